@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+# HDF5's find module needs C.
+project(opvet VERSION 0.1.0 DESCRIPTION "A testbench for numeric operators" LANGUAGES C CXX)
+
+option(OPVET_CUDA "Build the cuda device where the CUDA Toolkit is found" ON)
+option(OPVET_TESTS "Build the tests" ON)
+option(OPVET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/scripts/cmake)
+include(Settings)
+include(Dependencies)
+
+# In the order of their dependencies.
+foreach(folder src/tensor src/graph ops src/device src/store src/spec src/check src/run src/report src/explore src/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(OPVET_TESTS)
+  enable_testing()
+  add_subdirectory(ctest)
+endif()

@@ -1,0 +1,15 @@
+# Every library comes from a system package; scripts/install-packages names them.
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_library(OPVET_OPENBLAS openblas REQUIRED)
+find_library(OPVET_LAPACKE lapacke REQUIRED)
+find_path(OPVET_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
+find_path(OPVET_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+
+add_library(opvet_plugin_header INTERFACE)
+target_include_directories(opvet_plugin_header INTERFACE ${PROJECT_SOURCE_DIR}/src/device/include
+                                                         ${OPVET_DLPACK_INCLUDE})

@@ -1,0 +1,43 @@
+# Compiler settings, the shape of the build tree, and the one way to declare a library.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(OPVET_CCACHE ccache)
+if(OPVET_CCACHE)
+  foreach(language C CXX CUDA)
+    set(CMAKE_${language}_COMPILER_LAUNCHER ${OPVET_CCACHE})
+  endforeach()
+endif()
+
+# No fused multiply-add: generated inputs must be the same bits on every machine.
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
+if(OPVET_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-O1;-g1;-fsanitize=address,undefined;-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The build tree has the installed layout, so the program finds its parts by one rule: from its own path.
+set(OPVET_LIBRARY_DIR lib/opvet)
+set(OPVET_DATA_DIR share/opvet)
+
+# opvet_library(NAME [OBJECT] [LINKS target...]): target opvet_NAME from the .cpp files of this folder.
+function(opvet_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OBJECT" "" "LINKS")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  if(arg_OBJECT)
+    add_library(opvet_${name} OBJECT ${sources})
+  else()
+    add_library(opvet_${name} STATIC ${sources})
+  endif()
+  target_include_directories(opvet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(opvet_${name} PUBLIC ${arg_LINKS})
+endfunction()

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "device/differences.hpp"
+#include "graph/graph.hpp"
+
+namespace opvet {
+
+enum class Fault : std::uint8_t {
+  unsupported,  // no such kernel, dtype or derivative: a skip
+  exception,    // the kernel raised, or returned an error
+  crash,        // its worker died, or must be restarted
+  timeout,
+  malformed,  // a result of the wrong count, dtype or shape
+  guard,      // an unwritten output, a write out of bounds, or a changed input
+};
+
+// Why a device gave no value. The message names the kernel and the cause, with a signal or a traceback if there is one.
+class DeviceFailure : public std::runtime_error {
+ public:
+  DeviceFailure(Fault fault, const std::string& message) : std::runtime_error(message), fault(fault) {}
+
+  Fault fault;
+};
+
+// Runs graphs. Both calls throw DeviceFailure.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // One tensor for each of graph.results, of its declared type where it has one. A gradient for which a user's own op
+  // returned nothing is absent.
+  virtual Tensors run(const Graph& graph, const Tensors& inputs) = 0;
+  virtual Differences differences(const DifferenceRequest& request) { return differences_by_loop(*this, request); }
+};
+
+// The oracle as a device in this process.
+class OracleDevice : public Device {
+ public:
+  Tensors run(const Graph& graph, const Tensors& inputs) override;
+};
+
+}  // namespace opvet

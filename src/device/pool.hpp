@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/device.hpp"
+
+namespace opvet {
+
+enum class DeviceKind : std::uint8_t { cpu, reference, cuda, plugin, python, framework, recording };
+
+// What `--device [NAME=]D` says.
+struct DeviceAddress {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string name;      // in reports and specs
+  std::string target;    // D
+  std::string argument;  // as typed, for rerun commands
+
+  bool is_built_in() const { return kind <= DeviceKind::cuda; }
+};
+
+// Throws InputError.
+DeviceAddress parse_device_address(const std::string& argument);
+
+// The devices that need no file: "cpu", "reference", "cuda", "torch", ...
+std::vector<std::string> named_devices();
+
+// What a worker says of itself when it starts.
+struct DeviceInfo {
+  std::string description;  // libraries and versions, the BLAS kernel, the GPU
+  // The ops that it has a kernel for, the user's own included, each with its float dtypes.
+  std::map<std::string, std::vector<DType>> ops;
+};
+
+// The worker processes of one device. They start when first needed, serve many cases, and are replaced when they die.
+class WorkerPool {
+ public:
+  // Starts the first worker. Throws InputError, with the reason, where the device is not available.
+  WorkerPool(const DeviceAddress& address, int most_workers);
+  ~WorkerPool();
+
+  const DeviceInfo& info() const;
+
+  // The device for one case; safe to call from any thread. It holds one worker, and waits for one if all are held.
+  // A large `differences` also borrows idle ones, with the same result. `timeout` bounds the seconds of all its calls
+  // together, start-up not counted.
+  std::unique_ptr<Device> session(double timeout);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace opvet

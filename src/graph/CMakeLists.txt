@@ -1,0 +1,1 @@
+opvet_library(graph LINKS opvet_tensor)

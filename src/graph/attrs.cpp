@@ -1,0 +1,50 @@
+#include "graph/attrs.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace opvet {
+namespace {
+
+struct AttrPrinter {
+  std::string operator()(std::monostate /*null*/) const { return "null"; }
+  std::string operator()(const std::string& text) const { return fmt::format("{:?}", text); }
+  template <class Number>
+  std::string operator()(const std::vector<Number>& list) const {
+    return fmt::format("[{}]", fmt::join(list, ", "));
+  }
+  template <class Scalar>
+  std::string operator()(Scalar scalar) const {
+    return fmt::format("{}", scalar);
+  }
+};
+
+}  // namespace
+
+std::string to_text(const AttrValue& value) { return std::visit(AttrPrinter(), value); }
+
+const AttrValue* Attrs::find(std::string_view name) const {
+  for (const auto& [key, value] : items_) {
+    if (key == name) return &value;
+  }
+  return nullptr;
+}
+
+void Attrs::set(std::string_view name, AttrValue value) {
+  for (auto& [key, old] : items_) {
+    if (key == name) {
+      old = std::move(value);
+      return;
+    }
+  }
+  items_.emplace_back(name, std::move(value));
+}
+
+const AttrValue& Attrs::at(std::string_view name) const {
+  const AttrValue* value = find(name);
+  if (value == nullptr) throw std::logic_error(fmt::format("no attribute {}", name));
+  return *value;
+}
+
+}  // namespace opvet

@@ -1,0 +1,96 @@
+#include "graph/graph.hpp"
+
+#include <algorithm>
+
+#include "graph/op.hpp"
+#include "graph/validate.hpp"
+
+namespace opvet {
+
+ValueId Graph::add_value(std::string name, std::optional<TensorType> type) {
+  values.push_back({std::move(name), std::move(type)});
+  return static_cast<ValueId>(values.size()) - 1;
+}
+
+ValueId Graph::add_input(std::string name, TensorType type) {
+  return inputs.emplace_back(add_value(std::move(name), std::move(type)));
+}
+
+ValueIds Graph::add_op(const Op& op, ValueIds operands, const Attrs& attrs, const std::vector<std::string>& names) {
+  if (operands.size() < op.inputs.size()) operands.resize(op.inputs.size(), kAbsent);
+  Node node{.op = op.name, .inputs = std::move(operands), .attrs = complete_attrs(op, attrs)};
+  std::vector<TensorType> types = infer_outputs(op, signature_of(*this, node));
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    node.outputs.push_back(add_value(names.empty() ? op.outputs[i] : names.at(i), std::move(types[i])));
+  }
+  return nodes.emplace_back(std::move(node)).outputs;
+}
+
+ValueIds Graph::add_user_op(std::string op, ValueIds operands, Attrs attrs, const std::vector<std::string>& names) {
+  Node node{.op = std::move(op), .inputs = std::move(operands), .attrs = std::move(attrs)};
+  for (const std::string& name : names) node.outputs.push_back(add_value(name, std::nullopt));
+  return nodes.emplace_back(std::move(node)).outputs;
+}
+
+ValueIds Graph::add_gradient(const ValueIds& of, const ValueIds& cotangents, const ValueIds& wrt) {
+  Node node{.kind = NodeKind::gradient, .inputs = of};
+  node.inputs.insert(node.inputs.end(), cotangents.begin(), cotangents.end());
+  node.inputs.insert(node.inputs.end(), wrt.begin(), wrt.end());
+  for (const ValueId value : wrt) node.outputs.push_back(add_value("d_" + name_of(value), type_of(value)));
+  return nodes.emplace_back(std::move(node)).outputs;
+}
+
+std::vector<std::string> Graph::names_of(const ValueIds& ids) const {
+  std::vector<std::string> names;
+  names.reserve(ids.size());
+  for (const ValueId value : ids) names.push_back(name_of(value));
+  return names;
+}
+
+std::optional<std::size_t> Graph::find_input(std::string_view name) const {
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (name_of(inputs[place]) == name) return place;
+  }
+  return std::nullopt;
+}
+
+GradientStep::GradientStep(const Node& node) {
+  const auto start = node.inputs.begin();
+  const auto count = (std::ssize(node.inputs) - std::ssize(node.outputs)) / 2;
+  of.assign(start, start + count);
+  cotangents.assign(start + count, start + 2 * count);
+  wrt.assign(start + 2 * count, node.inputs.end());
+}
+
+const Op* op_of(const Node& node) { return node.kind == NodeKind::op ? find_op(node.op) : nullptr; }
+
+Graph with_float_dtype(Graph graph, DType dtype) {
+  for (Value& value : graph.values) {
+    if (value.type && is_float(value.type->dtype)) value.type->dtype = dtype;
+  }
+  for (Node& node : graph.nodes) {
+    const Op* op = op_of(node);
+    if (op == nullptr) continue;
+    for (const Attribute& attribute : op->attrs) {
+      if (attribute.kind == AttrKind::dtype) node.attrs.set(attribute.name, std::string(name_of(dtype)));
+    }
+  }
+  return graph;
+}
+
+Graph pruned(Graph graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (const ValueId result : graph.results) needed[result] = true;
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](ValueId value) { return value != kAbsent && needed[value]; })) continue;
+    for (const ValueId input : node->inputs) {
+      if (input != kAbsent) needed[input] = true;
+    }
+    kept.push_back(std::move(*node));
+  }
+  graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  return graph;
+}
+
+}  // namespace opvet

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/attrs.hpp"
+#include "tensor/tensor.hpp"
+
+namespace opvet {
+
+struct Op;
+
+using ValueId = int;
+using ValueIds = std::vector<ValueId>;
+inline constexpr ValueId kAbsent = -1;
+
+struct Value {
+  std::string name;
+  std::optional<TensorType> type;  // unknown for the results of a user's own op
+};
+
+enum class NodeKind : std::uint8_t {
+  // `op` applied to `inputs`, which for a catalogue op are in its order, with kAbsent for each one left out.
+  op,
+  // A vector-Jacobian product. Inputs: n values, their n cotangents, then the values to differentiate by, each of
+  // which has one output. A value that the first n do not depend on gets zeros.
+  gradient,
+  // The remaining kinds appear only in lowered graphs.
+  // The kernel `op`_grad. Inputs: the op's inputs, its outputs, one cotangent an output. Outputs: one for each of
+  // the op's inputs, kAbsent where that has no gradient.
+  op_grad,
+  // The sum of the inputs, which have the output's type; zeros where there is none. No kernel under test does this.
+  accumulate,
+  // `constant`, rounded to the output's dtype.
+  constant,
+};
+
+struct Node {
+  NodeKind kind = NodeKind::op;
+  std::string op;
+  ValueIds inputs;
+  ValueIds outputs;
+  Attrs attrs;
+  Tensor constant;
+};
+
+// Nodes in an order in which they can run. A single op is a graph of one node.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  ValueIds inputs;
+  ValueIds results;
+
+  ValueId add_value(std::string name, std::optional<TensorType> type);
+  ValueId add_input(std::string name, TensorType type);
+  // Validates, fills in default attributes and infers the outputs' types. Throws OpError.
+  // `names` names the outputs, or is empty for the op's own names.
+  ValueIds add_op(const Op& op, ValueIds operands, const Attrs& attrs, const std::vector<std::string>& names = {});
+  ValueIds add_user_op(std::string op, ValueIds operands, Attrs attrs, const std::vector<std::string>& names);
+  ValueIds add_gradient(const ValueIds& of, const ValueIds& cotangents, const ValueIds& wrt);
+
+  const TensorType& type_of(ValueId value) const { return values.at(value).type.value(); }
+  const std::string& name_of(ValueId value) const { return values.at(value).name; }
+  std::vector<std::string> names_of(const ValueIds& ids) const;
+  // The place in `inputs` of the input with this name.
+  std::optional<std::size_t> find_input(std::string_view name) const;
+};
+
+// The three parts of a gradient node's inputs.
+struct GradientStep {
+  explicit GradientStep(const Node& node);
+
+  ValueIds of;
+  ValueIds cotangents;
+  ValueIds wrt;
+};
+
+// The catalogue op of a node; null for a user's own op and for other kinds of node.
+const Op* op_of(const Node& node);
+
+// The same graph with every float value, and every attribute that names a dtype, in `dtype`.
+Graph with_float_dtype(Graph graph, DType dtype);
+
+// Without the nodes that no result needs. Value ids stay.
+Graph pruned(Graph graph);
+
+}  // namespace opvet

@@ -1,0 +1,52 @@
+#include "graph/op.hpp"
+
+#include <map>
+
+namespace opvet {
+namespace {
+
+std::map<std::string, Op, std::less<>>& op_registry() {
+  static std::map<std::string, Op, std::less<>> ops;
+  return ops;
+}
+
+}  // namespace
+
+DType Signature::float_dtype() const {
+  for (const auto& input : inputs) {
+    if (input && is_float(input->dtype)) return input->dtype;
+  }
+  return DType::float32;
+}
+
+Signature signature_of(const Graph& graph, const Node& node) {
+  Signature signature{.attrs = node.attrs};
+  for (const ValueId input : node.inputs) {
+    signature.inputs.push_back(input == kAbsent ? std::nullopt : graph.values[input].type);
+  }
+  return signature;
+}
+
+Needs Op::needs_of(const Signature& signature, std::size_t input) const {
+  return needs ? needs(signature, input) : Needs{inputs[input].fill};
+}
+
+const Op* find_op(std::string_view name) {
+  const auto found = op_registry().find(name);
+  return found == op_registry().end() ? nullptr : &found->second;
+}
+
+std::vector<const Op*> catalogue() {
+  std::vector<const Op*> ops;
+  for (const auto& [name, op] : op_registry()) {
+    if (!op.is_internal()) ops.push_back(&op);
+  }
+  return ops;
+}
+
+RegisterOp::RegisterOp(Op op) {
+  std::string name = op.name;
+  op_registry().emplace(std::move(name), std::move(op));
+}
+
+}  // namespace opvet

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/attrs.hpp"
+#include "graph/graph.hpp"
+#include "graph/op_error.hpp"
+#include "tensor/fill.hpp"
+
+namespace opvet {
+
+class Draw;
+class Var;
+struct Backward;
+struct Forward;
+struct Identity;
+template <class Real>
+struct OracleCall;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+struct Interval {
+  double low = -kInfinity;
+  double high = kInfinity;
+};
+
+// The values that are not finite and for which the op's answer is agreed.
+enum class Specials : std::uint8_t { all, negative_infinity, none };
+
+// One input of an op.
+struct Operand {
+  std::string name;
+  bool optional = false;
+  bool differentiable = true;
+  std::optional<DType> dtype;  // of an index or a condition; the others share one float dtype
+  Fill fill;                   // for a spec that names no source
+  Interval domain;             // where the op is real; finite differences stay inside
+  Specials specials = Specials::all;
+};
+
+enum class AttrKind : std::uint8_t { flag, integer, real, choice, integers, dtype };
+
+struct Attribute {
+  std::string name;
+  AttrKind kind = AttrKind::flag;
+  std::optional<AttrValue> fallback;  // none: required. Null also makes null a valid value
+  std::vector<std::string> choices;
+};
+
+// What a shape rule sees: the types of the inputs, and complete attributes.
+struct Signature {
+  std::vector<std::optional<TensorType>> inputs;
+  Attrs attrs;
+
+  bool has(std::size_t input) const { return inputs[input].has_value(); }
+  const Shape& shape(std::size_t input) const { return inputs[input]->shape; }
+  Index rank(std::size_t input) const { return std::ssize(shape(input)); }
+  DType float_dtype() const;  // of the first float input
+};
+
+Signature signature_of(const Graph& graph, const Node& node);
+
+// What an op needs of one input in one case, where that depends on shapes or attributes.
+struct Needs {
+  Fill fill;
+  Structure read = Structure::general;  // lower and upper: the rest is never read. symmetric, spd: it must be so
+  bool invertible = false;
+};
+
+// Slice i of `input_axis` reaches only slice i of `output_axis`, in every output.
+struct ParallelAxis {
+  Index input_axis;
+  Index output_axis;
+};
+
+// Where the vectors of an output lie, if their signs are free. Vector i of every output changes sign together.
+enum class Vectors : std::uint8_t { none, columns, rows };
+
+// All that opvet knows of an op but its kernels. Only `name`, `inputs`, `shapes`, and `oracle` or `formula` are needed.
+struct Op {
+  std::string name;  // one that starts with "_" is internal: rules and formulas use it, specs cannot
+  std::string summary;
+  std::vector<Operand> inputs;
+  std::vector<std::string> outputs{"out"};
+  std::vector<Attribute> attrs;
+  std::vector<DType> dtypes{kFloatDTypes.begin(), kFloatDTypes.end()};
+
+  // The outputs' shapes, from shapes that may have unknown dimensions. Throws OpError.
+  std::function<std::vector<Shape>(const Signature&)> shapes;
+  // Throws OpError for values outside the op's domain.
+  std::function<void(const Signature&, const Tensors&)> check_values;
+  // By default, the operand's own fill and nothing more.
+  std::function<Needs(const Signature&, std::size_t input)> needs;
+  // Draws the shapes and attributes of a valid case.
+  std::function<void(Draw&)> draw;
+
+  // Plain code in wider precision, with the op's rounding model.
+  struct Oracle {
+    void (*in_double)(OracleCall<double>&) = nullptr;
+    void (*in_long_double)(OracleCall<long double>&) = nullptr;
+  } oracle;
+  // The op in terms of others: the oracle of an op that has none, and the kernel of an internal op.
+  // Its roundings set the tolerance, so it is the least stable form that should pass.
+  std::function<Var(const Forward&)> formula;
+  // It only selects or moves values, so nothing is rounded.
+  bool exact = false;
+  // One gradient an input, in ops, so that it runs on any device and differentiates again. Default: the formula's.
+  std::function<std::vector<Var>(const Backward&)> rule;
+  // Lets finite differences move entries together.
+  std::function<std::vector<ParallelAxis>(const Signature&, std::size_t input)> parallel_axes;
+  // With inputs of rank 2 or more, a further leading axis that broadcasts gives the outputs that axis.
+  bool batches = false;
+
+  std::vector<Vectors> vectors;  // by output; empty where the op has no such freedom
+  // Turns `expected` within the subspaces of repeated values, towards `actual`. Both are float64.
+  std::function<void(const Signature&, Tensors& expected, const Tensors& actual)> align_subspaces;
+  // What must hold between float64 copies of the inputs and a device's outputs.
+  std::function<std::vector<Identity>(const Signature&, const Tensors& inputs, const Tensors& outputs)> identities;
+
+  bool is_internal() const { return name.starts_with('_'); }
+  Needs needs_of(const Signature& signature, std::size_t input) const;
+};
+
+// Null where there is none. Finds internal ops too.
+const Op* find_op(std::string_view name);
+// The ops that specs can name, by name.
+std::vector<const Op*> catalogue();
+
+// An op's file registers it by defining one of these.
+struct RegisterOp {
+  explicit RegisterOp(Op op);
+};
+
+}  // namespace opvet

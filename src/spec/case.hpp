@@ -1,0 +1,129 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "graph/op_error.hpp"
+#include "graph/oracle.hpp"
+#include "tensor/fill.hpp"
+
+namespace opvet {
+
+// Where the values of one input come from.
+struct InputRecipe {
+  std::string name;
+  TensorType type;
+  Layout layout = Layout::contiguous;
+  Fill fill;            // the spec's, or else the op's
+  Tensor values;        // from `values`, instead of `fill`
+  std::string file;     // from `file`, instead of `fill`: a resolved path
+  std::string dataset;  // within `file`; empty for .npy
+};
+
+// |actual − expected| ≤ atol + rtol·|expected|
+struct Bound {
+  double rtol = 0;
+  double atol = 0;
+};
+
+// Empty where the tolerance is to be derived.
+struct Tolerance {
+  std::optional<Bound> bound;
+  std::map<std::string, Bound> devices;
+
+  std::optional<Bound> on(const std::string& device) const;
+};
+
+// The reasons of `skip` or `xfail`.
+struct Reasons {
+  std::optional<std::string> everywhere;
+  std::map<std::string, std::string> devices;
+
+  std::optional<std::string> on(const std::string& device) const;
+};
+
+enum class Method : std::uint8_t { automatic, full, probe };
+
+// In the options of checks, an empty list of names means all that apply. Names are known to exist in the case.
+struct OutputOptions {
+  std::vector<std::string> ignore;
+  Tolerance tolerance;
+};
+
+struct PropertiesOptions {
+  Tolerance tolerance;
+};
+
+struct GradOptions {
+  std::vector<std::string> wrt;
+  std::vector<std::string> outputs;
+  Method method = Method::automatic;
+  std::optional<double> delta;
+  std::optional<double> max_relative_error;
+  // From "cotangent": {"uniform": [0.5, 1.5], "layout": "strided"}. Without a source, cotangents are signed.
+  std::optional<Fill> cotangent_fill;
+  Layout cotangent_layout = Layout::contiguous;
+  Tolerance tolerance;
+};
+
+struct HessianOptions {
+  std::vector<std::string> wrt;
+  bool batch = false;
+  bool allow_unused = false;
+  bool create_graph = true;
+  std::optional<double> delta;
+  Tolerance tolerance;
+};
+
+struct ThirdOrderOptions {
+  std::vector<std::string> wrt;
+  Tolerance tolerance;
+};
+
+struct Checks {
+  bool by_default = false;  // the spec has no `checks`: output, properties and grad run where they apply
+  std::optional<OutputOptions> output;
+  std::optional<PropertiesOptions> properties;
+  std::optional<GradOptions> grad;
+  std::optional<HessianOptions> hessian;
+  std::optional<ThirdOrderOptions> third_order;
+};
+
+struct Expectation {
+  std::optional<ErrorKind> error;
+  std::map<std::string, Shape> shapes;
+};
+
+// One case, after defaults and its sweep.
+struct Case {
+  std::string suite;
+  std::string name;  // without the sweep: it seeds the inputs
+  std::string id;
+  std::filesystem::path spec;       // as the user named it
+  std::string pointer;              // as "/cases/2"
+  std::filesystem::path reference;  // resolved; empty without one
+  std::string json;                 // the case as one JSON object that stands alone: no defaults, no sweep
+
+  std::string op;  // "graph" for a graph
+  DType dtype = DType::float32;
+  Graph graph;
+  std::vector<InputRecipe> inputs;  // one for each of graph.inputs
+  bool is_user_op = false;
+  std::optional<Graph> definition;  // of a user's op, with the same inputs and results in the same order
+
+  Checks checks;  // with `expect` and no `checks`, none
+  Tolerance tolerance;
+  Compute compute = Compute::native;
+  Reasons skip;
+  Reasons xfail;
+  std::optional<Expectation> expect;
+  std::optional<OpError> rejection;  // only beside `expect`: why the op refused the case. `graph` is then incomplete
+
+  std::string full_id() const { return suite + "/" + id; }
+};
+
+}  // namespace opvet

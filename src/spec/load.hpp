@@ -1,0 +1,14 @@
+#pragma once
+
+#include "spec/case.hpp"
+
+// Specs to validated cases. All of it throws InputError, as "FILE: /json/pointer: what was found and is allowed".
+namespace opvet {
+
+// Every case of these files, and of the spec files below these folders, in a stable order.
+std::vector<Case> load_specs(const std::vector<std::filesystem::path>& paths);
+
+// The cases of a spec's text. `path` gives the suite's name, and the folder that relative paths start from.
+std::vector<Case> parse_spec(std::string_view text, const std::filesystem::path& path);
+
+}  // namespace opvet

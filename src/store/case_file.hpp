@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensor/tensor.hpp"
+
+// HDF5 files with one group a case: references and recordings. All of it throws InputError and is thread-safe.
+namespace opvet {
+
+// A call that gave no value when it was recorded.
+struct StoredFailure {
+  std::string stage;  // "output", "grad", "hessian" or "third_order"
+  std::string fault;  // "unsupported", "exception", "crash", "timeout", "malformed" or "guard"
+  std::string message;
+};
+
+// Every part may be empty. Tensors have the dtype of their datasets.
+struct StoredCase {
+  NamedTensors inputs;
+  NamedTensors outputs;
+  NamedTensors cotangents;
+  NamedTensors grads;
+  NamedTensors hessians;  // named "A/B"
+  NamedTensors products;  // a recording's further derivatives, named by their path below products/
+
+  // A recording's attributes.
+  std::optional<std::uint64_t> seed;
+  std::string device;  // its description
+  std::vector<StoredFailure> failures;
+};
+
+class CaseFile {
+ public:
+  explicit CaseFile(const std::filesystem::path& path);
+  ~CaseFile();
+
+  // The group at /SUITE/ID or else /ID, if there is one.
+  bool contains(const std::string& suite, const std::string& id) const;
+  std::optional<StoredCase> read(const std::string& suite, const std::string& id) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+// Adds cases to a file, or makes it. The file stays as it was until `commit` replaces it in one step.
+class CaseFileWriter {
+ public:
+  // Refuses an existing file that is not HDF5.
+  explicit CaseFileWriter(const std::filesystem::path& path);
+  ~CaseFileWriter();
+
+  // Replaces the case where `CaseFile` would find it. A new case goes to /SUITE/ID if `under_suite` is set or the
+  // file has a group for the suite, and else to /ID.
+  void write(const std::string& suite, const std::string& id, const StoredCase& stored, bool under_suite);
+  void commit();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+// One dataset of an HDF5 file, or a .npy file where `dataset` is empty.
+Tensor read_tensor(const std::filesystem::path& path, const std::string& dataset);
+
+}  // namespace opvet

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "tensor/random.hpp"
+#include "tensor/tensor.hpp"
+
+namespace opvet {
+
+enum class Distribution : std::uint8_t { uniform, normal, integers, constant };
+enum class Structure : std::uint8_t { general, lower, upper, symmetric, spd };
+
+// How to make up a tensor's values.
+struct Fill {
+  Distribution distribution = Distribution::uniform;
+  double first = -1;  // low, mean, or the constant
+  double second = 1;  // high, or standard deviation
+  Structure structure = Structure::general;
+  std::optional<double> condition;  // of each matrix, in the 2-norm
+};
+
+// The same bits on every machine: no libm, BLAS or fused multiply-add. Values are drawn in float64 and rounded once.
+// The result carries `layout`; under `broadcast` its first axis repeats.
+Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random random);
+
+// Gives the matrices of existing values a structure and a condition number, as `generate` does after drawing.
+Tensor impose_structure(const Tensor& values, Structure structure, std::optional<double> condition, Random random);
+
+// `values` with that layout; under `broadcast`, every slice of the first axis becomes the first one.
+Tensor lay_out(const Tensor& values, Layout layout);
+
+}  // namespace opvet
