@@ -9,6 +9,8 @@ function(opvet_test name)
   target_compile_options(test_${name} PRIVATE -O0) # the code under test is optimised; the tests only need to build fast
   target_compile_definitions(test_${name} PRIVATE OPVET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(test_${name} PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
+  # One level below the build tree, like bin/opvet, so that it finds the workers.
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
@@ -16,4 +18,14 @@ file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(folder ${folders})
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})
+endforeach()
+
+# The files of ctest/cli run the built program as a user does. scripts/test makes an interpreter with their packages.
+set(OPVET_TEST_PYTHON python3 CACHE STRING "The interpreter of the command-line tests")
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file ${cli_tests})
+  cmake_path(GET file STEM name)
+  string(REPLACE test_ cli. name ${name})
+  add_test(NAME ${name} COMMAND ${OPVET_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OPVET_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()

@@ -34,6 +34,7 @@ struct CaseResult {
 struct DeviceDescription {
   std::string name;
   std::string description;
+  bool built_in = false;  // only then does a case with `expect` count as verifying it
 };
 
 struct Shard {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "run/options.hpp"
+
+namespace opvet {
+
+struct ExploreOptions {
+  std::vector<std::string> ops;  // empty for all that the device has
+  std::vector<DType> dtypes;     // likewise
+  int cases = 200;               // for each op
+  std::optional<Shard> shard;
+};
+
+// Makes hard cases, runs them, and shrinks each failure. With `given` cases, from `explore SPEC`, it varies those
+// instead of drawing from the catalogue. Fills in all of the report but `shard` and `versions`. Throws InputError.
+Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
+               Observer& observer);
+
+}  // namespace opvet
