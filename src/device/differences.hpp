@@ -50,4 +50,8 @@ using Differences = std::vector<Difference>;
 // By a loop over device.run.
 Differences differences_by_loop(Device& device, const DifferenceRequest& request);
 
+// By evaluating many moved copies at once along a new leading axis, so that only the sums leave the device.
+// The device must have the built-in kernels. Graphs that cannot be batched go to the loop.
+Differences differences_in_batches(Device& device, const DifferenceRequest& request);
+
 }  // namespace opvet
