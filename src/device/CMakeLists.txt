@@ -1,0 +1,1 @@
+opvet_library(device LINKS opvet_graph Threads::Threads)
