@@ -1,7 +1,11 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
+#include <vector>
 
+#include "check/mismatch_pattern.hpp"
 #include "check/verdict.hpp"
 
 namespace opvet {
@@ -21,6 +25,24 @@ class Tally {
   // Sets status (passed or failed), shape, entries, mismatches, undecided and ratio; for a failure also message,
   // worst, map and histogram.
   CheckResult result() const;
+
+ private:
+  void add_block(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed);
+  void add_to_map(std::span<const float> ratios);
+  void add_mismatch(Index flat, double actual, double expected, double allowed);
+
+  Shape shape_;
+  Index entries_;
+  Index added_ = 0;
+  Index undecided_ = 0;
+  double ratio_ = 0;
+  ErrorMap map_;
+  std::array<Index, kHistogramEdges.size()> over_edge_{};  // how many ratios lie above each edge
+
+  std::optional<MismatchPattern> pattern_;  // from the first mismatch on
+  Mismatch latest_;
+  Index latest_flat_ = 0;
+  std::vector<Mismatch> worst_;
 };
 
 }  // namespace opvet

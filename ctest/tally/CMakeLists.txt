@@ -1,0 +1,1 @@
+opvet_test(tally LINKS opvet_tally)

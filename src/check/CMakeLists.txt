@@ -1,0 +1,5 @@
+# Apart from the other checks, since `diff` needs no device.
+add_library(opvet_tally STATIC tally.cpp mismatch_pattern.cpp)
+target_link_libraries(opvet_tally PUBLIC opvet_tensor)
+# Without traps, the compiler may turn comparisons into vector selects.
+target_compile_options(opvet_tally PRIVATE -fno-trapping-math $<$<CONFIG:Release>:-O3>)
