@@ -22,6 +22,7 @@ struct CaseResult {
   double seconds = 0;
   std::string message;  // why it was skipped, or what an xfail did
   std::vector<CheckResult> checks;
+  Index place = 0;  // in a shard: of its case in the whole run, so that merging restores the order
 
   // Only for a failure.
   std::vector<std::string> rerun;  // the words of the command that reruns it, not yet quoted
@@ -40,6 +41,7 @@ struct DeviceDescription {
 struct Shard {
   int index = 1;  // from 1
   int count = 1;
+  std::string selection;  // a digest of what was split, the same in all shards of one run
 };
 
 struct Report {

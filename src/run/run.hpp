@@ -8,4 +8,7 @@ namespace opvet {
 // `versions`. Throws InputError for a bad case, reference file or device, before anything runs.
 Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Observer& observer);
 
+// What `run_cases` checks of the cases and their files before anything runs. Throws InputError.
+void validate_cases(const std::vector<Case>& cases, std::uint64_t seed);
+
 }  // namespace opvet
