@@ -70,6 +70,8 @@ struct Graph {
 // The three parts of a gradient node's inputs.
 struct GradientStep {
   explicit GradientStep(const Node& node);
+  GradientStep(ValueIds of, ValueIds cotangents, ValueIds wrt)
+      : of(std::move(of)), cotangents(std::move(cotangents)), wrt(std::move(wrt)) {}
 
   ValueIds of;
   ValueIds cotangents;

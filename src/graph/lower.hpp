@@ -2,7 +2,8 @@
 
 #include "graph/graph.hpp"
 
-// Turns gradient steps into nodes that a device can run. Inputs and results keep their order and types.
+// Turns gradient steps into nodes that a device can run. Inputs and results keep their order and types, and the
+// outputs of the nodes that stay keep their ids.
 namespace opvet {
 
 // For built-in devices: derivative rules, with half types widened to float32. The result holds only constants and ops
@@ -11,5 +12,9 @@ Graph lower_to_rules(const Graph& graph);
 
 // For a user's kernels: op_grad and accumulate nodes. Nothing where a gradient is differentiated again.
 std::optional<Graph> lower_to_grad_kernels(const Graph& graph);
+
+// For the oracle: derivative rules in the graph's own dtypes, and formulas, down to ops that have an oracle.
+// A half-type value that passes from one node to another is marked as stored.
+Graph lower_to_oracles(const Graph& graph);
 
 }  // namespace opvet

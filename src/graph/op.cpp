@@ -31,6 +31,19 @@ Needs Op::needs_of(const Signature& signature, std::size_t input) const {
   return needs ? needs(signature, input) : Needs{inputs[input].fill};
 }
 
+double work_of(const Graph& graph) {
+  double work = 0;
+  for (const Value& value : graph.values) work += value.type ? static_cast<double>(count_of(value.type->shape)) : 0;
+  for (const Node& node : graph.nodes) {
+    const Op* op = op_of(node);
+    if (op == nullptr || !op->work) continue;
+    std::vector<Shape> outputs;
+    for (const ValueId output : node.outputs) outputs.push_back(graph.type_of(output).shape);
+    work += op->work(signature_of(graph, node), outputs);
+  }
+  return work;
+}
+
 const Op* find_op(std::string_view name) {
   const auto found = op_registry().find(name);
   return found == op_registry().end() ? nullptr : &found->second;

@@ -38,9 +38,9 @@ struct Operand {
   std::string name;
   bool optional = false;
   bool differentiable = true;
-  std::optional<DType> dtype;  // of an index or a condition; the others share one float dtype
-  Fill fill;                   // for a spec that names no source
-  Interval domain;             // where the op is real; finite differences stay inside
+  std::optional<DType> dtype;             // of an index or a condition; the others share one float dtype
+  Fill fill{Distribution::normal, 0, 1};  // for a spec that names no source
+  Interval domain;                        // where the op is real; finite differences stay inside
   Specials specials = Specials::all;
 };
 
@@ -71,6 +71,7 @@ struct Needs {
   Fill fill;
   Structure read = Structure::general;  // lower and upper: the rest is never read. symmetric, spd: it must be so
   bool invertible = false;
+  std::vector<double> landmarks;  // values that the op treats specially
 };
 
 // Slice i of `input_axis` reaches only slice i of `output_axis`, in every output.
@@ -86,6 +87,7 @@ enum class Vectors : std::uint8_t { none, columns, rows };
 struct Op {
   std::string name;  // one that starts with "_" is internal: rules and formulas use it, specs cannot
   std::string summary;
+  std::string example;  // a JSON object with the "inputs" and "attrs" of a small case
   std::vector<Operand> inputs;
   std::vector<std::string> outputs{"out"};
   std::vector<Attribute> attrs;
@@ -99,6 +101,8 @@ struct Op {
   std::function<Needs(const Signature&, std::size_t input)> needs;
   // Draws the shapes and attributes of a valid case.
   std::function<void(Draw&)> draw;
+  // About how many multiply-adds one call takes, beyond one for each entry of its inputs and outputs.
+  std::function<double(const Signature&, const std::vector<Shape>& outputs)> work;
 
   // Plain code in wider precision, with the op's rounding model.
   struct Oracle {
@@ -126,6 +130,9 @@ struct Op {
   bool is_internal() const { return name.starts_with('_'); }
   Needs needs_of(const Signature& signature, std::size_t input) const;
 };
+
+// About how many multiply-adds one run of the graph's ops takes. Choices by cost use it, so they repeat on any machine.
+double work_of(const Graph& graph);
 
 // Null where there is none. Finds internal ops too.
 const Op* find_op(std::string_view name);

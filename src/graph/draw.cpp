@@ -1,0 +1,28 @@
+#include "graph/draw.hpp"
+
+namespace opvet {
+
+Shape Draw::shape(const std::string& name, Index least_rank, Index most_rank, Index least_size) {
+  // Axes are named from the end, so that a lower rank keeps the last ones.
+  Shape drawn(pick(name + ".rank", least_rank, most_rank));
+  for (std::size_t back = 1; back <= drawn.size(); ++back) {
+    drawn[drawn.size() - back] = size(name + ".-" + std::to_string(back), least_size);
+  }
+  return drawn;
+}
+
+Shape Draw::broadcastable(const std::string& name, Shape full) {
+  if (full.empty() || !chance(name + ".broadcast")) return full;
+  if (chance(name + ".shorter")) full.erase(full.begin(), full.begin() + pick(name + ".dropped", 1, std::ssize(full)));
+  for (std::size_t back = 1; back <= full.size(); ++back) {
+    if (chance(name + ".stretched.-" + std::to_string(back))) full[full.size() - back] = 1;
+  }
+  return full;
+}
+
+Index Draw::axis(const std::string& name, Index rank) {
+  const Index back = pick(name, 0, rank - 1);
+  return chance(name + ".from_start") ? rank - 1 - back : -1 - back;
+}
+
+}  // namespace opvet

@@ -1,0 +1,165 @@
+#include "graph/lower.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/reverse.hpp"
+
+namespace opvet {
+namespace {
+
+// Adds a node's replacement to the graph, and gives the values that stand for its outputs.
+using Replace = std::function<Vars(Graph& graph, const Node& node)>;
+
+Vars keep(Graph& graph, const Node& node) {
+  graph.nodes.push_back(node);
+  return vars_of(graph, node.outputs);
+}
+
+// Replaces each node in turn. With `pass_on`, later nodes read what it makes of a node's output; results do not.
+Graph rewritten(const Graph& source, const Replace& replace,
+                const std::function<Var(const Node&, Var)>& pass_on = nullptr) {
+  Graph graph{.values = source.values, .inputs = source.inputs};
+  ValueIds as_result(source.values.size());
+  std::iota(as_result.begin(), as_result.end(), 0);
+  ValueIds as_operand = as_result;
+  for (Node node : source.nodes) {
+    for (ValueId& input : node.inputs) input = input == kAbsent ? kAbsent : as_operand[input];
+    const Vars outputs = replace(graph, node);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      as_result[node.outputs[i]] = outputs[i].id();
+      as_operand[node.outputs[i]] = (pass_on ? pass_on(node, outputs[i]) : outputs[i]).id();
+    }
+  }
+  for (const ValueId result : source.results) graph.results.push_back(as_result[result]);
+  return pruned(std::move(graph));
+}
+
+Var add_with_ops(Var like, const Vars& terms) {
+  return terms.empty() ? filled(like, like.shape(), 0) : std::accumulate(terms.begin(), terms.end(), Var(), plus);
+}
+
+Vars apply_rule(const Op& op, const Backward& backward);
+
+ReverseRules rules_as_written(Graph& graph) {
+  return {[&graph](const Node& node, const Vars& cotangents) {
+            return apply_rule(*op_of(node),
+                              {vars_of(graph, node.inputs), vars_of(graph, node.outputs), cotangents, node.attrs});
+          },
+          add_with_ops};
+}
+
+Vars apply_rule(const Op& op, const Backward& backward) {
+  if (op.rule) return op.rule(backward);
+  Graph& graph = backward.in[0].graph();
+  // Each input gets a value of its own, in case two are the same.
+  Vars copies;
+  ValueIds wrt;
+  for (const Var input : backward.in) {
+    copies.push_back(input && is_float(input.dtype()) ? apply("reshape", {input}, {{"shape", input.shape()}}) : input);
+    if (input) wrt.push_back(copies.back().id());
+  }
+  const std::size_t first_node = graph.nodes.size();
+  const Var output = op.formula({copies, backward.attrs, backward.out[0].shape()});
+  const Vars present =
+      reverse(graph, {{output.id()}, {backward.d_out[0].id()}, wrt}, rules_as_written(graph), first_node);
+  Vars gradients;
+  auto next = present.begin();
+  for (const Var input : backward.in) gradients.push_back(input ? *next++ : Var());
+  return gradients;
+}
+
+// Runs the rule of a half-type node in float32, from outputs that are computed again in float32.
+Vars apply_widened_rule(Graph& graph, const Node& node, const Vars& cotangents) {
+  const auto is_narrow = [](Var value) { return value && is_half(value.dtype()); };
+  const auto widened = [&](Vars values) {
+    for (Var& value : values) value = is_narrow(value) ? cast(value, DType::float32) : value;
+    return values;
+  };
+  const Vars inputs = vars_of(graph, node.inputs);
+  Backward backward{widened(inputs), vars_of(graph, node.outputs), widened(cotangents), node.attrs};
+  if (std::ranges::any_of(inputs, is_narrow)) backward.out = apply_all(node.op, backward.in, node.attrs);
+  Vars gradients = apply_rule(*op_of(node), backward);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i] && is_narrow(inputs[i])) gradients[i] = cast(gradients[i], inputs[i].dtype());
+  }
+  return gradients;
+}
+
+Graph without_gradient_steps(const Graph& source, const std::function<ReverseRules(Graph&)>& rules_for) {
+  return rewritten(source, [&](Graph& graph, const Node& node) {
+    return node.kind == NodeKind::gradient ? reverse(graph, GradientStep(node), rules_for(graph)) : keep(graph, node);
+  });
+}
+
+// Replaces the chosen ops by their formulas, and the chosen ops within those.
+Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen) {
+  return [is_chosen](Graph& graph, const Node& node) {
+    const Op* op = op_of(node);
+    if (op == nullptr || !is_chosen(*op)) return keep(graph, node);
+    const auto first_node = std::ssize(graph.nodes);
+    const Var output = op->formula({vars_of(graph, node.inputs), node.attrs, graph.type_of(node.outputs[0]).shape});
+    std::vector<Node> inner(graph.nodes.begin() + first_node, graph.nodes.end());
+    graph.nodes.resize(first_node);
+    ValueIds alias(graph.values.size());
+    std::iota(alias.begin(), alias.end(), 0);
+    for (Node& step : inner) {
+      for (ValueId& input : step.inputs) input = input == kAbsent ? kAbsent : alias[input];
+      alias[step.outputs[0]] = expand_formulas(is_chosen)(graph, step)[0].id();
+    }
+    return Vars{Var(graph, alias[output.id()])};
+  };
+}
+
+Var add_node(Graph& graph, NodeKind kind, const Vars& inputs, Var like) {
+  Node node{.kind = kind, .outputs = {graph.add_value("d_" + graph.name_of(like.id()), graph.values[like.id()].type)}};
+  for (const Var input : inputs) node.inputs.push_back(input.id());
+  return keep(graph, node)[0];
+}
+
+Vars call_grad_kernel(Graph& graph, const Node& node, const Vars& cotangents) {
+  Node call{.kind = NodeKind::op_grad, .op = node.op, .inputs = node.inputs, .attrs = node.attrs};
+  call.inputs.insert(call.inputs.end(), node.outputs.begin(), node.outputs.end());
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    const Var output(graph, node.outputs[i]);
+    call.inputs.push_back((cotangents[i] ? cotangents[i] : add_node(graph, NodeKind::accumulate, {}, output)).id());
+  }
+  const Op* op = op_of(node);
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const ValueId input = node.inputs[i];
+    const bool has_gradient =
+        input != kAbsent && is_float(graph.type_of(input).dtype) && (op == nullptr || op->inputs[i].differentiable);
+    call.outputs.push_back(has_gradient ? graph.add_value("d_" + graph.name_of(input), graph.type_of(input)) : kAbsent);
+  }
+  return keep(graph, call);
+}
+
+}  // namespace
+
+Graph lower_to_rules(const Graph& graph) {
+  const auto widened_rules = [](Graph& target) {
+    return ReverseRules{std::bind_front(apply_widened_rule, std::ref(target)), add_with_ops};
+  };
+  return rewritten(without_gradient_steps(graph, widened_rules),
+                   expand_formulas([](const Op& op) { return op.is_internal() && op.formula; }));
+}
+
+std::optional<Graph> lower_to_grad_kernels(const Graph& graph) {
+  if (std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind) > 1) return std::nullopt;
+  return without_gradient_steps(graph, [](Graph& target) {
+    return ReverseRules{std::bind_front(call_grad_kernel, std::ref(target)), [&target](Var like, const Vars& terms) {
+                          return add_node(target, NodeKind::accumulate, terms, like);
+                        }};
+  });
+}
+
+Graph lower_to_oracles(const Graph& graph) {
+  const auto mark_stored = [](const Node& node, Var output) {
+    const Op* op = op_of(node);
+    return op != nullptr && !op->exact && is_half(output.dtype()) ? apply("_stored", {output}) : output;
+  };
+  return rewritten(without_gradient_steps(graph, rules_as_written),
+                   expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
+}
+
+}  // namespace opvet
