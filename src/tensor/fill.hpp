@@ -10,6 +10,9 @@ namespace opvet {
 enum class Distribution : std::uint8_t { uniform, normal, integers, constant };
 enum class Structure : std::uint8_t { general, lower, upper, symmetric, spd };
 
+inline constexpr std::array<std::string_view, 4> kDistributionNames{"uniform", "normal", "integers", "constant"};
+inline constexpr std::array<std::string_view, 5> kStructureNames{"general", "lower", "upper", "symmetric", "spd"};
+
 // How to make up a tensor's values.
 struct Fill {
   Distribution distribution = Distribution::uniform;
@@ -24,6 +27,8 @@ struct Fill {
 Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random random);
 
 // Gives the matrices of existing values a structure and a condition number, as `generate` does after drawing.
+// With a condition, or for spd, only the scale of the values stays: each matrix gets a 2-norm between half their
+// largest magnitude and all of it. Throws InputError for a shape that cannot have the structure.
 Tensor impose_structure(const Tensor& values, Structure structure, std::optional<double> condition, Random random);
 
 // `values` with that layout; under `broadcast`, every slice of the first axis becomes the first one.

@@ -1,0 +1,152 @@
+#include "tensor/fill.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/conditioned.hpp"
+#include "tensor/convert.hpp"
+#include "tensor/error.hpp"
+#include "tensor/portable_math.hpp"
+
+namespace opvet {
+namespace {
+
+// Far from what any dtype's rounding makes indefinite, and far enough from 1 to keep eigenvalues apart.
+constexpr double kDefaultSpdCondition = 10;
+
+// The least finite value of a float dtype that is not below `bound`, if there is one.
+double round_up_to(DType dtype, double bound) {
+  bound = std::clamp(bound, -largest_finite(dtype), largest_finite(dtype));
+  double rounded = round_to(dtype, bound);
+  for (double step = bound - rounded; rounded < bound; step *= 2) rounded = round_to(dtype, bound + step);
+  return rounded;
+}
+
+// Moves in the values that rounding would take out of [low, high], unless the dtype has no value there.
+void keep_inside(std::span<double> values, DType dtype, double low, double high) {
+  const double least = round_up_to(dtype, low);
+  const double most = -round_up_to(dtype, -high);
+  if (least > most) return;
+  for (double& value : values) value = value < least ? least : value > most ? most : value;
+}
+
+void draw_uniform(std::span<double> values, double low, double high, Random& random) {
+  for (double& value : values) {
+    const double u = random.uniform();
+    value = (1 - u) * low + u * high;  // high − low may overflow
+  }
+}
+
+void draw_integers(std::span<double> values, DType dtype, double low, double high, Random& random) {
+  const double most = std::min(largest_finite(dtype), 0x1p53);
+  const double least = dtype == DType::boolean ? 0 : -most - 1;
+  const auto first = static_cast<Index>(std::clamp(std::ceil(low), least, most));
+  const auto last = std::max(first, static_cast<Index>(std::clamp(std::floor(high), least, most)));
+  for (double& value : values) value = static_cast<double>(random.integer(first, last));
+}
+
+// Marsaglia's polar method, which needs no sine.
+void draw_normal(std::span<double> values, double mean, double deviation, Random& random) {
+  for (std::size_t i = 0; i < values.size();) {
+    const double x = 2 * random.uniform() - 1;
+    const double y = 2 * random.uniform() - 1;
+    const double square = x * x + y * y;
+    if (square >= 1 || square == 0) continue;
+    const double factor = std::sqrt(-2 * portable_log(square) / square);
+    values[i++] = mean + deviation * (x * factor);
+    if (i < values.size()) values[i++] = mean + deviation * (y * factor);
+  }
+}
+
+void draw_values(std::span<double> values, const Fill& fill, DType dtype, Random& random) {
+  if (fill.distribution == Distribution::constant) {
+    std::ranges::fill(values, fill.first);
+  } else if (fill.distribution == Distribution::normal) {
+    draw_normal(values, fill.first, fill.second, random);
+    if (!is_float(dtype)) std::ranges::transform(values, values.begin(), [](double x) { return std::round(x); });
+  } else {
+    if (fill.distribution == Distribution::uniform && is_float(dtype)) {
+      draw_uniform(values, fill.first, fill.second, random);
+    } else {
+      draw_integers(values, dtype, fill.first, fill.second, random);
+    }
+    if (is_float(dtype)) keep_inside(values, dtype, fill.first, fill.second);
+  }
+}
+
+// The largest finite magnitude, or 1 where that is zero.
+double scale_of(std::span<const double> values) {
+  double scale = 0;
+  for (const double value : values) {
+    if (std::isfinite(value)) scale = std::max(scale, std::fabs(value));
+  }
+  return scale == 0 ? 1 : scale;
+}
+
+// Zeroes a triangle, or mirrors the lower one.
+void shape_triangles(std::span<double> matrix, Index rows, Index columns, Structure structure) {
+  if (structure == Structure::general) return;
+  for (Index i = 0; i < rows; ++i) {
+    const std::span row = matrix.subspan(i * columns, columns);
+    if (structure == Structure::upper) {
+      std::ranges::fill(row.first(std::min(i, columns)), 0);
+    } else {
+      for (Index j = i + 1; j < columns; ++j) row[j] = structure == Structure::lower ? 0 : matrix[j * columns + i];
+    }
+  }
+}
+
+}  // namespace
+
+Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random random) {
+  Tensor tensor(type.dtype, type.shape);
+  constexpr Index kChunk = 2048;
+  std::vector<double> buffer(std::min(kChunk, tensor.count()));
+  for (Index start = 0; start < tensor.count(); start += kChunk) {
+    const std::span chunk(buffer.data(), std::min(kChunk, tensor.count() - start));
+    draw_values(chunk, fill, type.dtype, random);
+    narrow(chunk, type.dtype, tensor.bytes().data() + start * size_of(type.dtype));
+  }
+  return lay_out(impose_structure(tensor, fill.structure, fill.condition, random), layout);
+}
+
+Tensor impose_structure(const Tensor& values, Structure structure, std::optional<double> condition, Random random) {
+  if ((structure == Structure::general && !condition) || values.count() == 0) return values;
+  const Shape& shape = values.shape();
+  const bool square = structure == Structure::symmetric || structure == Structure::spd;
+  if (shape.size() < 2 || (square && shape.back() != shape.end()[-2])) {
+    throw InputError(fmt::format("shape {} holds no {}matrices", to_text(shape), square ? "square " : ""));
+  }
+  if (structure == Structure::spd && !condition) condition = kDefaultSpdCondition;
+  const Index rows = shape.end()[-2];
+  const Index columns = shape.back();
+  std::vector<double> entries = values.values();
+  const double scale = scale_of(entries);
+  for (Index start = 0; start < values.count(); start += rows * columns) {
+    const std::span matrix = std::span(entries).subspan(start, rows * columns);
+    if (condition) {
+      Random own = random.fork(start);
+      // A norm for each matrix, so that a kernel that mixes up a batch does not get equal singular values.
+      const double norm = scale * (1 - own.uniform() / 2);
+      draw_conditioned(matrix, rows, columns, structure, *condition, own);
+      for (double& entry : matrix) entry *= norm;
+    }
+    shape_triangles(matrix, rows, columns, structure);
+  }
+  return Tensor::from_values(values.dtype(), shape, entries).with_layout(values.layout());
+}
+
+Tensor lay_out(const Tensor& values, Layout layout) {
+  if (layout != Layout::broadcast || values.shape().empty() || values.count() == 0) return values.with_layout(layout);
+  Tensor repeated = values.clone();
+  const std::span bytes = repeated.bytes();
+  const std::size_t slice = bytes.size() / values.shape()[0];
+  for (std::size_t start = slice; start < bytes.size(); start += slice) {
+    std::ranges::copy(bytes.first(slice), bytes.subspan(start).begin());
+  }
+  return repeated.with_layout(layout);
+}
+
+}  // namespace opvet
