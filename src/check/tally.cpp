@@ -33,10 +33,12 @@ struct BlockSummary {
 OPVET_VECTORIZED BlockSummary compute_ratios(const double* actual, const double* expected, const double* allowed,
                                              std::span<float> ratios) {
   constexpr double kLeastFloatOverOne = 1 + 0x1p-23;
+  std::array<double, kTallyBlock> exact;
+  for (std::size_t i = 0; i < ratios.size(); ++i) exact[i] = ratio_of(actual[i], expected[i], allowed[i]);
   std::int64_t worst = 0;
   Index undecided = 0;
   for (std::size_t i = 0; i < ratios.size(); ++i) {
-    const double ratio = ratio_of(actual[i], expected[i], allowed[i]);
+    const double ratio = exact[i];
     worst = std::max(worst, std::bit_cast<std::int64_t>(ratio));
     undecided += allowed[i] == kInfiniteRatio ? 1 : 0;
     // A mismatch stays over 1 as a float.
