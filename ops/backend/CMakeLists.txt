@@ -12,3 +12,7 @@ target_link_libraries(opvet_cpu_archive PUBLIC opvet_plugin_header PRIVATE ${OPV
 # Kernels register themselves, so nothing refers to their objects.
 add_library(opvet_cpu_kernels INTERFACE)
 target_link_libraries(opvet_cpu_kernels INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,opvet_cpu_archive>")
+
+if(OPVET_CUDA)
+  add_subdirectory(cuda)
+endif()

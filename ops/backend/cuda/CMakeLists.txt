@@ -1,0 +1,38 @@
+# The cuda device: a plugin that a worker loads on request, so that the program starts on machines without CUDA.
+find_package(CUDAToolkit 11.5 QUIET)
+if(NOT TARGET CUDA::cublas OR NOT TARGET CUDA::cusolver OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  message(STATUS "No CUDA Toolkit with cuBLAS and cuSOLVER: building without the cuda device")
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
+endif()
+# Code for Ampere, and PTX that the driver compiles for every GPU since Turing.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real CACHE STRING "The GPUs to compile for")
+endif()
+enable_language(CUDA)
+
+# nvcc is slow to start on each file, so all the sources go through it as one.
+file(GLOB cuda_sources CONFIGURE_DEPENDS *.cu)
+list(TRANSFORM shared_sources REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE includes)
+list(TRANSFORM cuda_sources REPLACE "(.+)" "#include \"\\1\"\n")
+string(JOIN "" includes ${includes} ${cuda_sources})
+file(CONFIGURE OUTPUT all_kernels.cu CONTENT "${includes}")
+
+add_library(opvet_cuda MODULE ${CMAKE_CURRENT_BINARY_DIR}/all_kernels.cu)
+target_include_directories(opvet_cuda PRIVATE ${PROJECT_SOURCE_DIR}/ops)
+target_link_libraries(opvet_cuda PRIVATE opvet_plugin_header CUDA::cublas CUDA::cusolver)
+# Without fused multiply-add, kernels do the arithmetic that the tests of `cpu` see.
+target_compile_options(opvet_cuda PRIVATE --extended-lambda --expt-relaxed-constexpr --fmad=false
+                                          --Werror=cross-execution-space-call)
+target_link_options(opvet_cuda PRIVATE LINKER:--no-undefined)
+set_target_properties(
+  opvet_cuda
+  PROPERTIES CUDA_STANDARD 17
+             CUDA_VISIBILITY_PRESET hidden
+             EXPORT_COMPILE_COMMANDS OFF
+             INSTALL_RPATH_USE_LINK_PATH ON
+             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPVET_LIBRARY_DIR})
+install(TARGETS opvet_cuda LIBRARY DESTINATION ${OPVET_LIBRARY_DIR})
