@@ -1,0 +1,1 @@
+opvet_test(store LINKS opvet_store)

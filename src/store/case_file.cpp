@@ -1,0 +1,91 @@
+#include "store/case_file.hpp"
+
+#include <fmt/format.h>
+
+#include "store/case_layout.hpp"
+#include "store/hdf5_dataset.hpp"
+#include "store/input_file.hpp"
+#include "store/npy.hpp"
+#include "tensor/error.hpp"
+#include "tensor/nearest.hpp"
+
+namespace opvet {
+namespace {
+
+NamedTensors read_part(const hdf5::Object& part) {
+  if (!part.is_group()) throw InputError(part.place() + ": is a dataset; it must be a group with one dataset a tensor");
+  NamedTensors tensors;
+  hdf5::walk(part, [&](const hdf5::Object& parent, const std::vector<std::string>& names) {
+    tensors.push_back({hdf5::unescape_name(fmt::format("{}", fmt::join(names, "/"))),
+                       hdf5::open_dataset(parent.child(names.back()))->to_tensor()});
+  });
+  return tensors;
+}
+
+[[noreturn]] void refuse_unknown_part(const hdf5::Object& member, const std::string& name) {
+  std::vector<std::string> parts;
+  parts.reserve(hdf5::kCaseParts.size());
+  for (const hdf5::CasePart& part : hdf5::kCaseParts) parts.emplace_back(part.name);
+  throw InputError(fmt::format("{}: the group of a case holds {}, not \"{}\"{}", member.place(), fmt::join(parts, ", "),
+                               name, suggestion(name, parts)));
+}
+
+void read_attributes(const hdf5::Object& group, StoredCase& stored) {
+  stored.seed = group.number_attribute(hdf5::kSeedAttribute);
+  for (const std::string& device : group.text_attribute(hdf5::kDeviceAttribute)) stored.device = device;
+  const std::vector<std::string> texts = group.text_attribute(hdf5::kFailuresAttribute);
+  if (texts.size() % 3 != 0) {
+    throw InputError(fmt::format("{}: attribute {} needs three columns", group.place(), hdf5::kFailuresAttribute));
+  }
+  for (std::size_t i = 0; i < texts.size(); i += 3) stored.failures.push_back({texts[i], texts[i + 1], texts[i + 2]});
+}
+
+}  // namespace
+
+class CaseFile::State {
+ public:
+  hdf5::Object root;
+};
+
+CaseFile::CaseFile(const std::filesystem::path& path) {
+  const auto held = hdf5::lock();
+  state_ = std::make_unique<State>(State{hdf5::Object::open_file(path)});
+}
+
+CaseFile::~CaseFile() = default;
+
+bool CaseFile::contains(const std::string& suite, const std::string& id) const {
+  const auto held = hdf5::lock();
+  return hdf5::find_case(state_->root, suite, id).has_value();
+}
+
+std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::string& id) const {
+  const auto held = hdf5::lock();
+  const std::optional<hdf5::Object> group = hdf5::find_case(state_->root, suite, id);
+  if (!group) return std::nullopt;
+  if (!group->is_group()) {
+    throw InputError(group->place() + ": is a dataset; a case is a group, with datasets such as outputs/NAME in it");
+  }
+  StoredCase stored;
+  for (const std::string& name : group->links().names) {
+    const hdf5::Object member = group->child(name);
+    if (const hdf5::CasePart* part = hdf5::find_part(name)) {
+      stored.*part->tensors = read_part(member);
+    } else if (!hdf5::holds_parts(member)) {  // else another case, whose id or suite starts with this id
+      refuse_unknown_part(member, name);
+    }
+  }
+  read_attributes(*group, stored);
+  return stored;
+}
+
+Tensor read_tensor(const std::filesystem::path& path, const std::string& dataset) {
+  if (dataset.empty() && InputFile(path).head(4) == "\x89HDF") {
+    throw InputError(fmt::format("{0}: is an HDF5 file, so name a dataset in it, as {0}:/x", path.string()));
+  }
+  if (dataset.empty()) return open_npy(path)->to_tensor();
+  const auto held = hdf5::lock();
+  return hdf5::open_dataset(hdf5::Object::open_file(path), dataset)->to_tensor();
+}
+
+}  // namespace opvet

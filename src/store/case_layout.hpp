@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+
+#include "store/case_file.hpp"
+#include "store/hdf5.hpp"
+
+// Where cases and their parts lie in a file, for its reader and its writer.
+namespace opvet::hdf5 {
+
+struct CasePart {
+  const char* name;
+  NamedTensors StoredCase::*tensors;
+  bool nests;  // its names are paths
+};
+
+inline constexpr std::array<CasePart, 6> kCaseParts{{{"inputs", &StoredCase::inputs, false},
+                                                     {"outputs", &StoredCase::outputs, false},
+                                                     {"cotangents", &StoredCase::cotangents, false},
+                                                     {"grads", &StoredCase::grads, false},
+                                                     {"hessians", &StoredCase::hessians, true},
+                                                     {"products", &StoredCase::products, true}}};
+
+inline constexpr const char* kSeedAttribute = "opvet_seed";
+inline constexpr const char* kDeviceAttribute = "opvet_device";
+inline constexpr const char* kFailuresAttribute = "opvet_failures";  // rows of stage, fault and message
+
+// A link's name cannot be "." or hold "/" or a zero. These become %2E, %2F and %00, and a "%" that would read as
+// one of them becomes %25.
+std::string escape_name(std::string_view name);
+std::string unescape_name(std::string_view name);
+
+const CasePart* find_part(const std::string& name);
+// Whether this is a group with a part of a case in it.
+bool holds_parts(const Object& object);
+// The group of a case within one parent: under its escaped id, or where h5py puts an id with "/".
+std::optional<Object> find_case_in(const Object& parent, const std::string& id);
+// The group at /SUITE/ID or else /ID.
+std::optional<Object> find_case(const Object& root, const std::string& suite, const std::string& id);
+
+}  // namespace opvet::hdf5
