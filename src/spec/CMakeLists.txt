@@ -1,0 +1,1 @@
+opvet_library(spec LINKS opvet_graph nlohmann_json::nlohmann_json)

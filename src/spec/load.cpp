@@ -1,0 +1,85 @@
+#include "spec/load.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <set>
+#include <unordered_map>
+
+#include "spec/json_text.hpp"
+#include "spec/limits.hpp"
+#include "tensor/error.hpp"
+
+namespace opvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Stops soon after the limit, which the parser then reports.
+std::string read_spec_text(const fs::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  std::string text;
+  std::vector<char> chunk(1 << 16);
+  while (stream && text.size() <= kMostSpecBytes) {
+    stream.read(chunk.data(), std::ssize(chunk));
+    text.append(chunk.data(), stream.gcount());
+  }
+  if (!stream && !stream.eof()) throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
+  return text;
+}
+
+// Hidden files and folders are passed over: editors and operating systems keep JSON of their own there.
+std::vector<fs::path> specs_below(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
+    const fs::path& path = entry->path();
+    if (path.filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if ((path.extension() == ".json" || path.extension() == ".JSON") && !entry->is_directory() &&
+               !entry->is_other()) {
+      std::ifstream stream(path, std::ios::binary);
+      if (!is_report_or_schema(stream)) files.push_back(path);
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+std::vector<fs::path> spec_files(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> files;
+  std::set<fs::path> seen;
+  try {
+    for (const fs::path& path : paths) {
+      for (const fs::path& file : fs::is_directory(path) ? specs_below(path) : std::vector{path}) {
+        if (seen.insert(fs::is_regular_file(file) ? fs::canonical(file) : file).second) files.push_back(file);
+      }
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw InputError(error.path1().empty() ? error.what() : error.path1().string() + ": " + error.code().message());
+  }
+  return files;
+}
+
+}  // namespace
+
+std::vector<Case> load_specs(const std::vector<fs::path>& paths, const StoredTypeReader& stored_type) {
+  std::vector<Case> cases;
+  std::unordered_map<std::string, std::size_t> places;
+  for (const fs::path& file : spec_files(paths)) {
+    for (Case& loaded : parse_spec(read_spec_text(file), file, stored_type)) {
+      if (const auto [earlier, is_new] = places.emplace(loaded.full_id(), cases.size()); !is_new) {
+        const Case& other = cases[earlier->second];
+        throw InputError(fmt::format("{}: {}: duplicate case id {:?}: {} has it too, at {}; rename a case or a file",
+                                     file.string(), loaded.pointer, loaded.full_id(), other.spec.string(),
+                                     other.pointer));
+      }
+      cases.push_back(std::move(loaded));
+    }
+  }
+  return cases;
+}
+
+}  // namespace opvet

@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "spec/json_text.hpp"
+#include "spec/keys.hpp"
+#include "spec/limits.hpp"
+#include "spec/load.hpp"
+#include "spec/read_call.hpp"
+#include "spec/read_checks.hpp"
+#include "spec/read_types.hpp"
+#include "spec/sweep.hpp"
+#include "tensor/error.hpp"
+
+namespace opvet {
+namespace {
+
+constexpr Index kSpecVersion = 1;
+
+void check_outline(const Field& root) {
+  if (!root.is_object()) root.reject(R"(a spec: an object with "cases")");
+  if (root.find("summary") && root.find("results")) root.fail("this is a report, not a spec; opvet report reads it");
+  // First, since a later version may have other keys.
+  if (const auto version = root.find("version")) {
+    if (version->integer() > kSpecVersion) {
+      version->fail(fmt::format("version {} needs a newer opvet; this one reads specs of version {}",
+                                version->integer(), kSpecVersion));
+    }
+    if (version->integer() < 1) version->reject("version 1");
+  }
+  root.allow_only(keys::kSpec);
+  if (const auto defaults = root.find("defaults")) defaults->allow_only(keys::kCase);
+}
+
+// Counts the whole spec before any case is made.
+std::vector<Sweep> read_sweeps(const Field& root) {
+  const std::optional<Field> defaults = root.find("defaults");
+  const Field list = root.at("cases");
+  const std::string too_many = fmt::format("too many cases; the limit is {} a spec", kMostCases);
+  if (list.json().size() > kMostCases) list.fail(too_many);
+  std::vector<Sweep> sweeps;
+  std::size_t cases = 0;
+  std::size_t bytes = 0;
+  for (const Field& written : list.items("a list of cases")) {
+    const Sweep& sweep = sweeps.emplace_back(written, defaults);
+    cases += sweep.size();
+    bytes += sweep.size() * sweep.bytes_per_case();
+    if (cases > kMostCases) written.fail(too_many);
+    if (bytes > kMostExpandedBytes) {
+      written.fail(fmt::format(R"(with defaults and sweeps, the cases pass the limit of {} MiB of JSON; move large )"
+                               R"("values" to a "file")",
+                               kMostExpandedBytes >> 20));
+    }
+  }
+  return sweeps;
+}
+
+void read_resolved(SpecJson& resolved, const SpecContext& context, const std::string& label, Case& into) {
+  const Field field(resolved, "");
+  field.allow_only(keys::kCase);
+  const Field name = field.at("name");
+  if (name.text().empty()) name.reject("a name");
+  into.name = name.text();
+  into.id = into.name + label;
+  if (const auto dtype = field.find("dtype")) into.dtype = read_dtype(*dtype);
+  if (const auto expect = field.find("expect")) into.expect = read_expectation(*expect);
+  try {
+    read_call(field, context, into);
+  } catch (const OpError& error) {
+    if (!into.expect) throw SpecFault(error.place, error.what());
+    into.rejection = error;
+  }
+  read_judgement(field, into);
+  // With its outputs named, the op is the user's own in any spec.
+  if (into.is_user_op && !into.rejection) resolved["outputs"] = into.graph.names_of(into.graph.results);
+  into.json = resolved.dump();
+}
+
+void read_case(const Sweep& sweep, std::size_t number, const SpecContext& context, Case& into) {
+  Origins origins;
+  SpecJson resolved = sweep.resolve(number, origins);
+  into.pointer = origins.locate("");
+  try {
+    read_resolved(resolved, context, sweep.label(number), into);
+  } catch (const SpecFault& fault) {
+    const std::string place = origins.locate(fault.place);
+    const bool place_names_case = into.id == into.name && place.starts_with(into.pointer);
+    throw SpecFault(place, place_names_case ? fault.what() : fmt::format("{} (case {})", fault.what(), into.id));
+  }
+}
+
+// Sweeps name one file again and again.
+StoredTypeReader remembering(const StoredTypeReader& reader) {
+  if (!reader) return {};
+  auto known = std::make_shared<std::map<std::pair<std::string, std::string>, TensorType>>();
+  return [reader, known](const std::filesystem::path& path, const std::string& dataset) {
+    const std::pair key(path.string(), dataset);
+    if (!known->contains(key)) known->emplace(key, reader(path, dataset));
+    return known->at(key);
+  };
+}
+
+std::vector<Case> read_spec(const Field& root, SpecContext context) {
+  check_outline(root);
+  if (const auto reference = root.find("reference")) context.reference = context.path.parent_path() / reference->name();
+  const std::string suite = context.path.stem();
+  std::vector<Case> cases;
+  std::unordered_map<std::string, std::size_t> places;
+  for (const Sweep& sweep : read_sweeps(root)) {
+    for (std::size_t number = 0; number < sweep.size(); ++number) {
+      Case& added = cases.emplace_back(Case{.suite = suite, .spec = context.path, .reference = context.reference});
+      read_case(sweep, number, context, added);
+      const auto [earlier, is_new] = places.emplace(added.id, cases.size() - 1);
+      if (is_new) continue;
+      const std::string& other = cases[earlier->second].pointer;
+      throw SpecFault(added.pointer,
+                      fmt::format("duplicate case id {:?}: {}", added.id,
+                                  other == added.pointer ? "the sweep repeats a value" : other + " has it too"));
+    }
+  }
+  return cases;
+}
+
+}  // namespace
+
+std::vector<Case> parse_spec(std::string_view text, const std::filesystem::path& path,
+                             const StoredTypeReader& stored_type) {
+  try {
+    const SpecJson root = parse_spec_json(text);
+    return read_spec(Field(root, ""), {.path = path, .stored_type = remembering(stored_type)});
+  } catch (const SpecFault& fault) {
+    throw InputError(
+        fmt::format("{}: {}{}{}", path.string(), fault.place, fault.place.empty() ? "" : ": ", fault.what()));
+  }
+}
+
+}  // namespace opvet
