@@ -1,0 +1,1 @@
+opvet_library(report LINKS opvet_tensor nlohmann_json::nlohmann_json)
