@@ -51,8 +51,8 @@ void MismatchPattern::add_values(const Mismatch& mismatch) {
   if (offset_.holds()) offset_.require(mismatch.actual - mismatch.expected, mismatch.allowed);
 }
 
-// Whether scattered mismatches would seldom all fall within this share of the tensor. The first only picks the place.
-bool MismatchPattern::is_unlikely(double share) const { return std::pow(share, count_ - 1) < 0.05; }
+// n scattered mismatches fit within some range of this share of the tensor with a chance of about n·shareⁿ⁻¹.
+bool MismatchPattern::is_unlikely(double share) const { return count_ * std::pow(share, count_ - 1) < 0.02; }
 
 std::string MismatchPattern::describe_axes(bool only_if_filled) const {
   const auto places_on = [](const Axis& axis) {

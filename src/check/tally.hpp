@@ -21,6 +21,8 @@ class Tally {
 
   // The next entries, in row-major order.
   void add(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed);
+  // The next entries, where the caller knows them to equal the expected ones.
+  void add_equal(Index count) { added_ += count; }
 
   // Sets status (passed or failed), shape, entries, mismatches, undecided and ratio; for a failure also message,
   // worst, map and histogram.

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "check/verdict.hpp"
+#include "run/options.hpp"
+#include "store/dataset.hpp"
+
+namespace opvet {
+
+// The verdict on two datasets, of which `b` is the reference. After an interrupt there is none.
+std::optional<CheckResult> compare_datasets(const Dataset& a, const Dataset& b, const std::optional<Bound>& bound,
+                                            const Observer& observer);
+
+}  // namespace opvet

@@ -1,0 +1,99 @@
+#include "diff/diff.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <unordered_set>
+
+#include "diff/compare.hpp"
+#include "store/archive.hpp"
+#include "tensor/error.hpp"
+
+namespace opvet {
+namespace {
+
+// One of the two things compared.
+struct DiffSide {
+  DiffSide(const std::filesystem::path& path, const std::filesystem::path& named_after)
+      : name(path.string()),
+        archive(open_archive(path, named_after)),
+        paths(archive->paths().begin(), archive->paths().end()) {}
+
+  std::string name;
+  std::unique_ptr<Archive> archive;
+  std::unordered_set<std::string_view> paths;
+};
+
+// In the reference's order, unless only the other side knows in which order its datasets were made.
+std::vector<std::string> selected_paths(const DiffSide& a, const DiffSide& b, const DiffOptions& options) {
+  const bool a_leads = a.archive->in_creation_order() && !b.archive->in_creation_order();
+  const DiffSide& first = a_leads ? a : b;
+  std::vector<std::string> paths = first.archive->paths();
+  for (const std::string& path : (a_leads ? b : a).archive->paths()) {
+    if (!first.paths.contains(path)) paths.push_back(path);
+  }
+  if (paths.empty()) throw InputError(fmt::format("{} and {} hold no datasets", a.name, b.name));
+  const std::string example = paths.front();
+  if (options.selects) std::erase_if(paths, [&](const std::string& path) { return !options.selects(path); });
+  if (paths.empty()) throw InputError(fmt::format("no dataset is selected; their paths look like {}", example));
+  return paths;
+}
+
+std::vector<std::string> diff_command(const DiffSide& a, const DiffSide& b, const std::string& path,
+                                      const std::optional<Bound>& bound) {
+  const auto operand = [](const std::string& name) { return name.starts_with('-') ? "./" + name : name; };
+  std::vector<std::string> words{"opvet", "diff", operand(a.name), operand(b.name), "--filter", path};
+  if (bound) words.insert(words.end(), {"--rtol", fmt::to_string(bound->rtol), "--atol", fmt::to_string(bound->atol)});
+  return words;
+}
+
+std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, const std::string& path,
+                                       const DiffOptions& options, const Observer& observer) {
+  const auto start = std::chrono::steady_clock::now();
+  CaseResult result{.suite = "diff", .id = path, .op = "diff", .device = a.name};
+  std::optional<CheckResult> check;
+  if (a.paths.contains(path) && b.paths.contains(path)) {
+    const std::unique_ptr<Dataset> actual = a.archive->open(path);
+    result.dtype = actual->contents().description;
+    check = compare_datasets(*actual, *b.archive->open(path), options.bound, observer);
+  } else {
+    check = {.status = Status::failed, .message = "is missing from " + (a.paths.contains(path) ? b : a).name};
+  }
+  if (!check) return std::nullopt;
+  check->check = "diff";
+  check->tensor = path;
+  check->source = b.name;
+  result.status = check->status;
+  if (result.status == Status::skipped) result.message = check->message;
+  if (result.status == Status::failed) result.rerun = diff_command(a, b, path, options.bound);
+  result.checks.push_back(std::move(*check));
+  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return result;
+}
+
+}  // namespace
+
+Report diff(const std::filesystem::path& a, const std::filesystem::path& b, const DiffOptions& options,
+            Observer& observer) {
+  // Two lone .npy files are one dataset, whatever their names.
+  const DiffSide actual(a, is_npy_file(b) ? b : a);
+  const DiffSide expected(b, b);
+  const std::vector<std::string> paths = selected_paths(actual, expected, options);
+
+  Report report{.command = "diff", .devices = {{actual.name, "compared with " + expected.name}}};
+  observer.started(paths.size());
+  for (const std::string& path : paths) {
+    std::optional<CaseResult> result;
+    if (!observer.interrupted()) result = diff_dataset(actual, expected, path, options, observer);
+    report.complete = result.has_value();
+    if (!result) break;
+    observer.finished(*result);
+    report.results.push_back(std::move(*result));
+  }
+  const auto first = std::ranges::find(report.results, Status::failed, &CaseResult::status);
+  if (first != report.results.end()) report.notes.push_back("the first dataset that differs is " + first->id);
+  return report;
+}
+
+}  // namespace opvet

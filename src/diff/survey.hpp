@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+#include "spec/case.hpp"
+
+// Quick looks at datasets, in any order of their entries.
+namespace opvet {
+
+// The largest error among the entries that are outside the bound, or else 0. Infinite where one is not finite.
+double largest_excess(std::span<const double> actual, std::span<const double> expected, const Bound& bound);
+
+// The mean magnitude of the entries that are finite and not zero. Masks such as -1e9 are left out.
+class DatasetScale {
+ public:
+  void add(std::span<const double> values);
+  double value() const;
+
+ private:
+  double ordinary_sum_ = 0;
+  double ordinary_count_ = 0;
+  double large_sum_ = 0;
+  double large_count_ = 0;
+};
+
+}  // namespace opvet
