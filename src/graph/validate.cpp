@@ -51,13 +51,6 @@ std::optional<AttrValue> as_kind(const Attribute& attribute, const AttrValue& va
   return std::nullopt;
 }
 
-std::string allowed_values(const Attribute& attribute) {
-  constexpr std::array kKinds{"true or false", "an integer", "a number", "", "a list of integers", "a float dtype"};
-  if (attribute.kind == AttrKind::choice) return quoted_choices(attribute.choices);
-  return fmt::format("{}{}", kKinds.at(static_cast<std::size_t>(attribute.kind)),
-                     attribute.fallback == AttrValue() ? " or null" : "");
-}
-
 void check_operand_types(const Op& op, const Signature& signature) {
   if (signature.inputs.size() > op.inputs.size()) {
     throw OpError(ErrorKind::value, "/inputs",
@@ -92,6 +85,13 @@ std::string quoted_choices(const std::vector<std::string>& choices) {
   std::vector<std::string> quoted(choices.size());
   std::ranges::transform(choices, quoted.begin(), [](const std::string& choice) { return to_text(AttrValue(choice)); });
   return listed(quoted);
+}
+
+std::string allowed_values(const Attribute& attribute) {
+  constexpr std::array kKinds{"true or false", "an integer", "a number", "", "a list of integers", "a float dtype"};
+  if (attribute.kind == AttrKind::choice) return quoted_choices(attribute.choices);
+  return fmt::format("{}{}", kKinds.at(static_cast<std::size_t>(attribute.kind)),
+                     attribute.fallback == AttrValue() ? " or null" : "");
 }
 
 Attrs complete_attrs(const Op& op, const Attrs& given) {

@@ -12,5 +12,7 @@ std::vector<TensorType> infer_outputs(const Op& op, const Signature& signature);
 
 // As `"a", "b" or "c"`.
 std::string quoted_choices(const std::vector<std::string>& choices);
+// As "a list of integers or null".
+std::string allowed_values(const Attribute& attribute);
 
 }  // namespace opvet

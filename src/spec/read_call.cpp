@@ -65,7 +65,7 @@ DType dtype_of_input(const DeclaredInput& input, const std::vector<WrittenNode>&
 
 // How much an op asks of an input.
 int specificity(const Needs& needs, const Operand& operand) {
-  const Fill plain;
+  const Fill plain = Operand().fill;
   const bool own_range = needs.fill.distribution != plain.distribution || needs.fill.first != plain.first ||
                          needs.fill.second != plain.second;
   return 16 * (needs.read == Structure::spd) + 8 * (needs.read != Structure::general) + 4 * needs.invertible +

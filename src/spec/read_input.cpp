@@ -87,7 +87,7 @@ void read_structure(const DeclaredInput& input, const TensorType& type, Fill& fi
 }
 
 Fill default_fill(const DeclaredInput& input, const TensorType& type, const std::optional<Needs>& needs) {
-  if (!needs) return is_float(type.dtype) ? Fill() : Fill{Distribution::integers, 0, 3};
+  if (!needs) return is_float(type.dtype) ? Operand().fill : Fill{Distribution::integers, 0, 3};
   if (input.recipe.layout != Layout::broadcast || type.shape.size() != 2 || type.shape[0] < 2) return needs->fill;
   // The rows of this matrix are equal. A triangle of it is still invertible if it has no zero.
   if (needs->read == Structure::lower || needs->read == Structure::upper) return {Distribution::uniform, 0.5, 1.5};
