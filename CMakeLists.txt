@@ -17,6 +17,8 @@ foreach(folder src/tensor src/graph ops src/device src/store src/spec src/check 
   endif()
 endforeach()
 
+include(Packaging)
+
 if(OPVET_TESTS)
   enable_testing()
   add_subdirectory(ctest)

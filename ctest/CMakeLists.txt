@@ -28,4 +28,9 @@ foreach(file ${cli_tests})
   string(REPLACE test_ cli. name ${name})
   add_test(NAME ${name} COMMAND ${OPVET_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${file})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "OPVET_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5) # pytest's status where a whole file is skipped
+  # These spend their time in other programs, so the run under sanitizers leaves them out.
+  if(name MATCHES "framework|browser|install|docs")
+    set_tests_properties(${name} PROPERTIES LABELS slow COST 100)
+  endif()
 endforeach()

@@ -50,3 +50,22 @@ class Opvet:
 @pytest.fixture
 def opvet(tmp_path):
     return Opvet(tmp_path)
+
+
+def fail_if_required(report):
+    """Where every framework and tool is meant to be installed, only the lack of a GPU may skip a test."""
+    if os.environ.get("OPVET_REQUIRE_FRAMEWORKS") == "1" and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if not any(word in reason.lower() for word in ("gpu", "cuda")):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}, but OPVET_REQUIRE_FRAMEWORKS is set"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    fail_if_required((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    fail_if_required((yield).get_result())

@@ -1,5 +1,7 @@
 # Every library comes from a system package; scripts/install-packages names them.
 
+# Where one is missing, this is the line above the error.
+message(STATUS "Finding libraries; on Debian and Ubuntu, ${PROJECT_SOURCE_DIR}/scripts/install-packages installs them")
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)

@@ -9,6 +9,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # libraries outside the system's folders are still found after installing
 
 find_program(OPVET_CCACHE ccache)
 if(OPVET_CCACHE)

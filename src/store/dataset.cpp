@@ -44,7 +44,7 @@ std::vector<std::string> Dataset::split_items(std::span<const std::byte> entries
 }
 
 Tensor Dataset::to_tensor() const {
-  constexpr Index kMostTensorGiB = 16;
+  constexpr Index kMostTensorGiB = 8;
   if (!contents_.dtype || contents_.is_complex) {
     refuse(fmt::format("holds {}; a tensor needs real numbers or bools", contents_.description));
   }

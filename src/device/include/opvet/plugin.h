@@ -13,10 +13,12 @@
 #ifndef OPVET_PLUGIN_H
 #define OPVET_PLUGIN_H
 
-#include <dlpack/dlpack.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+/* An installed opvet has a copy beside this header. Include a newer one first to use that. */
+#include "dlpack/dlpack.h"
 
 #ifdef __cplusplus
 extern "C" {
