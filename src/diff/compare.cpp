@@ -88,7 +88,11 @@ class NumberComparison {
     for (std::size_t axis = 0; a.shape() == b.shape() && axis < grain_.size(); ++axis) {
       grain_[axis] = std::max(grain_[axis], a.grain()[axis]);
     }
-    box_bytes_ = count_of(grain_) == 1 ? kCachedBytes : kMostBoxBytes;
+    const auto entry_size = static_cast<Index>(std::max(a.contents().size, b.contents().size));
+    box_entries_ = (count_of(grain_) == 1 ? kCachedBytes : kMostBoxBytes) / entry_size;
+    for (const Dataset* dataset : {&a, &b}) {
+      if (dataset->is_filtered()) box_entries_ = std::max(box_entries_, count_of(dataset->grain()));
+    }
     if (b.contents().is_complex) shape_.push_back(2);
     at_scale_ = !bound && is_float(a_numbers_.dtype()) && is_float(b_numbers_.dtype());
     if (at_scale_) bound_.rtol = std::max(roundings_of(a_numbers_.dtype()), roundings_of(b_numbers_.dtype()));
@@ -113,8 +117,7 @@ class NumberComparison {
 
   // Calls `visit` with each box and how many numbers it has.
   void each_box(const Shape& grain, const std::function<void(const Box&, Index)>& visit) const {
-    const Index most_entries = box_bytes_ / static_cast<Index>(std::max(a_.contents().size, b_.contents().size));
-    for_each_box(b_.shape(), grain, most_entries, [&](const Box& box) {
+    for_each_box(b_.shape(), grain, box_entries_, [&](const Box& box) {
       if (observer_.interrupted()) throw Interrupted();
       visit(box, count_of(box.size) * (b_.contents().is_complex ? 2 : 1));
       return true;
@@ -234,7 +237,7 @@ class NumberComparison {
   NumberBuffer b_numbers_{b_};
   Shape shape_;  // with a last axis of 2 for complex numbers
   Shape grain_;
-  Index box_bytes_ = 0;
+  Index box_entries_ = 0;
 
   Bound bound_;
   bool at_scale_ = false;

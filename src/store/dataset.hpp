@@ -34,6 +34,8 @@ class Dataset {
   const Contents& contents() const { return contents_; }
   // The least box that is cheap to read alone.
   const Shape& grain() const { return grain_; }
+  // Whether reading any part of a grain costs as much as reading all of it.
+  bool is_filtered() const { return is_filtered_; }
 
   // Numbers, packed in row-major order.
   virtual void read(const Box& box, std::span<std::byte> entries) const = 0;
@@ -53,6 +55,7 @@ class Dataset {
   Shape shape_;
   Contents contents_;
   Shape grain_;
+  bool is_filtered_ = false;
 };
 
 // The number of entries. Refuses negative sizes, and a shape whose bytes would overflow.

@@ -112,6 +112,7 @@ class Hdf5Dataset : public Dataset {
     if (layout == H5D_CONTIGUOUS) refuse(kNeverWritten);
     if (layout == H5D_VIRTUAL) require_sources(creation, depth);
     if (layout != H5D_CHUNKED) return;
+    is_filtered_ = H5Pget_nfilters(creation) > 0;
     require_filters(creation);
     require_chunks(creation);
   }
