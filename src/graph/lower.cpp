@@ -56,7 +56,7 @@ Vars apply_rule(const Op& op, const Backward& backward) {
   Vars copies;
   ValueIds wrt;
   for (const Var input : backward.in) {
-    copies.push_back(input && is_float(input.dtype()) ? apply("reshape", {input}, {{"shape", input.shape()}}) : input);
+    copies.push_back(input && is_float(input.dtype()) ? emit("reshape", {input}, {{"shape", input.shape()}}) : input);
     if (input) wrt.push_back(copies.back().id());
   }
   const std::size_t first_node = graph.nodes.size();
@@ -78,7 +78,7 @@ Vars apply_widened_rule(Graph& graph, const Node& node, const Vars& cotangents) 
   };
   const Vars inputs = vars_of(graph, node.inputs);
   Backward backward{widened(inputs), vars_of(graph, node.outputs), widened(cotangents), node.attrs};
-  if (std::ranges::any_of(inputs, is_narrow)) backward.out = apply_all(node.op, backward.in, node.attrs);
+  if (std::ranges::any_of(inputs, is_narrow)) backward.out = emit_all(node.op, backward.in, node.attrs);
   Vars gradients = apply_rule(*op_of(node), backward);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i] && is_narrow(inputs[i])) gradients[i] = cast(gradients[i], inputs[i].dtype());
@@ -105,7 +105,7 @@ Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen) {
     std::iota(alias.begin(), alias.end(), 0);
     for (Node& step : inner) {
       for (ValueId& input : step.inputs) input = input == kAbsent ? kAbsent : alias[input];
-      alias[step.outputs[0]] = expand_formulas(is_chosen)(graph, step)[0].id();
+      alias[step.outputs[0]] = expand_formulas(is_chosen)(graph, step)[0].id();  // a formula has one output
     }
     return Vars{Var(graph, alias[output.id()])};
   };
@@ -156,7 +156,7 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph) {
 Graph lower_to_oracles(const Graph& graph) {
   const auto mark_stored = [](const Node& node, Var output) {
     const Op* op = op_of(node);
-    return op != nullptr && !op->exact && is_half(output.dtype()) ? apply("_stored", {output}) : output;
+    return op != nullptr && !op->exact && is_half(output.dtype()) ? emit("_stored", {output}) : output;
   };
   return rewritten(without_gradient_steps(graph, rules_as_written),
                    expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);

@@ -210,6 +210,14 @@ class WideOracle final : public Oracle {
     for (std::size_t i = 0; i < slot.changed.size(); ++i) slot.changed[i] += slot.amplitude[i] * noise_();
   }
 
+  // A sample of a node with exact inputs is its exact value and noise, so a lone product is never computed again.
+  // Ties and floors are set by exact ops alone.
+  bool must_run_again(const Step& step, Pass pass) const {
+    if (any_input(step, [](const Slot& slot) { return slot.is_changed; })) return true;
+    if (pass != Pass::sample && step.op->exact) return true;
+    return (pass == Pass::sample || pass == Pass::conventions) && !step.inner_amplitude.empty();
+  }
+
   void run_again(Pass pass) {
     for (Slot& slot : slots_) slot.is_changed = false;
     for (const ValueId input : graph_.inputs) {
@@ -217,11 +225,12 @@ class WideOracle final : public Oracle {
     }
     for (Step& step : steps_) {
       if (step.op == nullptr) continue;
-      // A sample of a node with exact inputs is its exact value and noise, so a lone product is never computed again.
-      if (pass != Pass::sample || !step.inner_amplitude.empty() ||
-          any_input(step, [](const Slot& slot) { return slot.is_changed; })) {
+      if (must_run_again(step, pass)) {
         call_oracle(step, pass, false);
-        for (const ValueId output : step.node->outputs) slots_[output].is_changed = true;
+        for (const ValueId output : step.node->outputs) {
+          Slot& slot = slots_[output];
+          slot.is_changed = pass == Pass::sample || !std::ranges::equal(slot.changed, slot.exact, is_same_value<Real>);
+        }
       }
       if (pass == Pass::sample) add_noise(slots_[step.node->outputs[0]]);
       for (const ValueId input : step.node->inputs) {

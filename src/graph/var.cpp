@@ -4,7 +4,7 @@
 
 namespace opvet {
 
-Vars apply_all(std::string_view op, const Vars& inputs, const Attrs& attrs) {
+Vars emit_all(std::string_view op, const Vars& inputs, const Attrs& attrs) {
   const Op* found = find_op(op);
   if (found == nullptr) throw std::logic_error("no op " + std::string(op));
   Graph& graph = inputs.at(0).graph();
@@ -15,7 +15,7 @@ Vars apply_all(std::string_view op, const Vars& inputs, const Attrs& attrs) {
   return outputs;
 }
 
-Var apply(std::string_view op, const Vars& inputs, const Attrs& attrs) { return apply_all(op, inputs, attrs)[0]; }
+Var emit(std::string_view op, const Vars& inputs, const Attrs& attrs) { return emit_all(op, inputs, attrs)[0]; }
 
 Var constant(Var like, const Tensor& values) {
   Graph& graph = like.graph();
@@ -29,11 +29,11 @@ Var constant(Var like, double value) { return constant(like, Tensor::filled(DTyp
 
 Var filled(Var like, const Shape& shape, double value) { return broadcast_to(constant(like, value), shape); }
 
-Var operator+(Var x, Var y) { return apply("add", {x, y}); }
-Var operator-(Var x, Var y) { return apply("sub", {x, y}); }
-Var operator*(Var x, Var y) { return apply("mul", {x, y}); }
-Var operator/(Var x, Var y) { return apply("div", {x, y}); }
-Var operator-(Var x) { return apply("neg", {x}); }
+Var operator+(Var x, Var y) { return emit("add", {x, y}); }
+Var operator-(Var x, Var y) { return emit("sub", {x, y}); }
+Var operator*(Var x, Var y) { return emit("mul", {x, y}); }
+Var operator/(Var x, Var y) { return emit("div", {x, y}); }
+Var operator-(Var x) { return emit("neg", {x}); }
 
 Var plus(Var x, Var y) {
   if (x && y) return x + y;
@@ -41,13 +41,13 @@ Var plus(Var x, Var y) {
 }
 
 Var cast(Var x, DType dtype) {
-  return x.dtype() == dtype ? x : apply("cast", {x}, {{"to", std::string(name_of(dtype))}});
+  return x.dtype() == dtype ? x : emit("cast", {x}, {{"to", std::string(name_of(dtype))}});
 }
 
-Var reshape(Var x, const Shape& shape) { return x.shape() == shape ? x : apply("reshape", {x}, {{"shape", shape}}); }
+Var reshape(Var x, const Shape& shape) { return x.shape() == shape ? x : emit("reshape", {x}, {{"shape", shape}}); }
 
 Var broadcast_to(Var x, const Shape& shape) {
-  return x.shape() == shape ? x : apply("_broadcast_to", {x}, {{"shape", shape}});
+  return x.shape() == shape ? x : emit("_broadcast_to", {x}, {{"shape", shape}});
 }
 
 Var sum_to(Var x, const Shape& shape) {
@@ -56,7 +56,7 @@ Var sum_to(Var x, const Shape& shape) {
   for (Index axis = 0; axis < x.rank(); ++axis) {
     if (x.size(axis) != (axis < missing ? 1 : shape[axis - missing])) axes.push_back(axis);
   }
-  return reshape(axes.empty() ? x : apply("sum", {x}, {{"axes", axes}}), shape);
+  return reshape(axes.empty() ? x : emit("sum", {x}, {{"axes", axes}}), shape);
 }
 
 }  // namespace opvet

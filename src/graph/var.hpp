@@ -46,8 +46,8 @@ struct Backward {
   Attrs attrs;
 };
 
-Vars apply_all(std::string_view op, const Vars& inputs, const Attrs& attrs = {});
-Var apply(std::string_view op, const Vars& inputs, const Attrs& attrs = {});
+Vars emit_all(std::string_view op, const Vars& inputs, const Attrs& attrs = {});
+Var emit(std::string_view op, const Vars& inputs, const Attrs& attrs = {});
 
 // A float `values` takes the dtype of `like`, and the oracle reads it unrounded.
 Var constant(Var like, const Tensor& values);

@@ -1,0 +1,154 @@
+// Elementwise ops of several inputs that broadcast.
+#include "support/describe.hpp"
+#include "support/formulas.hpp"
+#include "support/oracles.hpp"
+
+namespace opvet {
+namespace {
+
+Shapes broadcast_all(const Signature& s) {
+  Shape shape;
+  for (const auto& input : s.inputs) shape = broadcast(shape, input->shape);
+  return {shape};
+}
+
+// Completes an op whose rule gives gradients of the output's shape.
+Op broadcasting(Op op) {
+  if (op.inputs.empty()) op.inputs = {{"x"}, {"y"}};
+  if (op.example.empty()) op.example = R"({"inputs": {"x": [3, 5], "y": [5]}})";
+  op.shapes = broadcast_all;
+  op.draw = [inputs = op.inputs](Draw& draw) {
+    const Shape full = draw.shape("out", 0, 4);
+    for (const Operand& input : inputs) draw.input(input.name, draw.broadcastable(input.name, full));
+  };
+  op.rule = [rule = op.rule](const Backward& b) {
+    Vars gradients = rule(b);
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i]) gradients[i] = sum_to(gradients[i], b.in[i].shape());
+    }
+    return gradients;
+  };
+  op.parallel_axes = [](const Signature& s, std::size_t input) {
+    return shared_axes(s.shape(input), broadcast_all(s)[0]);
+  };
+  op.batches = true;
+  return op;
+}
+
+template <class Real, class Combine>
+void combine_entries(OracleCall<Real>& call, Combine combine) {
+  const Broadcast x(call, 0);
+  const Broadcast y(call, 1);
+  fill_output(call, [&](std::size_t i) { return combine(x[i], y[i]); });
+}
+
+template <class Real, class Combine>
+void combine_and_round(OracleCall<Real>& call, Combine combine) {
+  combine_entries(call, combine);
+  round_output(call, [&](std::size_t i) { return call.out[0][i]; });
+}
+
+const RegisterOp kAdd(broadcasting({
+    .name = "add",
+    .summary = "x + y",
+    .oracle = oracle_of([](auto& call) { combine_and_round(call, std::plus()); }),
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0], b.d_out[0]};
+    },
+}));
+
+const RegisterOp kSub(broadcasting({
+    .name = "sub",
+    .summary = "x − y",
+    .oracle = oracle_of([](auto& call) { combine_and_round(call, std::minus()); }),
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0], -b.d_out[0]};
+    },
+}));
+
+const RegisterOp kMul(broadcasting({
+    .name = "mul",
+    .summary = "x · y",
+    .oracle = oracle_of([](auto& call) { combine_and_round(call, std::multiplies()); }),
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0] * b.in[1], b.d_out[0] * b.in[0]};
+    },
+}));
+
+const RegisterOp kDiv(broadcasting({
+    .name = "div",
+    .summary = "x / y",
+    .inputs = {{"x"}, {.name = "y", .fill = uniform(0.5, 2)}},
+    .oracle = oracle_of([](auto& call) {
+      combine_and_round(call, std::divides());
+      if (call.pass != Pass::sample) return;
+      const Broadcast y(call, 1);
+      fill_output(call, [&](std::size_t i) { return y.may_vanish(i) ? kNaN : call.out[0][i]; });
+    }),
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0] / b.in[1], -(b.d_out[0] * (b.out[0] / b.in[1]))};
+    },
+}));
+
+const RegisterOp kMaximum(broadcasting({
+    .name = "maximum",
+    .summary = "the larger of x and y; NaN if either is",
+    .oracle = oracle_of([](auto& call) { combine_entries(call, larger<RealOf<decltype(call)>>); }),
+    .exact = true,
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0] * exceeds(b.in[0], b.in[1], 0.5), b.d_out[0] * exceeds(b.in[1], b.in[0], 0.5)};
+    },
+}));
+
+const RegisterOp kWhere(broadcasting({
+    .name = "where",
+    .summary = "x where condition holds, and y elsewhere",
+    .example = R"({"inputs": {"condition": [3, 5], "x": [3, 5], "y": [5]}})",
+    .inputs = {{.name = "condition",
+                .differentiable = false,
+                .dtype = DType::boolean,
+                .fill = {Distribution::integers, 0, 1}},
+               {"x"},
+               {"y"}},
+    .oracle = oracle_of([](auto& call) {
+      const Broadcast condition(call, 0);
+      const Broadcast x(call, 1);
+      const Broadcast y(call, 2);
+      fill_output(call, [&](std::size_t i) { return condition[i] != 0 ? x[i] : y[i]; });
+    }),
+    .exact = true,
+    .rule = [](const Backward& b) -> Vars {
+      const Var zero = constant(b.d_out[0], 0);
+      return {Var(), emit("where", {b.in[0], b.d_out[0], zero}), emit("where", {b.in[0], zero, b.d_out[0]})};
+    },
+}));
+
+template <class Real>
+void compare_entries(OracleCall<Real>& call) {
+  const Broadcast x(call, 0);
+  const Broadcast y(call, 1);
+  const double tie = call.attrs().real("tie");
+  // A step has no slope to scale noise by, so a sample moves its operands by the whole 8σ that is allowed.
+  const auto moved = [&](const Broadcast<Real>& operand, std::size_t i) {
+    return call.pass == Pass::sample ? operand.exact(i) + 8 * operand.deviation(i) : operand[i];
+  };
+  fill_output(call, [&](std::size_t i) -> Real {
+    const Real left = moved(x, i);
+    const Real right = moved(y, i);
+    if (left == right) return call.pass == Pass::ties ? 0.5 + call.noise() / 4 : tie;
+    if (std::isunordered(left, right)) return kNaN;
+    return left > right ? 1 : 0;
+  });
+}
+
+const RegisterOp kExceeds(Op{
+    .name = "_exceeds",
+    .inputs = {{.name = "x", .differentiable = false}, {.name = "y", .differentiable = false}},
+    .attrs = {{"tie", AttrKind::real}},
+    .shapes = broadcast_all,
+    .oracle = oracle_of([](auto& call) { compare_entries(call); }),
+    .exact = true,
+});
+
+}  // namespace
+}  // namespace opvet

@@ -1,0 +1,83 @@
+#include <cmath>
+
+#include "support/describe.hpp"
+#include "support/formulas.hpp"
+#include "support/windows.hpp"
+
+namespace opvet {
+namespace {
+
+Windows conv_windows(const Shape& weight, const Attrs& attrs) {
+  return {{weight[2], weight[3]},
+          pair_attr(attrs, "stride", 1),
+          pair_attr(attrs, "padding", 0),
+          pair_attr(attrs, "dilation", 1)};
+}
+
+Shapes conv2d_shapes(const Signature& s) {
+  const Shape& x = ranked(s, 0, "x", 4, 4);
+  const Shape& weight = ranked(s, 1, "weight", 4, 4);
+  const Index groups = s.attrs.integer("groups");
+  const Index filters =
+      s.has(2) ? merged(weight[0], ranked(s, 2, "bias", 1, 1)[0], "filters in weight and bias") : weight[0];
+  for (const Index channels : {x[1], filters}) {
+    if (groups >= 1 && (channels == kUnknown || channels % groups == 0)) continue;
+    reject("/attrs/groups",
+           fmt::format("takes a positive number of groups that divides {} channels, not {}", channels, groups));
+  }
+  if (x[1] != kUnknown) merged(x[1] / groups, weight[1], "channels a group in x and weight");
+  return {joined({x[0], filters}, conv_windows(weight, s.attrs).places(x))};
+}
+
+// One product for each group, of its filters with the entries under each window.
+Var conv2d_formula(const Forward& f) {
+  const Var weight = f.in[1];
+  const Index groups = f.attrs.integer("groups");
+  const Index taps = weight.size(1) * weight.size(2) * weight.size(3);
+  const Var windows = conv_windows(weight.shape(), f.attrs).unfold(f.in[0], 0);
+  const Var columns = reshape(windows, {f.shape[0], groups, taps, windows.size(-1)});
+  const Var sums = reshape(matmul(reshape(weight, {groups, f.shape[1] / groups, taps}), columns), f.shape);
+  if (!f.in[2]) return sums;
+  // A kernel may start each sum from the bias.
+  const Var bias = reshape(f.in[2], {f.shape[1], 1, 1});
+  return jittered(stored(sums), bias, std::sqrt(static_cast<double>(taps)) / 2) + bias;
+}
+
+void draw_conv2d(Draw& draw) {
+  const Windows windows{draw_pair(draw, "kernel", 1, {4, 4}), draw_pair(draw, "stride", 1, {3, 3}),
+                        draw_pair(draw, "padding", 0, {2, 2}), draw_pair(draw, "dilation", 1, {2, 2})};
+  const Index groups = draw.pick("groups", 1, 3);
+  const Index channels = draw.size("channels", 1);
+  const Index filters = groups * draw.size("filters", 1);
+  draw.input("x", joined({draw.size("batch", 0), groups * channels}, windows.draw_extent(draw)));
+  draw.input("weight", joined({filters, channels}, windows.kernel));
+  draw.input("bias", {filters});
+  draw.attrs() = {
+      {"stride", windows.stride}, {"padding", windows.padding}, {"dilation", windows.dilation}, {"groups", groups}};
+}
+
+const RegisterOp kConv2d(Op{
+    .name = "conv2d",
+    .summary = "the cross-correlation of x [N, C, H, W] with weight [O, C/groups, KH, KW], plus bias",
+    .example = R"({"inputs": {"x": [2, 3, 6, 5], "weight": [4, 3, 3, 2], "bias": [4]}, "attrs": {"padding": [1, 0]}})",
+    .inputs = {{"x"}, {.name = "weight", .specials = Specials::none}, {.name = "bias", .optional = true}},
+    .attrs = {integers_attr("stride", Shape{1, 1}), integers_attr("padding", Shape{0, 0}),
+              integers_attr("dilation", Shape{1, 1}), integer_attr("groups", 1)},
+    .shapes = conv2d_shapes,
+    .draw = draw_conv2d,
+    .work =
+        [](const Signature& s, const Shapes& out) {
+          // Each filter's products, and the windows that they share.
+          const Shape& weight = s.shape(1);
+          return static_cast<double>(count_of({out[0][0], out[0][2], out[0][3]})) *
+                 static_cast<double>(weight[2] * weight[3]) *
+                 static_cast<double>(weight[0] * weight[1] + 16 * s.shape(0)[1]);
+        },
+    .formula = conv2d_formula,
+    .parallel_axes = [](const Signature&, std::size_t input) -> std::vector<ParallelAxis> {
+      return {{0, input == 0 ? 0 : 1}};
+    },
+});
+
+}  // namespace
+}  // namespace opvet

@@ -1,0 +1,92 @@
+// Internal ops that mark a value for the oracle. A device runs their formulas, which leave the marks out.
+#include "support/describe.hpp"
+#include "support/formulas.hpp"
+#include "support/oracles.hpp"
+
+namespace opvet {
+namespace {
+
+Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> attrs, Op::Oracle oracle) {
+  others.insert(others.begin(), {"x"});
+  return {.name = std::move(name),
+          .inputs = std::move(others),
+          .attrs = std::move(attrs),
+          .shapes = shape_of_first,
+          .oracle = oracle,
+          .formula = [](const Forward& f) { return f.in[0]; },
+          .exact = true,
+          .rule = [](const Backward& b) { return b.d_out; }};
+}
+
+const RegisterOp kStored(marker("_stored", {}, {}, oracle_of([](auto& call) {
+                                  std::ranges::copy(call.in[0], call.out[0].begin());
+                                  round_to_storage(call, call.signature.float_dtype());
+                                })));
+
+const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = false}},
+                                {{"roundings", AttrKind::real}}, oracle_of([](auto& call) {
+                                  std::ranges::copy(call.in[0], call.out[0].begin());
+                                  const Broadcast scale(call, 1);
+                                  const double roundings = call.attrs().real("roundings");
+                                  round_output(call, [&](std::size_t i) { return roundings * scale[i]; });
+                                })));
+
+template <class Real>
+void leave_undecided(OracleCall<Real>& call) {
+  const Broadcast probe(call, 1);
+  const bool either_sign = call.attrs().flag("either_sign");
+  for (std::size_t i = 0; i < call.out[0].size(); ++i) {
+    if (!std::isinf(probe[i]) || (probe[i] > 0 && !either_sign)) {
+      call.out[0][i] = call.in[0][i];
+    } else if (call.pass == Pass::conventions) {
+      call.out[0][i] = kNaN;
+    } else if (call.pass == Pass::exact) {
+      call.amplitude.resize(call.out[0].size());
+      call.amplitude[i] = kNaN;
+    }
+  }
+}
+
+const RegisterOp kUndecided(marker("_undecided", {{.name = "probe", .differentiable = false}},
+                                   {flag_attr("either_sign")}, oracle_of([](auto& call) { leave_undecided(call); })));
+
+// max(x, floor), where the op's own gradient formula holds and differences do not.
+const RegisterOp kAtLeast(Op{
+    .name = "_at_least",
+    .inputs = {{"x"}},
+    .attrs = {{"floor", AttrKind::real}},
+    .shapes = shape_of_first,
+    .oracle = oracle_of([](auto& call) {
+      const RealOf<decltype(call)> floor = call.attrs().real("floor");
+      fill_output(call, [&](std::size_t i) {
+        const bool is_marked = call.pass == Pass::floors && call.in[0][i] < floor;
+        return is_marked ? floor * (4 + call.noise()) : larger(call.in[0][i], floor);
+      });
+    }),
+    .formula =
+        [](const Forward& f) {
+          return emit("maximum", {f.in[0], constant(f.in[0], f.attrs.real("floor"))});
+        },
+    .exact = true,
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0] * exceeds(b.in[0], constant(b.in[0], b.attrs.real("floor")), 1)};
+    },
+});
+
+// x / unit, for a power of two: it rounds nothing.
+const RegisterOp kRescale(Op{
+    .name = "_rescale",
+    .inputs = {{"x"}, {.name = "unit", .differentiable = false}},
+    .shapes = [](const Signature& s) -> Shapes { return {broadcast(s.shape(0), s.shape(1))}; },
+    .oracle = oracle_of([](auto& call) {
+      const Broadcast x(call, 0);
+      const Broadcast unit(call, 1);
+      fill_output(call, [&](std::size_t i) { return x[i] / unit[i]; });
+    }),
+    .formula = [](const Forward& f) { return f.in[0] / f.in[1]; },
+    .exact = true,
+    .rule = [](const Backward& b) -> Vars { return {sum_to(b.d_out[0] / b.in[1], b.in[0].shape())}; },
+});
+
+}  // namespace
+}  // namespace opvet

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/oracle_call.hpp"
+
+// Loops that the oracles of many ops share.
+namespace opvet {
+
+// The Real of a generic lambda's OracleCall.
+template <class Call>
+using RealOf = typename std::remove_cvref_t<decltype(std::declval<Call>().amplitude)>::value_type;
+
+// One input, read as if it were broadcast to the first output.
+template <class Real>
+class Broadcast {
+ public:
+  Broadcast(const OracleCall<Real>& call, std::size_t input)
+      : now_(call.in[input]), exact_(call.exact_in[input]), stride_(now_.size() == 1 ? 0 : 1) {
+    if (stride_ != 0 && now_.size() != call.out[0].size()) {
+      offsets_ = offsets_of(call.shapes[0], broadcast_strides(call.shape(input), call.shapes[0]));
+    }
+  }
+
+  Real operator[](std::size_t i) const { return now_[at(i)]; }
+  Real exact(std::size_t i) const { return exact_[at(i)]; }
+  Real deviation(std::size_t i) const { return (*this)[i] == exact(i) ? 0 : (*this)[i] - exact(i); }
+  // Within the allowed 8σ the value may be zero, so a quotient or logarithm of it has no bound.
+  bool may_vanish(std::size_t i) const { return 8 * std::fabs(deviation(i)) > std::fabs(exact(i)); }
+
+ private:
+  std::size_t at(std::size_t i) const { return offsets_.empty() ? i * stride_ : offsets_[i]; }
+
+  std::span<const Real> now_;
+  std::span<const Real> exact_;
+  std::size_t stride_;
+  std::vector<Index> offsets_;
+};
+
+template <class Real, class Value>
+void fill_output(OracleCall<Real>& call, Value value) {
+  for (std::size_t i = 0; i < call.out[0].size(); ++i) call.out[0][i] = value(i);
+}
+
+// In the exact pass, sets the amplitude of each finite entry to c · scale(i).
+template <class Real, class Scale>
+void round_output(OracleCall<Real>& call, Scale scale) {
+  if (call.pass != Pass::exact) return;
+  call.amplitude.resize(call.out[0].size());
+  for (std::size_t i = 0; i < call.amplitude.size(); ++i) {
+    const Real amplitude = call.rounding.unit * scale(i);
+    call.amplitude[i] = std::isfinite(call.out[0][i]) && std::isfinite(amplitude) ? std::fabs(amplitude) : 0;
+  }
+}
+
+// In the exact pass, sets the amplitudes for an output that is kept in `dtype`.
+template <class Real>
+void round_to_storage(OracleCall<Real>& call, DType dtype) {
+  if (call.pass != Pass::exact) return;
+  const Real unit = unit_roundoff(dtype);
+  const Real largest = largest_finite(dtype);
+  // float16's subnormal numbers are in everyday use; those of the other types may be flushed.
+  const Real tiny = least_normal(dtype) * (dtype == DType::float16 ? unit : 1);
+  call.amplitude.resize(call.out[0].size());
+  for (std::size_t i = 0; i < call.amplitude.size(); ++i) {
+    const Real size = std::fabs(call.out[0][i]);
+    const Real underflow = size < tiny ? size : (dtype == DType::float16 ? tiny : 0);
+    if (std::isfinite(size)) call.amplitude[i] = size > largest ? Real(kNaN) : std::max(unit * size, underflow) / 2;
+  }
+}
+
+// The first output takes the first input's entries at these offsets.
+template <class Real>
+void pick_entries(OracleCall<Real>& call, const Shape& strides, Index start = 0) {
+  const std::vector<Index> offsets = offsets_of(call.shapes[0], strides);
+  fill_output(call, [&](std::size_t i) { return call.in[0][start + offsets[i]]; });
+}
+
+// The larger one; NaN if either is.
+template <class Real>
+Real larger(Real a, Real b) {
+  return a > b || std::isnan(a) ? a : b;
+}
+
+}  // namespace opvet

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "support/matrix.hpp"
+
+// What svd and eigh share: their backward error, and the freedom of vectors whose values rounding cannot tell apart.
+namespace opvet {
+
+// A kernel decomposes its matrix plus noise of this amplitude on each entry. `size` is the longer side.
+template <class Real>
+Real spectral_noise(Real largest_value, Index size, double unit) {
+  return (16 + std::sqrt(static_cast<double>(size))) * unit * largest_value;
+}
+
+// The end of each value's cluster: a run of sorted values whose gaps are within twice their allowed error.
+template <class Real>
+std::vector<Index> cluster_ends(std::span<const Real> values, Real noise) {
+  std::vector<Index> ends(values.size());
+  for (Index i = std::ssize(values); i-- > 0;) {
+    const bool joins_next = i + 1 < std::ssize(values) && std::fabs(values[i + 1] - values[i]) <= 16 * noise;
+    ends[i] = joins_next ? ends[i + 1] : i + 1;
+  }
+  return ends;
+}
+
+// To first order, noise turns two vectors by noise / gap. A gap of 0 allows any angle.
+template <class Real>
+Real turn_by_noise(Real amplitude, Real gap, Noise& noise) {
+  return noise() * (std::fabs(gap) > amplitude / 4 ? amplitude / gap : 4);
+}
+
+// The entries of each vector may be off by 16 roundings of its length, and by `beyond` more.
+template <class Real>
+void shake_vector(std::span<Real> vector, Real beyond, OracleCall<Real>& call) {
+  for (Real& entry : vector) entry += (16 * call.rounding.unit + beyond) * call.noise();
+}
+
+// The vectors of one matrix of a float64 stack, as rows, and back.
+Matrix<double> load_vectors(const Tensor& stack, Vectors along, Index which);
+void store_vectors(const Matrix<double>& rows, Tensor& stack, Vectors along, Index which);
+
+// The orthogonal matrix that turns rows first..end of `expected` nearest to those of `actual`.
+Matrix<double> nearest_turn(const Matrix<double>& expected, const Matrix<double>& actual, Index first, Index end);
+void apply_turn(const Matrix<double>& turn, Matrix<double>& rows, Index first);
+
+// Rows from `first` on may be any orthonormal ones that are orthogonal to those before: takes the nearest to `actual`.
+void complete_like(Matrix<double>& expected, const Matrix<double>& actual, Index first);
+
+}  // namespace opvet
