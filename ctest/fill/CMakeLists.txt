@@ -1,0 +1,1 @@
+opvet_test(fill LINKS opvet_tensor)
