@@ -19,7 +19,7 @@ def transpose_grad(x: np.ndarray, out: np.ndarray, d_out: np.ndarray, *, perm: l
 
 
 def _window(x: np.ndarray, axes: list[int], starts: list[int], ends: list[int]) -> tuple:
-    window = [np.s_[:]] * x.ndim
+    window: list = [np.s_[:]] * x.ndim
     for axis, start, end in zip(axes, starts, ends):
         window[axis] = np.s_[start:end]
     return tuple(window)

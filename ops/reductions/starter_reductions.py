@@ -6,13 +6,17 @@ def _axes(axes: list[int] | None) -> tuple[int, ...] | None:
     return None if axes is None else tuple(axes)
 
 
+def _drop_axes(reduced: np.ndarray, axes: list[int] | None, keepdims: bool) -> np.ndarray:
+    return reduced if keepdims else np.squeeze(reduced, _axes(axes))
+
+
 def _spread(reduced: np.ndarray, x: np.ndarray, axes: list[int] | None, keepdims: bool) -> np.ndarray:
     """Repeats each reduced value over the entries of x that made it."""
     return np.broadcast_to(reduced if keepdims or axes is None else np.expand_dims(reduced, tuple(axes)), x.shape)
 
 
 def sum(x: np.ndarray, *, axes: list[int] | None, keepdims: bool) -> np.ndarray:
-    return np.sum(x, axis=_axes(axes), keepdims=keepdims)
+    return _drop_axes(np.sum(x, axis=_axes(axes), keepdims=True), axes, keepdims)
 
 
 def sum_grad(
@@ -22,7 +26,7 @@ def sum_grad(
 
 
 def mean(x: np.ndarray, *, axes: list[int] | None, keepdims: bool) -> np.ndarray:
-    return np.mean(x, axis=_axes(axes), keepdims=keepdims)
+    return _drop_axes(np.mean(x, axis=_axes(axes), keepdims=True), axes, keepdims)
 
 
 def mean_grad(
@@ -32,7 +36,7 @@ def mean_grad(
 
 
 def max(x: np.ndarray, *, axes: list[int] | None, keepdims: bool) -> np.ndarray:
-    return np.max(x, axis=_axes(axes), keepdims=keepdims)
+    return _drop_axes(np.max(x, axis=_axes(axes), keepdims=True), axes, keepdims)
 
 
 def max_grad(
@@ -47,7 +51,7 @@ def logsumexp(x: np.ndarray, *, axes: list[int] | None, keepdims: bool) -> np.nd
     shift = np.max(x, axis=_axes(axes), keepdims=True, initial=-np.inf)
     shift = np.nan_to_num(shift, posinf=0, neginf=0)
     out = shift + np.log(np.sum(np.exp(x - shift), axis=_axes(axes), keepdims=True))
-    return out if keepdims else np.squeeze(out, _axes(axes))
+    return _drop_axes(out, axes, keepdims)
 
 
 def logsumexp_grad(

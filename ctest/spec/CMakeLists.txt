@@ -1,0 +1,1 @@
+opvet_test(spec LINKS opvet_spec opvet_ops)
