@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(opvet_cli STATIC ${sources})
+target_link_libraries(opvet_cli PUBLIC opvet_report opvet_spec opvet_store opvet_device PRIVATE CLI11::CLI11)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS OPVET_VERSION="${PROJECT_VERSION}")
+# CLI11 is slow to optimise, and runs once.
+set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(TARGET opvet_run)
+  target_link_libraries(opvet_cli PUBLIC opvet_run opvet_explore opvet_diff)
+  add_executable(opvet main.cpp)
+  target_link_libraries(opvet PRIVATE opvet_cli opvet_ops)
+  set_target_properties(opvet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS opvet RUNTIME DESTINATION bin)
+endif()

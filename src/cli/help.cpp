@@ -1,0 +1,11 @@
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+
+namespace opvet {
+
+int help_command(const Arguments& arguments) {
+  print(Stream::out, arguments.help);
+  return kExitPassed;
+}
+
+}  // namespace opvet

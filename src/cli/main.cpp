@@ -1,0 +1,20 @@
+#include <exception>
+#include <new>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/progress.hpp"
+
+int main(int count, char** words) {
+  using namespace opvet;
+  survive_closed_pipes();
+  try {
+    const Arguments arguments = parse_arguments(count, words);
+    return arguments.command(arguments);
+  } catch (const std::bad_alloc&) {
+    complain("out of memory");
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return was_interrupted() ? kExitInterrupted : kExitUnable;
+}

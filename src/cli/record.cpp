@@ -1,0 +1,13 @@
+#include "cli/commands.hpp"
+#include "cli/outcome.hpp"
+
+namespace opvet {
+
+int record_command(const Arguments& arguments) {
+  const std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
+  return Outcome(arguments, cases).follow([&](Observer& observer) {
+    return record_cases(cases, arguments.run, arguments.record, observer);
+  });
+}
+
+}  // namespace opvet
