@@ -1,0 +1,1 @@
+"""Serves Python kernels and frameworks to opvet. Kernel files never import it."""

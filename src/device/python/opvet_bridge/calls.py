@@ -1,0 +1,103 @@
+"""One call of a kernel: what it raises, and whether what it returns is well formed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .failure import Failure, Fault, explain, summary
+from .graph import ABSENT, Graph, Node, NodeKind
+from .kernel_file import KernelFile
+from .tensors import DTYPE_NAMES, Tensor, TensorType, name_of, numpy_dtype, same_shape
+
+
+class Caller:
+    def __init__(self, file: KernelFile, note_running: Callable[[str], None]) -> None:
+        self.file = file
+        self.framework = file.framework
+        self.note_running = note_running
+
+    def attempt(self, subject: str, function: Callable[..., Any], /, *arguments: Any, **attrs: Any) -> Any:
+        """Runs code that is not ours, and turns whatever it raises into a Failure."""
+        self.note_running(subject)
+        try:
+            result = function(*arguments, **attrs)
+            self.framework.finish()
+        except Failure:
+            raise
+        except BaseException as error:
+            raise self.failure_for(subject, error) from None
+        return result
+
+    def failure_for(self, subject: str, error: BaseException) -> Failure:
+        try:
+            self.framework.finish()
+        except Exception:
+            return Failure(Fault.CRASH, explain(subject, error))
+        if isinstance(error, NotImplementedError) or any(words in str(error) for words in self.framework.lacks):
+            reason = str(error).strip().partition("\n")[0]
+            return Failure(Fault.UNSUPPORTED, f"{subject}: {reason or summary(error)}")
+        return Failure(Fault.EXCEPTION, explain(subject, error))
+
+    def call(self, graph: Graph, node: Node, arguments: list[Any]) -> list[Any]:
+        """For each output: a tensor of the framework, a NumPy array, or None."""
+        attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
+        returned = self.attempt(node.kernel, self.file.functions[node.kernel], *arguments, **attrs)
+        results = returned if isinstance(returned, (tuple, list)) else (returned,)
+        if returned is None and node.kind == NodeKind.OP:
+            raise malformed(node, f"returned None, not {', '.join(node.output_names)}")
+        if len(results) != len(node.outputs):
+            rule = "; a gradient for each input, or None" if node.kind == NodeKind.OP_GRAD else ""
+            count = f"{len(results)} result{'s' * (len(results) != 1)}"
+            raise malformed(node, f"returned {count}, not {len(node.outputs)} ({', '.join(node.output_names)}{rule})")
+        return [self.checked(graph, node, place, result) for place, result in enumerate(results)]
+
+    def checked(self, graph: Graph, node: Node, place: int, result: Any) -> Any:
+        value, name = node.outputs[place], node.output_names[place]
+        is_gradient = node.kind == NodeKind.OP_GRAD
+        if value == ABSENT or (is_gradient and value not in graph.read_values):
+            return None
+        if result is None:
+            if is_gradient and not node.in_catalogue:
+                return None
+            raise malformed(node, f"returned None for {name}")
+        declared = graph.types[value] if is_gradient or node.in_catalogue else None
+        if self.framework.owns(result):
+            dtype, shape = self.framework.type_of(result)
+        else:
+            result = as_array(
+                node, name, result, graph.types[value] or graph.types[graph.inputs[0]] if graph.inputs else None
+            )
+            dtype, shape = name_of(result.dtype), result.shape
+        if declared is None and dtype not in DTYPE_NAMES:
+            raise malformed(node, f"returned {name} in dtype {dtype}; opvet has {', '.join(DTYPE_NAMES)}")
+        if declared and dtype != declared.dtype:
+            raise malformed(node, f"returned {name} in dtype {dtype}, not {declared.dtype}")
+        if declared and not same_shape(shape, declared.shape):
+            raise malformed(node, f"returned {name} in shape {list(shape)}, not {list(declared.shape)}")
+        return result
+
+    def to_host(self, subject: str, result: Any, declared: TensorType | None) -> Tensor:
+        """A copy: the result may be a view of an input, or a buffer that the kernel will use again."""
+        if self.framework.owns(result):
+            result = self.attempt(subject, self.framework.to_numpy, result)  # a lazy framework fails here
+        array = np.array(result, numpy_dtype(name_of(result.dtype)), order="C")
+        if declared and array.shape != declared.shape and same_shape(array.shape, declared.shape):
+            array = array.reshape(declared.shape)
+        return Tensor(array)
+
+
+def malformed(node: Node, what: str) -> Failure:
+    return Failure(Fault.MALFORMED, f"{node.kernel} {what}")
+
+
+def as_array(node: Node, name: str, result: Any, like: TensorType | None) -> np.ndarray:
+    """A Python number has no dtype of its own, and takes that of `like`."""
+    if isinstance(result, (np.ndarray, np.generic)):
+        return np.asarray(result)
+    if isinstance(result, (int, float)):
+        adopts = like and "float" in like.dtype and (node.in_catalogue or isinstance(result, float))
+        return np.asarray(result).astype(numpy_dtype(like.dtype)) if like and adopts else np.asarray(result)
+    kind = type(result)
+    hint = "; FRAMEWORK says whose tensors a file takes and returns" if hasattr(result, "shape") else ""
+    raise malformed(node, f"returned a {kind.__module__}.{kind.__name__} for {name}, which is no array{hint}")

@@ -1,0 +1,106 @@
+"""Messages between opvet and this worker; see device/channel.hpp."""
+
+import mmap
+import os
+import socket
+import struct
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+SOCKET, MEMORY, LIFELINE = 3, 4, 5
+KERNEL_NAME_BYTES = 256
+PACKET_BYTES = 1 << 16
+INTEGER = struct.Struct("q")
+
+Item = TypeVar("Item")
+Bytes = bytes | bytearray | memoryview
+
+
+class Reader:
+    def __init__(self, data: Bytes, position: int = 0) -> None:
+        self.data = data
+        self.position = position
+
+    def skip(self, count: int) -> int:
+        """Passes over `count` bytes, and returns where they start."""
+        start = self.position
+        self.position = start + count
+        return start
+
+    def integer(self) -> int:
+        return INTEGER.unpack_from(self.data, self.skip(8))[0]
+
+    def real(self) -> float:
+        return struct.unpack_from("d", self.data, self.skip(8))[0]
+
+    def integers(self) -> tuple[int, ...]:
+        count = self.integer()
+        return struct.unpack_from(f"{count}q", self.data, self.skip(8 * count))
+
+    def blob(self) -> bytes:
+        start = self.skip(self.integer())
+        return bytes(self.data[start : self.position])
+
+    def text(self) -> str:
+        return self.blob().decode(errors="surrogateescape")
+
+    def each(self, read: Callable[["Reader"], Item]) -> list[Item]:
+        return [read(self) for _ in range(self.integer())]
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.parts: list[Bytes] = []
+
+    def integers(self, *values: int) -> None:
+        self.parts.append(struct.pack(f"{len(values)}q", *values))
+
+    def text(self, text: str) -> None:
+        encoded = text.encode(errors="backslashreplace")
+        self.integers(len(encoded))
+        self.parts.append(encoded)
+
+    def texts(self, texts: Sequence[str]) -> None:
+        self.integers(len(texts))
+        for text in texts:
+            self.text(text)
+
+
+class Channel:
+    def __init__(self) -> None:
+        for descriptor in (SOCKET, MEMORY, LIFELINE):
+            os.set_inheritable(descriptor, False)
+        self.socket = socket.socket(fileno=SOCKET)
+        self.kernel_name = mmap.mmap(MEMORY, KERNEL_NAME_BYTES)
+
+    def note_running_kernel(self, name: str) -> None:
+        """Leaves the name where opvet finds it after a crash."""
+        encoded = name.encode(errors="replace")[: KERNEL_NAME_BYTES - 1] + b"\0"
+        self.kernel_name[: len(encoded)] = encoded
+
+    def receive(self) -> Reader | None:
+        """None where opvet is gone."""
+        packet = self.socket.recv(8 + PACKET_BYTES)
+        if not packet:
+            return None
+        spilled = INTEGER.unpack_from(packet)[0]
+        if spilled == 0:
+            return Reader(packet, 8)
+        message = memoryview(bytearray(spilled + len(packet) - 8))
+        done = 0
+        while done < spilled:
+            done += os.preadv(MEMORY, [message[done:spilled]], KERNEL_NAME_BYTES + done)
+        message[spilled:] = packet[8:]
+        return Reader(message)
+
+    def send(self, message: Writer) -> None:
+        if sum(map(len, message.parts)) <= PACKET_BYTES:
+            self.socket.send(b"".join([INTEGER.pack(0), *message.parts]))
+            return
+        spilled = 0
+        for part in map(memoryview, message.parts):
+            while part:
+                count = os.pwrite(MEMORY, part, KERNEL_NAME_BYTES + spilled)
+                spilled += count
+                part = part[count:]
+        self.socket.send(INTEGER.pack(spilled))

@@ -1,0 +1,14 @@
+"""The kinds of tensor that kernels can take."""
+
+import importlib
+
+from .base import Framework
+
+NAMES = ("numpy", "torch", "torch:cuda", "jax", "jax:cuda", "paddle")
+
+
+def load_framework(name: str) -> Framework:
+    if name == "numpy":
+        return Framework()
+    package, _, device = name.partition(":")
+    return importlib.import_module(f".{package}_tensors", __name__).Tensors(device or "cpu")

@@ -1,0 +1,70 @@
+import abc
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..graph import Graph
+from ..guards import GuardedBuffer
+from ..tensors import TensorType
+
+PYTHON = f"Python {platform.python_version()}"
+
+
+class Framework:
+    """NumPy, and what each other framework changes of it."""
+
+    description = f"NumPy {np.__version__}, {PYTHON}"
+    # Parts of the messages by which it says that it has no such kernel or derivative.
+    lacks: tuple[str, ...] = ()
+
+    def begin(self, graph: Graph) -> None:
+        """Comes before each run."""
+
+    def wrap(self, buffer: GuardedBuffer) -> Any:
+        """The tensor that a kernel gets."""
+        return buffer.view
+
+    def owns(self, value: Any) -> bool:
+        """Whether this is one of its own tensors, other than a NumPy array."""
+        return False
+
+    def type_of(self, tensor: Any) -> TensorType:
+        raise TypeError(tensor)
+
+    def to_numpy(self, tensor: Any) -> np.ndarray:
+        return np.asarray(tensor)
+
+    def finish(self) -> None:
+        """Waits for launched kernels. Raises for as long as the device is broken."""
+
+
+class Autograd(Framework, abc.ABC):
+    def track(self, tensor: Any) -> Any:
+        """Makes it something to differentiate by."""
+        return tensor
+
+    def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
+        """Whether an argument is being differentiated by, and yet no result is connected to any."""
+        return False
+
+    @abc.abstractmethod
+    def detach(self, tensor: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def copy(self, tensor: Any) -> Any:
+        """A differentiable copy, which a kernel may overwrite."""
+
+    @abc.abstractmethod
+    def convert(self, tensor: Any, kind: TensorType) -> Any:
+        """Differentiably, to another dtype, or between a scalar and shape [1]."""
+
+    @abc.abstractmethod
+    def gradients(
+        self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
+    ) -> list[Any]:
+        """A vector-Jacobian product, with zeros for what is unused.
+
+        `replay` computes `values` anew from `wrt`. With `again`, the result will itself be differentiated.
+        """

@@ -1,0 +1,74 @@
+import os
+from collections.abc import Callable
+from typing import Any
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # other devices share the GPU
+
+import jax
+import jax.numpy as jnp
+
+from ..failure import Failure, Fault
+from ..graph import Graph, NodeKind
+from ..guards import GuardedBuffer
+from ..tensors import TensorType, name_of
+from .base import PYTHON, Autograd
+
+
+class Tensors(Autograd):
+    lacks = (
+        "is not implemented",
+        "not implemented for",
+        "Reverse-mode differentiation does not work",
+        "do not support JVP",
+        "Linearization failed",
+        "was called on traced array",
+    )
+
+    def __init__(self, device: str) -> None:
+        if device == "cpu":
+            jax.config.update("jax_platforms", "cpu")
+        try:
+            self.device = jax.devices(device)[0]
+        except RuntimeError as error:
+            raise Failure(Fault.UNSUPPORTED, f"JAX {jax.__version__} sees no GPU: {error}") from None
+        jax.config.update("jax_default_device", self.device)
+        self.always_wide = jax.config.jax_enable_x64
+        self.description = f"JAX {jax.__version__}, {PYTHON}"
+        if device != "cpu":
+            self.description += f", on {self.device.device_kind}"
+
+    def begin(self, graph: Graph) -> None:
+        # 64-bit mode changes the default dtype of jnp.zeros and its like, so only a case that needs it gets it.
+        # An index of the catalogue fits 32 bits.
+        is_own = any(node.kind == NodeKind.OP and not node.in_catalogue for node in graph.nodes)
+        wide = ("float64", "int64") if is_own else ("float64",)
+        needed = self.always_wide or any(kind and kind.dtype in wide for kind in graph.types)
+        if needed != jax.config.jax_enable_x64:
+            jax.config.update("jax_enable_x64", needed)
+
+    def wrap(self, buffer: GuardedBuffer) -> jax.Array:
+        return jax.device_put(buffer.view.copy(), self.device)  # JAX has neither layouts nor writes
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, jax.Array)
+
+    def type_of(self, tensor: jax.Array) -> TensorType:
+        return TensorType(name_of(tensor.dtype), tensor.shape)
+
+    def finish(self) -> None:
+        if self.device.platform != "cpu":
+            (jax.device_put(1.0, self.device) + 1).block_until_ready()
+
+    def detach(self, tensor: jax.Array) -> jax.Array:
+        return jax.lax.stop_gradient(tensor)
+
+    def copy(self, tensor: jax.Array) -> jax.Array:
+        return tensor
+
+    def convert(self, tensor: jax.Array, kind: TensorType) -> jax.Array:
+        return tensor.astype(getattr(jnp, kind.dtype)).reshape(kind.shape)
+
+    def gradients(
+        self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
+    ) -> list[Any]:
+        return list(jax.vjp(replay, *wrt)[1](cotangents))

@@ -1,0 +1,111 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..failure import Failure, Fault
+from ..graph import Graph
+from ..guards import BAND_BYTES, GuardedBuffer
+from ..tensors import TensorType, name_of, numpy_dtype
+from .base import PYTHON, Autograd
+
+
+def once_differentiable_in(values: list[torch.Tensor]) -> str | None:
+    """The name of such a backward on the tape. Asked to differentiate it again, autograd silently answers zero."""
+    pending: list[Any] = [value.grad_fn for value in values]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        backward = getattr(getattr(node, "_forward_cls", None), "backward", None)
+        while backward is not None and hasattr(backward, "__wrapped__"):
+            if backward.__code__.co_filename == torch.autograd.function.__file__:
+                return backward.__qualname__
+            backward = backward.__wrapped__
+        pending.extend(following for following, _ in node.next_functions)
+    return None
+
+
+class Tensors(Autograd):
+    lacks = (
+        "not implemented for",
+        "is not implemented",
+        "differentiate twice",
+        "does not currently support double backward",
+        "no autograd formula was registered",
+        "Can't call numpy() on Tensor that requires grad",
+    )
+
+    def __init__(self, device: str) -> None:
+        self.device = torch.device(device)
+        self.description = f"PyTorch {torch.__version__}, {PYTHON}"
+        if device == "cuda":
+            if not torch.cuda.is_available():
+                raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} sees no GPU")
+            self.description += f", on {torch.cuda.get_device_name()}"
+            torch.zeros(1, device=device)  # the context starts now, outside any case's time
+
+    def begin(self, graph: Graph) -> None:
+        torch.set_grad_enabled(True)
+
+    def wrap(self, buffer: GuardedBuffer) -> torch.Tensor:
+        dtype = getattr(torch, name_of(buffer.dtype))
+        strides, offset, _ = buffer.placement
+        if 0 in buffer.shape:
+            return torch.empty_strided(buffer.shape, strides, dtype=dtype, device=self.device)
+        if self.device.type == "cpu":
+            flat = torch.frombuffer(buffer.memory, dtype=dtype, offset=buffer.start, count=buffer.placement.extent)
+        else:
+            host = torch.frombuffer(buffer.memory, dtype=torch.uint8, offset=buffer.start - BAND_BYTES)
+            whole = host.to(self.device)
+            buffer.fetch = lambda: host.copy_(whole)
+            # Through DLPack, so that its storage begins with its entries, as an ordinary tensor's does.
+            flat = torch.from_dlpack(whole[BAND_BYTES : BAND_BYTES + buffer.extent_bytes]).view(dtype)
+        return flat.as_strided(buffer.shape, strides, offset).detach()
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def type_of(self, tensor: torch.Tensor) -> TensorType:
+        return TensorType(str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape))
+
+    def to_numpy(self, tensor: torch.Tensor) -> np.ndarray:
+        tensor = tensor.detach().to_dense().resolve_neg()
+        if tensor.dtype == torch.bfloat16:
+            return tensor.clone().view(torch.int16).numpy(force=True).view(numpy_dtype("bfloat16"))
+        return tensor.numpy(force=True)
+
+    def finish(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+
+    def track(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.requires_grad_()
+
+    def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
+        return any(tensor.requires_grad for tensor in arguments) and not any(tensor.requires_grad for tensor in results)
+
+    def detach(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach()
+
+    def copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.clone()
+
+    def convert(self, tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
+        return tensor.to(getattr(torch, kind.dtype)).reshape(kind.shape)
+
+    def gradients(
+        self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
+    ) -> list[Any]:
+        if again and (backward := once_differentiable_in(values)):
+            raise NotImplementedError(f"{backward} is marked once_differentiable")
+        tracked = [(value, cotangent) for value, cotangent in zip(values, cotangents) if value.requires_grad]
+        found: Any = [None] * len(wrt)
+        if tracked:
+            outputs, weights = zip(*tracked)
+            # A compiled backward refuses to keep its graph, so the last step does not ask for that.
+            found = torch.autograd.grad(outputs, wrt, weights, create_graph=again, allow_unused=True)
+        return [torch.zeros_like(by) if gradient is None else gradient for by, gradient in zip(wrt, found)]

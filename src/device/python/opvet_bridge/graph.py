@@ -1,0 +1,72 @@
+"""Graphs, as in graph/graph.hpp, with the roles of device/roles.hpp."""
+
+import enum
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from .tensors import Tensor, TensorType
+
+ABSENT = -1
+
+Ids = tuple[int, ...]
+
+
+class NodeKind(enum.IntEnum):
+    OP = 0
+    GRADIENT = 1
+    OP_GRAD = 2
+    ACCUMULATE = 3
+    CONSTANT = 4
+
+
+@dataclass(eq=False)
+class Node:
+    kind: NodeKind
+    op: str
+    inputs: Ids
+    outputs: Ids
+    attrs: dict[str, Any] = field(default_factory=dict)
+    constant: Tensor | None = None
+
+    kernel: str = ""
+    in_catalogue: bool = False
+    input_names: list[str] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
+    without_gradient: Ids = ()  # places among the inputs
+
+    def gradient_parts(self) -> tuple[Ids, Ids, Ids]:
+        """Of a gradient step: the values, their cotangents, and what they are differentiated by."""
+        count = (len(self.inputs) - len(self.outputs)) // 2
+        return self.inputs[:count], self.inputs[count : 2 * count], self.inputs[2 * count :]
+
+
+@dataclass(eq=False)
+class Graph:
+    names: list[str]
+    types: list[TensorType | None]
+    nodes: list[Node]
+    inputs: Ids
+    results: Ids
+
+    @functools.cached_property
+    def gradient_steps(self) -> list[Node]:
+        return [node for node in self.nodes if node.kind == NodeKind.GRADIENT]
+
+    @functools.cached_property
+    def read_values(self) -> set[int]:
+        return {value for node in self.nodes for value in node.inputs}.union(self.results)
+
+    def between(self, sources: Ids, targets: Ids) -> list[Node]:
+        """The nodes on a path from a source to a target."""
+        reached, after_sources = set(sources), []
+        for node in self.nodes:
+            if not reached.isdisjoint(node.inputs):
+                reached.update(node.outputs)
+                after_sources.append(node)
+        needed, on_path = set(targets), []
+        for node in reversed(after_sources):
+            if not needed.isdisjoint(node.outputs):
+                needed.update(node.inputs)
+                on_path.append(node)
+        return on_path[::-1]

@@ -1,0 +1,78 @@
+"""An input between two guard bands, as device/worker/guarded_buffer.hpp has it for C plugins."""
+
+import ctypes
+import struct
+from collections.abc import Callable
+
+import numpy as np
+
+from .failure import Failure, Fault
+from .tensors import Tensor, name_of, packed
+
+BAND_BYTES = 4096
+ALIGNMENT = 64
+# Signalling NaNs: reading one shows in the results, and any arithmetic on it changes it.
+BAND_PATTERNS = {
+    "float16": struct.pack("4H", *[0x7D27] * 4),
+    "bfloat16": struct.pack("4H", *[0x7FA7] * 4),
+    "float32": struct.pack("2I", *[0x7FA7C369] * 2),
+    "float64": struct.pack("Q", 0x7FF5C369A1874E2D),
+}
+OTHER_PATTERN = b"\xa7" * 8
+
+
+def entries_text(count: int) -> str:
+    return f"{count} {'entry' if count == 1 else 'entries'}"
+
+
+class GuardedBuffer:
+    def __init__(self, tensor: Tensor, may_change: bool = False) -> None:
+        array = tensor.array
+        self.placement = tensor.placement or packed(array.shape)
+        if may_change and 0 in self.placement.strides:  # entries that share an address cannot be overwritten one by one
+            self.placement = packed(array.shape)
+        self.may_change = may_change
+        self.shape, self.dtype = array.shape, array.dtype
+        self.extent_bytes = self.placement.extent * array.itemsize
+        words = (self.extent_bytes + 2 * BAND_BYTES + ALIGNMENT) // 8 + 1
+        self.memory = bytearray(BAND_PATTERNS.get(name_of(array.dtype), OTHER_PATTERN)) * words
+        self.start = BAND_BYTES + -ctypes.addressof(ctypes.c_char.from_buffer(self.memory)) % ALIGNMENT
+        self.view = self.entries_in(self.memory, array.dtype)
+        self.view[...] = array
+        self.before = bytes(self.memory)
+        self.fetch: Callable[[], None] | None = None  # refreshes `memory`, where the kernel works on a copy of it
+
+    def entries_in(self, memory: bytearray | bytes | np.ndarray, dtype: np.dtype) -> np.ndarray:
+        size = dtype.itemsize
+        strides = [stride * size for stride in self.placement.strides]
+        return np.ndarray(self.shape, dtype, memory, self.start + self.placement.offset * size, strides)
+
+    def check(self, kernel: str, name: str) -> None:
+        """Raises a guard's failure where the kernel wrote what it may not."""
+        if self.fetch:
+            self.fetch()
+        if self.memory == self.before:
+            return
+        bits = np.dtype(f"u{self.dtype.itemsize}")
+        changes = np.frombuffer(self.memory, bits) ^ np.frombuffer(self.before, bits)
+        entries = self.entries_in(changes, bits)
+        changed = entries != 0
+        entries[...] = 0
+        if changes.any():
+            raise Failure(Fault.GUARD, f"{kernel} {self.describe_strays(np.flatnonzero(changes), name)}")
+        if not self.may_change:
+            first = [int(place) for place in np.unravel_index(changed.argmax(), self.shape)]
+            raise Failure(
+                Fault.GUARD,
+                f"{kernel} changed its input {name}: {changed.sum()} of {entries_text(changed.size)}, "
+                f"the first at {first}; if that is by design, declare it in MUTATES",
+            )
+
+    def describe_strays(self, positions: np.ndarray, name: str) -> str:
+        offset = positions[0] - self.start // self.dtype.itemsize - self.placement.offset
+        last = sum((size - 1) * stride for size, stride in zip(self.shape, self.placement.strides))
+        where = "before the start" if offset < 0 else "past the end" if offset > last else "in a gap"
+        return (
+            f"wrote out of bounds: {entries_text(len(positions))} outside {name} {list(self.shape)}, "
+            f"the first {where}, at offset {offset}"
+        )

@@ -1,0 +1,101 @@
+"""A user's kernel file, or a framework's adapter: its functions and what it declares of them."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .failure import Failure, Fault, explain, summary
+from .frameworks import NAMES, load_framework
+from .frameworks.base import Framework
+
+LIBRARIES = {"ml_dtypes", *(name.partition(":")[0] for name in NAMES)}
+
+
+def refusal(message: str) -> Failure:
+    return Failure(Fault.EXCEPTION, message)
+
+
+def import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise refusal("there is no such file")
+    path = path.resolve()
+    # The folder comes first, as a script's does, unless a file such as torch.py would then hide what kernels import.
+    is_taken = path.stem in LIBRARIES or path.stem in sys.stdlib_module_names or path.stem in sys.modules
+    hides = is_taken or any(path.with_name(f"{library}.py").exists() for library in LIBRARIES)
+    sys.path.insert(len(sys.path) if hides else 0, str(path.parent))
+    sys.argv[:] = [str(path)]
+
+    name = path.stem if path.stem.isidentifier() and not is_taken else "opvet_kernels"
+    specification = importlib.util.spec_from_file_location(name, path)
+    if specification is None or specification.loader is None:
+        raise refusal("it is not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(specification)
+    try:
+        specification.loader.exec_module(module)
+    except BaseException as error:
+        hint = f"\nThe interpreter is {sys.executable}; OPVET_PYTHON names another." * isinstance(error, ImportError)
+        raise refusal(explain("importing it", error) + hint) from None
+    return module
+
+
+def start_framework(name: Any) -> Framework:
+    if name not in NAMES:
+        raise refusal(f"FRAMEWORK is {name!r}, not one of {', '.join(map(repr, NAMES))}")
+    try:
+        return load_framework(name)
+    except ImportError as error:
+        raise refusal(f"{summary(error)} (in {sys.executable}; OPVET_PYTHON names another interpreter)") from None
+
+
+def as_names(items: Any) -> list[str]:
+    """A list of names, of dtypes or types, or a single one."""
+    items = items if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+    return [str(getattr(item, "__name__", item)) for item in items]
+
+
+class KernelFile:
+    def __init__(self, module: ModuleType, framework: Framework) -> None:
+        self.framework = framework
+        self.functions: dict[str, Callable[..., Any]] = {
+            name: value
+            for name, value in vars(module).items()
+            if callable(value) and not name.startswith("_") and not inspect.isclass(value)
+        }
+        self.dtypes = getattr(module, "DTYPES", None)
+        mutates = getattr(module, "MUTATES", {})
+        if not isinstance(mutates, dict):
+            raise refusal(f'MUTATES is {mutates!r}, not a dict such as {{"relu": ["x"]}}')
+        self.mutates = {kernel: as_names(names) for kernel, names in mutates.items()}
+
+    @classmethod
+    def of_user(cls, path: str) -> "KernelFile":
+        module = import_file(Path(path))
+        return cls(module, start_framework(getattr(module, "FRAMEWORK", "numpy")))
+
+    @classmethod
+    def of_framework(cls, name: str) -> "KernelFile":
+        framework = start_framework(name)
+        warnings.simplefilter("ignore")  # they are meant for the adapter's author
+        return cls(importlib.import_module(f".adapters.{name.partition(':')[0]}_ops", __package__), framework)
+
+    def dtypes_of(self, kernel: str) -> list[str] | None:
+        """None for all."""
+        declared = self.dtypes
+        if isinstance(declared, dict):
+            declared = declared.get(kernel, declared.get(kernel.removesuffix("_grad")))
+        return None if declared is None else as_names(declared)
+
+    def mutated_inputs(self, kernel: str, names: list[str]) -> set[int]:
+        """The places of those that MUTATES names, by opvet's name for them or by the function's own."""
+        declared = self.mutates.get(kernel)
+        if not declared:
+            return set()
+        code = getattr(inspect.unwrap(self.functions.get(kernel, print)), "__code__", None)
+        parameters = code.co_varnames[: code.co_argcount] if code else ()
+        return {place for known in (names, parameters) for place, name in enumerate(known) if name in declared}

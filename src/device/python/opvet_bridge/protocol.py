@@ -1,0 +1,114 @@
+"""What opvet and this worker say to each other; see device/protocol.hpp."""
+
+import enum
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .channel import Reader, Writer
+from .failure import Failure, Fault
+from .graph import Graph, Node, NodeKind
+from .tensors import DTYPE_NAMES, Placement, Tensor, TensorType, name_of, numpy_dtype, raw_bytes
+
+SUCCESS = -1
+NOTHING = -1
+FRAMEWORK_DEVICE = 5  # DeviceKind::framework
+
+
+class RequestKind(enum.IntEnum):
+    OPEN = 0
+    RUN = 1
+    DIFFERENCES = 2  # opvet answers it by a loop over RUN
+    CLOSE = 3
+
+
+# In the order of AttrValue's alternatives.
+ATTR_READERS: tuple[Callable[[Reader], Any], ...] = (
+    lambda reader: None,
+    lambda reader: bool(reader.integer()),
+    Reader.integer,
+    Reader.real,
+    Reader.text,
+    Reader.integers,
+    lambda reader: tuple(reader.each(Reader.real)),
+)
+
+
+def read_type(reader: Reader) -> TensorType | None:
+    dtype = reader.integer()
+    return None if dtype == NOTHING else TensorType(DTYPE_NAMES[dtype], reader.integers())
+
+
+def read_array(reader: Reader) -> np.ndarray | None:
+    kind = read_type(reader)
+    if kind is None:
+        return None
+    dtype = numpy_dtype(kind.dtype)
+    start = reader.skip(8 + dtype.itemsize * math.prod(kind.shape)) + 8  # the layout comes later, as a placement
+    return np.ndarray(kind.shape, dtype, reader.data, start)
+
+
+def read_inputs(reader: Reader) -> list[Tensor]:
+    arrays = reader.each(read_array)
+    placements = [Placement(reader.integers(), reader.integer(), reader.integer()) for _ in arrays]
+    return [Tensor(array, placement) for array, placement in zip(arrays, placements) if array is not None]
+
+
+def read_node(reader: Reader) -> Node:
+    node = Node(NodeKind(reader.integer()), reader.text(), reader.integers(), reader.integers())
+    node.attrs = dict(reader.each(lambda item: (item.text(), ATTR_READERS[item.integer()](item))))
+    constant = read_array(reader)
+    node.constant = None if constant is None else Tensor(constant)
+    return node
+
+
+@functools.lru_cache(maxsize=16)
+def decode_graph(encoded: bytes) -> Graph:
+    reader = Reader(encoded)
+    values = reader.each(lambda item: (item.text(), read_type(item)))
+    names, types = [name for name, _ in values], [kind for _, kind in values]
+    graph = Graph(names, types, reader.each(read_node), reader.integers(), reader.integers())
+    for node in graph.nodes:
+        node.kernel = reader.text()
+        node.in_catalogue = bool(reader.integer())
+        node.input_names = reader.each(Reader.text)
+        node.output_names = reader.each(Reader.text)
+        node.without_gradient = reader.integers()
+    return graph
+
+
+def greeting_reply(description: str, has_autograd: bool, kernels: dict[str, list[str] | None]) -> Writer:
+    reply = Writer()
+    reply.integers(SUCCESS)
+    reply.text(description)
+    reply.integers(has_autograd, len(kernels))
+    for name, dtypes in kernels.items():
+        reply.text(name)
+        reply.integers(dtypes is not None)
+        if dtypes is not None:
+            reply.texts(dtypes)
+    return reply
+
+
+def results_reply(results: list[Tensor | None]) -> Writer:
+    reply = Writer()
+    reply.integers(SUCCESS, len(results))
+    for result in results:
+        if result is None:
+            reply.integers(NOTHING)
+        else:
+            array = result.array
+            reply.integers(DTYPE_NAMES.index(name_of(array.dtype)), array.ndim, *array.shape, 0)
+            reply.parts.append(raw_bytes(array))
+    return reply
+
+
+def failure_reply(failure: Failure) -> Writer:
+    reply = Writer()
+    reply.integers(failure.fault)
+    reply.text(str(failure))
+    reply.integers(failure.fault == Fault.CRASH)
+    return reply

@@ -1,0 +1,76 @@
+"""The loop that answers opvet's requests."""
+
+import faulthandler
+import os
+import signal
+import sys
+
+from .autograd import AutogradRun
+from .calls import Caller
+from .channel import Channel, Reader, Writer
+from .failure import Failure, Fault, explain
+from .frameworks.base import Autograd
+from .kernel_file import KernelFile
+from .protocol import (
+    FRAMEWORK_DEVICE,
+    RequestKind,
+    decode_graph,
+    failure_reply,
+    greeting_reply,
+    read_inputs,
+    results_reply,
+)
+from .stepwise import run_stepwise
+
+
+def report_crashes() -> None:
+    """opvet sends SIGUSR1 to a worker that is out of time."""
+    faulthandler.disable()
+    faulthandler.enable(2, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, 2, all_threads=False, chain=True)
+
+
+class Server:
+    def __init__(self) -> None:
+        self.channel = Channel()
+        self.caller: Caller | None = None
+
+    def open(self, request: Reader) -> Writer:
+        is_framework, target = request.integer() == FRAMEWORK_DEVICE, request.text()
+        self.channel.note_running_kernel("its import")
+        file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
+        report_crashes()  # again, since a framework may have put in handlers of its own
+        self.caller = Caller(file, self.channel.note_running_kernel)
+        kernels = {name: file.dtypes_of(name) for name in file.functions}
+        return greeting_reply(file.framework.description, isinstance(file.framework, Autograd), kernels)
+
+    def run(self, request: Reader) -> Writer:
+        assert self.caller
+        graph = decode_graph(request.blob())
+        inputs = read_inputs(request)
+        self.caller.framework.begin(graph)
+        if graph.gradient_steps:
+            return results_reply(AutogradRun(self.caller, graph).run(inputs))
+        return results_reply(run_stepwise(self.caller, graph, inputs))
+
+    def reply_to(self, kind: int, request: Reader) -> Writer:
+        self.channel.note_running_kernel("")
+        try:
+            return self.open(request) if kind == RequestKind.OPEN else self.run(request)
+        except Failure as failure:
+            return failure_reply(failure)
+        except Exception as error:
+            return failure_reply(Failure(Fault.CRASH, explain("the worker", error)))
+
+
+def serve() -> None:
+    # The bridge's folder leaves the path, so that it hides none of the user's modules.
+    sys.path[:] = [entry for entry in sys.path if not os.path.exists(os.path.join(entry, "opvet_worker.py"))]
+    report_crashes()
+    server = Server()
+    while request := server.channel.receive():
+        kind = request.integer()
+        if kind == RequestKind.CLOSE:
+            return
+        server.channel.send(server.reply_to(kind, request))
+    os.killpg(0, signal.SIGKILL)  # opvet is gone. Leaving first would cut the lifeline of a kernel's children

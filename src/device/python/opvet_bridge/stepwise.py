@@ -1,0 +1,95 @@
+"""Runs a graph without gradient steps. Values live on the host, and each call gets guarded copies."""
+
+import dataclasses
+
+import numpy as np
+
+from .autograd import AutogradRun, constant_of, mismatched_cotangent
+from .calls import Caller
+from .graph import ABSENT, Graph, Node, NodeKind
+from .guards import GuardedBuffer
+from .tensors import Tensor, TensorType, name_of, numpy_dtype, same_shape
+
+Values = list[Tensor | None]
+
+
+def run_stepwise(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Values:
+    values: dict[int, Tensor | None] = dict(zip(graph.inputs, inputs))
+    for node in graph.nodes:
+        arguments = [None if value == ABSENT else values[value] for value in node.inputs]
+        results: Values
+        if node.kind == NodeKind.CONSTANT:
+            results = [constant_of(graph, node)]
+        elif node.kind == NodeKind.ACCUMULATE:
+            results = [add_up(arguments, graph.types[node.outputs[0]])]
+        elif node.kind == NodeKind.OP:
+            results = call_guarded(caller, graph, node, arguments)
+        else:
+            backward = call_guarded if node.kernel in caller.file.functions else differentiate_one_op
+            results = backward(caller, graph, node, with_matching_cotangents(node, arguments))
+        values.update(zip(node.outputs, results))
+    return [values[result] for result in graph.results]
+
+
+def add_up(terms: Values, kind: TensorType | None) -> Tensor | None:
+    present = [term.array for term in terms if term]
+    if kind is None or (terms and not present):
+        return None
+    total = np.zeros(kind.shape)
+    with np.errstate(all="ignore"):
+        for term in present:
+            total += term.astype(np.float64).reshape(kind.shape)
+        return Tensor(total.astype(numpy_dtype(kind.dtype)))
+
+
+def with_matching_cotangents(node: Node, arguments: Values) -> Values:
+    """A user's own op may have returned another type than the one that its cotangent was made for."""
+    count = (len(arguments) - len(node.outputs)) // 2
+    for place in range(len(node.outputs), len(node.outputs) + count):
+        output, cotangent = arguments[place], arguments[place + count]
+        assert output
+        shape, dtype = output.array.shape, output.array.dtype
+        if cotangent is None:
+            arguments[place + count] = Tensor(np.zeros(shape, dtype))
+        elif not same_shape(shape, cotangent.array.shape):
+            raise mismatched_cotangent(node.op, node.input_names[place], shape, cotangent.array.shape)
+        elif (shape, dtype) != (cotangent.array.shape, cotangent.array.dtype):
+            arguments[place + count] = Tensor(cotangent.array.astype(dtype).reshape(shape))
+    return arguments
+
+
+def call_guarded(caller: Caller, graph: Graph, node: Node, arguments: Values) -> Values:
+    mutated = caller.file.mutated_inputs(node.kernel, node.input_names)
+    buffers = [argument and GuardedBuffer(argument, place in mutated) for place, argument in enumerate(arguments)]
+    results = caller.call(graph, node, [buffer and caller.framework.wrap(buffer) for buffer in buffers])
+    for buffer, name in zip(buffers, node.input_names):
+        if buffer:
+            buffer.check(node.kernel, name)
+    return [
+        None if result is None else caller.to_host(node.kernel, result, graph.types[value])
+        for value, result in zip(node.outputs, results)
+    ]
+
+
+def differentiate_one_op(caller: Caller, graph: Graph, node: Node, arguments: Values) -> Values:
+    """Answers an OP_grad that the file lacks by the framework's autograd, in a graph of just that op."""
+    operands = len(node.outputs)
+    count = (len(arguments) - operands) // 2
+    outputs = node.inputs[operands : operands + count]
+    forward = next(earlier for earlier in graph.nodes if earlier.outputs == outputs)
+    # Each argument becomes a value of its own, numbered by its place, since two may be the same in `graph`.
+    ids = tuple(ABSENT if argument is None else place for place, argument in enumerate(arguments))
+    asked = [place for place, value in enumerate(node.outputs) if value != ABSENT and value in graph.read_values]
+    gradients = tuple(range(len(ids), len(ids) + len(asked)))
+    types = [argument and TensorType(name_of(argument.array.dtype), argument.array.shape) for argument in arguments]
+    given = [place for place in ids[:operands] + ids[operands + count :] if place != ABSENT]
+    nodes = [
+        dataclasses.replace(forward, inputs=ids[:operands], outputs=ids[operands : operands + count]),
+        Node(NodeKind.GRADIENT, "", (*ids[operands:], *asked), gradients),
+    ]
+    names = node.input_names + [node.output_names[place] for place in asked]
+    single = Graph(names, types + [types[place] for place in asked], nodes, tuple(given), gradients)
+    found = dict(
+        zip(asked, AutogradRun(caller, single).run([tensor for place in given if (tensor := arguments[place])]))
+    )
+    return [found.get(place) for place in range(operands)]

@@ -1,0 +1,68 @@
+"""Values on the host, as NumPy arrays."""
+
+import functools
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from .failure import Failure, Fault
+
+DTYPE_NAMES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "bool")  # in the order of DType
+FLOAT_NAMES = DTYPE_NAMES[:4]
+
+Shape = tuple[int, ...]
+
+
+class TensorType(NamedTuple):
+    dtype: str
+    shape: Shape
+
+
+class Placement(NamedTuple):
+    """A view into a buffer, all in entries."""
+
+    strides: Shape
+    offset: int
+    extent: int
+
+
+class Tensor(NamedTuple):
+    """Packed values that no kernel holds, and how they are to lie in memory when one gets them."""
+
+    array: np.ndarray
+    placement: Placement | None = None  # None for packed
+
+
+@functools.cache
+def numpy_dtype(name: str) -> np.dtype:
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise Failure(Fault.UNSUPPORTED, f"bfloat16 needs the package ml_dtypes in {sys.executable}") from None
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+@functools.cache
+def name_of(dtype: np.dtype) -> str:
+    return dtype.name  # NumPy works it out anew on each access
+
+
+@functools.lru_cache(maxsize=256)
+def packed(shape: Shape) -> Placement:
+    strides, stride = [], 1
+    for size in reversed(shape):
+        strides.append(stride)
+        stride *= max(size, 1)
+    return Placement(tuple(reversed(strides)), 0, 0 if 0 in shape else stride)
+
+
+def same_shape(a: Shape, b: Shape) -> bool:
+    return a == b or (a in ((), (1,)) and b in ((), (1,)))
+
+
+def raw_bytes(array: np.ndarray) -> memoryview:
+    """Of a packed array."""
+    return array.reshape(-1).view(np.uint8).data
