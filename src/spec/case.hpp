@@ -72,6 +72,8 @@ struct GradOptions {
 
 struct HessianOptions {
   std::vector<std::string> wrt;
+  // Of a randomly weighted sum of the results, so that they may have any shape.
+  bool weighted = false;
   bool batch = false;
   bool allow_unused = false;
   bool create_graph = true;

@@ -25,7 +25,7 @@ inline const Keys kOutput{"ignore", "tolerance"};
 inline const Keys kProperties{"tolerance"};
 inline const Keys kGrad{"wrt", "outputs", "method", "delta", "max_relative_error", "cotangent", "tolerance"};
 inline const Keys kCotangent{"layout", "uniform", "normal", "integers", "constant"};
-inline const Keys kHessian{"wrt", "batch", "allow_unused", "create_graph", "delta", "tolerance"};
+inline const Keys kHessian{"wrt", "weighted", "batch", "allow_unused", "create_graph", "delta", "tolerance"};
 inline const Keys kThirdOrder{"wrt", "tolerance"};
 
 }  // namespace opvet::keys

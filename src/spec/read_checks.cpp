@@ -131,6 +131,7 @@ GradOptions read_grad_check(const Field& field, const Choosable& inputs, const C
 HessianOptions read_hessian_check(const Field& field, const Choosable& inputs) {
   field.allow_only(keys::kHessian);
   return {.wrt = inputs.read(field.find("wrt")),
+          .weighted = read_flag(field.find("weighted"), false),
           .batch = read_flag(field.find("batch"), false),
           .allow_unused = read_flag(field.find("allow_unused"), false),
           .create_graph = read_flag(field.find("create_graph"), true),
