@@ -1,0 +1,3 @@
+if(TARGET opvet_run)
+  opvet_library(explore LINKS opvet_run opvet_spec)
+endif()
