@@ -33,7 +33,18 @@ void cross_entropy(const Call& call) {
   reduce_losses(call, losses, x.count, labelled);
 }
 
-const RegisterKernels kCrossEntropyKernels{{"cross_entropy", cross_entropy}};
+void one_hot_kernel(const Call& call) {
+  const View mask = call.output();
+  const auto* labels = read<Index>(call.input(1));
+  const Index ignored = call.integer("ignore_index");
+  const Index classes = mask.size(1);
+  double* out = write(mask);
+  launch(mask.size(0), classes, [=] OPVET_SHARED(Index row, Index column) {
+    out[row * classes + column] = labels[row] == column && column != ignored ? 1 : 0;
+  });
+}
+
+const RegisterKernels kCrossEntropyKernels{{"cross_entropy", cross_entropy}, {"_one_hot", one_hot_kernel}};
 
 }  // namespace
 }  // namespace opvet::kernels

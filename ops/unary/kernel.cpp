@@ -31,8 +31,8 @@ void sigmoid_kernel(const Call& call) {
   map_entries(call, [] OPVET_SHARED(double x) { return logistic(x); });
 }
 
-void erf_kernel(const Call& call) {
-  map_entries(call, [] OPVET_SHARED(double x) { return std::erf(x); });
+void erfc_kernel(const Call& call) {
+  map_entries(call, [] OPVET_SHARED(double x) { return std::erfc(x); });
 }
 
 void log1p_kernel(const Call& call) {
@@ -48,9 +48,9 @@ void binade_kernel(const Call& call) {
   });
 }
 
-const RegisterKernels kUnaryKernels{{"neg", neg_kernel},         {"abs", abs_kernel},   {"exp", exp_kernel},
-                                    {"log", log_kernel},         {"sqrt", sqrt_kernel}, {"tanh", tanh_kernel},
-                                    {"sigmoid", sigmoid_kernel}, {"_erf", erf_kernel},  {"_log1p", log1p_kernel},
+const RegisterKernels kUnaryKernels{{"neg", neg_kernel},         {"abs", abs_kernel},    {"exp", exp_kernel},
+                                    {"log", log_kernel},         {"sqrt", sqrt_kernel},  {"tanh", tanh_kernel},
+                                    {"sigmoid", sigmoid_kernel}, {"_erfc", erfc_kernel}, {"_log1p", log1p_kernel},
                                     {"_binade", binade_kernel}};
 
 }  // namespace
