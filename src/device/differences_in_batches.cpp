@@ -26,7 +26,7 @@ Shape with_rows(Index rows, Shape shape, std::size_t rank) {
 }
 
 Var slice_of(Var x, Index axis, Index start, Index end) {
-  return apply("slice", {x}, {{"axes", Shape{axis}}, {"starts", Shape{start}}, {"ends", Shape{end}}});
+  return emit("slice", {x}, {{"axes", Shape{axis}}, {"starts", Shape{start}}, {"ends", Shape{end}}});
 }
 
 // The graph that measures some directions at once, with its inputs. Row 0 of the batch is x itself, so that all rows
@@ -45,7 +45,7 @@ class DifferenceBatch {
     for (const ValueId id : node.inputs) {
       operands.push_back(id == kAbsent ? Var() : moved.at(std::ranges::find(graph.inputs, id) - graph.inputs.begin()));
     }
-    const Vars outputs = apply_all(node.op, operands, node.attrs);
+    const Vars outputs = emit_all(node.op, operands, node.attrs);
     Vars results;
     for (const ValueId id : graph.results) {
       const std::size_t place = std::ranges::find(node.outputs, id) - node.outputs.begin();
@@ -111,7 +111,7 @@ class DifferenceBatch {
     if (steps.empty()) return {};
     const Vars sparse{input(Tensor::from_values(DType::float64, {std::ssize(steps)}, steps)),
                       input(Tensor::from_values(DType::int64, {std::ssize(places)}, places))};
-    return reshape(apply("_scatter_add", sparse, {{"axis", Index{0}}, {"size", rows_ * count}}), shape);
+    return reshape(emit("_scatter_add", sparse, {{"axis", Index{0}}, {"size", rows_ * count}}), shape);
   }
 
   // As align_signs does, for every row.
@@ -129,13 +129,13 @@ class DifferenceBatch {
       const VectorLayout layout(vectors[i], shapes[i]);
       const Index along = layout.by_rows ? -1 : -2;
       if (!signs) {
-        const Var dots = apply("sum", {results[i] * input(request_.projections[i].anchor)}, {{"axes", Shape{along}}});
-        const Var opposed = apply("_exceeds", {number(0), slice_of(dots, -1, 0, paired)}, {{"tie", 0.0}});
+        const Var dots = emit("sum", {results[i] * input(request_.projections[i].anchor)}, {{"axes", Shape{along}}});
+        const Var opposed = emit("_exceeds", {number(0), slice_of(dots, -1, 0, paired)}, {{"tie", 0.0}});
         signs = number(1) - number(2) * opposed;
       }
       Shape shape = signs.shape();
       shape.back() = layout.count - paired;
-      const Var all_signs = apply("concat", {signs, broadcast_to(number(1), shape)}, {{"axis", Index{-1}}});
+      const Var all_signs = emit("concat", {signs, broadcast_to(number(1), shape)}, {{"axis", Index{-1}}});
       shapes[i].end()[along] = 1;
       results[i] = results[i] * reshape(all_signs, shapes[i]);
     }
@@ -155,24 +155,24 @@ class DifferenceBatch {
     if (!request_.extrapolate) return;
     sums[1] = plus(sums[1], sum_by_slot(weighted(f[2] - f[3], weights), projection));
     const Var jumps = number(2) * (f[0] + f[1]) - (f[2] + f[3]) / number(2);
-    sums[2] = plus(sums[2], sum_by_slot(apply("abs", {weighted(jumps, weights)}), projection));
+    sums[2] = plus(sums[2], sum_by_slot(emit("abs", {weighted(jumps, weights)}), projection));
   }
 
   Var weighted(Var changes, const Tensor& weights) {
     const Var terms = changes * input(weights);
     if (std::ranges::count(weights.entries<double>(), 0.0) == 0) return terms;
-    return apply("where", {input(weights.cast(DType::boolean)), terms, number(0)});
+    return emit("where", {input(weights.cast(DType::boolean)), terms, number(0)});
   }
 
   Var sum_by_slot(Var terms, const Projection& projection) {
     Tensor slots = projection.slots;
     if (!slots) {
-      terms = apply("sum", {terms}, {{"axes", Shape{1}}, {"keepdims", true}});
+      terms = emit("sum", {terms}, {{"axes", Shape{1}}, {"keepdims", true}});
       if (request_.slot_count == 1) return terms;
       slots = Tensor(DType::int64, {1});
     }
-    return apply("_scatter_add", {terms, input(slots.reshaped({slots.count()}))},
-                 {{"axis", Index{1}}, {"size", request_.slot_count}});
+    return emit("_scatter_add", {terms, input(slots.reshaped({slots.count()}))},
+                {{"axis", Index{1}}, {"size", request_.slot_count}});
   }
 
   const DifferenceRequest& request_;

@@ -1,0 +1,128 @@
+#include "device/worker/frame.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <system_error>
+
+#include "device/channel.hpp"
+#include "device/device.hpp"
+
+namespace opvet {
+namespace {
+
+char* kernel_name_memory() {
+  static void* const memory = mmap(nullptr, kKernelNameBytes, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerMemory, 0);
+  if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return static_cast<char*>(memory);
+}
+
+struct AttrFiller {
+  OpvetAttr& attr;
+
+  void operator()(std::monostate /*null*/) const { attr.kind = OPVET_ATTR_NULL; }
+  void operator()(bool flag) const { attr = {.kind = OPVET_ATTR_BOOL, .integer = flag ? 1 : 0}; }
+  void operator()(Index integer) const {
+    attr = {.kind = OPVET_ATTR_INTEGER, .integer = integer, .real = static_cast<double>(integer)};
+  }
+  void operator()(double real) const { attr = {.kind = OPVET_ATTR_REAL, .real = real}; }
+  void operator()(const std::string& text) const { attr = {.kind = OPVET_ATTR_STRING, .string = text.c_str()}; }
+  void operator()(const Shape& list) const {
+    attr = {.kind = OPVET_ATTR_INTEGERS, .integers = list.data(), .count = list.size()};
+  }
+  void operator()(const std::vector<double>& list) const {
+    attr = {.kind = OPVET_ATTR_REALS, .reals = list.data(), .count = list.size()};
+  }
+};
+
+}  // namespace
+
+void note_running_kernel(std::string_view name) {
+  char* memory = kernel_name_memory();
+  memory[name.copy(memory, kKernelNameBytes - 1)] = '\0';
+}
+
+std::string_view running_kernel() { return kernel_name_memory(); }
+
+DLDataType to_dlpack(DType dtype) {
+  constexpr std::array<std::uint8_t, kAllDTypes.size()> kCodes{kDLFloat, kDLBfloat, kDLFloat,     kDLFloat,
+                                                               kDLInt,   kDLInt,    OPVET_DL_BOOL};
+  return {kCodes.at(static_cast<std::size_t>(dtype)), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+std::optional<DType> from_dlpack(DLDataType dtype) {
+  for (const DType candidate : kAllDTypes) {
+    const DLDataType known = to_dlpack(candidate);
+    if (known.code == dtype.code && known.bits == dtype.bits && known.lanes == dtype.lanes) return candidate;
+  }
+  return std::nullopt;
+}
+
+View::View(const TensorType& type, Shape strides, DLDevice device, std::byte* data)
+    : shape_(type.shape), strides_(std::move(strides)) {
+  // A scalar's lists are empty but not null: to DLPack, null strides mean that there are none.
+  shape_.reserve(1);
+  strides_.reserve(1);
+  tensor_ = {data, device, static_cast<int>(shape_.size()), to_dlpack(type.dtype), shape_.data(), strides_.data(), 0};
+}
+
+void scatter(const Tensor& tensor, const Placement& placement, std::byte* buffer) {
+  const std::size_t size = size_of(tensor.dtype());
+  std::byte* start = buffer + placement.offset * size;
+  if (placement.strides == packed_strides(tensor.shape())) {
+    std::ranges::copy(tensor.bytes(), start);
+    return;
+  }
+  const std::byte* entry = tensor.bytes().data();
+  for (const Index offset : offsets_of(tensor.shape(), placement.strides)) {
+    std::memcpy(start + offset * size, entry, size);
+    entry += size;
+  }
+}
+
+Frame::Frame(const OpvetKernel& kernel, const Attrs& attrs) : kernel_(kernel), attrs_(attrs.items().size()) {
+  for (std::size_t i = 0; i < attrs_.size(); ++i) {
+    std::visit(AttrFiller{attrs_[i]}, attrs.items()[i].second);
+    attrs_[i].size = sizeof(OpvetAttr);
+    attrs_[i].name = attrs.items()[i].first.c_str();
+    attr_pointers_.push_back(&attrs_[i]);
+  }
+}
+
+void Frame::call(Memory& memory) {
+  OpvetCall call{sizeof call,    kernel_.name,          inputs.data(),         inputs.size(),  outputs.data(),
+                 outputs.size(), attr_pointers_.data(), attr_pointers_.size(), memory.stream()};
+  call.host = this;
+  call.allocate = [](OpvetCall* self, std::size_t index, DLDataType dtype, int rank, const std::int64_t* shape) {
+    const Frame& frame = *static_cast<Frame*>(self->host);
+    return frame.allocate ? frame.allocate(index, dtype, rank, shape) : nullptr;
+  };
+  call.fail = [](OpvetCall* self, OpvetStatus status, const char* message) {
+    static_cast<Frame*>(self->host)->reason_ = message != nullptr ? message : "";
+    return status;
+  };
+  reason_.clear();
+  note_running_kernel(kernel_.name);
+  const int status = run(call);
+  if (status == OPVET_OK) return;
+  memory.finish();  // a fault on the GPU is the deeper cause, and needs a restart
+  const bool skipped = status == OPVET_UNSUPPORTED;
+  if (reason_.empty()) reason_ = skipped ? "it does not support this case" : fmt::format("it returned {}", status);
+  throw DeviceFailure(skipped ? Fault::unsupported : Fault::exception, fmt::format("{}: {}", kernel_.name, reason_));
+}
+
+int Frame::run(OpvetCall& call) {
+  try {
+    return kernel_.run(&call);
+  } catch (const std::exception& error) {
+    reason_ = fmt::format("it threw an exception: {}", error.what());
+  } catch (...) {
+    reason_ = "it threw an exception";
+  }
+  return OPVET_ERROR;
+}
+
+}  // namespace opvet

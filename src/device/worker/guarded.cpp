@@ -1,0 +1,196 @@
+#include "device/worker/guarded.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "device/roles.hpp"
+#include "device/worker/guarded_buffer.hpp"
+
+namespace opvet {
+namespace {
+
+constexpr int kMostRank = 64;
+
+std::string type_text(const TensorType& type) { return fmt::format("{} {}", name_of(type.dtype), to_text(type.shape)); }
+
+// One call of a user's kernel, with its guards.
+class GuardedCall {
+ public:
+  GuardedCall(const Library& library, const Graph& graph, const Node& node)
+      : graph_(graph),
+        node_(node),
+        roles_(roles_of(graph, node)),
+        kernel_(library.kernel(roles_.kernel)),
+        memory_(library.memory()),
+        frame_(kernel_, node.attrs),
+        inputs_(node.inputs.size()),
+        outputs_(node.outputs.size()) {}
+
+  // `uses` says which outputs anything reads; the others may stay unwritten.
+  Tensors run(Tensors arguments, const std::vector<Index>& uses) {
+    if (node_.kind == NodeKind::op_grad) match_cotangents(arguments);
+    pass_inputs(arguments);
+    pass_outputs();
+    try {
+      frame_.call(memory_);
+    } catch (const DeviceFailure&) {
+      if (!refusal_) throw;
+    }
+    if (refusal_) std::rethrow_exception(refusal_);
+    memory_.finish();
+    check_inputs();
+    Tensors results(outputs_.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (node_.outputs[i] != kAbsent) results[i] = take_output(i, uses[node_.outputs[i]] >= 0);
+    }
+    return results;
+  }
+
+ private:
+  bool has_free_outputs() const { return node_.kind == NodeKind::op && !roles_.in_catalogue; }
+  bool mutates(std::size_t input) const { return input < 64 && (kernel_.mutates >> input & 1U) != 0; }
+
+  [[noreturn]] void fail(Fault fault, const std::string& what) const {
+    throw DeviceFailure(fault, fmt::format("{} {}", roles_.kernel, what));
+  }
+
+  void guard(const std::optional<std::string>& complaint) const {
+    if (complaint) fail(Fault::guard, *complaint);
+  }
+
+  // A user's own op may have returned another type than the one that its cotangent was made for.
+  void match_cotangents(Tensors& arguments) const {
+    const std::size_t count = (arguments.size() - outputs_.size()) / 2;
+    for (std::size_t i = outputs_.size(); i < outputs_.size() + count; ++i) {
+      const Tensor& output = arguments[i];
+      Tensor& cotangent = arguments[i + count];
+      if (!cotangent) cotangent = Tensor(output.dtype(), output.shape());
+      if (!same_shape(output.shape(), cotangent.shape())) {
+        throw DeviceFailure(Fault::malformed,
+                            fmt::format("{} returned {} in shape {}, not {}", node_.op, roles_.inputs[i],
+                                        to_text(output.shape()), to_text(cotangent.shape())));
+      }
+      cotangent = cotangent.cast(output.dtype()).reshaped(output.shape());
+    }
+  }
+
+  void pass_inputs(Tensors& arguments) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      Tensor& argument = arguments[i];
+      // Entries that share an address cannot be overwritten one by one.
+      if (mutates(i) && argument.layout() == Layout::broadcast) argument = argument.with_layout(Layout::contiguous);
+      frame_.inputs.push_back(argument ? inputs_[i].emplace(argument, memory_).view() : nullptr);
+    }
+  }
+
+  void pass_outputs() {
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      const bool given = node_.outputs[i] != kAbsent && !has_free_outputs();
+      frame_.outputs.push_back(given ? outputs_[i].emplace(graph_.type_of(node_.outputs[i]), memory_).view() : nullptr);
+    }
+    frame_.allocate = [this](std::size_t index, DLDataType dtype, int rank, const std::int64_t* shape) -> DLTensor* {
+      try {
+        return allocate(index, dtype, rank, shape);
+      } catch (...) {
+        // An exception cannot pass through C. The refusal is also left for a kernel that crashes on the null.
+        if (!refusal_) refusal_ = std::current_exception();
+        note_running_kernel(roles_.kernel + ", whose call of allocate was refused,");
+        return nullptr;
+      }
+    };
+  }
+
+  DLTensor* allocate(std::size_t index, DLDataType dtype, int rank, const std::int64_t* shape) {
+    if (index >= outputs_.size() || node_.outputs[index] == kAbsent) {
+      fail(Fault::malformed,
+           fmt::format("allocated output {}, but its outputs are {}", index, fmt::join(roles_.outputs, ", ")));
+    }
+    const std::string& name = roles_.outputs[index];
+    if (!from_dlpack(dtype)) {
+      fail(Fault::malformed, fmt::format("allocated {} in an unknown dtype: code {}, {} bits, {} lanes", name,
+                                         dtype.code, dtype.bits, dtype.lanes));
+    }
+    if (rank < 0 || rank > kMostRank || (rank > 0 && shape == nullptr) ||
+        std::any_of(shape, shape + rank, [](Index size) { return size < 0; })) {
+      fail(Fault::malformed, fmt::format("allocated {} with an invalid shape", name));
+    }
+    const TensorType type{*from_dlpack(dtype), Shape(shape, shape + rank)};
+    std::optional<GuardedBuffer>& output = outputs_[index];
+    if (!output) output.emplace(type, memory_);
+    if (output->type().dtype != type.dtype || !same_shape(output->type().shape, type.shape)) {
+      fail(Fault::malformed,
+           fmt::format("allocated {} as {}, not {}", name, type_text(type), type_text(output->type())));
+    }
+    return frame_.outputs[index] = output->view();
+  }
+
+  void check_inputs() {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i]) continue;
+      inputs_[i]->fetch(memory_);
+      guard(inputs_[i]->stray_write(roles_.inputs[i]));
+      if (!mutates(i)) guard(inputs_[i]->change(roles_.inputs[i]));
+    }
+  }
+
+  Tensor take_output(std::size_t index, bool is_read) {
+    const std::string& name = roles_.outputs[index];
+    std::optional<GuardedBuffer>& output = outputs_[index];
+    if (!output) fail(Fault::malformed, fmt::format("did not allocate its output {}", name));
+    if (output->is_redescribed()) {
+      fail(Fault::malformed, fmt::format("changed the address, dtype, shape or strides of {}, which is {}", name,
+                                         type_text(output->type())));
+    }
+    output->fetch(memory_);
+    guard(output->stray_write(name));
+    if (is_read) guard(output->unwritten(name));
+    return output->entries();
+  }
+
+  const Graph& graph_;
+  const Node& node_;
+  Roles roles_;
+  const OpvetKernel& kernel_;
+  Memory& memory_;
+  Frame frame_;
+  std::vector<std::optional<GuardedBuffer>> inputs_;
+  std::vector<std::optional<GuardedBuffer>> outputs_;
+  std::exception_ptr refusal_;  // of `allocate`
+};
+
+// Absent where there is no type to make zeros of.
+Tensor sum_on_host(const Tensors& terms, const std::optional<TensorType>& type) {
+  if (!type) return {};
+  std::vector<double> total(count_of(type->shape));
+  for (const Tensor& term : terms) std::ranges::transform(total, term.values(), total.begin(), std::plus());
+  return Tensor::from_values(type->dtype, type->shape, total);
+}
+
+}  // namespace
+
+Tensors GuardedDevice::run(const Graph& graph, const Tensors& inputs) {
+  const std::vector<Index> uses = last_uses(graph);
+  Tensors values(graph.values.size());
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) values[graph.inputs[i]] = inputs.at(i);
+  for (Index place = 0; place < std::ssize(graph.nodes); ++place) {
+    const Node& node = graph.nodes[place];
+    Tensors arguments;
+    for (const ValueId input : node.inputs) arguments.push_back(input == kAbsent ? Tensor() : values[input]);
+    for (const ValueId input : node.inputs) {
+      if (input != kAbsent && uses[input] == place) values[input] = {};
+    }
+    const Tensors results =
+        node.kind == NodeKind::constant     ? Tensors{node.constant.cast(graph.type_of(node.outputs[0]).dtype)}
+        : node.kind == NodeKind::accumulate ? Tensors{sum_on_host(arguments, graph.values[node.outputs[0]].type)}
+                                            : GuardedCall(library_, graph, node).run(std::move(arguments), uses);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (node.outputs[i] != kAbsent) values[node.outputs[i]] = results[i];
+    }
+  }
+  Tensors results;
+  for (const ValueId result : graph.results) results.push_back(values[result].clone().with_layout(Layout::contiguous));
+  return results;
+}
+
+}  // namespace opvet

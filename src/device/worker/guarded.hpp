@@ -1,0 +1,18 @@
+#pragma once
+
+#include "device/worker/library.hpp"
+
+namespace opvet {
+
+// Runs graphs without gradient steps on a user's plugin. Values live on the host, and each call gets guarded copies.
+class GuardedDevice : public Device {
+ public:
+  explicit GuardedDevice(const Library& library) : library_(library) {}
+
+  Tensors run(const Graph& graph, const Tensors& inputs) override;
+
+ private:
+  const Library& library_;
+};
+
+}  // namespace opvet

@@ -1,0 +1,149 @@
+#include "device/worker/guarded_buffer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace opvet {
+namespace {
+
+constexpr std::size_t kBandBytes = 4096;
+
+// Eight bytes of each dtype's entries. The three patterns differ, so that copying one over another shows.
+using Patterns = std::array<std::uint64_t, kAllDTypes.size()>;
+// Quiet NaNs with a payload that arithmetic keeps and never makes: adding to an output without clearing it shows too.
+constexpr Patterns kPoison{0x7e5b7e5b7e5b7e5b, 0x7fdb7fdb7fdb7fdb, 0x7fdb5a3c7fdb5a3c, 0x7ffb5a3c96e1d2b4,
+                           0x9bdb5a3c9bdb5a3c, 0x9bdb5a3c96e1d2b4, 0xdbdbdbdbdbdbdbdb};
+// Signalling NaNs, which any arithmetic changes.
+constexpr Patterns kInputBand{0x7d277d277d277d27, 0x7fa77fa77fa77fa7, 0x7fa7c3697fa7c369, 0x7ff5c369a1874e2d,
+                              0x8fa7c3698fa7c369, 0x8fa7c369a1874e2d, 0xa7a7a7a7a7a7a7a7};
+// Near 1 in every float dtype, so that adding to it changes it.
+constexpr std::uint64_t kOutputBand = 0x3fb53fb53fb53fb5;
+
+void fill_with(std::span<std::byte> bytes, std::uint64_t pattern) {
+  std::size_t done = 0;
+  for (; done + sizeof pattern <= bytes.size(); done += sizeof pattern) {
+    std::memcpy(&bytes[done], &pattern, sizeof pattern);
+  }
+  if (done < bytes.size()) std::memcpy(&bytes[done], &pattern, bytes.size() - done);
+}
+
+template <class Word>
+Index count_equal(const std::byte* a, const std::byte* b, Index count) {
+  Index equal = 0;
+  for (Index i = 0; i < count; ++i) equal += std::memcmp(a + i * sizeof(Word), b + i * sizeof(Word), sizeof(Word)) == 0;
+  return equal;
+}
+
+std::string entries_text(Index count) { return fmt::format("{} {}", count, count == 1 ? "entry" : "entries"); }
+
+}  // namespace
+
+GuardedBuffer::GuardedBuffer(const Tensor& input, Memory& memory)
+    : type_(input.type()), placement_(place(type_.shape, input.layout())), entry_bytes_(size_of(type_.dtype)) {
+  lay_out(kInputBand.at(static_cast<std::size_t>(type_.dtype)));
+  scatter(input, placement_, before_.data() + kBandBytes);
+  upload(memory);
+}
+
+GuardedBuffer::GuardedBuffer(const TensorType& type, Memory& memory)
+    : type_(type), placement_(place(type_.shape, Layout::contiguous)), entry_bytes_(size_of(type_.dtype)) {
+  lay_out(kOutputBand);
+  fill_with(std::span(before_).subspan(kBandBytes, placement_.extent * entry_bytes_),
+            kPoison.at(static_cast<std::size_t>(type_.dtype)));
+  upload(memory);
+}
+
+void GuardedBuffer::lay_out(std::uint64_t band_pattern) {
+  before_.resize(placement_.extent * entry_bytes_ + 2 * kBandBytes);
+  fill_with(before_, band_pattern);
+}
+
+void GuardedBuffer::upload(Memory& memory) {
+  block_ = memory.allocate(before_.size());
+  memory.upload(before_, block_.get());
+  view_ = View(type_, placement_.strides, memory.device(), block_.get() + first_entry() * entry_bytes_);
+}
+
+void GuardedBuffer::fetch(Memory& memory) {
+  after_ = {block_.get(), before_.size()};
+  if (memory.is_host()) return;
+  downloaded_.resize(before_.size());
+  memory.download(block_.get(), downloaded_);
+  after_ = downloaded_;
+}
+
+Index GuardedBuffer::first_entry() const { return static_cast<Index>(kBandBytes / entry_bytes_) + placement_.offset; }
+
+bool GuardedBuffer::differs(Index position) const {
+  return std::memcmp(&before_[position * entry_bytes_], &after_[position * entry_bytes_], entry_bytes_) != 0;
+}
+
+std::optional<std::string> GuardedBuffer::stray_write(const std::string& name) const {
+  const Index count = count_of(type_.shape);
+  const std::size_t start = first_entry() * entry_bytes_;
+  const std::size_t end = before_.size() - kBandBytes;
+  const bool has_gaps = placement_.extent - placement_.offset > count;
+  if (std::memcmp(before_.data(), after_.data(), has_gaps ? end : start) == 0 &&
+      std::memcmp(&before_[end], &after_[end], kBandBytes) == 0) {
+    return std::nullopt;
+  }
+  std::vector<bool> inside(before_.size() / entry_bytes_);
+  Index past = first_entry();  // the position after the last entry
+  for (const Index offset : offsets_of(type_.shape, placement_.strides)) {
+    inside[first_entry() + offset] = true;
+    past = std::max(past, first_entry() + offset + 1);
+  }
+  std::vector<Index> strays;
+  for (Index position = 0; position < std::ssize(inside); ++position) {
+    if (!inside[position] && differs(position)) strays.push_back(position);
+  }
+  if (strays.empty()) return std::nullopt;
+  const char* where = strays[0] < first_entry() ? "before the start" : strays[0] >= past ? "past the end" : "in a gap";
+  return fmt::format("wrote out of bounds: {} outside {} {}, the first {}, at offset {}",
+                     entries_text(std::ssize(strays)), name, to_text(type_.shape), where, strays[0] - first_entry());
+}
+
+std::optional<std::string> GuardedBuffer::change(const std::string& name) const {
+  if (std::memcmp(before_.data(), after_.data(), before_.size()) == 0) return std::nullopt;
+  const std::vector<Index> offsets = offsets_of(type_.shape, placement_.strides);
+  const auto is_changed = [this](Index offset) { return differs(first_entry() + offset); };
+  const auto first = std::ranges::find_if(offsets, is_changed);
+  if (first == offsets.end()) return std::nullopt;
+  return fmt::format("changed its input {}: {} of {}, the first at {}; if that is by design, declare it in `mutates`",
+                     name, std::ranges::count_if(offsets, is_changed), entries_text(std::ssize(offsets)),
+                     to_text(unravel(first - offsets.begin(), type_.shape)));
+}
+
+std::optional<std::string> GuardedBuffer::unwritten(const std::string& name) const {
+  const auto counter = entry_bytes_ == 8   ? count_equal<std::uint64_t>
+                       : entry_bytes_ == 4 ? count_equal<std::uint32_t>
+                       : entry_bytes_ == 2 ? count_equal<std::uint16_t>
+                                           : count_equal<std::uint8_t>;
+  const Index count = counter(&before_[kBandBytes], &after_[kBandBytes], placement_.extent);
+  if (count == 0) return std::nullopt;
+  Index first = 0;
+  while (differs(first_entry() + first)) ++first;
+  return fmt::format("left {} of {} of {} unwritten (or added to them without clearing them), the first at {}", count,
+                     entries_text(placement_.extent), name, to_text(unravel(first, type_.shape)));
+}
+
+bool GuardedBuffer::is_redescribed() const {
+  const DLTensor& view = *view_.get();
+  return view.data != block_.get() + first_entry() * entry_bytes_ || from_dlpack(view.dtype) != type_.dtype ||
+         view.ndim != std::ssize(type_.shape) || !std::equal(type_.shape.begin(), type_.shape.end(), view.shape) ||
+         !std::equal(placement_.strides.begin(), placement_.strides.end(), view.strides);
+}
+
+Tensor GuardedBuffer::entries() const {
+  Tensor tensor(type_.dtype, type_.shape);
+  std::ranges::copy(after_.subspan(kBandBytes, tensor.bytes().size()), tensor.bytes().begin());
+  if (type_.dtype == DType::boolean) {
+    for (std::byte& entry : tensor.bytes()) entry = std::byte{entry != std::byte{0}};
+  }
+  return tensor;
+}
+
+}  // namespace opvet

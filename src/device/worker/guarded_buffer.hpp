@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "device/worker/frame.hpp"
+
+namespace opvet {
+
+// One tensor of one call of a user's kernel, between two guard bands.
+class GuardedBuffer {
+ public:
+  // An input, in its layout. Its bands and gaps are NaN, so that reading them shows in the results.
+  GuardedBuffer(const Tensor& input, Memory& memory);
+  // An output, poisoned.
+  GuardedBuffer(const TensorType& type, Memory& memory);
+
+  DLTensor* view() { return view_.get(); }
+  const TensorType& type() const { return type_; }
+
+  // After the call, and before the rest.
+  void fetch(Memory& memory);
+
+  // Each says what is wrong, in words that follow the kernel's name. `name` is the tensor's.
+  std::optional<std::string> stray_write(const std::string& name) const;
+  std::optional<std::string> change(const std::string& name) const;
+  std::optional<std::string> unwritten(const std::string& name) const;
+  // The kernel altered the DLTensor itself.
+  bool is_redescribed() const;
+
+  Tensor entries() const;  // of an output
+
+ private:
+  void lay_out(std::uint64_t band_pattern);
+  void upload(Memory& memory);
+  Index first_entry() const;  // in the whole buffer
+  bool differs(Index position) const;
+
+  TensorType type_;
+  Placement placement_;
+  std::size_t entry_bytes_;
+  std::vector<std::byte> before_;
+  std::vector<std::byte> downloaded_;
+  std::span<const std::byte> after_;
+  Block block_;
+  View view_;
+};
+
+}  // namespace opvet
