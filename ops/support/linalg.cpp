@@ -38,7 +38,9 @@ Op on_matrices(Op op, std::size_t matrix_input, const std::function<Needs(const 
     check_matrix(name, input, in[matrix_input], need(s.attrs));
   };
   op.needs = [=](const Signature& s, std::size_t input) {
-    return input == matrix_input ? need(s.attrs) : Needs{Operand().fill};
+    Needs needs = input == matrix_input ? need(s.attrs) : Needs{Operand().fill};
+    needs.is_matrix = input == matrix_input;
+    return needs;
   };
   const bool is_system = op.inputs.size() == 2;
   if (!op.work) {

@@ -72,6 +72,7 @@ struct Needs {
   Structure read = Structure::general;  // lower and upper: the rest is never read. symmetric, spd: it must be so
   bool invertible = false;
   std::vector<double> landmarks;  // values that the op treats specially
+  bool is_matrix = false;         // its rank and condition matter to the op
 };
 
 // Slice i of `input_axis` reaches only slice i of `output_axis`, in every output.
