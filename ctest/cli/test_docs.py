@@ -1,0 +1,101 @@
+"""Runs the examples of the README and of docs/, a page at a time, in a scratch folder that looks like a built checkout.
+
+- A fenced block with title="name.ext" after its language is written to that file.
+- In a `console` block, bash runs each line that starts with "$ ". It must exit 0, or N where it ends in "# exit N".
+  Where the output shown has a line "N passed, N failed, N skipped", the command must print that line.
+- `<!-- needs: torch mpirun -->` skips the page where one of those modules or programs is absent.
+"""
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, SOURCE
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+FENCE = re.compile(r"^( *)```(\w*)(?: title=\"([^\"]+)\")?\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+COUNTS = re.compile(r"^\d+ passed, \d+ failed, \d+ skipped$", re.MULTILINE)
+
+
+def skip_unless_present(text):
+    for name in re.findall(r"\w+", " ".join(re.findall(r"<!-- needs: (.*?) -->", text))):
+        if not importlib.util.find_spec(name) and not shutil.which(name):
+            pytest.skip(f"this page needs {name}" + (", of CUDA" if name == "nvcc" else ""))
+
+
+def run_examples(text, opvet):
+    path = os.pathsep.join([str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+    for indent, language, title, indented in FENCE.findall(text):
+        body = re.sub(f"^{indent}", "", indented, flags=re.MULTILINE)
+        if title:
+            opvet.write(title, body)
+        for command, shown in COMMAND.findall(body) if language == "console" else []:
+            done = subprocess.run(
+                ["bash", "-c", command],
+                cwd=opvet.folder,
+                env={**opvet.environment, "PATH": path},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+                timeout=600,
+                check=False,
+            )
+            status = re.search(r"# exit (\d+)$", command)
+            assert done.returncode == (int(status[1]) if status else 0), f"$ {command}\n{done.stdout}"
+            assert set(COUNTS.findall(shown)) <= set(COUNTS.findall(done.stdout)), f"$ {command}\n{done.stdout}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_examples_run(opvet, page):
+    text = page.read_text()
+    skip_unless_present(text)
+    for name, folder in {"specs": "specs", "data": "data", "examples": "docs/examples"}.items():
+        if (SOURCE / folder).is_dir():
+            shutil.copytree(SOURCE / folder, opvet.folder / name)
+    (opvet.folder / "build").symlink_to(BUILD)
+    run_examples(text, opvet)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["$ true\n$ false", "$ true  # exit 1", "$ true && \\\n  false", "$ opvet ops\n1 passed, 0 failed, 0 skipped"],
+)
+def test_a_wrong_example_is_caught(opvet, lines):
+    with pytest.raises(AssertionError):
+        run_examples(f"```console\n{lines}\n```\n", opvet)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text()))
+    for name, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_command_and_option_is_documented(opvet):
+    manual = (SOURCE / "docs/commands.md").read_text()
+    commands = re.findall(r"^  (\w+)  ", opvet("--help", status=0).stdout.partition("Subcommands:")[2], re.MULTILINE)
+    assert "run" in commands
+    for command in commands:
+        assert f"`opvet {command}" in manual
+        for option in re.findall(r"^  (?:-\w,)?(--[\w-]+)", opvet(command, "--help", status=0).stdout, re.MULTILINE):
+            assert re.search(f"`{option}[ `]", manual), option

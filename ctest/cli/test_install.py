@@ -1,0 +1,63 @@
+"""An installed tree, moved elsewhere, as a user's CMake project finds it."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import BUILD
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.17)
+project(kernels C)
+find_package(opvet 0.1 REQUIRED)
+add_library(mine MODULE mine.c)
+target_link_libraries(mine PRIVATE opvet::plugin m)
+enable_testing()
+opvet_add_tests(SPECS specs/suite.json DEVICES mine cpu)
+opvet_add_tests(SPECS specs DEVICES right.py PREFIX right.)
+opvet_add_tests(SPECS specs DEVICES wrong.py BASELINE mine PREFIX wrong. OPTIONS --seed 3 PROPERTIES TIMEOUT 100)
+"""
+
+
+def run(*command, cwd=None, status=0):
+    environment = {**os.environ, "OPVET_PYTHON": sys.executable}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def test_a_moved_tree_runs_its_specs_through_a_link(prefix, tmp_path):
+    (tmp_path / "opvet").symlink_to(prefix / "bin/opvet")
+    assert " 0 failed" in run(tmp_path / "opvet", "run", prefix / "share/opvet/specs/matmul.json", cwd=tmp_path)
+    assert (prefix / "include/opvet/dlpack/dlpack.h").is_file()
+
+
+def test_a_cmake_project_builds_a_plugin_and_registers_its_specs(prefix, opvet):
+    opvet.write("CMakeLists.txt", PROJECT)
+    opvet.write("mine.c", (prefix / "share/opvet/examples/EXAMPLE").read_text())
+    opvet.write("right.py", "import numpy as np\ndef OP(x): return np.tanh(x)")
+    opvet.write("wrong.py", "import numpy as np\ndef OP(x): return np.sin(x)")
+    opvet.spec({"name": "c", "op": "OP", "inputs": {"x": [3, 5]}}, name="specs/suite.json")
+    run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=opvet.folder)
+    run("cmake", "--build", "build", cwd=opvet.folder)
+    output = run("ctest", "--output-on-failure", cwd=opvet.folder / "build", status=8)
+    assert "1 tests failed out of 3" in output and "wrong.specs (Failed)" in output
+    assert "entries differ" in output and "opvet.specs/suite" in output
+
+
+def test_the_deb_needs_its_libraries_but_not_cuda(tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none")
+    (package,) = tmp_path.glob("opvet_*.deb")
+    needs = run("dpkg-deb", "--field", package, "Depends")
+    assert all(library in needs for library in ("libhdf5", "libopenblas", "liblapacke", "libfmt"))
+    assert not any(library in needs for library in ("cuda", "cublas", "cusolver"))
+    run("dpkg-deb", "--extract", package, tmp_path)
+    assert " 0 failed" in run(tmp_path / "usr/bin/opvet", "run", tmp_path / "usr/share/opvet/specs/matmul.json")
