@@ -68,3 +68,37 @@ class Autograd(Framework, abc.ABC):
 
         `replay` computes `values` anew from `wrt`. With `again`, the result will itself be differentiated.
         """
+
+
+class Tape(Autograd):
+    """A framework that records ops as they run."""
+
+    @abc.abstractmethod
+    def is_tracked(self, tensor: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def zeros_like(self, tensor: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
+        """Of tracked values, with None for what is unused."""
+
+    def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
+        return any(map(self.is_tracked, arguments)) and not any(map(self.is_tracked, results))
+
+    def detach(self, tensor: Any) -> Any:
+        return tensor.detach()
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor.clone()
+
+    def gradients(
+        self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
+    ) -> list[Any]:
+        places = [place for place, value in enumerate(values) if self.is_tracked(value)]
+        found = [None] * len(wrt)
+        if places:
+            found = self.backward(
+                [values[place] for place in places], [cotangents[place] for place in places], wrt, again
+            )
+        return [self.zeros_like(by) if gradient is None else gradient for by, gradient in zip(wrt, found)]

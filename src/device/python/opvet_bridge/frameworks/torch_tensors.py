@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from ..failure import Failure, Fault
 from ..graph import Graph
 from ..guards import BAND_BYTES, GuardedBuffer
 from ..tensors import TensorType, name_of, numpy_dtype
-from .base import PYTHON, Autograd
+from .base import PYTHON, Tape
 
 
 def once_differentiable_in(values: list[torch.Tensor]) -> str | None:
@@ -29,7 +28,7 @@ def once_differentiable_in(values: list[torch.Tensor]) -> str | None:
     return None
 
 
-class Tensors(Autograd):
+class Tensors(Tape):
     lacks = (
         "not implemented for",
         "is not implemented",
@@ -85,27 +84,17 @@ class Tensors(Autograd):
     def track(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.requires_grad_()
 
-    def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
-        return any(tensor.requires_grad for tensor in arguments) and not any(tensor.requires_grad for tensor in results)
-
-    def detach(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.detach()
-
-    def copy(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.clone()
+    def is_tracked(self, tensor: torch.Tensor) -> bool:
+        return tensor.requires_grad
 
     def convert(self, tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
         return tensor.to(getattr(torch, kind.dtype)).reshape(kind.shape)
 
-    def gradients(
-        self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
-    ) -> list[Any]:
+    def zeros_like(self, tensor: torch.Tensor) -> torch.Tensor:
+        return torch.zeros_like(tensor)
+
+    def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
         if again and (backward := once_differentiable_in(values)):
             raise NotImplementedError(f"{backward} is marked once_differentiable")
-        tracked = [(value, cotangent) for value, cotangent in zip(values, cotangents) if value.requires_grad]
-        found: Any = [None] * len(wrt)
-        if tracked:
-            outputs, weights = zip(*tracked)
-            # A compiled backward refuses to keep its graph, so the last step does not ask for that.
-            found = torch.autograd.grad(outputs, wrt, weights, create_graph=again, allow_unused=True)
-        return [torch.zeros_like(by) if gradient is None else gradient for by, gradient in zip(wrt, found)]
+        # A compiled backward refuses to keep its graph, so the last step does not ask for that.
+        return list(torch.autograd.grad(values, wrt, cotangents, create_graph=again, allow_unused=True))

@@ -1,0 +1,56 @@
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ..graph import Graph
+from ..guards import GuardedBuffer
+from ..tensors import TensorType, name_of, numpy_dtype
+from .base import PYTHON, Tape
+
+
+class Tensors(Tape):
+    lacks = ("is not registered", "doesn't have any grad op", "(Unimplemented)")
+
+    def __init__(self, device: str) -> None:
+        paddle.set_device(device)
+        self.description = f"Paddle {paddle.__version__}, {PYTHON}"
+
+    def begin(self, graph: Graph) -> None:
+        paddle.set_grad_enabled(True)
+
+    def wrap(self, buffer: GuardedBuffer) -> paddle.Tensor:
+        dtype = name_of(buffer.dtype)
+        if 0 in buffer.shape:
+            return paddle.empty(buffer.shape, dtype)
+        strides, offset, extent = buffer.placement
+        # NumPy's DLPack has no bfloat16.
+        entries = np.frombuffer(buffer.memory, np.int16 if dtype == "bfloat16" else dtype, extent, buffer.start)
+        flat = paddle.from_dlpack(entries)
+        flat = flat.view(dtype) if dtype == "bfloat16" else flat
+        return flat.as_strided(buffer.shape, strides, offset * entries.itemsize).detach()
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, paddle.Tensor)
+
+    def type_of(self, tensor: paddle.Tensor) -> TensorType:
+        return TensorType(str(tensor.dtype).removeprefix("paddle."), tuple(tensor.shape))
+
+    def to_numpy(self, tensor: paddle.Tensor) -> np.ndarray:
+        return tensor.numpy().view(numpy_dtype(self.type_of(tensor).dtype))  # bfloat16 comes as uint16
+
+    def track(self, tensor: paddle.Tensor) -> paddle.Tensor:
+        tensor.stop_gradient = False
+        return tensor
+
+    def is_tracked(self, tensor: paddle.Tensor) -> bool:
+        return not tensor.stop_gradient
+
+    def convert(self, tensor: paddle.Tensor, kind: TensorType) -> paddle.Tensor:
+        return tensor.astype(kind.dtype).reshape(kind.shape)
+
+    def zeros_like(self, tensor: paddle.Tensor) -> paddle.Tensor:
+        return paddle.zeros_like(tensor)
+
+    def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
+        return paddle.grad(values, wrt, cotangents, create_graph=again, allow_unused=True)
