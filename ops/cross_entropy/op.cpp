@@ -70,9 +70,11 @@ void check_labels(const Signature& s, const Tensors& in) {
 Vars cross_entropy_rule(const Backward& b) {
   const Var chosen = one_hot(b.in, b.attrs);
   const std::string& reduction = b.attrs.text("reduction");
-  Var d = reduction == "none" ? as_column(b.d_out[0]) : b.d_out[0];
-  if (reduction == "mean") d = d / emit("sum", {chosen});
-  return {d * (exp(log_probabilities(b.in[0])) * total(chosen, {-1}) - chosen)};
+  const Var d = reduction == "none" ? as_column(b.d_out[0]) : b.d_out[0];
+  const Var slope = exp(log_probabilities(b.in[0])) * total(chosen, {-1}) - chosen;
+  if (reduction != "mean") return {d * slope};
+  const Var count = emit("sum", {chosen});
+  return {undecided_at_infinity(d / emit("maximum", {count, constant(count, 1)}) * slope, 1 / count, true)};
 }
 
 const RegisterOp kCrossEntropy(Op{

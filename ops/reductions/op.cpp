@@ -92,9 +92,7 @@ Var mean_formula(const Forward& f) {
 }
 
 const RegisterOp kMean(reducing({.name = "mean", .summary = "the mean over axes (null: all)", .formula = mean_formula},
-                                [](const Reduction& r, Var, Var, Var d) {
-                                  return d / static_cast<double>(count_of(r.row));
-                                }));
+                                [](const Reduction& r, Var, Var, Var d) { return share_of(d, count_of(r.row)); }));
 
 Shapes max_shapes(const Signature& s) {
   const Reduction reduction(s.shape(0), s.attrs);

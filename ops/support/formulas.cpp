@@ -48,7 +48,7 @@ Var reduced_loss(Var terms, const Attrs& attrs) {
 
 Var loss_cotangent(const Backward& backward) {
   const bool is_mean = backward.attrs.text("reduction") == "mean";
-  return is_mean ? backward.d_out[0] / static_cast<double>(backward.in[0].count()) : backward.d_out[0];
+  return is_mean ? share_of(backward.d_out[0], backward.in[0].count()) : backward.d_out[0];
 }
 
 Var swapped(Var x) {
