@@ -2,7 +2,7 @@
 
 import sys
 
-if sys.version_info < (3, 10):
+if sys.version_info < (3, 10):  # noqa: UP036
     sys.exit(f"opvet needs Python 3.10 or later, and {sys.executable} is older; OPVET_PYTHON names another interpreter")
 
 try:

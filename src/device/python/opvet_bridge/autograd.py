@@ -42,8 +42,8 @@ class AutogradRun:
             self.buffers[value] = GuardedBuffer(tensor)
             self.store(values, value, self.framework.wrap(self.buffers[value]))
         self.evaluate(self.graph.nodes, values)
-        types = self.graph.types
-        return [self.caller.to_host(self.subject, values[result], types[result]) for result in self.graph.results]
+        names, types = self.graph.names, self.graph.types
+        return [self.caller.to_host(self.subject, names[at], values[at], types[at]) for at in self.graph.results]
 
     def store(self, values: dict[int, Any], value: int, tensor: Any) -> None:
         values[value] = self.framework.track(tensor) if value in self.tracked else tensor

@@ -7,6 +7,7 @@ import numpy as np
 
 from .failure import Failure, Fault, explain, summary
 from .graph import ABSENT, Graph, Node, NodeKind
+from .guards import check_written
 from .kernel_file import KernelFile
 from .tensors import DTYPE_NAMES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
@@ -25,19 +26,19 @@ class Caller:
             self.framework.finish()
         except Failure:
             raise
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001
             raise self.failure_for(subject, error) from None
         return result
 
     def failure_for(self, subject: str, error: BaseException) -> Failure:
         try:
             self.framework.finish()
-        except Exception:
+        except Exception:  # noqa: BLE001
             return Failure(Fault.CRASH, explain(subject, error))
         if isinstance(error, NotImplementedError) or any(words in str(error) for words in self.framework.lacks):
             reason = str(error).strip().partition("\n")[0]
             return Failure(Fault.UNSUPPORTED, f"{subject}: {reason or summary(error)}")
-        return Failure(Fault.EXCEPTION, explain(subject, error))
+        return Failure(Fault.EXCEPTION, explain(subject, error) + self.file.hint)
 
     def call(self, graph: Graph, node: Node, arguments: list[Any]) -> list[Any]:
         """For each output: a tensor of the framework, a NumPy array, or None."""
@@ -77,13 +78,14 @@ class Caller:
             raise malformed(node, f"returned {name} in shape {list(shape)}, not {list(declared.shape)}")
         return result
 
-    def to_host(self, subject: str, result: Any, declared: TensorType | None) -> Tensor:
+    def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None) -> Tensor:
         """A copy: the result may be a view of an input, or a buffer that the kernel will use again."""
         if self.framework.owns(result):
             result = self.attempt(subject, self.framework.to_numpy, result)  # a lazy framework fails here
         array = np.array(result, numpy_dtype(name_of(result.dtype)), order="C")
         if declared and array.shape != declared.shape and same_shape(array.shape, declared.shape):
             array = array.reshape(declared.shape)
+        check_written(subject, name, array)
         return Tensor(array)
 
 

@@ -98,7 +98,8 @@ class Channel:
             self.socket.send(b"".join([INTEGER.pack(0), *message.parts]))
             return
         spilled = 0
-        for part in map(memoryview, message.parts):
+        for whole in message.parts:
+            part = memoryview(whole)
             while part:
                 count = os.pwrite(MEMORY, part, KERNEL_NAME_BYTES + spilled)
                 spilled += count

@@ -19,10 +19,32 @@ BAND_PATTERNS = {
     "float64": struct.pack("Q", 0x7FF5C369A1874E2D),
 }
 OTHER_PATTERN = b"\xa7" * 8
+M_PERTURB = -6  # of glibc's mallopt
+FRESH_BYTE = 0x7F  # a NaN in float16, and near the largest number in the other floats
 
 
 def entries_text(count: int) -> str:
     return f"{count} {'entry' if count == 1 else 'entries'}"
+
+
+def poison_fresh_memory() -> None:
+    """Kernels allocate their own outputs. Left alone, what `empty` returns is often zeros, which may even be right."""
+    ctypes.CDLL(None).mallopt(M_PERTURB, FRESH_BYTE ^ 0xFF)
+
+
+def check_written(kernel: str, name: str, result: np.ndarray) -> None:
+    """Of a packed result. In bfloat16 and bool the poison is a value like any other."""
+    if name_of(result.dtype) in ("bfloat16", "bool"):
+        return
+    poison = int.from_bytes(bytes([FRESH_BYTE]) * result.itemsize, "little")
+    unwritten = result.view(f"u{result.itemsize}") == poison
+    if np.count_nonzero(unwritten):
+        raise Failure(Fault.GUARD, f"{kernel} left part of {name} unwritten: {count_and_first(unwritten)}")
+
+
+def count_and_first(marked: np.ndarray) -> str:
+    first = [int(place) for place in np.unravel_index(marked.argmax(), marked.shape)]
+    return f"{marked.sum()} of {entries_text(marked.size)}, the first at {first}"
 
 
 class GuardedBuffer:
@@ -61,11 +83,10 @@ class GuardedBuffer:
         if changes.any():
             raise Failure(Fault.GUARD, f"{kernel} {self.describe_strays(np.flatnonzero(changes), name)}")
         if not self.may_change:
-            first = [int(place) for place in np.unravel_index(changed.argmax(), self.shape)]
             raise Failure(
                 Fault.GUARD,
-                f"{kernel} changed its input {name}: {changed.sum()} of {entries_text(changed.size)}, "
-                f"the first at {first}; if that is by design, declare it in MUTATES",
+                f"{kernel} changed its input {name}: {count_and_first(changed)}; "
+                "if that is by design, declare it in MUTATES",
             )
 
     def describe_strays(self, positions: np.ndarray, name: str) -> str:

@@ -38,7 +38,7 @@ def import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(specification)
     try:
         specification.loader.exec_module(module)
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001
         hint = f"\nThe interpreter is {sys.executable}; OPVET_PYTHON names another." * isinstance(error, ImportError)
         raise refusal(explain("importing it", error) + hint) from None
     return module
@@ -59,6 +59,14 @@ def as_names(items: Any) -> list[str]:
     return [str(getattr(item, "__name__", item)) for item in items]
 
 
+def framework_hint(module: ModuleType) -> str:
+    """What follows an exception in a file that imports a framework and leaves FRAMEWORK out."""
+    imported = [name for name in NAMES[1:] if name in sys.modules]
+    if hasattr(module, "FRAMEWORK") or module.__name__.startswith(f"{__package__}.") or not imported:
+        return ""
+    return f'\nIts inputs are NumPy arrays. For tensors, add FRAMEWORK = "{imported[0]}" to the file.'
+
+
 class KernelFile:
     def __init__(self, module: ModuleType, framework: Framework) -> None:
         self.framework = framework
@@ -67,6 +75,7 @@ class KernelFile:
             for name, value in vars(module).items()
             if callable(value) and not name.startswith("_") and not inspect.isclass(value)
         }
+        self.hint = framework_hint(module)
         self.dtypes = getattr(module, "DTYPES", None)
         mutates = getattr(module, "MUTATES", {})
         if not isinstance(mutates, dict):

@@ -10,6 +10,7 @@ from .calls import Caller
 from .channel import Channel, Reader, Writer
 from .failure import Failure, Fault, explain
 from .frameworks.base import Autograd
+from .guards import poison_fresh_memory
 from .kernel_file import KernelFile
 from .protocol import (
     FRAMEWORK_DEVICE,
@@ -40,6 +41,7 @@ class Server:
         self.channel.note_running_kernel("its import")
         file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
         report_crashes()  # again, since a framework may have put in handlers of its own
+        poison_fresh_memory()
         self.caller = Caller(file, self.channel.note_running_kernel)
         kernels = {name: file.dtypes_of(name) for name in file.functions}
         return greeting_reply(file.framework.description, isinstance(file.framework, Autograd), kernels)
@@ -59,7 +61,7 @@ class Server:
             return self.open(request) if kind == RequestKind.OPEN else self.run(request)
         except Failure as failure:
             return failure_reply(failure)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             return failure_reply(Failure(Fault.CRASH, explain("the worker", error)))
 
 

@@ -66,8 +66,8 @@ def call_guarded(caller: Caller, graph: Graph, node: Node, arguments: Values) ->
         if buffer:
             buffer.check(node.kernel, name)
     return [
-        None if result is None else caller.to_host(node.kernel, result, graph.types[value])
-        for value, result in zip(node.outputs, results)
+        None if result is None else caller.to_host(node.kernel, name, result, graph.types[value])
+        for value, name, result in zip(node.outputs, node.output_names, results)
     ]
 
 
