@@ -35,6 +35,7 @@ softplus = F.softplus
 gelu = F.gelu
 softmax = F.softmax
 log_softmax = F.log_softmax
+rms_norm = common.lacking("Paddle has no RMS norm for the CPU")
 bce_loss = F.binary_cross_entropy
 bce_with_logits = F.binary_cross_entropy_with_logits
 cross_entropy = F.cross_entropy
@@ -68,11 +69,8 @@ def gather(x: Tensor, index: Tensor, *, axis: int) -> Tensor:
 
 
 def layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *, eps: float) -> Tensor:
+    common.require(eps <= 1e-3, "Paddle takes an eps of 0.001 at most")
     return F.layer_norm(x, x.shape[-1], weight, bias, eps)
-
-
-def rms_norm(x: Tensor, weight: Tensor | None, *, eps: float) -> Tensor:
-    return F.rms_norm(x, [x.shape[-1]], weight, eps)[0]
 
 
 def max_pool2d(x: Tensor, *, kernel: list[int], stride: list[int] | None, padding: list[int]) -> Tensor:
