@@ -19,7 +19,6 @@ function make(selector, properties, ...children) {
 }
 
 function fill(element, children) {
-  element.replaceChildren();
   for (const child of children.flat(2)) {
     if (child) element.append(typeof child === "string" ? printable(child) : child);
   }
