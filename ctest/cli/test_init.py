@@ -36,6 +36,12 @@ def test_the_printed_command_passes_until_the_kernel_is_wrong(opvet, op):
     opvet(*command[1:], status=1)
 
 
+def test_the_printed_command_finds_a_new_folder(opvet):
+    command = shlex.split(opvet("init", "exp", "my/new kernels", status=0).stdout.splitlines()[-1])
+    assert command[2] == "my/new kernels/exp.json"
+    opvet(*command[1:], status=0)
+
+
 def test_the_starter_refers_to_the_schema(opvet):
     opvet("init", "conv2d", status=0)
     schema = json.loads((opvet.folder / "conv2d.json").read_text())["$schema"]

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "device/installation.hpp"
@@ -8,9 +10,9 @@ namespace opvet {
 
 int init_command(const Arguments& arguments) {
   const std::filesystem::path folder = arguments.paths.empty() ? "." : arguments.paths[0];
-  for (const std::string& line : printable_lines(write_starter(arguments.op, folder, data_directory()))) {
-    print(Stream::out, line + "\n");
-  }
+  const auto [spec, kernels, remark] = write_starter(arguments.op, folder, data_directory());
+  print(Stream::out, fmt::format("Wrote {} and {}.\n{}Next:\n    {}\n", printable(spec), printable(kernels), remark,
+                                 shell_command({"opvet", "run", spec, "--device", kernels})));
   return kExitPassed;
 }
 

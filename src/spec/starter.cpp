@@ -121,31 +121,30 @@ void write_new_files(const std::vector<std::pair<std::filesystem::path, std::str
     }
     const std::string cause = errno == EEXIST ? "it exists already; move it away first" : std::strerror(errno);
     for (const std::filesystem::path& partial : made) std::remove(partial.c_str());
-    throw InputError(fmt::format("cannot write {}: {}", path.lexically_normal().string(), cause));
+    throw InputError(fmt::format("cannot write {}: {}", path.string(), cause));
   }
 }
 
 }  // namespace
 
-std::string write_starter(const std::string& op, const std::filesystem::path& folder,
-                          const std::filesystem::path& data) {
+Starter write_starter(const std::string& op, const std::filesystem::path& folder, const std::filesystem::path& data) {
   check_op_name(op);
   const Op* known = find_op(op);
   const std::string schema = file_uri(data / "spec.schema.json");
-  const std::string spec = op + ".json";
-  const std::string kernels = op + "_kernels.py";
+  Starter starter{.spec = (folder / (op + ".json")).lexically_normal(),
+                  .kernels = (folder / (op + "_kernels.py")).lexically_normal()};
+  std::error_code ignored;  // writing the files reports it
+  std::filesystem::create_directories(folder, ignored);
   write_new_files(
-      {{folder / spec, known != nullptr ? example_spec(*known, schema) : own_op_example_spec(op, schema)},
-       {folder / kernels, kernel_file_text(op, known != nullptr ? op : std::string(kOwnOp), data / "starters")}});
-  std::string message = fmt::format("Wrote {} and {}.\n", spec, kernels);
+      {{starter.spec, known != nullptr ? example_spec(*known, schema) : own_op_example_spec(op, schema)},
+       {starter.kernels, kernel_file_text(op, known != nullptr ? op : std::string(kOwnOp), data / "starters")}});
   if (known == nullptr) {
     const std::optional<std::string> nearest = nearest_name(op, catalogue_names());
-    message += fmt::format(
-        "{} is not in the catalogue{}, so it starts as your own op: \"definition\" in {} says what "
-        "it computes.\n",
-        op, nearest ? fmt::format(" (which has {})", *nearest) : "", spec);
+    starter.remark = fmt::format(
+        "{} is not in the catalogue{}, so it starts as your own op: the spec's \"definition\" says what it computes.\n",
+        op, nearest ? fmt::format(" (which has {})", *nearest) : "");
   }
-  return message + fmt::format("Next:\n    opvet run {} --device {}\n", spec, kernels);
+  return starter;
 }
 
 }  // namespace opvet
