@@ -4,6 +4,7 @@ project(opvet VERSION 0.1.0 DESCRIPTION "A testbench for numeric operators" LANG
 
 option(OPVET_CUDA "Build the cuda device where the CUDA Toolkit is found" ON)
 option(OPVET_TESTS "Build the tests" ON)
+option(CMAKE_UNITY_BUILD "Compile the files of a folder together, which is several times faster" ON)
 option(OPVET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/scripts/cmake)

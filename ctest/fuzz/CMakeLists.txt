@@ -10,7 +10,5 @@ if(OPVET_FUZZ)
   endforeach()
   target_link_libraries(fuzz_spec PRIVATE opvet_spec opvet_ops)
   target_link_libraries(fuzz_report PRIVATE opvet_report)
-  # Not the whole store, which is slow to compile.
-  target_sources(fuzz_npy PRIVATE ${PROJECT_SOURCE_DIR}/src/store/npy_header.cpp)
-  target_link_libraries(fuzz_npy PRIVATE opvet_tensor)
+  target_link_libraries(fuzz_npy PRIVATE opvet_store)
 endif()

@@ -12,13 +12,6 @@
 #include "tensor/error.hpp"
 
 namespace opvet {
-namespace {
-
-using hdf5::checked;
-using hdf5::Handle;
-using hdf5::Object;
-
-constexpr unsigned kCreationOrder = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
 
 struct PendingCase {
   std::string suite;
@@ -26,6 +19,14 @@ struct PendingCase {
   StoredCase stored;
   bool under_suite;
 };
+
+namespace {
+
+using hdf5::checked;
+using hdf5::Handle;
+using hdf5::Object;
+
+constexpr unsigned kCreationOrder = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
 
 // Whether there is a file to add to; refuses one that is not HDF5. An empty .h5 file, as mktemp makes, counts as none.
 bool has_earlier_file(const std::filesystem::path& path) {
