@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <csignal>
 
 #include "device/roles.hpp"
 #include "device/worker/guarded_buffer.hpp"
@@ -13,6 +15,9 @@ namespace {
 constexpr int kMostRank = 64;
 
 std::string type_text(const TensorType& type) { return fmt::format("{} {}", name_of(type.dtype), to_text(type.shape)); }
+
+class GuardedCall;
+std::atomic<const GuardedCall*> running_call = nullptr;
 
 // One call of a user's kernel, with its guards.
 class GuardedCall {
@@ -25,13 +30,19 @@ class GuardedCall {
         memory_(library.memory()),
         frame_(kernel_, node.attrs),
         inputs_(node.inputs.size()),
-        outputs_(node.outputs.size()) {}
+        outputs_(node.outputs.size()) {
+    running_call = this;
+  }
+  GuardedCall(const GuardedCall&) = delete;
+  GuardedCall& operator=(const GuardedCall&) = delete;
+  ~GuardedCall() { running_call = nullptr; }
 
   // `uses` says which outputs anything reads; the others may stay unwritten.
   Tensors run(Tensors arguments, const std::vector<Index>& uses) {
     if (node_.kind == NodeKind::op_grad) match_cotangents(arguments);
     pass_inputs(arguments);
     pass_outputs();
+    memory_.finish();  // a kernel may launch on a stream that does not wait for our uploads
     try {
       frame_.call(memory_);
     } catch (const DeviceFailure&) {
@@ -45,6 +56,15 @@ class GuardedCall {
       if (node_.outputs[i] != kAbsent) results[i] = take_output(i, uses[node_.outputs[i]] >= 0);
     }
     return results;
+  }
+
+  void explain_fault(const void* address) const {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i]) inputs_[i]->explain_fault(address, roles_.inputs[i]);
+    }
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (outputs_[i]) outputs_[i]->explain_fault(address, roles_.outputs[i]);
+    }
   }
 
  private:
@@ -117,7 +137,10 @@ class GuardedCall {
     }
     const TensorType type{*from_dlpack(dtype), Shape(shape, shape + rank)};
     std::optional<GuardedBuffer>& output = outputs_[index];
-    if (!output) output.emplace(type, memory_);
+    if (!output) {
+      output.emplace(type, memory_);
+      memory_.finish();
+    }
     if (output->type().dtype != type.dtype || !same_shape(output->type().shape, type.shape)) {
       fail(Fault::malformed,
            fmt::format("allocated {} as {}, not {}", name, type_text(type), type_text(output->type())));
@@ -168,6 +191,16 @@ Tensor sum_on_host(const Tensors& terms, const std::optional<TensorType>& type) 
 }
 
 }  // namespace
+
+void explain_segmentation_faults() {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+  action.sa_sigaction = [](int signal, siginfo_t* info, void* /*context*/) {
+    if (const GuardedCall* call = running_call) call->explain_fault(info->si_addr);
+    std::raise(signal);
+  };
+  sigaction(SIGSEGV, &action, nullptr);
+}
 
 Tensors GuardedDevice::run(const Graph& graph, const Tensors& inputs) {
   const std::vector<Index> uses = last_uses(graph);

@@ -1,10 +1,12 @@
 #include "device/worker/guarded_buffer.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <tuple>
 
 namespace opvet {
 namespace {
@@ -57,7 +59,8 @@ GuardedBuffer::GuardedBuffer(const TensorType& type, Memory& memory)
 }
 
 void GuardedBuffer::lay_out(std::uint64_t band_pattern) {
-  before_.resize(placement_.extent * entry_bytes_ + 2 * kBandBytes);
+  // The second band grows to the end of its page, where the fence begins.
+  before_.resize(((placement_.extent * entry_bytes_ + kBandBytes - 1) / kBandBytes + 2) * kBandBytes);
   fill_with(before_, band_pattern);
 }
 
@@ -84,10 +87,10 @@ bool GuardedBuffer::differs(Index position) const {
 std::optional<std::string> GuardedBuffer::stray_write(const std::string& name) const {
   const Index count = count_of(type_.shape);
   const std::size_t start = first_entry() * entry_bytes_;
-  const std::size_t end = before_.size() - kBandBytes;
+  const std::size_t end = kBandBytes + placement_.extent * entry_bytes_;
   const bool has_gaps = placement_.extent - placement_.offset > count;
   if (std::memcmp(before_.data(), after_.data(), has_gaps ? end : start) == 0 &&
-      std::memcmp(&before_[end], &after_[end], kBandBytes) == 0) {
+      std::memcmp(&before_[end], &after_[end], before_.size() - end) == 0) {
     return std::nullopt;
   }
   std::vector<bool> inside(before_.size() / entry_bytes_);
@@ -135,6 +138,18 @@ bool GuardedBuffer::is_redescribed() const {
   return view.data != block_.get() + first_entry() * entry_bytes_ || from_dlpack(view.dtype) != type_.dtype ||
          view.ndim != std::ssize(type_.shape) || !std::equal(type_.shape.begin(), type_.shape.end(), view.shape) ||
          !std::equal(placement_.strides.begin(), placement_.strides.end(), view.strides);
+}
+
+void GuardedBuffer::explain_fault(const void* address, const std::string& name) const {
+  const std::intptr_t distance =
+      reinterpret_cast<std::intptr_t>(address) - reinterpret_cast<std::intptr_t>(block_.get());
+  if (distance + kFenceBytes >= before_.size() + 2 * kFenceBytes) return;  // unsigned, so on either side
+  std::array<char, 256> line;
+  const char* end =
+      fmt::format_to_n(line.data(), line.size(), "it read or wrote out of bounds: at offset {} of {} [{}]\n",
+                       distance / static_cast<Index>(entry_bytes_) - first_entry(), name, fmt::join(type_.shape, ", "))
+          .out;
+  std::ignore = write(STDERR_FILENO, line.data(), end - line.data());
 }
 
 Tensor GuardedBuffer::entries() const {

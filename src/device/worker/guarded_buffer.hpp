@@ -28,6 +28,9 @@ class GuardedBuffer {
   // The kernel altered the DLTensor itself.
   bool is_redescribed() const;
 
+  // Prints a line if the address lies in a fence of this buffer. It allocates nothing, so a signal handler may call it.
+  void explain_fault(const void* address, const std::string& name) const;
+
   Tensor entries() const;  // of an output
 
  private:

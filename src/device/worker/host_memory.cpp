@@ -1,4 +1,7 @@
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <list>
 #include <new>
 
 #include "device/worker/memory.hpp"
@@ -20,8 +23,56 @@ class HostMemory : public Memory {
   DLDevice device() const override { return {kDLCPU, 0}; }
 };
 
+// Pages between two fences, which take addresses but no memory.
+class FencedPages {
+ public:
+  explicit FencedPages(std::size_t bytes)
+      : bytes_(bytes), mapping_(mmap(nullptr, extent(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (mapping_ == MAP_FAILED) throw std::bad_alloc();
+    if (mprotect(start(), bytes, PROT_READ | PROT_WRITE) != 0) {
+      munmap(mapping_, extent());
+      throw std::bad_alloc();
+    }
+  }
+  FencedPages(const FencedPages&) = delete;
+  FencedPages& operator=(const FencedPages&) = delete;
+  ~FencedPages() { munmap(mapping_, extent()); }
+
+  std::size_t bytes() const { return bytes_; }
+  std::byte* start() const { return static_cast<std::byte*>(mapping_) + kFenceBytes; }
+
+ private:
+  std::size_t extent() const { return bytes_ + 2 * kFenceBytes; }
+
+  std::size_t bytes_;
+  void* mapping_;
+};
+
+// Finite differences ask for the same sizes many times over, so the latest blocks are kept.
+class FencedMemory : public HostMemory {
+ public:
+  Block allocate(std::size_t bytes) override {
+    constexpr std::size_t kMostSpares = 16;
+    constexpr std::size_t kLargestSpare = 16 << 20;
+    auto pages = std::ranges::find(spare_, bytes, &FencedPages::bytes);
+    if (pages == spare_.end()) pages = spare_.emplace(spare_.end(), bytes);
+    used_.splice(used_.begin(), spare_, pages);
+    return {pages->start(), [this, pages](std::byte* /*start*/) {
+              spare_.splice(spare_.begin(), used_, pages);
+              if (pages->bytes() > kLargestSpare) spare_.pop_front();
+              if (spare_.size() > kMostSpares) spare_.pop_back();
+            }};
+  }
+
+ private:
+  std::list<FencedPages> used_;
+  std::list<FencedPages> spare_;  // the most recently used first
+};
+
 }  // namespace
 
 std::unique_ptr<Memory> host_memory() { return std::make_unique<HostMemory>(); }
+
+std::unique_ptr<Memory> fenced_host_memory() { return std::make_unique<FencedMemory>(); }
 
 }  // namespace opvet

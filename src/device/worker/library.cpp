@@ -32,10 +32,10 @@ OpvetPlugin checked_plugin(const OpvetPlugin* source) {
   return plugin;
 }
 
-std::unique_ptr<Memory> memory_for(const OpvetPlugin& plugin, int ordinal) {
+std::unique_ptr<Memory> memory_for(const OpvetPlugin& plugin, int ordinal, std::unique_ptr<Memory> on_host) {
   int memory = 0;  // read as an integer, since it may be outside the enumeration
   std::memcpy(&memory, &plugin.memory, sizeof memory);
-  if (memory == OPVET_MEMORY_HOST) return host_memory();
+  if (memory == OPVET_MEMORY_HOST) return on_host;
   if (memory == OPVET_MEMORY_CUDA) return cuda_memory(ordinal);
   throw InputError(fmt::format("its memory is {}, not OPVET_MEMORY_HOST or OPVET_MEMORY_CUDA", memory));
 }
@@ -53,9 +53,9 @@ const OpvetPlugin* load_plugin(const std::filesystem::path& file) {
   return entry();
 }
 
-Library::Library(const OpvetPlugin* source, int ordinal) {
+Library::Library(const OpvetPlugin* source, int ordinal, std::unique_ptr<Memory> on_host) {
   OpvetPlugin plugin = checked_plugin(source);
-  memory_ = memory_for(plugin, ordinal);
+  memory_ = memory_for(plugin, ordinal, std::move(on_host));
   if (plugin.open != nullptr) {
     if (const char* reason = plugin.open(ordinal)) throw InputError(reason);
     plugin = checked_plugin(source);  // `open` may have completed it

@@ -16,8 +16,8 @@ const OpvetPlugin* load_plugin(const std::filesystem::path& file);
 // An opened plugin, with the memory that its kernels work in.
 class Library {
  public:
-  // Throws InputError.
-  Library(const OpvetPlugin* plugin, int ordinal);
+  // `on_host` serves a plugin that works in host memory. Throws InputError.
+  Library(const OpvetPlugin* plugin, int ordinal, std::unique_ptr<Memory> on_host);
 
   Greeting greeting() const;
   Memory& memory() const { return *memory_; }

@@ -50,7 +50,7 @@ class Server {
     }
   }
 
-  // A kernel that wrote out of bounds on the host may have reached beyond the guard bands.
+  // A kernel that wrote out of bounds on the host may have reached beyond the fences too.
   bool is_spoilt_by(Fault fault) const {
     return fault == Fault::crash || (fault == Fault::guard && library_->memory().is_host());
   }
@@ -63,11 +63,12 @@ class Server {
     }
     if (kind == DeviceKind::plugin) {
       // A sanitizer's handlers would turn the signal of a user's kernel into an exit status.
-      for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::signal(signal, SIG_DFL);
-      device_ = std::make_unique<GuardedDevice>(library_.emplace(load_plugin(target), 0));
+      for (const int signal : {SIGBUS, SIGFPE, SIGILL}) std::signal(signal, SIG_DFL);
+      explain_segmentation_faults();
+      device_ = std::make_unique<GuardedDevice>(library_.emplace(load_plugin(target), 0, fenced_host_memory()));
     } else {
       const int ordinal = target.starts_with("cuda:") ? std::stoi(target.substr(5)) : 0;
-      library_.emplace(kind == DeviceKind::cuda ? load_cuda_module(ordinal) : cpu_plugin(), ordinal);
+      library_.emplace(kind == DeviceKind::cuda ? load_cuda_module(ordinal) : cpu_plugin(), ordinal, host_memory());
       device_ = std::make_unique<BuiltInDevice>(*library_);
     }
     return library_->greeting();

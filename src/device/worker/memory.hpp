@@ -9,6 +9,7 @@
 namespace opvet {
 
 inline constexpr std::size_t kBlockAlignment = 64;
+inline constexpr std::size_t kFenceBytes = 64 << 20;
 
 // Uninitialised, aligned and never null. It must not outlive its Memory.
 using Block = std::shared_ptr<std::byte>;
@@ -32,6 +33,8 @@ class Memory {
 };
 
 std::unique_ptr<Memory> host_memory();
+// Host memory in whole pages. Touching the kFenceBytes on either side of a block is a SIGSEGV.
+std::unique_ptr<Memory> fenced_host_memory();
 // Through the driver's API, loaded at run time. Throws InputError where there is no driver or no such GPU.
 std::unique_ptr<Memory> cuda_memory(int ordinal);
 
