@@ -118,6 +118,33 @@ static inline const OpvetAttr* opvet_attr(const OpvetCall* call, const char* nam
   return NULL; /* NOLINT(modernize-use-nullptr): this is C */
 }
 
+/* The number of entries. */
+static inline int64_t opvet_count(const DLTensor* tensor) {
+  int64_t count = 1;
+  for (int axis = 0; axis < tensor->ndim; ++axis) count *= tensor->shape[axis];
+  return count;
+}
+
+/* Where entry `index`, counted in row-major order, lies from `data`, in entries. */
+static inline int64_t opvet_offset(const DLTensor* tensor, int64_t index) {
+  int64_t offset = 0;
+  for (int axis = tensor->ndim - 1; axis >= 0; --axis) {
+    offset += index % tensor->shape[axis] * tensor->strides[axis];
+    index /= tensor->shape[axis];
+  }
+  return offset;
+}
+
+/* 1 where the entries follow each other in row-major order, else 0. */
+static inline int opvet_is_packed(const DLTensor* tensor) {
+  int64_t stride = 1;
+  for (int axis = tensor->ndim - 1; axis >= 0; --axis) {
+    if (tensor->shape[axis] > 1 && tensor->strides[axis] != stride) return opvet_count(tensor) == 0;
+    stride *= tensor->shape[axis];
+  }
+  return 1;
+}
+
 #ifdef __cplusplus
 }
 #endif
