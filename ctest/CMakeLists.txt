@@ -1,5 +1,11 @@
 find_package(GTest REQUIRED)
 
+# A sanitizer's usual exit status is 1, which a test would take for a case that failed as it should. Crashes are left to
+# opvet, since tests plant them.
+set(sanitizer_options abort_on_error=1:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1)
+set(test_environment OPVET_BUILD=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1 ASAN_OPTIONS=${sanitizer_options}
+                     UBSAN_OPTIONS=${sanitizer_options}:print_stacktrace=1)
+
 # opvet_test(NAME [LINKS target...]): program test_NAME from the .cpp files of this folder.
 function(opvet_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
@@ -12,6 +18,7 @@ function(opvet_test name)
   # One level below the build tree, like bin/opvet, so that it finds the workers.
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
@@ -27,7 +34,7 @@ foreach(file ${cli_tests})
   cmake_path(GET file STEM name)
   string(REPLACE test_ cli. name ${name})
   add_test(NAME ${name} COMMAND ${OPVET_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OPVET_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5) # pytest's status where a whole file is skipped
   # These spend their time in other programs, so the run under sanitizers leaves them out.
   if(name MATCHES "framework|browser|install|docs")

@@ -3,6 +3,7 @@
 - A fenced block with title="name.ext" after its language is written to that file.
 - In a `console` block, bash runs each line that starts with "$ ". It must exit 0, or N where it ends in "# exit N".
   Where the output shown has a line "N passed, N failed, N skipped", the command must print that line.
+- A `json` block with "cases" and no title must be a valid spec.
 - `<!-- needs: torch mpirun -->` skips the page where one of those modules or programs is absent.
 """
 
@@ -35,11 +36,13 @@ def run_examples(text, opvet):
         body = re.sub(f"^{indent}", "", indented, flags=re.MULTILINE)
         if title:
             opvet.write(title, body)
+        elif language == "json" and '"cases"' in body:
+            opvet("list", opvet.write("untitled.json", body), status=0)
         for command, shown in COMMAND.findall(body) if language == "console" else []:
             done = subprocess.run(
                 ["bash", "-c", command],
                 cwd=opvet.folder,
-                env={**opvet.environment, "PATH": path},
+                env={**opvet.environment, "PATH": path, "OPVET_PREFIX": str(BUILD)},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,

@@ -9,16 +9,19 @@ if(TARGET opvet)
   endif()
 endif()
 
-install(FILES src/device/include/opvet/plugin.h DESTINATION include/opvet)
-install(FILES ${OPVET_DLPACK_INCLUDE}/dlpack/dlpack.h DESTINATION include/opvet/dlpack)
-install(DIRECTORY specs data docs/examples DESTINATION ${OPVET_DATA_DIR} OPTIONAL PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY docs DESTINATION share/doc/opvet OPTIONAL PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION share/doc/opvet OPTIONAL)
-
+# Plugins can be built against the build tree too.
+configure_file(src/device/include/opvet/plugin.h include/opvet/plugin.h COPYONLY)
+configure_file(${OPVET_DLPACK_INCLUDE}/dlpack/dlpack.h include/opvet/dlpack/dlpack.h COPYONLY)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/opvet-config.cmake lib/cmake/opvet/opvet-config.cmake COPYONLY)
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(package/opvet-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/opvet-config.cmake ${PROJECT_BINARY_DIR}/package/opvet-config-version.cmake
-        DESTINATION lib/cmake/opvet)
+write_basic_package_version_file(lib/cmake/opvet/opvet-config-version.cmake COMPATIBILITY AnyNewerVersion
+                                 ARCH_INDEPENDENT)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/opvet DESTINATION include)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake DESTINATION lib)
+
+install(DIRECTORY specs data docs/examples DESTINATION ${OPVET_DATA_DIR} OPTIONAL PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs DESTINATION share/doc/opvet PATTERN __pycache__ EXCLUDE)
+install(FILES README.md DESTINATION share/doc/opvet)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The opvet project")
