@@ -59,12 +59,15 @@ template <class Real>
 void add_eigen_error(Eigenpairs<Real>& pairs, Real amplitude, OracleCall<Real>& call) {
   const Index n = pairs.vectors.rows;
   const std::vector<Index> ends = cluster_ends<Real>(pairs.values, amplitude);
+  Turns<Real> turns(pairs.vectors, call.rounding.unit);
   for (Index i = 0; i < n; ++i) {
     for (Index j = call.is_read_later ? i + 1 : ends[i]; j < n; ++j) {
-      rotate(pairs.vectors.row(i), pairs.vectors.row(j),
-             turn_by_noise(amplitude, pairs.values[j] - pairs.values[i], call.noise));
+      turns.add(i, j, turn_by_noise(amplitude, pairs.values[j] - pairs.values[i], call.noise));
     }
-    shake_vector(pairs.vectors.row(i), Real(0), call);
+  }
+  turns.finish();
+  for (Index i = 0; i < n; ++i) {
+    shake_vector(pairs.vectors.row(i), 0, call);
     pairs.values[i] += amplitude * call.noise();
   }
 }

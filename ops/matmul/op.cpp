@@ -1,7 +1,8 @@
+#include <cmath>
+
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
-#include "support/sum_model.hpp"
-#include "tensor/vectorize.hpp"
+#include "support/product.hpp"
 
 namespace opvet {
 namespace {
@@ -34,82 +35,41 @@ struct Product {
   Shape output;
 };
 
+// An operand's entries, which tensor cores round to 11 bits.
 template <class Real>
-constexpr std::size_t kPanelWidth = std::is_same_v<Real, double> ? 8 : 1;
-
-// One row of x times a panel of y's columns, which is packed as [k, width].
-template <class Real>
-[[gnu::always_inline]] inline void multiply_row(std::span<const Real> row, const Real* panel, Real* sums,
-                                                SumModel<Real, kPanelWidth<Real>>* model) {
-  constexpr std::size_t kWidth = kPanelWidth<Real>;
-  if (model != nullptr) {
-    auto local = *model;  // in registers
-    for (std::size_t i = 0; i < row.size(); ++i) local.add(row[i], panel + i * kWidth);
-    for (std::size_t lane = 0; lane < kWidth; ++lane) sums[lane] = local.sum(lane);
-    *model = local;
-    return;
-  }
-  std::array<Real, kWidth> local{};
-  for (std::size_t i = 0; i < row.size(); ++i) {
-    for (std::size_t lane = 0; lane < kWidth; ++lane) local[lane] += row[i] * panel[i * kWidth + lane];
-  }
-  std::ranges::copy(local, sums);
-}
-
-OPVET_VECTORIZED void row_times_panel(std::span<const double> row, const double* panel, double* sums,
-                                      SumModel<double, 8>* model) {
-  multiply_row(row, panel, sums, model);
-}
-
-void row_times_panel(std::span<const long double> row, const long double* panel, long double* sums,
-                     SumModel<long double>* model) {
-  multiply_row(row, panel, sums, model);
+std::span<const Real> operand_entries(OracleCall<Real>& call, std::size_t input, std::vector<Real>& rounded) {
+  if (call.pass != Pass::sample || !call.rounding.tf32) return call.in[input];
+  for (const Real entry : call.in[input]) rounded.push_back(entry * (1 + 0x1p-12 * call.noise()));
+  return rounded;
 }
 
 template <class Real>
-void multiply_matrices(OracleCall<Real>& call, const Product& p, const Real* x, const Real* y, Index first_entry) {
-  constexpr auto kWidth = static_cast<Index>(kPanelWidth<Real>);
-  const bool is_exact = call.pass == Pass::exact;
-  const bool rounds_operands = call.pass == Pass::sample && call.rounding.tf32;
-  const auto operand = [&](Real entry) { return rounds_operands ? entry * (1 + 0x1p-12 * call.noise()) : entry; };
-  std::vector<Real> rows(p.m * p.k);
-  for (Index i = 0; i < p.m; ++i) {
-    for (Index l = 0; l < p.k; ++l) rows[i * p.k + l] = operand(x[p.transpose_x ? l * p.m + i : i * p.k + l]);
-  }
-  std::vector<Real> panel(p.k * kWidth);
-  for (Index first = 0; first < p.n; first += kWidth) {
-    const Index width = std::min(kWidth, p.n - first);
-    for (Index l = 0; l < p.k; ++l) {
-      for (Index j = first; j < first + width; ++j)
-        panel[l * kWidth + j - first] = operand(y[p.transpose_y ? j * p.k + l : l * p.n + j]);
-    }
-    for (Index i = 0; i < p.m; ++i) {
-      SumModel<Real, kWidth> model(call.rounding);
-      std::array<Real, kWidth> sums{};
-      row_times_panel(std::span(rows).subspan(i * p.k, p.k), panel.data(), sums.data(), is_exact ? &model : nullptr);
-      for (Index lane = 0; lane < width; ++lane) {
-        const Index entry = first_entry + i * p.n + first + lane;
-        call.out[0][entry] = sums[lane];
-        // Tensor cores may truncate, and that error does not average out.
-        const Real truncation = call.rounding.tf32 && std::isfinite(sums[lane]) ? 0x1p-12 * std::fabs(sums[lane]) : 0;
-        if (is_exact) call.amplitude[entry] = model.amplitude(lane) + truncation;
-      }
-    }
-  }
+MatrixView<Real> matrix_of(std::span<const Real> stack, const Shape& shape, Index which, bool is_transposed) {
+  const Index rows = shape.end()[-2];
+  const MatrixView<Real> matrix{stack.data() + which * rows * shape.back(), rows, shape.back(), shape.back()};
+  return is_transposed ? matrix.transposed() : matrix;
 }
 
 template <class Real>
 void matmul_oracle(OracleCall<Real>& call) {
   const Product p(call.signature);
-  if (call.pass == Pass::exact) {
-    call.amplitude.resize(call.out[0].size());
-    if (call.rounding.tf32) call.inner_amplitude = {0x1p-12};
-  }
+  const bool is_exact = call.pass == Pass::exact;
+  if (is_exact) call.amplitude.resize(call.out[0].size());
+  std::array<std::vector<Real>, 2> rounded;
+  const std::span<const Real> x = operand_entries(call, 0, rounded[0]);
+  const std::span<const Real> y = operand_entries(call, 1, rounded[1]);
   const auto x_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.x, 2), p.batch));
   const auto y_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.y, 2), p.batch));
-  for (std::size_t i = 0; i < x_matrices.size(); ++i) {
-    multiply_matrices(call, p, call.in[0].data() + x_matrices[i] * p.m * p.k,
-                      call.in[1].data() + y_matrices[i] * p.k * p.n, i * p.m * p.n);
+  for (Index i = 0; i < std::ssize(x_matrices); ++i) {
+    multiply(matrix_of(x, p.x, x_matrices[i], p.transpose_x), matrix_of(y, p.y, y_matrices[i], p.transpose_y),
+             call.out[0].data() + i * p.m * p.n, is_exact ? &call.rounding : nullptr,
+             is_exact ? call.amplitude.data() + i * p.m * p.n : nullptr);
+  }
+  if (!is_exact || !call.rounding.tf32) return;
+  call.inner_amplitude = {0x1p-12};
+  // Tensor cores may truncate, and that error does not average out.
+  for (std::size_t i = 0; i < call.amplitude.size(); ++i) {
+    if (std::isfinite(call.out[0][i])) call.amplitude[i] += 0x1p-12 * std::fabs(call.out[0][i]);
   }
 }
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/oracle_call.hpp"
+#include "support/product.hpp"
 
 // Small dense matrices for the oracles of linear algebra.
 namespace opvet {
@@ -30,6 +30,15 @@ struct Matrix {
   Real operator()(Index i, Index j) const { return entries[i * columns + j]; }
   std::span<Real> row(Index i) { return std::span(entries).subspan(i * columns, columns); }
   std::span<const Real> row(Index i) const { return std::span(entries).subspan(i * columns, columns); }
+
+  MatrixView<Real> view() const { return {entries.data(), rows, columns, columns}; }
+
+  template <class Other>
+  Matrix<Other> as(Real factor = 1) const {
+    Matrix<Other> result(rows, columns);
+    for (std::size_t i = 0; i < entries.size(); ++i) result.entries[i] = static_cast<Other>(factor * entries[i]);
+    return result;
+  }
 
   Matrix transposed() const {
     Matrix result(columns, rows);
@@ -55,9 +64,31 @@ struct Matrix {
   std::vector<Real> entries;
 };
 
+template <class Real>
+Matrix<Real> product(MatrixView<Real> x, MatrixView<Real> y) {
+  Matrix<Real> result(x.rows, y.columns);
+  multiply(x, y, result.entries.data());
+  return result;
+}
+
+// rows += change · rows, for a change so small that doubles compute it well enough.
+template <class Real>
+void add_small_change(const Matrix<double>& change, Matrix<Real>& rows) {
+  const Matrix<double> step = product(change.view(), rows.template as<double>().view());
+  for (std::size_t i = 0; i < step.entries.size(); ++i) rows.entries[i] += step.entries[i];
+}
+
+// The loops of dot and rotate for doubles, in vector code.
+double dot_by_lanes(const double* a, const double* b, std::size_t count);
+void rotate_by_lanes(double* a, double* b, std::size_t count, double cosine, double sine);
+
 template <class Row, class Other>
 auto dot(const Row& a, const Other& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), typename Row::value_type{0});
+  if constexpr (std::is_same_v<typename Row::value_type, double>) {
+    return dot_by_lanes(a.data(), b.data(), a.size());
+  } else {
+    return std::inner_product(a.begin(), a.end(), b.begin(), typename Row::value_type{0});
+  }
 }
 
 // target += factor · source
@@ -66,15 +97,23 @@ void add_multiple(std::span<Real> target, Real factor, const Row& source) {
   for (std::size_t i = 0; i < target.size(); ++i) target[i] += factor * source[i];
 }
 
+template <class Real>
+[[gnu::always_inline]] inline void rotate_pair(Real& a, Real& b, Real cosine, Real sine) {
+  const Real first = a;
+  const Real second = b;
+  a = cosine * first - sine * second;
+  b = sine * first + cosine * second;
+}
+
 // Turns two rows by the angle with this tangent: a towards −b, and b towards a.
 template <class Real>
 void rotate(std::span<Real> a, std::span<Real> b, Real tangent) {
   const Real cosine = 1 / std::sqrt(1 + tangent * tangent);
   const Real sine = cosine * tangent;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    const Real first = a[i];
-    a[i] = cosine * first - sine * b[i];
-    b[i] = sine * first + cosine * b[i];
+  if constexpr (std::is_same_v<Real, double>) {
+    rotate_by_lanes(a.data(), b.data(), a.size(), cosine, sine);
+  } else {
+    for (std::size_t i = 0; i < a.size(); ++i) rotate_pair(a[i], b[i], cosine, sine);
   }
 }
 
@@ -82,7 +121,8 @@ void rotate(std::span<Real> a, std::span<Real> b, Real tangent) {
 template <class Real>
 Real jacobi_tangent(Real a, Real b, Real c) {
   const Real zeta = (b - a) / (2 * c);
-  return std::copysign(Real(1), zeta) / (std::fabs(zeta) + std::hypot(Real(1), zeta));
+  const Real root = std::fabs(zeta) > 0x1p40 ? std::fabs(zeta) : std::sqrt(1 + zeta * zeta);
+  return std::copysign(Real(1), zeta) / (std::fabs(zeta) + root);
 }
 
 // Householder's QR of the matrix whose columns are the rows of `columns`. Leaves Rᵀ there, with a diagonal from 0 up,

@@ -24,13 +24,32 @@ std::vector<Index> cluster_ends(std::span<const Real> values, Real noise) {
 
 // To first order, noise turns two vectors by noise / gap. A gap of 0 allows any angle.
 template <class Real>
-Real turn_by_noise(Real amplitude, Real gap, Noise& noise) {
-  return noise() * (std::fabs(gap) > amplitude / 4 ? amplitude / gap : 4);
+double turn_by_noise(Real amplitude, Real gap, Noise& noise) {
+  return noise() * (std::fabs(gap) > amplitude / 4 ? static_cast<double>(amplitude / gap) : 4);
 }
+
+// Turns pairs of rows. Angles whose squares are below a rounding commute, so `finish` applies them in one product.
+template <class Real>
+class Turns {
+ public:
+  Turns(Matrix<Real>& rows, double unit) : rows_(&rows), unit_(unit), small_(rows.rows, rows.rows) {}
+
+  void add(Index i, Index j, double tangent) {
+    if (!(tangent * tangent < unit_)) return rotate<Real>(rows_->row(i), rows_->row(j), tangent);
+    small_(i, j) = -tangent;
+    small_(j, i) = tangent;
+  }
+  void finish() { add_small_change(small_, *rows_); }
+
+ private:
+  Matrix<Real>* rows_;
+  double unit_;
+  Matrix<double> small_;
+};
 
 // The entries of each vector may be off by 16 roundings of its length, and by `beyond` more.
 template <class Real>
-void shake_vector(std::span<Real> vector, Real beyond, OracleCall<Real>& call) {
+void shake_vector(std::span<Real> vector, double beyond, OracleCall<Real>& call) {
   for (Real& entry : vector) entry += (16 * call.rounding.unit + beyond) * call.noise();
 }
 

@@ -16,24 +16,38 @@ class SumModel {
   explicit SumModel(const Rounding& rounding)
       : rounding_(&rounding), splitter_(1 + rounding.unit * 2 / std::numeric_limits<Real>::epsilon()) {}
 
-  // Adds factor · terms[lane] to each sum.
+  // Adds factor · terms[lane] to each sum. Without kModels there is no amplitude.
+  template <bool kModels = true>
   [[gnu::always_inline]] void add(Real factor, const Real* terms) {
     const Real weight = 1 / static_cast<double>(++count_);
     for (std::size_t lane = 0; lane < kLanes; ++lane) {
       const Real term = factor * terms[lane];
       sum_[lane] += term;
-      squares_[lane] += term * term;
-      peak_[lane] = std::max(peak_[lane], std::fabs(sum_[lane]));
-      // Veltkamp's splitting rounds to the compute type's digits, with no limit on the exponent.
-      const Real unrounded = narrow_[lane] + term;
-      const Real scaled = unrounded * splitter_;
-      narrow_[lane] = scaled - (scaled - unrounded);
-      drift_[lane] = std::max(drift_[lane], weight * std::fabs(narrow_[lane] - sum_[lane]));
+      if (kModels) follow(lane, term, weight, 0);
     }
   }
   void add(Real term) { add(1, &term); }
 
-  Real sum(std::size_t lane = 0) const { return sum_[lane]; }
+  // Adds (head + rest) · (heads[lane] + rests[lane]), to about 78 bits. Heads have 26 bits, so that their product is
+  // exact, and Knuth's two-sum finds what its addition loses.
+  template <bool kModels>
+  [[gnu::always_inline]] void add_split(Real head, Real rest, const Real* heads, const Real* rests) {
+    const Real weight = 1 / static_cast<double>(++count_);
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      const Real large = head * heads[lane];
+      const Real small = (head + rest) * rests[lane] + rest * heads[lane];
+      const Real sum = sum_[lane] + large;
+      const Real taken = sum - sum_[lane];
+      tail_[lane] += ((sum_[lane] - (sum - taken)) + (large - taken)) + small;
+      sum_[lane] = sum;
+      if (kModels) follow(lane, large + small, weight, tail_[lane]);
+    }
+  }
+
+  template <class Wide = Real>
+  Wide sum(std::size_t lane = 0) const {
+    return Wide{sum_[lane]} + tail_[lane];
+  }
 
   Real amplitude(std::size_t lane = 0) const {
     if (!std::isfinite(sum_[lane])) return 0;
@@ -47,10 +61,23 @@ class SumModel {
   }
 
  private:
+  [[gnu::always_inline]] void follow(std::size_t lane, Real term, Real weight, Real tail) {
+    squares_[lane] += term * term;
+    const Real size = std::fabs(sum_[lane]);
+    peak_[lane] = size > peak_[lane] ? size : peak_[lane];
+    // Veltkamp's splitting rounds to the compute type's digits, with no limit on the exponent.
+    const Real unrounded = narrow_[lane] + term;
+    const Real scaled = unrounded * splitter_;
+    narrow_[lane] = scaled - (scaled - unrounded);
+    const Real drift = weight * std::fabs((narrow_[lane] - sum_[lane]) - tail);
+    drift_[lane] = drift > drift_[lane] ? drift : drift_[lane];
+  }
+
   const Rounding* rounding_;
   Real splitter_;
   Index count_ = 0;
-  std::array<Real, kLanes> sum_{};
+  alignas(std::min<std::size_t>(kLanes * sizeof(Real), 64)) std::array<Real, kLanes> sum_{};
+  std::array<Real, kLanes> tail_{};  // what add_split keeps beyond sum_
   std::array<Real, kLanes> squares_{};
   std::array<Real, kLanes> peak_{};
   std::array<Real, kLanes> narrow_{};

@@ -1,8 +1,9 @@
-// One-sided Jacobi, the errors that a backward-stable kernel may have, and the freedom of its vectors.
+// The decomposition, the errors that a backward-stable kernel may have, and the freedom of its vectors.
 #include "svd/oracle.hpp"
 
 #include "support/linalg.hpp"
 #include "support/spectrum.hpp"
+#include "svd/jacobi.hpp"
 
 namespace opvet {
 namespace {
@@ -15,54 +16,27 @@ struct SingularTriplets {
   Matrix<Real> right;
 };
 
-// Turns pairs of rows until all are orthogonal, and the rows of `turns` with them.
-template <class Real>
-void orthogonalize_rows(Matrix<Real>& rows, Matrix<Real>& turns) {
-  constexpr int kMostSweeps = 60;
-  constexpr Real kEpsilon = std::numeric_limits<Real>::epsilon();
-  const Real threshold = kEpsilon * kEpsilon * rows.columns;
-  const Real negligible = std::pow(kEpsilon, 4) * dot(rows.entries, rows.entries);
-  std::vector<Real> squares(rows.rows);
-  bool has_turned = true;
-  for (int sweep = 0; sweep < kMostSweeps && has_turned; ++sweep) {
-    has_turned = false;
-    for (Index i = 0; i < rows.rows; ++i) squares[i] = dot(rows.row(i), rows.row(i));
-    for (Index i = 0; i < rows.rows; ++i) {
-      for (Index j = i + 1; j < rows.rows; ++j) {
-        if (squares[i] <= negligible || squares[j] <= negligible) continue;
-        const Real overlap = dot(rows.row(i), rows.row(j));
-        if (overlap * overlap <= threshold * squares[i] * squares[j]) continue;
-        const Real tangent = jacobi_tangent(squares[i], squares[j], overlap);
-        rotate(rows.row(i), rows.row(j), tangent);
-        rotate(turns.row(i), turns.row(j), tangent);
-        squares[i] -= tangent * overlap;
-        squares[j] += tangent * overlap;
-        has_turned = true;
-      }
-    }
-  }
-}
-
 // `count` vectors on the longer side.
 template <class Real>
 SingularTriplets<Real> decompose(const Matrix<Real>& x, Index count) {
   const bool is_wide = x.rows <= x.columns;
   Matrix<Real> rows = is_wide ? x : x.transposed();
-  Matrix<Real> turns = Matrix<Real>::identity(rows.rows, rows.rows);
-  orthogonalize_rows(rows, turns);
+  const Matrix<Real> turns = orthogonalize_rows(rows);
   std::vector<std::pair<Real, Index>> order;
   for (Index i = 0; i < rows.rows; ++i) order.emplace_back(std::sqrt(dot(rows.row(i), rows.row(i))), i);
   std::ranges::sort(order, std::greater());
+  // Householder's method makes up the vectors of negligible values, and those of full_matrices.
+  const bool lacks_vectors = count > rows.rows || (count > 0 && order.back().first <= 0x1p-60 * order[0].first);
   std::vector<Real> values;
   Matrix<Real> shorter = turns;
   Matrix<Real> longer = rows;
   for (const auto& [value, source] : order) {
     std::ranges::copy(turns.row(source), shorter.row(std::ssize(values)).begin());
-    std::ranges::copy(rows.row(source), longer.row(std::ssize(values)).begin());
+    std::ranges::transform(rows.row(source), longer.row(std::ssize(values)).begin(),
+                           std::bind_front(std::multiplies(), lacks_vectors ? 1 : 1 / value));
     values.push_back(value);
   }
-  // It normalises them, and makes up the vectors of zero values and of full_matrices.
-  longer = householder(longer, count);
+  if (lacks_vectors) longer = householder(longer, count);
   return is_wide ? SingularTriplets<Real>{shorter, values, longer} : SingularTriplets<Real>{longer, values, shorter};
 }
 
@@ -83,20 +57,25 @@ void add_backward_error(SingularTriplets<Real>& svd, Real amplitude, OracleCall<
   const Index count = std::ssize(s);
   const std::vector<Index> ends = cluster_ends<Real>(s, amplitude);
   const Index rank = call.is_read_later ? count : numerical_rank<Real>(s, amplitude);
+  Turns<Real> left(svd.left, call.rounding.unit);
+  Turns<Real> right(svd.right, call.rounding.unit);
   for (Index i = 0; i < rank; ++i) {
     for (Index j = i + 1; j < count; ++j) {
-      const Real together = call.is_read_later || j >= ends[i] ? turn_by_noise(amplitude, s[i] - s[j], call.noise) : 0;
-      const Real apart = turn_by_noise(amplitude, s[i] + s[j], call.noise);
-      rotate(svd.left.row(i), svd.left.row(j), together + apart);
-      rotate(svd.right.row(i), svd.right.row(j), together - apart);
+      const double together =
+          call.is_read_later || j >= ends[i] ? turn_by_noise(amplitude, s[i] - s[j], call.noise) : 0;
+      const double apart = turn_by_noise(amplitude, s[i] + s[j], call.noise);
+      left.add(i, j, together + apart);
+      right.add(i, j, together - apart);
     }
   }
+  left.finish();
+  right.finish();
   for (Matrix<Real>* side : {&svd.left, &svd.right}) {
     for (Index i = 0; i < side->rows; ++i) {
       // On the longer side, a vector also tilts out of the span of the others.
       const bool tilts = side->columns > count && rank > 0;
       const Real value = tilts ? s[std::min(i, rank - 1)] : 0;
-      shake_vector(side->row(i), tilts ? (value > amplitude ? amplitude / value : 1) : 0, call);
+      shake_vector(side->row(i), tilts ? (value > amplitude ? static_cast<double>(amplitude / value) : 1) : 0, call);
     }
   }
   for (Real& value : svd.values) value += amplitude * call.noise();
