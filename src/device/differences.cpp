@@ -37,15 +37,17 @@ std::vector<SlotRun> slot_runs(const Projection& projection) {
 template <class Term>
 [[gnu::always_inline]] inline double sum_in_lanes(SlotRun run, Term term) {
   constexpr Index kLanes = 8;
-  std::array<double, kLanes> lanes{};
-  Index i = run.begin;
-  for (; i + kLanes <= run.end; i += kLanes) {
-#pragma GCC unroll 8
-    for (Index lane = 0; lane < kLanes; ++lane) lanes[lane] += term(i + lane);
-  }
   double sum = 0;
+  Index i = run.begin;
+  if (i + kLanes <= run.end) {
+    std::array<double, kLanes> lanes{};
+    for (; i + kLanes <= run.end; i += kLanes) {
+#pragma GCC unroll 8
+      for (Index lane = 0; lane < kLanes; ++lane) lanes[lane] += term(i + lane);
+    }
+    for (const double lane : lanes) sum += lane;
+  }
   for (; i < run.end; ++i) sum += term(i);
-  for (const double lane : lanes) sum += lane;
   return sum;
 }
 
@@ -55,17 +57,29 @@ struct OppositeValues {
   const double* down;
 };
 
-OPVET_VECTORIZED double sum_of_slopes(SlotRun run, const double* weights, const double* base, OppositeValues f) {
-  return sum_in_lanes(run, [=](Index i) { return weights[i] * ((f.up[i] - base[i]) - (f.down[i] - base[i])); });
+// A result at x, and how it is projected.
+struct WeightedBase {
+  std::span<const SlotRun> runs;
+  const double* weights;
+  const double* values;
+};
+
+OPVET_VECTORIZED void add_slopes(WeightedBase base, OppositeValues f, double share, double Difference::*slope,
+                                 std::span<Difference> slots) {
+  const auto term = [=](Index i) {
+    return base.weights[i] * ((f.up[i] - base.values[i]) - (f.down[i] - base.values[i]));
+  };
+  for (const SlotRun& run : base.runs) slots[run.slot].*slope += share * sum_in_lanes(run, term);
 }
 
-OPVET_VECTORIZED double sum_of_jumps(SlotRun run, const double* weights, const double* base, OppositeValues near,
-                                     OppositeValues far) {
-  return sum_in_lanes(run, [=](Index i) {
-    const double near_bend = (near.up[i] - base[i]) + (near.down[i] - base[i]);
-    const double far_bend = (far.up[i] - base[i]) + (far.down[i] - base[i]);
-    return std::fabs(weights[i] * (2 * near_bend - far_bend / 2));
-  });
+OPVET_VECTORIZED void add_jumps(WeightedBase base, OppositeValues near, OppositeValues far,
+                                std::span<Difference> slots) {
+  const auto term = [=](Index i) {
+    const double near_bend = (near.up[i] - base.values[i]) + (near.down[i] - base.values[i]);
+    const double far_bend = (far.up[i] - base.values[i]) + (far.down[i] - base.values[i]);
+    return std::fabs(base.weights[i] * (2 * near_bend - far_bend / 2));
+  };
+  for (const SlotRun& run : base.runs) slots[run.slot].jump += sum_in_lanes(run, term);
 }
 
 // Private copies of the inputs, whose entries move in place and go back.
@@ -175,15 +189,12 @@ class DifferenceLoop {
 
   void project(std::size_t result, const Opposites& near, const Opposites& far, std::span<Difference> slots) const {
     if (runs_[result].empty()) return;
-    const double* weights = request_.projections[result].weights.entries<double>().data();
-    const double* base = base_[result].entries<double>().data();
-    for (const SlotRun& run : runs_[result]) {
-      Difference& slot = slots[run.slot];
-      slot.near += sum_of_slopes(run, weights, base, near.of(result)) / 2;
-      if (!request_.extrapolate) continue;
-      slot.far += sum_of_slopes(run, weights, base, far.of(result)) / 4;
-      slot.jump += sum_of_jumps(run, weights, base, near.of(result), far.of(result));
-    }
+    const WeightedBase base{runs_[result], request_.projections[result].weights.entries<double>().data(),
+                            base_[result].entries<double>().data()};
+    add_slopes(base, near.of(result), 0.5, &Difference::near, slots);
+    if (!request_.extrapolate) return;
+    add_slopes(base, far.of(result), 0.25, &Difference::far, slots);
+    add_jumps(base, near.of(result), far.of(result), slots);
   }
 
   Device& device_;

@@ -176,4 +176,9 @@ Tensors BuiltInDevice::run(const Graph& graph, const Tensors& inputs) {
   return programs_.front().run(inputs);
 }
 
+// On the host a call costs little, and one moved copy at a time stays in the cache.
+Differences BuiltInDevice::differences(const DifferenceRequest& request) {
+  return library_.memory().is_host() ? differences_by_loop(*this, request) : differences_in_batches(*this, request);
+}
+
 }  // namespace opvet

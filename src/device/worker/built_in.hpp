@@ -16,7 +16,7 @@ class BuiltInDevice : public Device {
   ~BuiltInDevice() override;
 
   Tensors run(const Graph& graph, const Tensors& inputs) override;
-  Differences differences(const DifferenceRequest& request) override { return differences_in_batches(*this, request); }
+  Differences differences(const DifferenceRequest& request) override;
 
  private:
   const Library& library_;
