@@ -74,6 +74,7 @@ void read_resolved(SpecJson& resolved, const SpecContext& context, const std::st
   read_judgement(field, into);
   // With its outputs named, the op is the user's own in any spec.
   if (into.is_user_op && !into.rejection) resolved["outputs"] = into.graph.names_of(into.graph.results);
+  if (into.is_user_op && !field.find("outputs") && !field.find("definition")) resolved["outputs"] = {"out"};
   into.json = resolved.dump();
 }
 
