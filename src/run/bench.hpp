@@ -8,8 +8,10 @@
 
 namespace opvet {
 
-class Station;
 class CaseFiles;
+class Station;
+struct CaseData;
+struct StoredCase;
 
 // The devices of a run, started and ready to judge cases. `device` is a place in options.devices.
 // All calls are safe from any thread.
@@ -30,6 +32,14 @@ class Bench {
   // Runs the case's checks. `timeout` replaces the options' own. Throws InputError as `inputs_of` does.
   CaseResult judge(const Case& spec, std::size_t device, std::optional<double> timeout = std::nullopt) const;
 
+  // Reads what the recordings among the devices hold of the case. Throws InputError.
+  void validate_recordings(const Case& spec) const;
+
+  // Asks the device for all that the case's checks need, and judges nothing. Nothing is stored of a case that is
+  // skipped or has `expect`. `given` is what the reference file has for it.
+  CaseResult record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
+                    std::optional<StoredCase>& stored) const;
+
   // Writes a spec and an HDF5 file that replay the case into options.repro, and sets result.repro.
   void write_repro(const Case& spec, std::size_t device, CaseResult& result) const;
   // The words that rerun case `id` of a spec file on the device.
@@ -45,6 +55,9 @@ class Bench {
   Report empty_report(std::string command) const;
 
  private:
+  CaseData data_of(const Case& spec, const Station& tested) const;
+  CaseResult blank_result(const Case& spec, std::size_t device) const;
+
   RunOptions options_;
   Observer& observer_;
   std::vector<std::unique_ptr<Station>> stations_;

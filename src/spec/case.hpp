@@ -125,6 +125,8 @@ struct Case {
   std::optional<Expectation> expect;
   std::optional<OpError> rejection;  // only beside `expect`: why the op refused the case. `graph` is then incomplete
 
+  // The graph whose ops have derivative rules, where there is one.
+  const Graph& graph_with_rules() const { return definition ? *definition : graph; }
   std::string full_id() const { return suite + "/" + id; }
 };
 

@@ -1,0 +1,85 @@
+#include "check/checks.hpp"
+
+#include <algorithm>
+
+#include "check/compare.hpp"
+
+namespace opvet {
+namespace {
+
+struct Stage {
+  std::string name;
+  bool is_wanted;
+  int order;
+  Verdicts (*run)(Trial&);
+};
+
+Verdicts check_forward_guards(Trial& trial) {
+  const Verdicts verdicts = check_repeatable(trial, trial.forward(), trial.outputs());
+  return verdicts.empty() ? check_not_stale(trial) : verdicts;
+}
+
+bool any_failed(const Verdicts& verdicts) {
+  return std::ranges::any_of(verdicts, [](const CheckResult& verdict) { return is_failure(verdict.status); });
+}
+
+Verdicts run_stage(Trial& trial, const Stage& stage) {
+  Verdicts verdicts;
+  try {
+    verdicts = stage.run(trial);
+  } catch (const DeviceFailure& failure) {
+    verdicts = {verdict_of(failure, stage.name)};
+  } catch (const OpError& error) {
+    verdicts = {verdict_of(stage.order == 0 ? Status::error : Status::inconclusive,
+                           std::string("the reference device: ") + error.what())};
+  }
+  for (CheckResult& verdict : verdicts) {
+    if (verdict.check.empty()) verdict.check = stage.name;
+  }
+  return verdicts;
+}
+
+}  // namespace
+
+CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
+  Status status = Status::error;
+  if (failure.fault == Fault::unsupported) status = Status::skipped;
+  if (failure.fault == Fault::malformed || failure.fault == Fault::guard) status = Status::failed;
+  return {.check = failure.fault == Fault::guard ? "guard" : check, .status = status, .message = failure.what()};
+}
+
+Verdicts run_checks(Trial& trial) {
+  const Checks& checks = trial.spec.checks;
+  const std::array<Stage, 6> stages{{{"output", checks.output.has_value(), 0, check_output},
+                                     {"properties", checks.properties.has_value(), 0, check_properties},
+                                     {"guard", true, 0, check_forward_guards},
+                                     {"grad", checks.grad.has_value(), 1, check_gradient},
+                                     {"hessian", checks.hessian.has_value(), 2, check_hessian},
+                                     {"third_order", checks.third_order.has_value(), 3, check_third_order}}};
+  try {
+    trial.outputs();
+  } catch (const DeviceFailure& failure) {
+    const auto* const first =
+        std::ranges::find_if(stages, [](const Stage& stage) { return stage.is_wanted && stage.name != "guard"; });
+    return {verdict_of(failure, first == stages.end() ? "output" : first->name)};
+  }
+
+  Verdicts all;
+  std::string wrong_node;
+  for (const Stage& stage : stages) {
+    if (!stage.is_wanted) continue;
+    Verdicts verdicts = run_stage(trial, stage);
+    const bool has_erred = std::ranges::count(verdicts, Status::error, &CheckResult::status) > 0;
+    if (trial.spec.op == "graph" && wrong_node.empty() && any_failed(verdicts) && !has_erred) {
+      wrong_node = first_wrong_node(trial, stage.order);
+    }
+    for (CheckResult& verdict : verdicts) {
+      if (is_failure(verdict.status)) verdict.node = wrong_node;
+      all.push_back(std::move(verdict));
+    }
+    if (has_erred) break;  // one crash or hang is enough
+  }
+  return all;
+}
+
+}  // namespace opvet

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cmath>
+
+#include "check/estimate.hpp"
+#include "check/wide_run.hpp"
+
+namespace opvet {
+
+// A first step away from the inputs. Lines of one group reach different slots, so they are evaluated together.
+struct Line {
+  std::vector<Move> moves;
+  Index group = 0;
+};
+
+// By how much a derivative says that a slot changes over a line's step.
+struct Claim {
+  std::size_t line = 0;
+  Index slot = 0;
+  double change = 0;
+  double tolerance = 0;
+};
+
+// What finite differences say of the same change.
+struct Slope {
+  double change = kNaN;
+  double error = kInfinity;
+  bool is_kink = false;
+  bool is_settled = false;  // two steps agree on it
+
+  bool supports(const Claim& claim) const { return std::fabs(change - claim.change) <= error + claim.tolerance; }
+  bool refutes(const Claim& claim) const { return is_settled && !supports(claim); }
+};
+
+// ±uniform(0.5, 1.5) in few bits, the same for equal values.
+double share_of_value(double value, std::uint64_t salt);
+
+// Finite differences of a question's weighted results: on the tested device where it has float64, else on the oracle,
+// else in the widest dtype of the device or the baseline.
+class Differencer {
+ public:
+  enum class Effort : std::uint8_t {
+    confirm,  // other evidence is sharp, so a claim is done once it is supported
+    resolve,  // go on until the error is as small as it gets
+  };
+
+  Differencer(Trial& trial, const Question& function, bool only_oracle = false);
+
+  // False where nothing can run the function in float32 or wider.
+  explicit operator bool() const { return run_.has_value(); }
+  const std::string& source() const { return source_; }
+  // The first step, as a share of an entry's size.
+  double relative_step() const { return unit_ < 0x1p-40 ? 0x1p-17 : 0x1p-8; }
+
+  // Weights and slots as in Projection.
+  void project(const Tensors& weights, const Tensors& slots, Index slot_count);
+
+  // Central differences at just the lines' steps.
+  std::vector<double> central(const std::vector<Line>& lines, const std::vector<Claim>& claims);
+  // With steps adapted, and the error estimated, for the claims that need it.
+  std::vector<Slope> measure(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort);
+
+ private:
+  using Open = std::vector<std::size_t>;  // places of claims
+
+  bool has_signs_of_tested();
+  Differences evaluate(const std::vector<Line>& lines, const std::vector<Claim>& claims, const Open& open, double scale,
+                       bool extrapolate);
+  void extrapolate(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open, Effort effort,
+                   std::vector<Slope>& slopes);
+  void retry_at_unit_scale(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort,
+                           std::vector<Slope>& slopes);
+  void ask_oracle(const std::vector<Line>& lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
+  Slope slope_of(const Difference& difference, Index slot, double scale) const;
+  void measure_noise();
+  void derive_noise();
+  void sum_noise();
+
+  Trial& trial_;
+  Question function_;
+  OracleDevice oracle_;
+  std::optional<WideRun> run_;
+  std::string source_;
+  double unit_ = 0x1p-53;
+  DifferenceRequest request_;
+  Tensors entry_noise_;             // A: the float64 allowance of each entry of the results
+  std::vector<double> slot_noise_;  // ‖w∘A‖₂
+  bool has_measured_noise_ = false;
+  bool has_derived_noise_ = false;
+};
+
+}  // namespace opvet

@@ -1,0 +1,309 @@
+// The check `grad`. A gradient is compared entry by entry with every source of expected values that the case has, and
+// with finite differences, which also decide at kinks.
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "check/checks.hpp"
+#include "check/compare.hpp"
+#include "check/cotangents.hpp"
+#include "check/optest_rule.hpp"
+
+namespace opvet {
+namespace {
+
+using Effort = Differencer::Effort;
+
+// What one call costs beside its arithmetic, in multiply-adds.
+double call_overhead(const Trial& trial) { return trial.setting.tested.is_built_in ? 4e3 : 2e5; }
+
+// Where an oracle compares every entry anyway, differences get a small budget.
+Method chosen_method(Trial& trial, const std::vector<Variable>& variables) {
+  if (trial.spec.checks.grad->method != Method::automatic) return trial.spec.checks.grad->method;
+  double evaluations = 0;
+  for (const Variable& variable : variables) evaluations += 2 * static_cast<double>(slice_length(trial, variable));
+  const double budget = trial.has_oracle() ? 1e8 : (trial.has_baseline() ? 1e9 : 1e10);
+  return evaluations * (work_of(trial.forward().graph) + call_overhead(trial)) <= budget ? Method::full : Method::probe;
+}
+
+// In float64, differences alone are sharp, so a costly oracle waits for them to find something.
+bool can_defer_oracle(Trial& trial) {
+  const double affordable = trial.spec.checks.grad->method == Method::automatic ? 2e9 : 3e7;
+  const auto is_narrow = [](const Value& value) {
+    return value.type && is_float(value.type->dtype) && value.type->dtype != DType::float64;
+  };
+  return trial.has_oracle() && !trial.has_baseline() && trial.spec.compute == Compute::native &&
+         std::ranges::none_of(trial.spec.graph.values, is_narrow) && work_of(trial.spec.graph) > affordable;
+}
+
+// The gradients for one set of cotangents.
+class GradientTrial {
+ public:
+  GradientTrial(Trial& trial, const std::vector<Variable>& variables, const Places& wrt, Differencer& differencer,
+                Tensors cotangents)
+      : trial_(trial),
+        variables_(variables),
+        wrt_(wrt),
+        differencer_(differencer),
+        cotangents_(std::move(cotangents)),
+        question_(differentiated(trial.forward(), cotangents_, wrt)),
+        raw_(trial.ask(question_)),
+        actual_(symmetrized(raw_)),
+        bound_(trial.bound(trial.spec.checks.grad->tolerance)),
+        tolerances_(variables.size()),
+        ties_(variables.size()),
+        verdicts_(variables.size()) {}
+
+  const Tensors& raw() const { return raw_; }
+  const Question& question() const { return question_; }
+
+  std::vector<CheckResult> judge(std::optional<Method> method, bool with_stored) {
+    if (method && !with_stored && differencer_ && can_defer_oracle(trial_)) {
+      for (std::size_t i = 0; i < actual_.size(); ++i)
+        tolerances_[i] = explicit_allowance(actual_[i], bound_.value_or(Bound()));
+      add_differences(*method, Effort::resolve);
+      if (std::ranges::count(verdicts_, Status::passed, &CheckResult::status) == std::ssize(verdicts_))
+        return verdicts_;
+      verdicts_.assign(verdicts_.size(), {});
+    }
+    const Tensors stored = with_stored ? stored_gradients() : Tensors();
+    const auto symmetrize = [&](const Tensors& parts, std::size_t i) { return variables_[i].symmetrized(parts[0]); };
+    estimate_ = combined_estimate({estimate_of(trial_, question_, raw_, stored)}, symmetrize);
+    const Tensors baseline = baseline_gradients();
+    bool is_compared = false;
+    for (std::size_t i = 0; i < actual_.size(); ++i) {
+      if (!actual_[i]) continue;
+      const auto add_rounded = [&](const Tensor& values, const std::string& source) {
+        add_comparison(i, {variables_[i].symmetrized(values.cast(DType::float64)), source, values.dtype()});
+      };
+      if (with_stored && stored[i])
+        add_rounded(stored[i], "reference file " + trial_.spec.reference.filename().string());
+      if (!baseline.empty() && baseline[i]) {
+        add_rounded(baseline[i], "baseline " + trial_.setting.baseline.name);
+      } else if (!estimate_->source.empty() && estimate_->value(i)) {
+        add_comparison(i, {estimate_->value(i), estimate_->source});
+      }
+      if (!tolerances_[i])
+        tolerances_[i] =
+            bound_ ? explicit_allowance(actual_[i], *bound_) : estimate_->allowed(i, Estimate::Allowance::likely);
+      is_compared |= !verdicts_[i].source.empty();
+    }
+    add_shares_of_ties();
+    const bool is_independent = trial_.has_oracle() || (is_compared && (trial_.has_baseline() || with_stored));
+    if (method) add_differences(*method, is_independent ? Effort::confirm : Effort::resolve);
+    return verdicts_;
+  }
+
+ private:
+  Tensors symmetrized(Tensors gradients) const {
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i]) gradients[i] = variables_[i].symmetrized(gradients[i].cast(DType::float64));
+    }
+    return gradients;
+  }
+
+  Tensors stored_gradients() const {
+    Tensors stored;
+    for (const Variable& variable : variables_)
+      stored.push_back(find_tensor(trial_.setting.reference->grads, variable.name));
+    return stored;
+  }
+
+  // Empty where the baseline has no gradient, or is itself the estimate.
+  Tensors baseline_gradients() {
+    if (!trial_.has_baseline() || !trial_.has_oracle()) return {};
+    try {
+      const Tensors cotangents =
+          trial_.freedom ? with_signs_of(trial_, cotangents_, trial_.outputs(), trial_.ask_baseline(trial_.forward()))
+                         : cotangents_;
+      return trial_.ask_baseline(differentiated(trial_.forward(), cotangents, wrt_));
+    } catch (const DeviceFailure& failure) {
+      if (failure.fault != Fault::unsupported) throw;
+      return {};
+    }
+  }
+
+  GradientDifferences differences(Effort effort) const {
+    const GradOptions& options = *trial_.spec.checks.grad;
+    return {trial_, differencer_, cotangents_, options.max_relative_error ? std::nullopt : options.delta, effort};
+  }
+
+  ClaimedGradient claimed(std::size_t i) const { return {&variables_[i], actual_[i], tolerances_[i]}; }
+
+  void add_verdict(std::size_t i, const CheckResult& verdict) { verdicts_[i] = merged_verdict(verdicts_[i], verdict); }
+
+  void add_comparison(std::size_t i, const Expected& expected) {
+    const Comparer compare{*estimate_, i, variables_[i].dtype, bound_};
+    Comparison comparison = compare(actual_[i], expected);
+    if (comparison.allowed) tolerances_[i] = comparison.allowed;
+    if (!comparison.mismatches.empty()) {
+      const std::optional<CheckResult> beyond_slopes = excuse_kinks(i, comparison.mismatches);
+      if (!ties_[i].empty()) comparison = compare(actual_[i], expected, ties_[i]);
+      if (beyond_slopes && !is_failure(comparison.verdict.status)) comparison.verdict = *beyond_slopes;
+    }
+    add_verdict(i, comparison.verdict);
+  }
+
+  // At a kink, expected values are one choice among many, and any slope between the one-sided ones passes.
+  // Marks those entries in ties_, and gives a verdict where one lies beyond its slopes.
+  std::optional<CheckResult> excuse_kinks(std::size_t i, std::vector<Index> suspects) {
+    const std::vector<bool> known = estimate_->marked(Mark::tie, i);
+    if (!known.empty()) {
+      if (std::erase_if(suspects, [&](Index entry) { return !known[entry]; }) > 0 || !differencer_) {
+        if (!suspects.empty()) ties_[i] = known;
+        return std::nullopt;
+      }
+      ties_[i] = known;
+    }
+    if (!differencer_) return std::nullopt;
+    // As many as a small budget allows, spread over all of them, and the largest, which a wrong slope often is.
+    const double affordable = std::max(16.0, 2e7 / (work_of(trial_.forward().graph) + call_overhead(trial_)));
+    const double lines = static_cast<double>(std::min(std::ssize(suspects), slice_length(trial_, variables_[i])));
+    const auto stride = static_cast<std::size_t>(std::ceil(lines / affordable));
+    const auto size_at = [&](Index entry) { return std::fabs(actual_[i].entries<double>()[entry]); };
+    std::iter_swap(suspects.begin(), std::ranges::max_element(suspects, {}, size_at));
+    std::vector<Index> examined;
+    for (std::size_t k = 0;
+         k<suspects.size(); k += stride> 1 ? suspects.size() / static_cast<std::size_t>(affordable) : 1)
+      examined.push_back(suspects[k]);
+
+    GradientDifferences slopes_of = differences(known.empty() ? Effort::resolve : Effort::confirm);
+    const auto entries = slopes_of.lines_of(claimed(i), examined);
+    const std::vector<Slope> slopes = slopes_of.measure(entries);
+    if (!known.empty()) {
+      const CheckResult verdict = slopes_of.verdict_on(claimed(i), entries, slopes);
+      return is_failure(verdict.status) ? std::optional(verdict) : std::nullopt;
+    }
+    std::vector<Index> kinks;
+    for (std::size_t k = 0; k < slopes.size(); ++k) {
+      if (slopes[k].is_kink && slopes[k].supports(entries.claims[k])) kinks.push_back(entries.entries[k]);
+    }
+    if (kinks.empty()) return std::nullopt;
+    ties_[i].resize(actual_[i].count());
+    for (const Index entry : kinks.size() == examined.size() ? suspects : kinks) ties_[i][entry] = true;
+    return std::nullopt;
+  }
+
+  void add_shares_of_ties() {
+    if (!differencer_ || std::ranges::all_of(ties_, &std::vector<bool>::empty)) return;
+    std::vector<ClaimedGradient> gradients;
+    for (std::size_t i = 0; i < actual_.size(); ++i) {
+      gradients.push_back(claimed(i));
+      if (actual_[i] && trial_.has_oracle()) ties_[i] = estimate_->marked(Mark::tie, i);
+    }
+    if (!trial_.has_oracle()) widen_ties_to_equal_values();
+    if (const auto wrong = differences(Effort::confirm).check_shares(gradients, ties_))
+      add_verdict(wrong->first, wrong->second);
+  }
+
+  // Without an oracle, only the tied entries that differ from the expected values are known.
+  void widen_ties_to_equal_values() {
+    std::set<double> tied;
+    for (std::size_t i = 0; i < ties_.size(); ++i) {
+      for (std::size_t entry = 0; entry < ties_[i].size(); ++entry) {
+        if (ties_[i][entry]) tied.insert(variables_[i].values.entries<double>()[entry]);
+      }
+    }
+    for (std::size_t i = 0; i < ties_.size(); ++i) {
+      ties_[i].resize(actual_[i].count());
+      for (std::size_t entry = 0; entry < ties_[i].size(); ++entry)
+        ties_[i][entry] = tied.contains(variables_[i].values.entries<double>()[entry]);
+    }
+  }
+
+  void add_differences(Method method, Effort effort) {
+    for (std::size_t i = 0; i < actual_.size(); ++i) {
+      if (!actual_[i] || is_failure(verdicts_[i].status)) continue;
+      if (!differencer_) {
+        if (effort == Effort::resolve)
+          verdicts_[i] =
+              verdict_of(Status::inconclusive,
+                         "finite differences need a kernel that runs in float32 or float64, or a definition");
+        continue;
+      }
+      ClaimedGradient gradient = claimed(i);
+      if (estimate_) gradient.left = estimate_->marked(Mark::floor, i);
+      GradientDifferences slopes_of = differences(effort);
+      CheckResult verdict = method == Method::full ? slopes_of.full(gradient) : slopes_of.probe(gradient);
+      if (method == Method::probe && effort == Effort::resolve && estimate_ && !estimate_->source.empty() &&
+          !is_failure(verdict.status)) {
+        verdict = probe_wide_twin(i, slopes_of, verdict);
+      }
+      if (effort == Effort::confirm && verdict.status == Status::passed) verdict.ratio.reset();
+      add_verdict(i, verdict);
+    }
+  }
+
+  // A narrow gradient's own rounding drowns one wrong entry in a random direction. Its kernel's wide one does not.
+  CheckResult probe_wide_twin(std::size_t i, GradientDifferences& slopes_of, const CheckResult& narrow_verdict) {
+    Tensor tolerance = tolerances_[i].clone();
+    for (double& entry : tolerance.entries<double>()) entry *= estimate_->zero_share(i);
+    const CheckResult wide = slopes_of.probe({&variables_[i], estimate_->value(i), tolerance});
+    if (wide.status == Status::passed) return wide;
+    std::vector<Index> suspects;
+    const Shape strides = packed_strides(actual_[i].shape());
+    for (const Mismatch& worst : wide.worst)
+      suspects.push_back(std::inner_product(strides.begin(), strides.end(), worst.index.begin(), Index{0}));
+    const auto entries = slopes_of.lines_of(claimed(i), suspects);
+    const CheckResult confirmed = slopes_of.verdict_on(claimed(i), entries, slopes_of.measure(entries));
+    return is_failure(confirmed.status) ? confirmed : narrow_verdict;
+  }
+
+  Trial& trial_;
+  const std::vector<Variable>& variables_;
+  const Places& wrt_;
+  Differencer& differencer_;
+  Tensors cotangents_;
+  Question question_;
+  Tensors raw_;
+  Tensors actual_;  // float64, and symmetric where the input is
+  std::optional<Bound> bound_;
+  std::unique_ptr<Estimate> estimate_;
+  Tensors tolerances_;
+  std::vector<std::vector<bool>> ties_;
+  std::vector<CheckResult> verdicts_;
+};
+
+}  // namespace
+
+Verdicts check_gradient(Trial& trial) {
+  const GradOptions& options = *trial.spec.checks.grad;
+  const Places wrt = gradient_inputs(trial.spec);
+  const Tensors cotangents = main_cotangents(trial);
+  if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) {
+    return trial.spec.checks.by_default ? Verdicts() : Verdicts{verdict_of(Status::skipped, "no input has a gradient")};
+  }
+  const std::vector<Variable> variables = variables_of(trial, wrt);
+  const Method method = chosen_method(trial, variables);
+  const bool has_stored =
+      !trial.has_baseline() && trial.setting.reference != nullptr && !trial.setting.reference->grads.empty();
+  const Tensors stored = has_stored ? stored_cotangents(trial, trial.setting.reference) : Tensors();
+  const bool is_main_stored = std::ranges::equal(stored, cotangents, &Tensor::same_bits);
+
+  Differencer differencer(trial, trial.forward());
+  GradientTrial main(trial, variables, wrt, differencer, cotangents);
+  Verdicts guards = check_repeatable(trial, main.question(), main.raw());
+  Verdicts verdicts = main.judge(method, is_main_stored);
+  const auto add = [&](const Verdicts& more) {
+    std::ranges::transform(verdicts, more, verdicts.begin(), merged_verdict);
+  };
+  if (has_stored && !is_main_stored)
+    add(GradientTrial(trial, variables, wrt, differencer, stored).judge(std::nullopt, true));
+  if (options.max_relative_error && differencer) add(check_optest_rule(trial, differencer, variables, wrt));
+
+  Verdicts named;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    // An own op says by None that an input has no gradient.
+    if (!main.raw()[i] && options.wrt.empty() && !trial.has_oracle() &&
+        std::ranges::any_of(main.raw(), &Tensor::operator bool))
+      continue;
+    CheckResult& verdict = named.emplace_back(
+        main.raw()[i] ? verdicts[i] : verdict_of(Status::failed, trial.spec.op + "_grad gave no gradient for it"));
+    verdict.tensor = variables[i].name;
+    verdict.method = method == Method::full ? "full" : "probe";
+  }
+  named.insert(named.end(), guards.begin(), guards.end());
+  return named;
+}
+
+}  // namespace opvet

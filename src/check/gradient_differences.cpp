@@ -1,0 +1,238 @@
+#include "check/gradient_differences.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "check/compare.hpp"
+
+namespace opvet {
+namespace {
+
+// Errors of separate entries add as random signs do, and stay within four times their norm.
+Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t place) {
+  long double change = 0;
+  long double squares = 0;
+  double sum = 0;
+  for (const Move& move : line.moves) {
+    change += static_cast<long double>(gradient.values.entries<double>()[move.entry]) * move.step;
+    const double tolerance = gradient.tolerance.entries<double>()[move.entry] * std::fabs(move.step);
+    squares += static_cast<long double>(tolerance) * tolerance;
+    sum += tolerance;
+  }
+  return {place, 0, static_cast<double>(change), std::min(sum, 4 * static_cast<double>(std::sqrt(squares)))};
+}
+
+double excess(const Slope& slope, const Claim& claim) {
+  return std::fabs(slope.change - claim.change) / (slope.error + claim.tolerance);
+}
+
+CheckResult blunt_differences() {
+  return verdict_of(Status::inconclusive, "finite differences resolve nothing here: an all-zero gradient would pass");
+}
+
+}  // namespace
+
+std::vector<Index> all_entries(const Tensor& tensor) {
+  std::vector<Index> entries(tensor.count());
+  std::iota(entries.begin(), entries.end(), 0);
+  return entries;
+}
+
+GradientDifferences::GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights,
+                                         std::optional<double> delta, Differencer::Effort effort)
+    : trial_(trial),
+      differencer_(differencer),
+      weights_(as_doubles(std::move(weights))),
+      delta_(delta),
+      effort_(effort) {}
+
+// 0 for an entry that is left out, or that moves with its twin.
+double GradientDifferences::step_of(const ClaimedGradient& gradient, Index entry) const {
+  const bool is_left =
+      (!gradient.left.empty() && gradient.left[entry]) || !std::isfinite(gradient.tolerance.entries<double>()[entry]);
+  return is_left || gradient.variable->twin(entry) < entry
+             ? 0
+             : gradient.variable->step(entry, differencer_.relative_step(), delta_);
+}
+
+GradientDifferences::Entries GradientDifferences::lines_of(const ClaimedGradient& gradient,
+                                                           const std::vector<Index>& entries,
+                                                           std::optional<double> step) {
+  const Slices slices(trial_, *gradient.variable);
+  differencer_.project(weights_, slices.slots(), slices.count());
+  Entries chosen;
+  for (const Index entry : entries) {
+    const double own_step = step_of(gradient, entry);
+    if (own_step == 0) continue;
+    Line& line = chosen.lines.emplace_back(Line{.group = slices.place_in_slice(entry)});
+    gradient.variable->add_move(line.moves, entry, step.value_or(own_step));
+    const double unit = chosen.unit(chosen.entries.size());
+    chosen.claims.push_back({chosen.entries.size(), slices.slice_of(entry),
+                             unit * gradient.values.entries<double>()[entry],
+                             unit * gradient.tolerance.entries<double>()[entry]});
+    chosen.entries.push_back(entry);
+  }
+  return chosen;
+}
+
+CheckResult GradientDifferences::verdict_on(const ClaimedGradient& gradient, const Entries& entries,
+                                            const std::vector<Slope>& slopes) const {
+  Tensor expected = gradient.values.clone();
+  Tensor allowed = Tensor::filled(DType::float64, expected.shape(), kInfinity);
+  bool sees_something = false;
+  bool is_zero = true;
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    const Claim& claim = entries.claims[i];
+    is_zero &= slopes[i].change == 0;
+    if (!slopes[i].supports(claim) && !slopes[i].refutes(claim)) continue;
+    sees_something |= std::fabs(slopes[i].change) > slopes[i].error + claim.tolerance;
+    for (const Move& move : entries.lines[i].moves) {
+      expected.entries<double>()[move.entry] = slopes[i].change / entries.unit(i);
+      allowed.entries<double>()[move.entry] = (slopes[i].error + claim.tolerance) / entries.unit(i);
+    }
+  }
+  CheckResult verdict = tally(gradient.values, expected, allowed);
+  if (verdict.status == Status::passed && effort_ == Differencer::Effort::resolve && !sees_something && !is_zero)
+    verdict = blunt_differences();
+  verdict.resolution = resolution_of(expected, allowed);
+  verdict.source = differencer_.source();
+  return verdict;
+}
+
+CheckResult GradientDifferences::full(const ClaimedGradient& gradient) {
+  const Entries entries = lines_of(gradient, all_entries(gradient.values));
+  CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+  if (verdict.status != Status::passed || slice_length(trial_, *gradient.variable) == gradient.values.count())
+    return verdict;
+  // Entries were moved together, and only a dense direction shows whether the kernel keeps them apart.
+  CheckResult dense = probe(gradient, 1);
+  return is_failure(dense.status) ? dense : verdict;
+}
+
+CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int directions) {
+  differencer_.project(weights_, {}, 1);
+  std::vector<Line> lines;
+  std::vector<Claim> claims;
+  std::vector<double> sizes;
+  for (int direction = 0; direction < directions; ++direction) {
+    Random random = trial_.random.fork("probe").fork(gradient.variable->name).fork(direction);
+    Line& line = lines.emplace_back(Line{.group = direction});
+    for (Index entry = 0; entry < gradient.values.count(); ++entry) {
+      const double step = step_of(gradient, entry) * std::round(64 * random.away_from_zero()) / 64;
+      // Exact zeros are often kinks, which would blunt the whole direction, so the second one leaves them.
+      if (step == 0 || (direction == 1 && gradient.variable->values.entries<double>()[entry] == 0)) continue;
+      gradient.variable->add_move(line.moves, entry, step);
+      if (direction == 0) sizes.push_back(std::fabs(step * gradient.values.entries<double>()[entry]));
+    }
+    if (!line.moves.empty()) claims.push_back(claim_along(gradient, line, direction));
+  }
+  const std::vector<Slope> slopes = differencer_.measure(lines, claims, effort_);
+
+  CheckResult verdict{
+      .source = differencer_.source(), .shape = gradient.values.shape(), .entries = gradient.values.count()};
+  double least_error = kInfinity;
+  bool sees_something = claims.empty();
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (slopes[i].refutes(claims[i])) return narrow_down(gradient, lines[claims[i].line]);
+    if (!slopes[i].supports(claims[i])) continue;
+    verdict.ratio =
+        std::max(verdict.ratio.value_or(0), slopes[i].change == claims[i].change ? 0 : excess(slopes[i], claims[i]));
+    least_error = std::min(least_error, slopes[i].error + claims[i].tolerance);
+    sees_something |= slopes[i].change == 0 || std::fabs(slopes[i].change) > slopes[i].error + claims[i].tolerance;
+  }
+  if (effort_ == Differencer::Effort::resolve && !sees_something) return blunt_differences();
+  const auto large = sizes.begin() + std::ssize(sizes) * 3 / 4;
+  std::ranges::nth_element(sizes, large);
+  if (large != sizes.end() && std::isfinite(least_error / *large)) verdict.resolution = least_error / *large;
+  return verdict;
+}
+
+// Follows the half with the larger excess, then confirms the last few entries one by one.
+CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Line line) {
+  constexpr std::size_t kFewMoves = 8;
+  const std::size_t moved = line.moves.size();
+  while (line.moves.size() > kFewMoves) {
+    auto middle = line.moves.begin() + std::ssize(line.moves) / 2;
+    if (gradient.variable->twin(middle->entry) < middle->entry) ++middle;
+    const std::vector<Line> halves{{{line.moves.begin(), middle}, 0}, {{middle, line.moves.end()}, 1}};
+    const std::vector<Claim> claims{claim_along(gradient, halves[0], 0), claim_along(gradient, halves[1], 1)};
+    const std::vector<Slope> slopes = differencer_.measure(halves, claims, effort_);
+    const bool takes_second = std::isnan(excess(slopes[1], claims[1]))
+                                  ? !std::isnan(slopes[1].change)
+                                  : excess(slopes[1], claims[1]) > excess(slopes[0], claims[0]);
+    line = halves[takes_second ? 1 : 0];
+  }
+  std::vector<Index> last(line.moves.size());
+  std::ranges::transform(line.moves, last.begin(), &Move::entry);
+  const Entries entries = lines_of(gradient, last);
+  CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+  verdict.undecided = 0;
+  if (is_failure(verdict.status)) {
+    if (moved > kFewMoves)
+      verdict.message = "a random direction disagrees, and narrows down to this entry; others may differ too";
+    return verdict;
+  }
+  verdict = verdict_of(
+      Status::failed,
+      "disagrees with the change of the results when all entries move at once, though no single entry stands out");
+  verdict.source = differencer_.source();
+  return verdict;
+}
+
+std::optional<std::pair<std::size_t, CheckResult>> GradientDifferences::check_shares(
+    const std::vector<ClaimedGradient>& gradients, const std::vector<std::vector<bool>>& ties) {
+  constexpr std::size_t kMostLines = 32;
+  struct Tie {
+    double step = kInfinity;
+    std::vector<std::pair<std::size_t, Index>> members;
+  };
+  std::map<double, Tie> by_value;
+  for (std::size_t g = 0; g < gradients.size(); ++g) {
+    for (Index entry = 0; entry < std::ssize(ties[g]); ++entry) {
+      const double step = ties[g][entry] ? step_of(gradients[g], entry) : 0;
+      if (step == 0) continue;
+      Tie& tie = by_value[gradients[g].variable->values.entries<double>()[entry]];
+      tie.step = std::min(tie.step, step);
+      tie.members.emplace_back(g, entry);
+    }
+  }
+  std::vector<Line> lines(std::min(by_value.size(), kMostLines));
+  std::vector<Claim> claims(lines.size());
+  std::vector<const Tie*> first_tie(lines.size());
+  std::size_t next = 0;
+  for (const auto& [value, tie] : by_value) {
+    const std::size_t line = next++ % kMostLines;
+    lines[line].group = static_cast<Index>(claims[line].line = line);
+    if (first_tie[line] == nullptr) first_tie[line] = &tie;
+    for (const auto& [g, entry] : tie.members) {
+      gradients[g].variable->add_move(lines[line].moves, entry, tie.step);
+      const double unit = gradients[g].variable->twin(entry) == entry ? tie.step : 2 * tie.step;
+      claims[line].change += unit * gradients[g].values.entries<double>()[entry];
+      claims[line].tolerance += unit * gradients[g].tolerance.entries<double>()[entry];
+    }
+  }
+  differencer_.project(weights_, {}, 1);
+  const std::vector<Slope> slopes = differencer_.measure(lines, claims, effort_);
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (!slopes[i].refutes(claims[i])) continue;
+    const auto [g, entry] = first_tie[i]->members[0];
+    const double step = first_tie[i]->step;
+    CheckResult verdict = verdict_of(
+        Status::failed,
+        fmt::format("the shares of {} tied entries do not add up to their cotangent; the values below are their sums",
+                    lines[i].moves.size()));
+    verdict.source = differencer_.source();
+    verdict.shape = gradients[g].values.shape();
+    verdict.entries = gradients[g].values.count();
+    verdict.mismatches = std::ssize(lines[i].moves);
+    verdict.ratio = excess(slopes[i], claims[i]);
+    verdict.worst = {{unravel(entry, verdict.shape), claims[i].change / step, slopes[i].change / step,
+                      (slopes[i].error + claims[i].tolerance) / step}};
+    return std::pair(g, verdict);
+  }
+  return std::nullopt;
+}
+
+}  // namespace opvet

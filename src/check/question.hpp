@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.hpp"
+
+namespace opvet {
+
+using Places = std::vector<std::size_t>;  // in a graph's inputs or results
+
+// What a check asks of a device: the results of a graph at given inputs.
+struct Question {
+  Graph graph;
+  std::optional<Graph> definition;  // of a user's own op: the same function in catalogue ops
+  bool is_user_op = false;
+  Tensors inputs;
+  int order = 0;  // how many times it is differentiated
+
+  // Null for a user's own op without a definition.
+  const Graph* oracle_graph() const;
+  const std::string& result_name(std::size_t result) const { return graph.name_of(graph.results[result]); }
+};
+
+// The vector-Jacobian product with one cotangent a result, absent for a result that is left out. Cotangents become
+// further inputs, each named as its result.
+Question differentiated(const Question& question, const Tensors& cotangents, const Places& wrt);
+
+// With every float in `dtype`, and packed.
+Question in_dtype(const Question& question, DType dtype);
+
+// Each as float64; an absent one stays absent.
+Tensors as_doubles(Tensors tensors);
+
+}  // namespace opvet

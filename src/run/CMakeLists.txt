@@ -1,0 +1,1 @@
+opvet_library(run LINKS opvet_check)

@@ -1,0 +1,127 @@
+#include "run/record.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "run/case_files.hpp"
+#include "run/expectation.hpp"
+#include "run/results_in_order.hpp"
+#include "store/atomic_file.hpp"
+#include "tensor/error.hpp"
+
+namespace opvet {
+namespace {
+
+// One file that gets cases.
+struct Destination {
+  explicit Destination(const std::filesystem::path& path)
+      : path(path), writer(path), earlier(holds_cases(path) ? std::make_unique<CaseFile>(path) : nullptr) {}
+
+  static bool holds_cases(const std::filesystem::path& path) {
+    return std::filesystem::exists(path) && !std::filesystem::is_empty(path);
+  }
+
+  std::filesystem::path path;
+  CaseFileWriter writer;
+  std::unique_ptr<CaseFile> earlier;
+  std::set<std::string> suites;
+  std::size_t written = 0;
+};
+
+class Recording {
+ public:
+  Recording(const std::vector<Case>& cases, const RunOptions& run, const RecordOptions& options)
+      : cases_(cases), options_(options), given_(cases.size()), destination_of_(cases.size()) {
+    const std::string device = parse_device_address(run.devices.at(0)).name;
+    CaseFiles files;
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      if (!needs_device(cases[i]) || cases[i].skip.on(device)) continue;
+      destination_of_[i] = &destination_for(cases[i]);
+      given_[i] = given_to(cases[i], *destination_of_[i], files);
+      const CaseData data{.reference = {given_[i], cases[i].reference}};
+      accepted_inputs(cases[i], data, data.seed(run.seed));
+    }
+  }
+
+  Report record(const Bench& bench, Observer& observer) {
+    Report report = bench.empty_report("run");
+    std::vector<std::optional<StoredCase>> stored(cases_.size());
+    add_results(report, bench, observer, cases_.size(), [&](std::size_t i) {
+      CaseResult result = bench.record(cases_[i], 0, given_[i], stored[i]);
+      if (is_failure(result.status)) result.rerun = bench.rerun_words(cases_[i].spec, cases_[i].full_id(), 0);
+      return result;
+    });
+    if (!report.complete) {
+      report.notes.emplace_back("no file was changed");
+      return report;
+    }
+    for (std::size_t i = 0; i < cases_.size(); ++i) {
+      if (!stored[i]) continue;
+      Destination& destination = *destination_of_[i];
+      destination.writer.write(cases_[i].suite, cases_[i].id, *stored[i], destination.suites.size() > 1);
+      ++destination.written;
+    }
+    for (auto& [target, destination] : destinations_) {
+      if (destination.written == 0) continue;
+      destination.earlier.reset();
+      destination.writer.commit();
+      report.notes.push_back(fmt::format("recorded {} case{} in {}", destination.written,
+                                         destination.written == 1 ? "" : "s", destination.path.string()));
+    }
+    return report;
+  }
+
+ private:
+  Destination& destination_for(const Case& spec) {
+    const std::filesystem::path& path = options_.output.empty() ? spec.reference : options_.output;
+    if (path.empty()) {
+      throw InputError(spec.spec.string() + R"(: has no "reference" to record into; name a file with -o)");
+    }
+    Destination& destination = destinations_.try_emplace(link_target(path), path).first->second;
+    if (!options_.force && destination.earlier && destination.earlier->contains(spec.suite, spec.id)) {
+      throw InputError(fmt::format("{}: has case {} already; --force replaces it", path.string(), spec.id));
+    }
+    destination.suites.insert(spec.suite);
+    return destination;
+  }
+
+  // A case that is replaced keeps the stored inputs and cotangents that still fit its spec.
+  static std::optional<StoredCase> given_to(const Case& spec, const Destination& destination, CaseFiles& files) {
+    if (spec.reference.empty() || link_target(spec.reference) != link_target(destination.path)) {
+      return files.reference_of(spec, false);
+    }
+    const std::optional<StoredCase> earlier =
+        destination.earlier ? destination.earlier->read(spec.suite, spec.id) : std::nullopt;
+    if (!earlier) return std::nullopt;
+    StoredCase kept;
+    for (const InputRecipe& recipe : spec.inputs) {
+      const Tensor input = find_tensor(earlier->inputs, recipe.name);
+      if (input && misfit_of(input, recipe).empty()) kept.inputs.push_back({recipe.name, input});
+    }
+    for (const ValueId result : spec.graph.results) {
+      const auto& [name, type] = spec.graph.values[result];
+      const Tensor cotangent = find_tensor(earlier->cotangents, name);
+      const bool fits = type ? same_shape(cotangent.shape(), type->shape) : kept.inputs.size() == spec.inputs.size();
+      if (cotangent && fits) kept.cotangents.push_back({name, cotangent});
+    }
+    return kept;
+  }
+
+  const std::vector<Case>& cases_;
+  const RecordOptions& options_;
+  std::vector<std::optional<StoredCase>> given_;
+  std::map<std::filesystem::path, Destination> destinations_;
+  std::vector<Destination*> destination_of_;
+};
+
+}  // namespace
+
+Report record_cases(const std::vector<Case>& cases, const RunOptions& run, const RecordOptions& options,
+                    Observer& observer) {
+  Recording recording(cases, run, options);
+  return recording.record(Bench(run, observer), observer);
+}
+
+}  // namespace opvet

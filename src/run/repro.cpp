@@ -1,0 +1,74 @@
+#include "run/repro.hpp"
+
+#include <fmt/format.h>
+
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "store/atomic_file.hpp"
+
+namespace opvet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// No name can leave the folder, and the hash keeps apart those that would look alike.
+std::string file_stem(const Case& spec, const std::string& device) {
+  constexpr std::size_t kLongest = 80;
+  const std::string whole = fmt::format("{} {}", spec.full_id(), device);
+  std::string stem;
+  for (const unsigned char letter : whole) {
+    if (std::isalnum(letter) != 0 || letter == '_') {
+      stem += static_cast<char>(letter);
+    } else if (!stem.empty() && stem.back() != '-') {
+      stem += '-';
+    }
+  }
+  return fmt::format("{}_{:08x}", stem.substr(0, kLongest), stable_hash(whole) >> 32);
+}
+
+// The HDF5 file has the values, so no other file is needed.
+void use_stored_inputs(const Case& spec, Json& written) {
+  for (const InputRecipe& recipe : spec.inputs) {
+    Json& input = written["inputs"][recipe.name];
+    if (recipe.file.empty() && recipe.values.count() <= 64) continue;
+    input = {{"shape", recipe.type.shape}, {"dtype", name_of(recipe.type.dtype)}};
+    if (recipe.layout != Layout::contiguous) input["layout"] = name_of(recipe.layout);
+  }
+}
+
+void use_bound(Bound bound, Json& written) {
+  const Json tolerance{{"rtol", bound.rtol}, {"atol", bound.atol}};
+  written["tolerance"].erase("devices");
+  written["tolerance"].update(tolerance);
+  if (!written.contains("checks")) return;
+  for (Json& check : written["checks"]) {
+    if (check.is_object()) check.erase("tolerance");
+  }
+}
+
+}  // namespace
+
+std::filesystem::path write_repro_files(const Case& spec, const std::string& device,
+                                        const std::optional<StoredCase>& stored, const RunOptions& options) {
+  const std::string stem = file_stem(spec, device);
+  Json written = Json::parse(spec.json);
+  Json root{{"version", 1}, {"description", fmt::format("{} on {}", spec.full_id(), device)}};
+  if (options.bound) {
+    if (!written.contains("tolerance")) written["tolerance"] = Json::object();
+    use_bound(*options.bound, written);
+  }
+  if (stored) {
+    use_stored_inputs(spec, written);
+    root["reference"] = stem + ".h5";
+    CaseFileWriter file(options.repro / (stem + ".h5"));
+    file.write(stem, spec.name, *stored, false);
+    file.commit();
+  }
+  root["cases"] = Json::array({written});
+  std::filesystem::path path = options.repro / (stem + ".json");
+  write_file(path, root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  return path;
+}
+
+}  // namespace opvet

@@ -1,0 +1,53 @@
+#include "run/run.hpp"
+
+#include <algorithm>
+
+#include "run/case_files.hpp"
+#include "run/expectation.hpp"
+#include "run/parallel.hpp"
+#include "run/results_in_order.hpp"
+
+namespace opvet {
+namespace {
+
+// `devices` are the names that the cases run on; without any, a case counts as run unless it is skipped everywhere.
+void validate_on(const std::vector<Case>& cases, const std::vector<std::string>& devices, const RunOptions& options,
+                 const Observer& observer) {
+  CaseFiles files;
+  const auto validate = [&](std::size_t number) {
+    const Case& spec = cases[number];
+    const auto skips = [&](const std::string& device) { return spec.skip.on(device).has_value(); };
+    if (devices.empty() ? spec.skip.everywhere.has_value() : std::ranges::all_of(devices, skips)) return;
+    const CaseData data{.reference = {files.reference_of(spec, true), spec.reference}};
+    if (needs_device(spec)) accepted_inputs(spec, data, data.seed(options.seed));
+  };
+  parallel_for(cases.size(), options.jobs.value_or(core_count()), validate, [&] { return observer.interrupted(); });
+}
+
+}  // namespace
+
+void validate_cases(const std::vector<Case>& cases, std::uint64_t seed) {
+  validate_on(cases, {}, {.seed = seed}, Observer());
+}
+
+Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Observer& observer) {
+  std::vector<std::string> names;
+  for (const std::string& device : options.devices) names.push_back(parse_device_address(device).name);
+  validate_on(cases, names, options, observer);
+  const Bench bench(options, observer);
+  bench.for_each(cases.size(), [&](std::size_t number) { bench.validate_recordings(cases[number]); });
+
+  Report report = bench.empty_report("run");
+  add_results(report, bench, observer, cases.size() * names.size(), [&](std::size_t number) {
+    const Case& spec = cases[number / names.size()];
+    const std::size_t device = number % names.size();
+    CaseResult result = bench.judge(spec, device);
+    if (!is_failure(result.status) || observer.interrupted()) return result;
+    result.rerun = bench.rerun_words(spec.spec, spec.full_id(), device);
+    if (!options.repro.empty() && !result.checks.empty()) bench.write_repro(spec, device, result);
+    return result;
+  });
+  return report;
+}
+
+}  // namespace opvet
