@@ -18,7 +18,3 @@ foreach(file ${bridge_sources})
 endforeach()
 add_custom_target(opvet_bridge ALL DEPENDS ${bridge_copies})
 install(DIRECTORY python DESTINATION ${OPVET_DATA_DIR} FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
-
-# So that a plugin compiles against the build tree as against an installed one.
-configure_file(include/opvet/plugin.h ${PROJECT_BINARY_DIR}/include/opvet/plugin.h COPYONLY)
-configure_file(${OPVET_DLPACK_INCLUDE}/dlpack/dlpack.h ${PROJECT_BINARY_DIR}/include/opvet/dlpack/dlpack.h COPYONLY)
