@@ -131,7 +131,8 @@ class NumberComparison {
       a_numbers_.read(box);
       b_numbers_.read(box);
       identical_boxes_.push_back(a_numbers_.same_bits(b_numbers_, 0, count));
-      for (Index start = 0; start < count && !identical_boxes_.back(); start += kDiffBlock) {
+      if (identical_boxes_.back() || (excess > 0 && !at_scale_)) return;  // without a floor, any excess fails
+      for (Index start = 0; start < count; start += kDiffBlock) {
         const Index size = std::min(kDiffBlock, count - start);
         excess =
             std::max(excess, largest_excess(a_numbers_.widened(start, size), b_numbers_.widened(start, size), bound_));
@@ -178,24 +179,13 @@ class NumberComparison {
     const std::span expected = b_numbers_.widened(start, count);
     std::array<double, kDiffBlock> buffer;
     const std::span allowed(buffer.data(), count);
-    for (Index i = 0; i < count; ++i) {
-      const double size = std::isfinite(expected[i]) ? std::fabs(expected[i]) : 0;
-      allowed[i] = std::max(bound_.atol + bound_.rtol * size, floor_);
-    }
+    fill_allowed(expected, bound_, floor_, allowed);
     has_int64() ? judge_exactly(start, actual, expected, allowed) : note_errors(actual, expected);
     tally.add(actual, expected, allowed);
   }
 
   void note_errors(std::span<const double> actual, std::span<const double> expected) {
-    double largest = 0;
-    double relative = 0;
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-      const double error = std::fabs(actual[i] - expected[i]);
-      if (error <= largest && error <= relative * std::fabs(expected[i])) continue;
-      largest = std::max(largest, error_ratio(actual[i], expected[i], 1));
-      if (std::isfinite(error))
-        relative = std::max(relative, error_ratio(actual[i], expected[i], std::fabs(expected[i])));
-    }
+    const auto [largest, relative] = largest_errors(actual, expected);
     largest_error_ = std::max<long double>(largest_error_, largest);
     largest_relative_error_ = std::max<long double>(largest_relative_error_, relative);
   }

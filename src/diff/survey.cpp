@@ -50,6 +50,30 @@ OPVET_VECTORIZED double largest_excess(std::span<const double> actual, std::span
   return std::fmin(std::bit_cast<double>(largest), kUnbounded);
 }
 
+OPVET_VECTORIZED LargestErrors largest_errors(std::span<const double> actual, std::span<const double> expected) {
+  std::int64_t absolute = 0;
+  std::int64_t relative = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const double a = actual[i];
+    const double b = expected[i];
+    const double error = std::fabs(a - b);
+    const std::int64_t differ = -static_cast<std::int64_t>((a == b) | ((a != a) & (b != b)) ? 0 : 1);
+    const std::int64_t finite = -static_cast<std::int64_t>(error < kUnbounded ? 1 : 0);
+    absolute = std::max(absolute, std::bit_cast<std::int64_t>(error) & differ);
+    relative = std::max(relative, std::bit_cast<std::int64_t>(error / std::fabs(b)) & differ & finite);
+  }
+  return {std::fmin(std::bit_cast<double>(absolute), kUnbounded), std::bit_cast<double>(relative)};
+}
+
+OPVET_VECTORIZED void fill_allowed(std::span<const double> expected, const Bound& bound, double floor,
+                                   std::span<double> allowed) {
+  const auto [rtol, atol] = bound;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const double size = std::fabs(expected[i]);
+    allowed[i] = std::max(atol + rtol * (size < kUnbounded ? size : 0.0), floor);
+  }
+}
+
 void DatasetScale::add(std::span<const double> values) {
   const MagnitudeSums sums = sum_magnitudes(values.data(), values.size());
   ordinary_sum_ += sums.ordinary_sum;

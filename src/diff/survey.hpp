@@ -10,6 +10,15 @@ namespace opvet {
 // The largest error among the entries that are outside the bound, or else 0. Infinite where one is not finite.
 double largest_excess(std::span<const double> actual, std::span<const double> expected, const Bound& bound);
 
+struct LargestErrors {
+  double absolute;  // infinite where values that are not finite differ
+  double relative;  // among the finite errors
+};
+LargestErrors largest_errors(std::span<const double> actual, std::span<const double> expected);
+
+// Each entry may be off by max(atol + rtol·|expected|, floor).
+void fill_allowed(std::span<const double> expected, const Bound& bound, double floor, std::span<double> allowed);
+
 // The mean magnitude of the entries that are finite and not zero. Masks such as -1e9 are left out.
 class DatasetScale {
  public:
