@@ -70,6 +70,10 @@ void add_backward_error(SingularTriplets<Real>& svd, Real amplitude, OracleCall<
   }
   left.finish();
   right.finish();
+  // The two vectors of a value that may be 0 have separate signs.
+  for (Index i = numerical_rank<Real>(s, amplitude); i < rank; ++i) {
+    if (call.noise() < 0) std::ranges::transform(svd.right.row(i), svd.right.row(i).begin(), std::negate());
+  }
   for (Matrix<Real>* side : {&svd.left, &svd.right}) {
     for (Index i = 0; i < side->rows; ++i) {
       // On the longer side, a vector also tilts out of the span of the others.
