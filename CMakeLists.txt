@@ -13,9 +13,7 @@ include(Dependencies)
 
 # In the order of their dependencies.
 foreach(folder src/tensor src/graph ops src/device src/store src/spec src/check src/run src/diff src/report src/explore src/cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 include(Packaging)

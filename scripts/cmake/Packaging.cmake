@@ -1,12 +1,10 @@
 # What `cmake --install`, CPack and pip put in place. Each folder installs its own run-time parts.
 
-if(TARGET opvet)
-  if(SKBUILD)
-    install(TARGETS opvet RUNTIME DESTINATION libexec)
-    install(PROGRAMS ${CMAKE_CURRENT_LIST_DIR}/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME opvet)
-  else()
-    install(TARGETS opvet RUNTIME DESTINATION bin)
-  endif()
+if(SKBUILD)
+  install(TARGETS opvet RUNTIME DESTINATION libexec)
+  install(PROGRAMS ${CMAKE_CURRENT_LIST_DIR}/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME opvet)
+else()
+  install(TARGETS opvet RUNTIME DESTINATION bin)
 endif()
 
 # Plugins can be built against the build tree too.
@@ -19,7 +17,7 @@ write_basic_package_version_file(lib/cmake/opvet/opvet-config-version.cmake COMP
 install(DIRECTORY ${PROJECT_BINARY_DIR}/include/opvet DESTINATION include)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake DESTINATION lib)
 
-install(DIRECTORY specs data docs/examples DESTINATION ${OPVET_DATA_DIR} OPTIONAL PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY specs data docs/examples DESTINATION ${OPVET_DATA_DIR} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/doc/opvet PATTERN __pycache__ EXCLUDE)
 install(FILES README.md DESTINATION share/doc/opvet)
 

@@ -1,3 +1,1 @@
-if(TARGET opvet_run)
-  opvet_library(explore LINKS opvet_run opvet_spec)
-endif()
+opvet_library(explore LINKS opvet_run opvet_spec)
