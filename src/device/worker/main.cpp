@@ -8,7 +8,6 @@
 #include <cstdio>
 
 #include "backend/cpu_plugin.hpp"
-#include "device/installation.hpp"
 #include "device/pool.hpp"
 #include "device/worker/built_in.hpp"
 #include "device/worker/frame.hpp"
@@ -25,7 +24,8 @@ Greeting oracle_greeting() {
 }
 
 const OpvetPlugin* load_cuda_module(int ordinal) {
-  const std::filesystem::path file = library_directory() / "libopvet_cuda.so";
+  const std::filesystem::path file =
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename("libopvet_cuda.so");
   if (!std::filesystem::exists(file)) throw InputError("this opvet was built without the CUDA Toolkit");
   cuda_memory(ordinal);  // a missing driver or GPU is the plainer reason, and is found before cuBLAS takes time to load
   return load_plugin(file);
