@@ -299,6 +299,7 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
   }
   retry_at_unit_scale(lines, claims, effort, slopes);
   ask_oracle(lines, claims, slopes);
+  has_met_kink_ |= std::ranges::any_of(slopes, &Slope::is_kink);
   return slopes;
 }
 

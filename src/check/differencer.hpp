@@ -29,6 +29,7 @@ struct Slope {
   bool is_settled = false;  // two steps agree on it
 
   bool supports(const Claim& claim) const { return std::fabs(change - claim.change) <= error + claim.tolerance; }
+  double excess(const Claim& claim) const { return std::fabs(change - claim.change) / (error + claim.tolerance); }
   bool refutes(const Claim& claim) const { return is_settled && !supports(claim); }
 };
 
@@ -51,6 +52,8 @@ class Differencer {
   const std::string& source() const { return source_; }
   // The first step, as a share of an entry's size.
   double relative_step() const { return unit_ < 0x1p-40 ? 0x1p-17 : 0x1p-8; }
+
+  bool has_met_kink() const { return has_met_kink_; }
 
   // Weights and slots as in Projection.
   void project(const Tensors& weights, const Tensors& slots, Index slot_count);
@@ -87,6 +90,7 @@ class Differencer {
   std::vector<double> slot_noise_;  // ‖w∘A‖₂
   bool has_measured_noise_ = false;
   bool has_derived_noise_ = false;
+  bool has_met_kink_ = false;
 };
 
 }  // namespace opvet

@@ -2,12 +2,12 @@
 // with finite differences, which also decide at kinks.
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "check/checks.hpp"
 #include "check/compare.hpp"
 #include "check/cotangents.hpp"
 #include "check/optest_rule.hpp"
+#include "check/shares.hpp"
 
 namespace opvet {
 namespace {
@@ -62,8 +62,9 @@ class GradientTrial {
       for (std::size_t i = 0; i < actual_.size(); ++i)
         tolerances_[i] = explicit_allowance(actual_[i], bound_.value_or(Bound()));
       add_differences(*method, Effort::resolve);
-      if (std::ranges::count(verdicts_, Status::passed, &CheckResult::status) == std::ssize(verdicts_))
-        return verdicts_;
+      const bool all_passed =
+          std::ranges::count(verdicts_, Status::passed, &CheckResult::status) == std::ssize(verdicts_);
+      if (all_passed && !differencer_.has_met_kink()) return verdicts_;
       verdicts_.assign(verdicts_.size(), {});
     }
     const Tensors stored = with_stored ? stored_gradients() : Tensors();
@@ -88,9 +89,9 @@ class GradientTrial {
             bound_ ? explicit_allowance(actual_[i], *bound_) : estimate_->allowed(i, Estimate::Allowance::likely);
       is_compared |= !verdicts_[i].source.empty();
     }
-    add_shares_of_ties();
     const bool is_independent = trial_.has_oracle() || (is_compared && (trial_.has_baseline() || with_stored));
     if (method) add_differences(*method, is_independent ? Effort::confirm : Effort::resolve);
+    add_shares_of_ties();
     return verdicts_;
   }
 
@@ -185,29 +186,21 @@ class GradientTrial {
   }
 
   void add_shares_of_ties() {
-    if (!differencer_ || std::ranges::all_of(ties_, &std::vector<bool>::empty)) return;
+    const bool has_ties = !std::ranges::all_of(ties_, &std::vector<bool>::empty);
+    if (!differencer_ || !(has_ties || (!trial_.has_oracle() && differencer_.has_met_kink()))) return;
     std::vector<ClaimedGradient> gradients;
     for (std::size_t i = 0; i < actual_.size(); ++i) {
       gradients.push_back(claimed(i));
       if (actual_[i] && trial_.has_oracle()) ties_[i] = estimate_->marked(Mark::tie, i);
     }
-    if (!trial_.has_oracle()) widen_ties_to_equal_values();
-    if (const auto wrong = differences(Effort::confirm).check_shares(gradients, ties_))
-      add_verdict(wrong->first, wrong->second);
-  }
-
-  // Without an oracle, only the tied entries that differ from the expected values are known.
-  void widen_ties_to_equal_values() {
-    std::set<double> tied;
-    for (std::size_t i = 0; i < ties_.size(); ++i) {
-      for (std::size_t entry = 0; entry < ties_[i].size(); ++entry) {
-        if (ties_[i][entry]) tied.insert(variables_[i].values.entries<double>()[entry]);
-      }
-    }
-    for (std::size_t i = 0; i < ties_.size(); ++i) {
-      ties_[i].resize(actual_[i].count());
-      for (std::size_t entry = 0; entry < ties_[i].size(); ++entry)
-        ties_[i][entry] = tied.contains(variables_[i].values.entries<double>()[entry]);
+    GradientDifferences slopes_of = differences(Effort::confirm);
+    const Shares shares = check_shares(slopes_of, gradients, trial_.has_oracle() ? ties_ : repeated_values(gradients));
+    if (shares.failure) add_verdict(shares.gradient, *shares.failure);
+    // Single steps at a tie resolve nothing, but this does.
+    for (CheckResult& verdict : verdicts_) {
+      if (verdict.status != Status::inconclusive || !shares.sees_something || shares.failure || trial_.has_oracle())
+        continue;
+      verdict = {.source = differencer_.source()};
     }
   }
 

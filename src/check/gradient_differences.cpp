@@ -24,10 +24,6 @@ Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t
   return {place, 0, static_cast<double>(change), std::min(sum, 4 * static_cast<double>(std::sqrt(squares)))};
 }
 
-double excess(const Slope& slope, const Claim& claim) {
-  return std::fabs(slope.change - claim.change) / (slope.error + claim.tolerance);
-}
-
 CheckResult blunt_differences() {
   return verdict_of(Status::inconclusive, "finite differences resolve nothing here: an all-zero gradient would pass");
 }
@@ -48,7 +44,11 @@ GradientDifferences::GradientDifferences(Trial& trial, Differencer& differencer,
       delta_(delta),
       effort_(effort) {}
 
-// 0 for an entry that is left out, or that moves with its twin.
+std::vector<Slope> GradientDifferences::measure(const std::vector<Line>& lines, const std::vector<Claim>& claims) {
+  differencer_.project(weights_, {}, 1);
+  return differencer_.measure(lines, claims, effort_);
+}
+
 double GradientDifferences::step_of(const ClaimedGradient& gradient, Index entry) const {
   const bool is_left =
       (!gradient.left.empty() && gradient.left[entry]) || !std::isfinite(gradient.tolerance.entries<double>()[entry]);
@@ -112,23 +112,25 @@ CheckResult GradientDifferences::full(const ClaimedGradient& gradient) {
 }
 
 CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int directions) {
-  differencer_.project(weights_, {}, 1);
   std::vector<Line> lines;
   std::vector<Claim> claims;
   std::vector<double> sizes;
   for (int direction = 0; direction < directions; ++direction) {
     Random random = trial_.random.fork("probe").fork(gradient.variable->name).fork(direction);
+    const std::uint64_t salt = random.bits();
     Line& line = lines.emplace_back(Line{.group = direction});
     for (Index entry = 0; entry < gradient.values.count(); ++entry) {
-      const double step = step_of(gradient, entry) * std::round(64 * random.away_from_zero()) / 64;
-      // Exact zeros are often kinks, which would blunt the whole direction, so the second one leaves them.
-      if (step == 0 || (direction == 1 && gradient.variable->values.entries<double>()[entry] == 0)) continue;
+      // A kink blunts a whole direction, so the second one leaves exact zeros, and keeps ties tied.
+      const double value = gradient.variable->values.entries<double>()[entry];
+      const double share = direction == 1 ? share_of_value(value, salt) : std::round(64 * random.away_from_zero()) / 64;
+      const double step = step_of(gradient, entry) * share;
+      if (step == 0 || (direction == 1 && value == 0)) continue;
       gradient.variable->add_move(line.moves, entry, step);
       if (direction == 0) sizes.push_back(std::fabs(step * gradient.values.entries<double>()[entry]));
     }
     if (!line.moves.empty()) claims.push_back(claim_along(gradient, line, direction));
   }
-  const std::vector<Slope> slopes = differencer_.measure(lines, claims, effort_);
+  const std::vector<Slope> slopes = measure(lines, claims);
 
   CheckResult verdict{
       .source = differencer_.source(), .shape = gradient.values.shape(), .entries = gradient.values.count()};
@@ -138,7 +140,7 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
     if (slopes[i].refutes(claims[i])) return narrow_down(gradient, lines[claims[i].line]);
     if (!slopes[i].supports(claims[i])) continue;
     verdict.ratio =
-        std::max(verdict.ratio.value_or(0), slopes[i].change == claims[i].change ? 0 : excess(slopes[i], claims[i]));
+        std::max(verdict.ratio.value_or(0), slopes[i].change == claims[i].change ? 0 : slopes[i].excess(claims[i]));
     least_error = std::min(least_error, slopes[i].error + claims[i].tolerance);
     sees_something |= slopes[i].change == 0 || std::fabs(slopes[i].change) > slopes[i].error + claims[i].tolerance;
   }
@@ -159,9 +161,9 @@ CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Li
     const std::vector<Line> halves{{{line.moves.begin(), middle}, 0}, {{middle, line.moves.end()}, 1}};
     const std::vector<Claim> claims{claim_along(gradient, halves[0], 0), claim_along(gradient, halves[1], 1)};
     const std::vector<Slope> slopes = differencer_.measure(halves, claims, effort_);
-    const bool takes_second = std::isnan(excess(slopes[1], claims[1]))
+    const bool takes_second = std::isnan(slopes[1].excess(claims[1]))
                                   ? !std::isnan(slopes[1].change)
-                                  : excess(slopes[1], claims[1]) > excess(slopes[0], claims[0]);
+                                  : slopes[1].excess(claims[1]) > slopes[0].excess(claims[0]);
     line = halves[takes_second ? 1 : 0];
   }
   std::vector<Index> last(line.moves.size());
@@ -179,60 +181,6 @@ CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Li
       "disagrees with the change of the results when all entries move at once, though no single entry stands out");
   verdict.source = differencer_.source();
   return verdict;
-}
-
-std::optional<std::pair<std::size_t, CheckResult>> GradientDifferences::check_shares(
-    const std::vector<ClaimedGradient>& gradients, const std::vector<std::vector<bool>>& ties) {
-  constexpr std::size_t kMostLines = 32;
-  struct Tie {
-    double step = kInfinity;
-    std::vector<std::pair<std::size_t, Index>> members;
-  };
-  std::map<double, Tie> by_value;
-  for (std::size_t g = 0; g < gradients.size(); ++g) {
-    for (Index entry = 0; entry < std::ssize(ties[g]); ++entry) {
-      const double step = ties[g][entry] ? step_of(gradients[g], entry) : 0;
-      if (step == 0) continue;
-      Tie& tie = by_value[gradients[g].variable->values.entries<double>()[entry]];
-      tie.step = std::min(tie.step, step);
-      tie.members.emplace_back(g, entry);
-    }
-  }
-  std::vector<Line> lines(std::min(by_value.size(), kMostLines));
-  std::vector<Claim> claims(lines.size());
-  std::vector<const Tie*> first_tie(lines.size());
-  std::size_t next = 0;
-  for (const auto& [value, tie] : by_value) {
-    const std::size_t line = next++ % kMostLines;
-    lines[line].group = static_cast<Index>(claims[line].line = line);
-    if (first_tie[line] == nullptr) first_tie[line] = &tie;
-    for (const auto& [g, entry] : tie.members) {
-      gradients[g].variable->add_move(lines[line].moves, entry, tie.step);
-      const double unit = gradients[g].variable->twin(entry) == entry ? tie.step : 2 * tie.step;
-      claims[line].change += unit * gradients[g].values.entries<double>()[entry];
-      claims[line].tolerance += unit * gradients[g].tolerance.entries<double>()[entry];
-    }
-  }
-  differencer_.project(weights_, {}, 1);
-  const std::vector<Slope> slopes = differencer_.measure(lines, claims, effort_);
-  for (std::size_t i = 0; i < claims.size(); ++i) {
-    if (!slopes[i].refutes(claims[i])) continue;
-    const auto [g, entry] = first_tie[i]->members[0];
-    const double step = first_tie[i]->step;
-    CheckResult verdict = verdict_of(
-        Status::failed,
-        fmt::format("the shares of {} tied entries do not add up to their cotangent; the values below are their sums",
-                    lines[i].moves.size()));
-    verdict.source = differencer_.source();
-    verdict.shape = gradients[g].values.shape();
-    verdict.entries = gradients[g].values.count();
-    verdict.mismatches = std::ssize(lines[i].moves);
-    verdict.ratio = excess(slopes[i], claims[i]);
-    verdict.worst = {{unravel(entry, verdict.shape), claims[i].change / step, slopes[i].change / step,
-                      (slopes[i].error + claims[i].tolerance) / step}};
-    return std::pair(g, verdict);
-  }
-  return std::nullopt;
 }
 
 }  // namespace opvet

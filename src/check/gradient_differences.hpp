@@ -42,15 +42,14 @@ class GradientDifferences {
   CheckResult verdict_on(const ClaimedGradient& gradient, const Entries& entries,
                          const std::vector<Slope>& slopes) const;
 
-  // Moves tied entries together, so that their shares must add up. `ties` marks them, for each gradient.
-  // Gives the place of a gradient that is wrong, and the verdict.
-  std::optional<std::pair<std::size_t, CheckResult>> check_shares(const std::vector<ClaimedGradient>& gradients,
-                                                                  const std::vector<std::vector<bool>>& ties);
+  // Along lines that may reach all of the results.
+  std::vector<Slope> measure(const std::vector<Line>& lines, const std::vector<Claim>& claims);
 
+  // 0 for an entry that is left out, or that moves with its twin.
+  double step_of(const ClaimedGradient& gradient, Index entry) const;
   Differencer& differencer() const { return differencer_; }
 
  private:
-  double step_of(const ClaimedGradient& gradient, Index entry) const;
   CheckResult narrow_down(const ClaimedGradient& gradient, Line line);
 
   Trial& trial_;

@@ -1,0 +1,1 @@
+opvet_test(check LINKS opvet_run opvet_ops)
