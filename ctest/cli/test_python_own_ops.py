@@ -80,7 +80,7 @@ def test_a_result_of_another_shape_fails(opvet, source):
     assert result["status"] == "failed" and "[63, 64]" in messages(result)
 
 
-def test_inputs_come_in_the_order_of_the_spec_and_none_means_no_gradient(opvet):
+def test_inputs_come_in_the_order_of_the_spec_and_none_cannot_hide_a_gradient(opvet):
     source = """
         def shift(table, by, *, label, sizes):
             assert (table.shape, by.shape, label, sizes) == ((4,), (), "a b", [1, 2])
@@ -96,6 +96,6 @@ def test_inputs_come_in_the_order_of_the_spec_and_none_means_no_gradient(opvet):
         "attrs": {"label": "a b", "sizes": [1, 2]},
         "definition": [{"op": "add", "inputs": ["z", "a"], "outputs": ["out"]}],
     }
-    result = judge(opvet, source, [case], status=0)["shift"]
+    result = judge(opvet, source, [case], status=1)["shift"]
     gradients = {check["tensor"]: check["status"] for check in result["checks"] if check["check"] == "grad"}
-    assert gradients == {"z": "passed", "a": "skipped"}
+    assert gradients == {"z": "passed", "a": "failed"}

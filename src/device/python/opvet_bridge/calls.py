@@ -36,7 +36,7 @@ class Caller:
         except Exception:  # noqa: BLE001
             return Failure(Fault.CRASH, explain(subject, error))
         if isinstance(error, NotImplementedError) or any(words in str(error) for words in self.framework.lacks):
-            reason = str(error).strip().partition("\n")[0]
+            reason = self.framework.plain_reason(str(error).strip().partition("\n")[0])
             return Failure(Fault.UNSUPPORTED, f"{subject}: {reason or summary(error)}")
         return Failure(Fault.EXCEPTION, explain(subject, error) + self.file.hint)
 

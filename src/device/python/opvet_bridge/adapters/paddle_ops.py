@@ -6,7 +6,6 @@ from paddle import Tensor
 
 from . import common
 
-matmul = paddle.matmul
 add = paddle.add
 sub = paddle.subtract
 mul = paddle.multiply
@@ -50,6 +49,12 @@ inv = paddle.linalg.inv
 det = paddle.linalg.det
 qr = paddle.linalg.qr
 eigh = paddle.linalg.eigh
+
+
+def matmul(x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Tensor:
+    """Paddle ignores the flag of a vector, which the catalogue takes for a column of x or a row of y."""
+    is_column, is_row = transpose_x and x.ndim == 1, transpose_y and y.ndim == 1
+    return paddle.matmul(x[None] if is_column else x, y[:, None] if is_row else y, transpose_x, transpose_y)
 
 
 def transpose(x: Tensor, *, perm: list[int] | None) -> Tensor:

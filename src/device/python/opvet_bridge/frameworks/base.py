@@ -19,6 +19,10 @@ class Framework:
     # Parts of the messages by which it says that it has no such kernel or derivative.
     lacks: tuple[str, ...] = ()
 
+    def plain_reason(self, reason: str) -> str:
+        """Of a skip, without what only the framework's developers need."""
+        return reason
+
     def begin(self, graph: Graph) -> None:
         """Comes before each run."""
 

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ class Tensors(Tape):
     def __init__(self, device: str) -> None:
         paddle.set_device(device)
         self.description = f"Paddle {paddle.__version__}, {PYTHON}"
+
+    def plain_reason(self, reason: str) -> str:
+        if missing := re.search(r"(\w+)\) of kernel `(\w+)`", reason):
+            return f"Paddle has no {missing[2]} for {missing[1]} on the CPU"
+        if missing := re.search(r"The Op (\w+) doesn't have any grad op", reason):
+            return f"Paddle cannot differentiate {missing[1]}"
+        return reason
 
     def begin(self, graph: Graph) -> None:
         paddle.set_grad_enabled(True)
