@@ -23,6 +23,8 @@ bool any_failed(const Verdicts& verdicts) {
   return std::ranges::any_of(verdicts, [](const CheckResult& verdict) { return is_failure(verdict.status); });
 }
 
+bool has_wrong_form(const CheckResult& verdict) { return is_failure(verdict.status) && verdict.mismatches == 0; }
+
 Verdicts run_stage(Trial& trial, const Stage& stage) {
   Verdicts verdicts;
   try {
@@ -73,11 +75,13 @@ Verdicts run_checks(Trial& trial) {
     if (trial.spec.op == "graph" && wrong_node.empty() && any_failed(verdicts) && !has_erred) {
       wrong_node = first_wrong_node(trial, stage.order);
     }
+    trial.has_wrong_output |= stage.order == 0 && any_failed(verdicts);
+    const bool is_malformed = stage.name == "output" && std::ranges::any_of(verdicts, has_wrong_form);
     for (CheckResult& verdict : verdicts) {
       if (is_failure(verdict.status)) verdict.node = wrong_node;
       all.push_back(std::move(verdict));
     }
-    if (has_erred) break;  // one crash or hang is enough
+    if (has_erred || is_malformed) break;  // one crash or hang is enough, and no cotangent fits a wrong shape
   }
   return all;
 }

@@ -16,7 +16,7 @@ Expected rounded_values(const Tensor& tensor, std::string source);
 
 struct Comparison {
   CheckResult verdict;
-  Tensor allowed;  // absent where the shapes differ
+  Tensor allowed;  // absent where the shapes differ; infinite for an entry that rightly overflows
   std::vector<Index> mismatches;
 };
 

@@ -47,7 +47,9 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
     if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
   };
   if (has_oracle) {
-    if (!only_oracle && trial.spec.compute == Compute::native) try_party(trial.setting.tested, DType::float64);
+    if (!only_oracle && !trial.has_wrong_output && trial.spec.compute == Compute::native) {
+      try_party(trial.setting.tested, DType::float64);
+    }
     measure_unit();
     // The oracle resolves more than a kernel that computes in float32 inside.
     if (!run_ || unit_ > unit_roundoff(DType::float64)) {

@@ -44,6 +44,7 @@ class Trial {
   const Setting setting;
   const Freedom freedom;
   const Random random;
+  bool has_wrong_output = false;  // its differences would then tell nothing new
 
   Device& device() const { return *setting.tested.device; }
   const Tensors& inputs() const { return forward_.inputs; }

@@ -1,12 +1,15 @@
 #include "graph/op.hpp"
 
-#include <map>
+#include <algorithm>
+#include <memory>
+#include <unordered_map>
 
 namespace opvet {
 namespace {
 
-std::map<std::string, Op, std::less<>>& op_registry() {
-  static std::map<std::string, Op, std::less<>> ops;
+// Each key is a view of its op's name.
+std::unordered_map<std::string_view, std::unique_ptr<Op>>& op_registry() {
+  static std::unordered_map<std::string_view, std::unique_ptr<Op>> ops;
   return ops;
 }
 
@@ -46,20 +49,22 @@ double work_of(const Graph& graph) {
 
 const Op* find_op(std::string_view name) {
   const auto found = op_registry().find(name);
-  return found == op_registry().end() ? nullptr : &found->second;
+  return found == op_registry().end() ? nullptr : found->second.get();
 }
 
 std::vector<const Op*> catalogue() {
   std::vector<const Op*> ops;
   for (const auto& [name, op] : op_registry()) {
-    if (!op.is_internal()) ops.push_back(&op);
+    if (!op->is_internal()) ops.push_back(op.get());
   }
+  std::ranges::sort(ops, {}, &Op::name);
   return ops;
 }
 
 RegisterOp::RegisterOp(Op op) {
-  std::string name = op.name;
-  op_registry().emplace(std::move(name), std::move(op));
+  auto owned = std::make_unique<Op>(std::move(op));
+  const std::string_view name = owned->name;
+  op_registry().emplace(name, std::move(owned));
 }
 
 }  // namespace opvet
