@@ -125,6 +125,7 @@ int serve() {
     if (kind == RequestKind::close) return 0;
     reply_to(server, kind, request).send(kWorkerSocket);
   }
+  if (fcntl(kWorkerSocket, F_GETFD) < 0) throw std::runtime_error("it closed file descriptors that belong to opvet");
   return kill(0, SIGKILL);  // opvet is gone. Leaving first would cut the lifeline of a kernel's children
 }
 

@@ -9,7 +9,7 @@
 namespace opvet {
 
 inline constexpr std::size_t kBlockAlignment = 64;
-inline constexpr std::size_t kFenceBytes = 64 << 20;
+inline constexpr std::size_t kFenceBytes = 16 << 20;
 
 // Uninitialised, aligned and never null. It must not outlive its Memory.
 using Block = std::shared_ptr<std::byte>;
