@@ -96,7 +96,7 @@ def test_a_wrong_entry_is_found(run_planted, kernel, name):
         ("exit", "neg exited with status 3"),
         ("exit_zero", "neg exited with status 0"),
         ("killed", "neg was killed by SIGKILL"),
-        ("close_files", "neg "),
+        ("close_files", "it closed file descriptors that belong to opvet"),
         ("error", "neg: the <reason>"),
         ("status", "neg: it returned 42"),
     ],
@@ -170,10 +170,27 @@ def shared_memory_of(pid):
     return [text for text in lines + files if "/dev/shm" in text or "/SYSV" in text]
 
 
+def start(opvet, plugin, fault, *options):
+    command = [PROGRAM, "run", opvet.spec(*negations([7])), "--device", plugin, *options]
+    environment = {**os.environ, "PLANTED": fault, "PLANTED_IN": "neg"}
+    # In a group of its own, as a shell starts it.
+    return subprocess.Popen(command, cwd=opvet.folder, env=environment, preexec_fn=os.setpgrp)  # noqa: PLW1509
+
+
+def test_time_under_ctrl_z_is_not_counted(opvet, planted, tmp_path):
+    with start(opvet, planted, "wait", "--timeout", "2") as run:
+        wait_until((tmp_path / "waiting").exists)
+        run.send_signal(signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
+        (tmp_path / "go").touch()
+        time.sleep(2.1)
+        run.send_signal(signal.SIGCONT)
+        assert run.wait(timeout=30) == 0
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_nothing_outlives_opvet(opvet, planted, tmp_path, ending):
-    command = [PROGRAM, "run", opvet.spec(*negations([7])), "--device", planted]
-    with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, "PLANTED": "hang", "PLANTED_IN": "neg"}) as run:
+    with start(opvet, planted, "hang") as run:
         wait_until((tmp_path / "pids").exists)
         worker, child = (tmp_path / "pids").read_text().split()
         lasting = shared_memory_of(worker) + shared_memory_of(run.pid)

@@ -25,6 +25,7 @@ Crew::Crew(DeviceAddress address, int most_workers, std::function<bool()> interr
       most_workers_(std::max(most_workers, 1)),
       interrupted_(std::move(interrupted)),
       relay_(address_.target) {
+  stop_clock_while_suspended();
   const double start = monotonic_seconds();
   const Greeting& greeting = idle_.emplace_back(start_worker())->greeting();
   start_up_seconds_ = monotonic_seconds() - start;

@@ -105,10 +105,6 @@ std::string describe_end(int status) {
 
 }  // namespace
 
-double monotonic_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }

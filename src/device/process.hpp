@@ -7,12 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "device/clock.hpp"
 #include "device/output.hpp"
 
 namespace opvet {
-
-// Seconds on a clock that never jumps; deadlines are given on it.
-double monotonic_seconds();
 
 class Descriptor {
  public:

@@ -40,6 +40,10 @@ static void crash(const OpvetCall* call) {
   if (planted(call, "exit_zero")) exit(0);
   if (planted(call, "killed")) raise(SIGKILL);
   if (planted(call, "hang")) hang_with_child();
+  while (planted(call, "wait") && access("go", F_OK) != 0) {
+    fclose(fopen("waiting", "w"));
+    usleep(1000);
+  }
   while (planted(call, "flood")) puts("still here");
   if (planted(call, "close_files")) closefrom(3);
 }
