@@ -114,7 +114,7 @@ def test_colour_and_progress_are_for_terminals(opvet):
 def test_no_name_leads_a_repro_out_of_its_folder(opvet):
     names = ["../up", str(opvet.folder / "absolute"), "..", "a/b", "a_b", "A" * 1000, "nul\0"]
     opvet.spec(*[{**FAILING, "name": name} for name in names])
-    results = opvet.report("run", "suite.json", "--device", "../d=cpu", "--repro", "deep/found", status=1)["results"]
+    results = opvet.report("run", "suite.json", "--device", "..=cpu", "--repro", "deep/found", status=1)["results"]
     outside = {path for path in opvet.folder.rglob("*") if opvet.folder / "deep/found" not in path.parents}
     assert {path.name for path in outside} == {"suite.json", "report.json", "deep", "found"}
     assert len({result["repro"] for result in results}) == len(names)
