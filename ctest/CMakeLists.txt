@@ -3,8 +3,8 @@ find_package(GTest REQUIRED)
 # A sanitizer's usual exit status is 1, which a test would take for a case that failed as it should. Crashes are left to
 # opvet, since tests plant them.
 set(sanitizer_options abort_on_error=1:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1)
-set(test_environment OPVET_BUILD=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1 ASAN_OPTIONS=${sanitizer_options}
-                     UBSAN_OPTIONS=${sanitizer_options}:print_stacktrace=1)
+set(test_environment OPVET_BUILD=${PROJECT_BINARY_DIR} OPVET_SANITIZE=$<BOOL:${OPVET_SANITIZE}> PYTHONDONTWRITEBYTECODE=1
+                     ASAN_OPTIONS=${sanitizer_options} UBSAN_OPTIONS=${sanitizer_options}:print_stacktrace=1)
 
 # opvet_test(NAME [LINKS target...]): program test_NAME from the .cpp files of this folder.
 function(opvet_test name)

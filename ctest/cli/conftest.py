@@ -11,6 +11,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPVET_BUILD", SOURCE / "build")).resolve()
 PROGRAM = BUILD / "bin" / "opvet"
+SANITIZED = os.environ.get("OPVET_SANITIZE") == "1"
 
 
 class Opvet:

@@ -42,10 +42,12 @@ def test_a_moved_tree_runs_its_specs_through_a_link(prefix, tmp_path):
 
 def test_a_cmake_project_builds_a_plugin_and_registers_its_specs(prefix, opvet):
     opvet.write("CMakeLists.txt", PROJECT)
-    opvet.write("mine.c", (prefix / "share/opvet/examples/EXAMPLE").read_text())
-    opvet.write("right.py", "import numpy as np\ndef OP(x): return np.tanh(x)")
-    opvet.write("wrong.py", "import numpy as np\ndef OP(x): return np.sin(x)")
-    opvet.spec({"name": "c", "op": "OP", "inputs": {"x": [3, 5]}}, name="specs/suite.json")
+    opvet.write("mine.c", (prefix / "share/opvet/examples/plugin/softmax.c").read_text())
+    opvet.write(
+        "right.py", "from numpy import exp\ndef softmax(x, *, axis): return exp(x) / exp(x).sum(axis, keepdims=True)"
+    )
+    opvet.write("wrong.py", "def softmax(x, *, axis): return x")
+    opvet.spec({"name": "c", "op": "softmax", "inputs": {"x": [3, 5]}}, name="specs/suite.json")
     run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=opvet.folder)
     run("cmake", "--build", "build", cwd=opvet.folder)
     output = run("ctest", "--output-on-failure", cwd=opvet.folder / "build", status=8)

@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import junitparser
+import numpy as np
 import pytest
 from conftest import PROGRAM
 
@@ -71,6 +72,17 @@ def test_every_format_tells_the_same_run(opvet):
     assert again.stdout == done.stdout
     for suffix in ["json", "xml", "md", "html"]:
         assert (opvet.folder / f"again.{suffix}").read_text() == (opvet.folder / f"r.{suffix}").read_text()
+
+
+@pytest.mark.parametrize("command", ["diff a.npy b.npy", "explore --device k.py --op exp --dtype float32 --cases 3"])
+def test_other_commands_write_the_same_formats(opvet, command):
+    opvet.write("k.py", KERNELS)
+    np.save(opvet.folder / "a.npy", [1.0, 2.0])
+    np.save(opvet.folder / "b.npy", [1.0, 3.0])
+    counts = opvet(*command.split(), *ALL_FORMATS, status=1).stdout.splitlines()[-1]
+    assert all(counts in (opvet.folder / name).read_text() for name in ("r.md", "r.html"))
+    failures = junitparser.JUnitXml.fromfile(str(opvet.folder / "r.xml")).failures
+    assert failures == json.loads((opvet.folder / "r.json").read_text())["summary"]["failed"] > 0
 
 
 def test_a_report_on_standard_output_has_it_to_itself(opvet):

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import PROGRAM
+from conftest import PROGRAM, SANITIZED
 
 
 def case(**keys):
@@ -164,13 +164,19 @@ def test_faulty_text(opvet, text, cause):
     assert cause in message
 
 
+def cap_time_and_memory():
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+    if not SANITIZED:  # AddressSanitizer maps terabytes
+        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+
+
 @pytest.mark.parametrize("limit", OVER_LIMITS)
 def test_past_a_limit_the_refusal_is_immediate(opvet, limit):
     written = OVER_LIMITS[limit]
     path = opvet.write("suite.json", written) if isinstance(written, str) else opvet.spec(written)
     done = subprocess.run(
         [PROGRAM, "list", path],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (10, 10)),
+        preexec_fn=cap_time_and_memory,
         capture_output=True,
         text=True,
         check=False,
