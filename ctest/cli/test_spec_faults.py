@@ -193,6 +193,11 @@ def test_a_fault_in_the_defaults_is_placed_there(opvet):
     assert 'not "avg" (case b)' in message
 
 
+def test_of_many_faults_the_first_is_named(opvet):
+    opvet.spec(*[case(name=f"c{i}", op="softmax" if i < 700 else "sofmax") for i in range(2000)])
+    assert "/cases/700/op" in opvet("run", "suite.json", "--jobs", 8, status=2).stderr
+
+
 def test_a_repeated_id_names_both_places(opvet):
     opvet.spec(case(), case())
     assert '/cases/1: duplicate case id "a": /cases/0 has it too' in refusal(opvet, "suite.json")

@@ -17,7 +17,7 @@ std::string exploration_digest(const std::vector<Case>& given, const ExploreOpti
 
 int explore_command(const Arguments& arguments) {
   std::vector<Case> given;
-  if (!arguments.paths.empty()) given = select_cases(arguments.paths, arguments.selection);
+  if (!arguments.paths.empty()) given = select_cases(arguments.paths, arguments.selection, arguments.run.jobs);
   ExploreOptions options = arguments.explore;
   options.shard = arguments.shard;
   if (options.shard) options.shard->selection = exploration_digest(given, options);

@@ -10,6 +10,7 @@
 #include "store/case_file.hpp"
 #include "tensor/error.hpp"
 #include "tensor/nearest.hpp"
+#include "tensor/parallel.hpp"
 
 namespace opvet {
 namespace {
@@ -85,8 +86,9 @@ bool Selection::has_dataset(std::string_view path) const {
   return selects_either(*this, path, path.substr(path.starts_with('/') ? 1 : 0));
 }
 
-std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection) {
-  std::vector<Case> cases = load_specs(specs, type_in_file);
+std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection,
+                               std::optional<int> jobs) {
+  std::vector<Case> cases = load_specs(specs, type_in_file, jobs.value_or(core_count()));
   if (cases.empty()) throw InputError(fmt::format("nothing selected: there are no cases in {}", specs.at(0).string()));
   warn_of_idle_filters(cases, selection);
   const std::size_t dropped =

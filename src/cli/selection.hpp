@@ -24,6 +24,7 @@ struct Selection {
 };
 
 // The selected cases of these specs, at least one. Throws InputError.
-std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection);
+std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection,
+                               std::optional<int> jobs);
 
 }  // namespace opvet

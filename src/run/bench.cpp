@@ -8,11 +8,11 @@
 #include "check/checks.hpp"
 #include "check/recording.hpp"
 #include "run/expectation.hpp"
-#include "run/parallel.hpp"
 #include "run/repro.hpp"
 #include "run/station.hpp"
 #include "run/status.hpp"
 #include "tensor/error.hpp"
+#include "tensor/parallel.hpp"
 
 namespace opvet {
 namespace {

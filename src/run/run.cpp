@@ -4,8 +4,8 @@
 
 #include "run/case_files.hpp"
 #include "run/expectation.hpp"
-#include "run/parallel.hpp"
 #include "run/results_in_order.hpp"
+#include "tensor/parallel.hpp"
 
 namespace opvet {
 namespace {

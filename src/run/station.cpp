@@ -1,7 +1,7 @@
 #include "run/station.hpp"
 
 #include "check/recording.hpp"
-#include "run/parallel.hpp"
+#include "tensor/parallel.hpp"
 
 namespace opvet {
 namespace {

@@ -63,21 +63,31 @@ std::vector<fs::path> spec_files(const std::vector<fs::path>& paths) {
   return files;
 }
 
+// Each file has refused its own duplicates, so only files of one name can clash.
+void refuse_shared_ids(const std::vector<Case>& earlier, const std::vector<Case>& added) {
+  std::unordered_map<std::string_view, const Case*> owners;
+  for (const Case& one : earlier) {
+    if (!added.empty() && one.suite == added[0].suite) owners.emplace(one.id, &one);
+  }
+  for (const Case& one : added) {
+    const auto other = owners.find(one.id);
+    if (other == owners.end()) continue;
+    throw InputError(fmt::format("{}: {}: duplicate case id {:?}: {} has it too, at {}; rename a case or a file",
+                                 one.spec.string(), one.pointer, one.full_id(), other->second->spec.string(),
+                                 other->second->pointer));
+  }
+}
+
 }  // namespace
 
-std::vector<Case> load_specs(const std::vector<fs::path>& paths, const StoredTypeReader& stored_type) {
+std::vector<Case> load_specs(const std::vector<fs::path>& paths, const StoredTypeReader& stored_type, int threads) {
   std::vector<Case> cases;
-  std::unordered_map<std::string, std::size_t> places;
+  std::set<fs::path> suites;
   for (const fs::path& file : spec_files(paths)) {
-    for (Case& loaded : parse_spec(read_spec_text(file), file, stored_type)) {
-      if (const auto [earlier, is_new] = places.emplace(loaded.full_id(), cases.size()); !is_new) {
-        const Case& other = cases[earlier->second];
-        throw InputError(fmt::format("{}: {}: duplicate case id {:?}: {} has it too, at {}; rename a case or a file",
-                                     file.string(), loaded.pointer, loaded.full_id(), other.spec.string(),
-                                     other.pointer));
-      }
-      cases.push_back(std::move(loaded));
-    }
+    std::vector<Case> loaded = parse_spec(read_spec_text(file), file, stored_type, threads);
+    if (!suites.insert(file.stem()).second) refuse_shared_ids(cases, loaded);
+    if (cases.empty()) std::swap(cases, loaded);
+    cases.insert(cases.end(), std::move_iterator(loaded.begin()), std::move_iterator(loaded.end()));
   }
   return cases;
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -12,6 +13,7 @@
 #include "spec/read_types.hpp"
 #include "spec/sweep.hpp"
 #include "tensor/error.hpp"
+#include "tensor/parallel.hpp"
 
 namespace opvet {
 namespace {
@@ -92,44 +94,64 @@ void read_case(const Sweep& sweep, std::size_t number, const SpecContext& contex
 }
 
 // Sweeps name one file again and again.
-StoredTypeReader remembering(const StoredTypeReader& reader) {
-  if (!reader) return {};
-  auto known = std::make_shared<std::map<std::pair<std::string, std::string>, TensorType>>();
-  return [reader, known](const std::filesystem::path& path, const std::string& dataset) {
+class StoredTypes {
+ public:
+  explicit StoredTypes(StoredTypeReader reader) : reader_(std::move(reader)) {}
+
+  TensorType operator()(const std::filesystem::path& path, const std::string& dataset) {
+    const std::scoped_lock held(mutex_);
     const std::pair key(path.string(), dataset);
-    if (!known->contains(key)) known->emplace(key, reader(path, dataset));
-    return known->at(key);
-  };
+    if (!known_.contains(key)) known_.emplace(key, reader_(path, dataset));
+    return known_.at(key);
+  }
+
+ private:
+  StoredTypeReader reader_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, TensorType> known_;
+};
+
+void refuse_duplicate_ids(const std::vector<Case>& cases) {
+  std::unordered_map<std::string_view, const Case*> owners(cases.size());
+  for (const Case& one : cases) {
+    const auto [owner, is_new] = owners.emplace(one.id, &one);
+    if (is_new) continue;
+    const std::string& other = owner->second->pointer;
+    throw SpecFault(one.pointer,
+                    fmt::format("duplicate case id {:?}: {}", one.id,
+                                other == one.pointer ? "the sweep repeats a value" : other + " has it too"));
+  }
 }
 
-std::vector<Case> read_spec(const Field& root, SpecContext context) {
+std::vector<Case> read_spec(const Field& root, SpecContext context, int threads) {
+  constexpr std::size_t kCasesAThread = 200;  // fewer take less time than starting one
   check_outline(root);
   if (const auto reference = root.find("reference")) context.reference = context.path.parent_path() / reference->name();
   const std::string suite = context.path.stem();
-  std::vector<Case> cases;
-  std::unordered_map<std::string, std::size_t> places;
-  for (const Sweep& sweep : read_sweeps(root)) {
-    for (std::size_t number = 0; number < sweep.size(); ++number) {
-      Case& added = cases.emplace_back(Case{.suite = suite, .spec = context.path, .reference = context.reference});
-      read_case(sweep, number, context, added);
-      const auto [earlier, is_new] = places.emplace(added.id, cases.size() - 1);
-      if (is_new) continue;
-      const std::string& other = cases[earlier->second].pointer;
-      throw SpecFault(added.pointer,
-                      fmt::format("duplicate case id {:?}: {}", added.id,
-                                  other == added.pointer ? "the sweep repeats a value" : other + " has it too"));
-    }
+  const std::vector<Sweep> sweeps = read_sweeps(root);
+  std::vector<std::pair<const Sweep*, std::size_t>> numbers;
+  for (const Sweep& sweep : sweeps) {
+    for (std::size_t number = 0; number < sweep.size(); ++number) numbers.emplace_back(&sweep, number);
   }
+  std::vector<Case> cases(numbers.size());
+  const auto read = [&](std::size_t place) {
+    cases[place] = {.suite = suite, .spec = context.path, .reference = context.reference};
+    read_case(*numbers[place].first, numbers[place].second, context, cases[place]);
+  };
+  parallel_for(cases.size(), std::min<int>(threads, cases.size() / kCasesAThread), read, [] { return false; });
+  refuse_duplicate_ids(cases);
   return cases;
 }
 
 }  // namespace
 
 std::vector<Case> parse_spec(std::string_view text, const std::filesystem::path& path,
-                             const StoredTypeReader& stored_type) {
+                             const StoredTypeReader& stored_type, int threads) {
+  StoredTypes types(stored_type);
   try {
     const SpecJson root = parse_spec_json(text);
-    return read_spec(Field(root, ""), {.path = path, .stored_type = remembering(stored_type)});
+    return read_spec(Field(root, ""), {.path = path, .stored_type = stored_type ? std::ref(types) : stored_type},
+                     threads);
   } catch (const SpecFault& fault) {
     throw InputError(
         fmt::format("{}: {}{}{}", path.string(), fault.place, fault.place.empty() ? "" : ": ", fault.what()));

@@ -1,4 +1,4 @@
-#include "run/parallel.hpp"
+#include "tensor/parallel.hpp"
 
 #include <sched.h>
 
