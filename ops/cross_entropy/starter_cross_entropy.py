@@ -6,7 +6,7 @@ def cross_entropy(x: np.ndarray, label: np.ndarray, *, ignore_index: int, reduct
     (rows,) = np.nonzero(label != ignore_index)
     loss = np.zeros(label.shape, x.dtype)
     loss[rows] = -_log_softmax(x, 1)[rows, label[rows]]
-    return loss if reduction == "none" else np.mean(loss[rows]) if reduction == "mean" else np.sum(loss)
+    return np.asarray(loss if reduction == "none" else np.mean(loss[rows]) if reduction == "mean" else np.sum(loss))
 
 
 def cross_entropy_grad(
