@@ -18,18 +18,20 @@ Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> 
           .rule = [](const Backward& b) { return b.d_out; }};
 }
 
-const RegisterOp kStored(marker("_stored", {}, {}, oracle_of([](auto& call) {
-                                  std::ranges::copy(call.in[0], call.out[0].begin());
-                                  round_to_storage(call, call.signature.float_dtype());
-                                })));
+const Op::Oracle kStoredOracle = oracle_of([](auto& call) {
+  std::ranges::copy(call.in[0], call.out[0].begin());
+  round_to_storage(call, call.signature.float_dtype());
+});
+const RegisterOp kStored(marker("_stored", {}, {}, kStoredOracle));
 
+const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
+  std::ranges::copy(call.in[0], call.out[0].begin());
+  const Broadcast scale(call, 1);
+  const double roundings = call.attrs().real("roundings");
+  round_output(call, [&](std::size_t i) { return roundings * scale[i]; });
+});
 const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = false}},
-                                {{"roundings", AttrKind::real}}, oracle_of([](auto& call) {
-                                  std::ranges::copy(call.in[0], call.out[0].begin());
-                                  const Broadcast scale(call, 1);
-                                  const double roundings = call.attrs().real("roundings");
-                                  round_output(call, [&](std::size_t i) { return roundings * scale[i]; });
-                                })));
+                                {{"roundings", AttrKind::real}}, kJitterOracle));
 
 template <class Real>
 void leave_undecided(OracleCall<Real>& call) {

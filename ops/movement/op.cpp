@@ -228,15 +228,16 @@ const RegisterOp kConcat(Op{
 });
 
 // The oracle's one rounding comes at the end, so a cast rounds only for the nodes that read it.
+const Op::Oracle kCastOracle = oracle_of([](auto& call) {
+  std::ranges::copy(call.in[0], call.out[0].begin());
+  if (call.is_read_later) round_to_storage(call, *parse_dtype(call.attrs().text("to")));
+});
+
 const RegisterOp kCast(elementwise({.name = "cast",
                                     .summary = "x in the float dtype `to`, ties to even",
                                     .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"to": "float16"}})",
                                     .attrs = {{"to", AttrKind::dtype}},
-                                    .oracle = oracle_of([](auto& call) {
-                                      std::ranges::copy(call.in[0], call.out[0].begin());
-                                      if (call.is_read_later)
-                                        round_to_storage(call, *parse_dtype(call.attrs().text("to")));
-                                    }),
+                                    .oracle = kCastOracle,
                                     .exact = true},
                                    [](Var x, Var, Var d) { return cast(d, x.dtype()); }));
 

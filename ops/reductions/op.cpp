@@ -73,16 +73,15 @@ Op reducing(Op op, const std::function<Var(const Reduction&, Var x, Var out, Var
   return op;
 }
 
-const RegisterOp kSum(reducing({.name = "sum",
-                                .summary = "the sum over axes (null: all)",
-                                .oracle = oracle_of([](auto& call) {
-                                  for_each_row(call,
-                                               [&](std::size_t entry, Index start, const std::vector<Index>& row) {
-                                                 OutputSum sum(call);
-                                                 for (const Index offset : row) sum.add(call.in[0][start + offset]);
-                                                 sum.store(entry);
-                                               });
-                                })},
+const Op::Oracle kSumOracle = oracle_of([](auto& call) {
+  for_each_row(call, [&](std::size_t entry, Index start, const std::vector<Index>& row) {
+    OutputSum sum(call);
+    for (const Index offset : row) sum.add(call.in[0][start + offset]);
+    sum.store(entry);
+  });
+});
+
+const RegisterOp kSum(reducing({.name = "sum", .summary = "the sum over axes (null: all)", .oracle = kSumOracle},
                                [](const Reduction&, Var, Var, Var d) { return d; }));
 
 Var mean_formula(const Forward& f) {
@@ -102,23 +101,27 @@ Shapes max_shapes(const Signature& s) {
   return {reduction.output};
 }
 
+const Op::Oracle kMaxOracle = oracle_of([](auto& call) {
+  for_each_row(call, [&](std::size_t entry, Index start, const std::vector<Index>& row) {
+    RealOf<decltype(call)> largest = -kInfinity;
+    for (const Index offset : row) largest = larger(largest, call.in[0][start + offset]);
+    call.out[0][entry] = largest;
+  });
+});
+
+// Tied entries share the cotangent evenly.
+Var max_gradient(const Reduction& reduction, Var x, Var out, Var d) {
+  const Var winners = exceeds(x, out, 1);
+  return winners / total(winners, reduction.axes) * d;
+}
+
 const RegisterOp kMax(reducing({.name = "max",
                                 .summary = "the largest entry over axes (null: all); NaN if any is",
                                 .shapes = max_shapes,
                                 .draw = [](Draw& draw) { draw_reduction(draw, 1); },
-                                .oracle = oracle_of([](auto& call) {
-                                  for_each_row(call,
-                                               [&](std::size_t entry, Index start, const std::vector<Index>& row) {
-                                                 auto& largest = call.out[0][entry] = -kInfinity;
-                                                 for (const Index offset : row)
-                                                   largest = larger(largest, call.in[0][start + offset]);
-                                               });
-                                }),
+                                .oracle = kMaxOracle,
                                 .exact = true},
-                               [](const Reduction& r, Var x, Var out, Var d) {
-                                 const Var winners = exceeds(x, out, 1);
-                                 return winners / total(winners, r.axes) * d;
-                               }));
+                               max_gradient));
 
 Var logsumexp_formula(const Forward& f) {
   const Shape axes = Reduction(f.in[0].shape(), f.attrs).axes;

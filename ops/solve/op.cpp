@@ -65,22 +65,19 @@ std::vector<Identity> inv_identities(const Signature& s, const Tensors& in, cons
   return {right};
 }
 
-const RegisterOp kInv(on_matrices({
-                                      .name = "inv",
-                                      .summary = "the inverse of x",
-                                      .example = R"({"inputs": {"x": [4, 4]}})",
-                                      .inputs = {{"x"}},
-                                      .shapes = [](const Signature& s) -> Shapes { return {square_shape(s, 0, "x")}; },
-                                      .draw = draw_square,
-                                      .formula =
-                                          [](const Forward& f) {
-                                            return emit("solve", {f.in[0], identity_like(f.in[0], f.shape.back())});
-                                          },
-                                      .rule = [](const Backward& b) -> Vars {
-                                        return {-matmul(b.out[0], matmul(b.d_out[0], b.out[0], false, true), true)};
-                                      },
-                                      .identities = inv_identities,
-                                  },
+Var inv_formula(const Forward& f) { return emit("solve", {f.in[0], identity_like(f.in[0], f.shape.back())}); }
+
+Vars inv_rule(const Backward& b) { return {-matmul(b.out[0], matmul(b.d_out[0], b.out[0], false, true), true)}; }
+
+const RegisterOp kInv(on_matrices({.name = "inv",
+                                   .summary = "the inverse of x",
+                                   .example = R"({"inputs": {"x": [4, 4]}})",
+                                   .inputs = {{"x"}},
+                                   .shapes = [](const Signature& s) -> Shapes { return {square_shape(s, 0, "x")}; },
+                                   .draw = draw_square,
+                                   .formula = inv_formula,
+                                   .rule = inv_rule,
+                                   .identities = inv_identities},
                                   0, invertible_matrix));
 
 }  // namespace
