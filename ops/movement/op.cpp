@@ -233,13 +233,19 @@ const Op::Oracle kCastOracle = oracle_of([](auto& call) {
   if (call.is_read_later) round_to_storage(call, *parse_dtype(call.attrs().text("to")));
 });
 
+// Finite differences know nothing of a cotangent's narrowing, so it counts as a rounding error.
+Var cast_gradient(Var x, Var /*out*/, Var d) {
+  const Var gradient = cast(d, x.dtype());
+  return x.dtype() == d.dtype() ? gradient : jittered(gradient, gradient, 1);
+}
+
 const RegisterOp kCast(elementwise({.name = "cast",
                                     .summary = "x in the float dtype `to`, ties to even",
                                     .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"to": "float16"}})",
                                     .attrs = {{"to", AttrKind::dtype}},
                                     .oracle = kCastOracle,
                                     .exact = true},
-                                   [](Var x, Var, Var d) { return cast(d, x.dtype()); }));
+                                   cast_gradient));
 
 const RegisterOp kDiagEmbed(Op{
     .name = "diag_embed",
