@@ -123,10 +123,37 @@ const RegisterOp kMax(reducing({.name = "max",
                                 .exact = true},
                                max_gradient));
 
+// ln sum, where sum is Σ eˣ of rows whose largest x is 0. Near 1 the sum has lost the other terms, so they are added
+// again without it; the sum still brings its rounding error.
+template <class Real>
+void log_of_sum_oracle(OracleCall<Real>& call) {
+  const Broadcast sum(call, 1);
+  for_each_row(call, [&](std::size_t entry, Index start, const std::vector<Index>& row) {
+    call.out[0][entry] = std::log(sum[entry]);
+    if (!(sum.exact(entry) >= 1 && sum.exact(entry) < 1.001)) return;
+    Real others = sum.deviation(entry);
+    for (const Index offset : row) {
+      const Real x = call.exact_in[0][start + offset];
+      others += x == 0 ? 0 : std::exp(x);
+    }
+    call.out[0][entry] = std::log1p(others);
+  });
+  round_output(call, [&](std::size_t i) { return 1 + 2 * std::fabs(call.out[0][i]); });
+}
+
+// Only formulas use it.
+const RegisterOp kLogOfSum(Op{
+    .name = "_log_of_sum",
+    .inputs = {{"x"}, {"sum"}},
+    .attrs = {integers_attr("axes"), flag_attr("keepdims")},
+    .shapes = [](const Signature& s) -> Shapes { return {s.shape(1)}; },
+    .oracle = oracle_of([](auto& call) { log_of_sum_oracle(call); }),
+});
+
 Var logsumexp_formula(const Forward& f) {
   const Shape axes = Reduction(f.in[0].shape(), f.attrs).axes;
   const Var shift = emit("_finite_part", {peak(f.in[0], axes)});
-  return reshape(stored(log(stored(total(exp(f.in[0] - shift), axes)))), f.shape) + reshape(shift, f.shape);
+  return reshape(log_sum_exp(f.in[0] - shift, axes), f.shape) + reshape(shift, f.shape);
 }
 
 const RegisterOp kLogsumexp(

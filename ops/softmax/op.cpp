@@ -16,7 +16,7 @@ Var softmax_formula(const Forward& f) {
 Var log_softmax_formula(const Forward& f) {
   const Var top = peak(f.in[0], softmax_axes(f.attrs));
   const Var shifted = f.in[0] - top;
-  return undecided_at_infinity(shifted - stored(log(stored(total(exp(shifted), softmax_axes(f.attrs))))), top, true);
+  return undecided_at_infinity(shifted - log_sum_exp(shifted, softmax_axes(f.attrs)), top, true);
 }
 
 const RegisterOp kSoftmax(along_axis({

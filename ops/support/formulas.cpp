@@ -41,6 +41,10 @@ Var peak(Var x, const Shape& axes) {
   return emit("max", {x}, {{"axes", axes}, {"keepdims", true}});
 }
 
+Var log_sum_exp(Var shifted, const Shape& axes) {
+  return stored(emit("_log_of_sum", {shifted, stored(total(exp(shifted), axes))}, {{"axes", axes}}));
+}
+
 Var reduced_loss(Var terms, const Attrs& attrs) {
   const std::string& reduction = attrs.text("reduction");
   return reduction == "none" ? terms : emit(reduction, {stored(terms)});

@@ -22,6 +22,8 @@ Var sliced(Var x, Index axis, Index start, Index end);
 // These keep the reduced axes. The peak of nothing is −∞.
 Var total(Var x, const Shape& axes);
 Var peak(Var x, const Shape& axes);
+// For formulas: ln Σ eˣ of rows whose peak is 0.
+Var log_sum_exp(Var shifted, const Shape& axes);
 // The cotangent of each of the `count` terms of a mean. With no term it must stay finite, to differentiate again.
 inline Var share_of(Var d, Index count) { return count == 0 ? d : d / static_cast<double>(count); }
 // The `reduction` attribute of a loss, and the factor that it gives each term's gradient.
