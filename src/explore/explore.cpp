@@ -1,23 +1,192 @@
 #include "explore/explore.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
 
-#include "run/run.hpp"
-#include "spec/example.hpp"
-#include "spec/load.hpp"
+#include <algorithm>
+#include <mutex>
+
+#include "explore/coverage.hpp"
+#include "explore/findings.hpp"
+#include "explore/schedule.hpp"
+#include "explore/subjects.hpp"
+#include "run/shard.hpp"
 
 namespace opvet {
+namespace {
+
+// After this many on one device, an op's other cases are skipped.
+constexpr int kMostHangs = 2;
+constexpr int kMostErrors = 30;
+
+struct PlannedCase {
+  const Subject* subject;
+  std::string id;
+  Settings settings;
+  Index place;
+
+  Trial trial() const { return Trial::make(*subject, Chooser(settings)).value(); }
+};
+
+// The hangs and errors of one op on one device.
+struct Mishaps {
+  int hangs = 0;
+  int errors = 0;
+
+  void add(const CaseResult& result, double timeout) {
+    hangs += symptom_of(result, timeout).hangs ? 1 : 0;
+    errors += result.status == Status::error ? 1 : 0;
+  }
+  bool are_too_many() const { return hangs >= kMostHangs || errors >= kMostErrors; }
+  std::string reason() const {
+    return hangs >= kMostHangs ? fmt::format("not run after {} time-outs of this op", kMostHangs)
+                               : fmt::format("not run after {} errors of this op", kMostErrors);
+  }
+};
+
+using OpOnDevice = std::pair<std::string, std::size_t>;
+
+// Job j is case j / devices on device j % devices.
+class Exploration {
+ public:
+  Exploration(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options, Observer& observer)
+      : run_(run),
+        options_(options),
+        observer_(observer),
+        bench_(run, observer),
+        subjects_(select_subjects(given, options, bench_)) {}
+
+  Report report() {
+    Report report = bench_.empty_report("explore");
+    report.complete = plan() && judge_all();
+    settle_skips();
+    report.complete = report.complete && sort_out_all();
+    for (std::optional<CaseResult>& result : results_) {
+      if (result) report.results.push_back(std::move(*result));
+    }
+    report.notes = coverage_notes(report, options_.shard);
+    return report;
+  }
+
+ private:
+  const PlannedCase& case_of(std::size_t job) const { return cases_[job / bench_.device_count()]; }
+  OpOnDevice group_of(std::size_t job) const { return {case_of(job).subject->op, job % bench_.device_count()}; }
+  Runner runner(std::size_t device) const { return {bench_, run_, observer_, device}; }
+
+  bool plan() {
+    // The given cases of one op share its number of cases.
+    std::map<std::string, int> sharing;
+    for (const auto& subject : subjects_) ++sharing[subject->op];
+    std::vector<std::vector<Settings>> schedules(subjects_.size());
+    const bool is_complete = bench_.for_each(subjects_.size(), [&](std::size_t i) {
+      schedules[i] = schedule(*subjects_[i], (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1, run_.seed);
+    });
+    if (!is_complete) return false;
+    std::vector<std::string> ids;
+    for (std::size_t i = 0; i < subjects_.size(); ++i) {
+      for (std::size_t number = 0; number < schedules[i].size(); ++number) {
+        const std::string id = fmt::format("{}-{}", subjects_[i]->name, number + 1);
+        cases_.push_back({subjects_[i].get(), id, std::move(schedules[i][number]), std::ssize(ids)});
+        ids.push_back(subjects_[i]->suite + "/" + id);
+      }
+    }
+    if (options_.shard) {
+      const std::vector<bool> chosen = in_shard(ids, *options_.shard);
+      std::erase_if(cases_, [&](const PlannedCase& planned) { return !chosen[planned.place]; });
+    }
+    return true;
+  }
+
+  CaseResult not_run(std::size_t job, const Mishaps& mishaps) const {
+    const PlannedCase& planned = case_of(job);
+    return {.suite = planned.subject->suite,
+            .id = planned.id,
+            .op = planned.subject->op,
+            .dtype = std::string(name_of(static_cast<DType>(planned.settings.at({ChoiceKind::dtype})))),
+            .device = bench_.address(group_of(job).second).name,
+            .status = Status::skipped,
+            .message = mishaps.reason(),
+            .place = planned.place};
+  }
+
+  bool judge_all() {
+    results_.resize(cases_.size() * bench_.device_count());
+    observer_.started(results_.size());
+    std::mutex mutex;
+    std::map<OpOnDevice, Mishaps> mishaps;
+    return bench_.for_each(results_.size(), [&](std::size_t job) {
+      const PlannedCase& planned = case_of(job);
+      const OpOnDevice group = group_of(job);
+      std::unique_lock lock(mutex);
+      const Mishaps so_far = mishaps[group];
+      lock.unlock();
+      CaseResult result = so_far.are_too_many() ? not_run(job, so_far)
+                                                : runner(group.second).judge(planned.trial(), planned.id, run_.timeout);
+      if (observer_.interrupted()) return;
+      result.place = planned.place;
+      if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, group.second);
+      lock.lock();
+      mishaps[group].add(result, run_.timeout);
+      observer_.finished(result);
+      results_[job] = std::move(result);
+    });
+  }
+
+  // Cases that were under way when their op was given up are skipped too, so that --jobs changes no result.
+  void settle_skips() {
+    std::map<OpOnDevice, Mishaps> mishaps;
+    for (std::size_t job = 0; job < results_.size(); ++job) {
+      std::optional<CaseResult>& result = results_[job];
+      if (!result) continue;
+      Mishaps& so_far = mishaps[group_of(job)];
+      if (so_far.are_too_many()) result = not_run(job, so_far);
+      so_far.add(*result, run_.timeout);
+    }
+  }
+
+  bool sort_out_all() {
+    std::map<OpOnDevice, std::vector<Failure>> by_group;
+    for (std::size_t job = 0; job < results_.size(); ++job) {
+      std::optional<CaseResult>& result = results_[job];
+      if (result && is_failure(result->status)) by_group[group_of(job)].push_back({case_of(job).trial(), &*result});
+    }
+    const std::vector groups(by_group.begin(), by_group.end());
+    return bench_.for_each(groups.size(),
+                           [&](std::size_t i) { sort_out_failures(groups[i].second, runner(groups[i].first.second)); });
+  }
+
+  std::vector<std::string> rerun_words(const Subject& subject, std::size_t device) const {
+    std::vector<std::string> words{"opvet", "explore"};
+    const auto add = [&](const char* option, const auto& value) {
+      words.insert(words.end(), {option, fmt::format("{}", value)});
+    };
+    const std::string spec = subject.spec.string();
+    if (!spec.empty()) words.push_back(spec.starts_with('-') ? "./" + spec : spec);
+    add("--device", bench_.address(device).argument);
+    if (run_.baseline) add("--baseline", *run_.baseline);
+    add("--op", subject.op);
+    if (!options_.dtypes.empty() || bench_.device_count() > 1) {
+      for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));
+    }
+    if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
+    if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
+    add("--seed", run_.seed);
+    return words;
+  }
+
+  const RunOptions& run_;
+  const ExploreOptions& options_;
+  Observer& observer_;
+  Bench bench_;
+  Subjects subjects_;
+  std::vector<PlannedCase> cases_;
+  std::vector<std::optional<CaseResult>> results_;
+};
+
+}  // namespace
 
 Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
                Observer& observer) {
-  std::vector<Case> cases = given;
-  for (const Op* op : catalogue()) {
-    if (!given.empty() || (!options.ops.empty() && std::ranges::count(options.ops, op->name) == 0)) continue;
-    for (Case& one : parse_spec(example_spec(*op), op->name + ".json")) cases.push_back(std::move(one));
-  }
-  Report report = run_cases(cases, run, observer);
-  report.command = "explore";
-  return report;
+  return Exploration(given, run, options, observer).report();
 }
 
 }  // namespace opvet

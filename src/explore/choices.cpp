@@ -1,0 +1,26 @@
+#include "explore/choices.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace opvet {
+
+Index Choice::simplest() const { return key.kind == ChoiceKind::size ? std::max<Index>(options[0], 1) : options[0]; }
+
+Index Chooser::among(ChoiceKind kind, const std::string& name, std::vector<Index> options) {
+  Choice choice{{kind, name}, std::move(options)};
+  const auto set = settings_.find(choice.key);
+  choice.value = set == settings_.end() ? otherwise_(choice) : set->second;
+  const bool is_option = kind == ChoiceKind::size ? choice.value >= choice.options[0]
+                                                  : std::ranges::count(choice.options, choice.value) > 0;
+  if (!is_option) choice.value = choice.simplest();
+  return record_.emplace_back(std::move(choice)).value;
+}
+
+Index Chooser::between(ChoiceKind kind, const std::string& name, Index low, Index high) {
+  std::vector<Index> options(std::max<Index>(high - low + 1, 1));
+  std::iota(options.begin(), options.end(), low);
+  return among(kind, name, std::move(options));
+}
+
+}  // namespace opvet

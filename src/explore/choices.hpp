@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tensor/shape.hpp"
+
+// A case is a function of named choices. To replay, vary or shrink it is to set some of them.
+namespace opvet {
+
+// In the order in which a failure's needs are told.
+enum class ChoiceKind : std::uint8_t {
+  values,     // the Profile of an input
+  layout,     // of an input, or of the cotangents
+  size,       // the length of an axis
+  pick,       // any other choice of an op's recipe
+  attribute,  // a flag, or one of an attribute's words
+  presence,   // of an optional input
+  dtype,
+  cotangent,  // 1 for cotangents of one sign
+  order,      // of the highest derivative that is checked
+  digits,     // 0 for values of few digits
+};
+
+struct ChoiceKey {
+  ChoiceKind kind = ChoiceKind::pick;
+  std::string name;
+
+  bool operator==(const ChoiceKey&) const = default;
+  bool operator<(const ChoiceKey& other) const { return kind != other.kind ? kind < other.kind : name < other.name; }
+};
+
+struct Choice {
+  ChoiceKey key;
+  std::vector<Index> options;  // the simplest first. A size has one, its least value, and no upper end
+  Index value = 0;
+
+  Index simplest() const;
+};
+
+using Settings = std::map<ChoiceKey, Index>;
+
+// Answers each choice from the settings, or else from `otherwise`, and keeps a record.
+class Chooser {
+ public:
+  explicit Chooser(const Settings& settings, std::function<Index(const Choice&)> otherwise = &Choice::simplest)
+      : settings_(settings), otherwise_(std::move(otherwise)) {}
+
+  // An answer that is no option becomes the simplest one.
+  Index among(ChoiceKind kind, const std::string& name, std::vector<Index> options);
+  Index between(ChoiceKind kind, const std::string& name, Index low, Index high);
+  Index size(const std::string& name, Index least) { return among(ChoiceKind::size, name, {least}); }
+
+  std::vector<Choice> take_record() { return std::move(record_); }
+
+ private:
+  const Settings& settings_;
+  std::function<Index(const Choice&)> otherwise_;
+  std::vector<Choice> record_;
+};
+
+}  // namespace opvet

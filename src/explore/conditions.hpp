@@ -1,0 +1,20 @@
+#pragma once
+
+#include "explore/prober.hpp"
+
+namespace opvet {
+
+// A choice of a failing trial that cannot change freely, or the failure goes.
+struct Condition {
+  ChoiceKey key;
+  std::vector<Index> values;  // those that did not pass; for a size, the failing one
+  std::string text;           // completes "only when …"
+};
+
+// Found by varying one choice at a time.
+std::vector<Condition> conditions_of(const Trial& smallest, Prober& prober);
+
+// Whether another trial has what the failure of `smallest` needs.
+bool meets(const Trial& trial, const Trial& smallest, const std::vector<Condition>& conditions);
+
+}  // namespace opvet

@@ -1,0 +1,119 @@
+#include "explore/shrink.hpp"
+
+#include <algorithm>
+
+namespace opvet {
+namespace {
+
+constexpr int kMostShrinkPasses = 4;
+constexpr int kMostBisections = 7;
+
+class Shrinker {
+ public:
+  Shrinker(Trial failing, Prober& prober) : best_(std::move(failing)), prober_(prober) {}
+
+  Trial run() {
+    using enum ChoiceKind;
+    // Long strides first, since a failing probe may cost a time-out.
+    if (!simplify_all({layout, size, pick, attribute, presence, cotangent, order})) {
+      simplify_all({order});
+      simplify_all({size, pick, attribute, presence});
+      simplify_all({layout, cotangent});
+    }
+    for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
+      const Settings before = best_.settings();
+      for (const ChoiceKind kind : {order, values, layout, presence, cotangent}) simplify_each(kind);
+      shorten_axes();
+      for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
+      move_lengths_forward();
+      if (best_.settings() == before) break;
+    }
+    simplify_each(digits);
+    return std::move(best_);
+  }
+
+ private:
+  // Takes the changes if the failure stays.
+  bool attempt(const Settings& changes) {
+    std::optional<Trial> trial = best_.with(changes);
+    if (!trial || trial->settings() == best_.settings() || prober_.probe(trial) != Probe::same) return false;
+    best_ = std::move(*trial);
+    return true;
+  }
+
+  std::vector<Choice> choices_of(ChoiceKind kind) const {
+    std::vector<Choice> choices = best_.choices();
+    std::erase_if(choices, [&](const Choice& choice) { return choice.key.kind != kind; });
+    return choices;
+  }
+
+  bool simplify_all(std::initializer_list<ChoiceKind> kinds) {
+    Settings changes;
+    for (const ChoiceKind kind : kinds) {
+      for (const Choice& choice : choices_of(kind)) changes[choice.key] = choice.simplest();
+    }
+    return attempt(changes);
+  }
+
+  void simplify_each(ChoiceKind kind) {
+    for (const Choice& choice : choices_of(kind)) {
+      for (const Index option : choice.options) {
+        if (option == choice.value || !best_.value_of(choice.key) || attempt({{choice.key, option}})) break;
+        // Only picks and orders are on a scale.
+        if (kind != ChoiceKind::pick && kind != ChoiceKind::order) break;
+      }
+    }
+  }
+
+  // The shortest first, which makes the probes of the longest cheap. Then equal ones together, in case that matters.
+  void shorten_axes() {
+    std::vector<Choice> axes = choices_of(ChoiceKind::size);
+    std::ranges::stable_sort(axes, {}, &Choice::value);
+    for (const Choice& axis : axes) shorten({axis.key}, axis.value);
+    std::map<Index, std::vector<ChoiceKey>> by_length;
+    for (const Choice& axis : choices_of(ChoiceKind::size)) by_length[axis.value].push_back(axis.key);
+    for (const auto& [length, keys] : by_length) {
+      if (keys.size() > 1) shorten(keys, length);
+    }
+  }
+
+  // Climbs 1, 2, 3, 5, 9, 17, …, since limits lie at powers of two, then bisects.
+  void shorten(const std::vector<ChoiceKey>& axes, Index length) {
+    const auto fails_at = [&](Index candidate) {
+      Settings changes;
+      for (const ChoiceKey& axis : axes) changes[axis] = candidate;
+      if (!attempt(changes)) return false;
+      length = candidate;
+      return true;
+    };
+    if (length == 0) fails_at(1);
+    Index passing = 0;
+    for (Index step = 1; step < length && !fails_at(step); step = step < 3 ? step + 1 : 2 * step - 1) passing = step;
+    // A failure that one entry less removes is most likely at its limit.
+    if (length - passing > 1 && !fails_at(length - 1)) return;
+    for (int round = 0; round < kMostBisections && length - passing > 1; ++round) {
+      const Index middle = (passing + length) / 2;
+      if (!fails_at(middle)) passing = middle;
+    }
+  }
+
+  // Where any axis will do, the first that is drawn gets the length, so that duplicates shrink to the same case.
+  void move_lengths_forward() {
+    const std::vector<Choice> axes = choices_of(ChoiceKind::size);
+    for (std::size_t to = 0; to < axes.size(); ++to) {
+      for (std::size_t from = to + 1; from < axes.size(); ++from) {
+        if (axes[to].value != 1 || axes[from].value == 1) continue;
+        if (attempt({{axes[to].key, axes[from].value}, {axes[from].key, 1}})) return;
+      }
+    }
+  }
+
+  Trial best_;
+  Prober& prober_;
+};
+
+}  // namespace
+
+Trial shrink(Trial failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
+
+}  // namespace opvet

@@ -1,0 +1,160 @@
+#include "explore/trial.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/error.hpp"
+
+namespace opvet {
+namespace {
+
+// A Hessian takes a backward pass for each input entry.
+constexpr Index kMostHessianEntries = 64;
+
+// Those that differ from the contiguous one at this shape.
+std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
+  std::vector<Index> options;
+  const auto add = [&](Layout layout) { options.push_back(static_cast<Index>(layout)); };
+  add(Layout::contiguous);
+  if (shape.size() > 1) add(Layout::transposed);
+  if (!shape.empty()) add(Layout::strided);
+  add(Layout::offset);
+  if (may_repeat && !shape.empty() && shape[0] > 1) add(Layout::broadcast);
+  return options;
+}
+
+double with_four_bits(double value) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::isfinite(value) ? std::ldexp(std::trunc(fraction * 16) / 16, exponent) : value;
+}
+
+}  // namespace
+
+std::optional<Trial> Trial::make(const Subject& subject, Chooser chooser) {
+  try {
+    return Trial(subject, chooser);
+  } catch (const OpError&) {
+    return std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+Trial::Trial(const Subject& subject, Chooser& chooser) : subject_(&subject) {
+  std::vector<Index> dtypes(subject.dtypes.size());
+  std::ranges::transform(subject.dtypes, dtypes.begin(), [](DType dtype) { return static_cast<Index>(dtype); });
+  sketch_ = subject.sketch(chooser, static_cast<DType>(chooser.among(ChoiceKind::dtype, "", dtypes)));
+  choose_inputs(chooser);
+  choose_checks(chooser);
+  has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
+  choices_ = chooser.take_record();
+}
+
+void Trial::choose_inputs(Chooser& chooser) {
+  for (std::size_t i = 0; i < graph().inputs.size(); ++i) {
+    const std::string& name = graph().name_of(graph().inputs[i]);
+    const TensorType& type = graph().type_of(graph().inputs[i]);
+    const InputTraits& traits = sketch_.traits[i];
+    std::vector<Index> profiles;
+    for (Index profile = 0; profile < static_cast<Index>(kProfileCount); ++profile) {
+      if (suits(static_cast<Profile>(profile), traits, type)) profiles.push_back(profile);
+    }
+    const bool may_repeat = !traits.needs.is_matrix || type.shape.size() > 2;
+    const InputPlan plan{
+        static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
+        static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layout_options(type.shape, may_repeat)))};
+    if (plan.layout != Layout::contiguous) sketch_.keys["inputs"][name]["layout"] = name_of(plan.layout);
+    inputs_.push_back(plan);
+  }
+}
+
+void Trial::choose_checks(Chooser& chooser) {
+  SpecJson& checks = sketch_.keys["checks"];
+  Index input_entries = 0;
+  for (const ValueId input : graph().inputs) input_entries += count_of(graph().type_of(input).shape);
+  const bool has_second = checks.contains("hessian") || checks.contains("third_order");
+  const Index least = checks.contains("output") || checks.contains("properties") ? 0 : checks.contains("grad") ? 1 : 2;
+  Index most = has_second && input_entries <= kMostHessianEntries ? 2 : checks.contains("grad") ? 1 : 0;
+  for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
+  if (most < least) throw InputError("no check applies");
+
+  const Index order = chooser.between(ChoiceKind::order, "", least, most);
+  if (order < 2) checks.erase("hessian");
+  if (order < 2) checks.erase("third_order");
+  if (order < 1) checks.erase("grad");
+  if (!checks.contains("grad")) return;
+  if (chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1) checks["grad"]["cotangent"] = {{"uniform", {0.5, 1.5}}};
+  const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
+  const auto layout = static_cast<Layout>(
+      chooser.among(ChoiceKind::layout, kCotangentName, layout_options(result ? result->shape : Shape{2, 2}, true)));
+  if (layout != Layout::contiguous) checks["grad"]["cotangent"]["layout"] = name_of(layout);
+}
+
+Settings Trial::settings() const {
+  Settings settings;
+  for (const Choice& choice : choices_) settings[choice.key] = choice.value;
+  return settings;
+}
+
+std::optional<Index> Trial::value_of(const ChoiceKey& key) const {
+  const auto found = std::ranges::find(choices_, key, &Choice::key);
+  return found == choices_.end() ? std::nullopt : std::optional(found->value);
+}
+
+Index Trial::entries() const {
+  Index entries = 0;
+  for (const Value& value : graph().values) entries += value.type ? count_of(value.type->shape) : 0;
+  return entries;
+}
+
+std::optional<Trial> Trial::with(const Settings& changes) const {
+  Settings all = changes;
+  all.merge(settings());
+  return make(*subject_, Chooser(all));
+}
+
+Tensor Trial::values_of(std::size_t input, Random random) const {
+  const TensorType& type = graph().type_of(graph().inputs[input]);
+  const InputTraits& traits = sketch_.traits[input];
+  // Only the first slice of a broadcast input counts, so that must hold the profile.
+  TensorType drawn = type;
+  if (inputs_[input].layout == Layout::broadcast) drawn.shape[0] = 1;
+  std::vector<double> values = profile_values(inputs_[input].profile, traits, drawn, random);
+  if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
+    std::ranges::transform(values, values.begin(), with_four_bits);
+  }
+  values.resize(count_of(type.shape));
+  return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
+}
+
+Case Trial::realise(const std::string& id, std::uint64_t seed) const {
+  SpecJson keys = sketch_.keys;
+  keys["name"] = id;
+  Case spec = case_from_keys(keys);
+  spec.suite = subject_->suite;
+  spec.checks.by_default = true;  // a check that the device cannot serve is left out
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    spec.inputs[i].values = values_of(i, Random(seed).fork(id).fork(spec.inputs[i].name));
+  }
+  return spec;
+}
+
+std::string Trial::text() const {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const TensorType& type = graph().type_of(graph().inputs[i]);
+    std::string part =
+        fmt::format("{} {} {}", graph().name_of(graph().inputs[i]), to_text(type.shape), name_of(type.dtype));
+    if (inputs_[i].layout != Layout::contiguous) part += fmt::format(" {}", name_of(inputs_[i].layout));
+    if (inputs_[i].profile != Profile::plain) part += fmt::format(" ({})", phrase_of(inputs_[i].profile));
+    parts.push_back(std::move(part));
+  }
+  const SpecJson attrs = sketch_.keys.value("attrs", SpecJson());
+  for (const auto& item : attrs.items()) parts.push_back(item.key() + "=" + item.value().dump());
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace opvet

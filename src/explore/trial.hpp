@@ -1,0 +1,50 @@
+#pragma once
+
+#include "explore/subject.hpp"
+
+namespace opvet {
+
+// One case of a subject with all its choices made, and no values yet.
+class Trial {
+ public:
+  // Nothing where the choices make no valid case.
+  static std::optional<Trial> make(const Subject& subject, Chooser chooser);
+
+  const Subject& subject() const { return *subject_; }
+  const Graph& graph() const { return sketch_.graph; }
+  const std::vector<Choice>& choices() const { return choices_; }
+  Settings settings() const;
+  std::optional<Index> value_of(const ChoiceKey& key) const;
+  DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
+  // Of its inputs and of every node's outputs.
+  Index entries() const;
+
+  // The same but for these choices.
+  std::optional<Trial> with(const Settings& changes) const;
+  // Its values depend on the seed and the id. Throws InputError.
+  Case realise(const std::string& id, std::uint64_t seed) const;
+  // As "x [1, 257] float16, axes=[1]".
+  std::string text() const;
+
+ private:
+  struct InputPlan {
+    Profile profile = Profile::plain;
+    Layout layout = Layout::contiguous;
+  };
+
+  Trial(const Subject& subject, Chooser& chooser);
+  void choose_inputs(Chooser& chooser);
+  void choose_checks(Chooser& chooser);
+  Tensor values_of(std::size_t input, Random random) const;
+
+  const Subject* subject_;
+  Sketch sketch_;
+  std::vector<InputPlan> inputs_;
+  bool has_few_digits_ = false;
+  std::vector<Choice> choices_;
+};
+
+// The name of the layout choice that is no input's, since none may have a slash.
+inline const std::string kCotangentName = "/cotangent";
+
+}  // namespace opvet
