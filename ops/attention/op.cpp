@@ -45,10 +45,10 @@ Vars attention_rule(const Backward& b) {
 void draw_attention(Draw& draw) {
   const Shape batch = draw.shape("batch", 0, 2);
   const Shape key_batch = draw.broadcastable("k", batch);
-  const Index queries = draw.size("queries", 0);
   const Index keys = draw.size("keys", 1);
+  const Index queries = draw.pick("queries", 0, 3) == 3 ? keys : draw.size("queries", 0);
   const Index width = draw.size("width", 1);
-  draw.input("q", joined(batch, {queries, width}));
+  draw.input("q", joined(draw.pick("q.shared", 0, 3) == 3 ? draw.broadcastable("q", batch) : batch, {queries, width}));
   draw.input("k", joined(key_batch, {keys, width}));
   draw.input("v", joined(key_batch, {keys, draw.chance("v.own_width") ? draw.size("v.width", 1) : width}));
   draw.input("mask", joined(draw.broadcastable("mask", batch), {draw.chance("mask.one_row") ? 1 : queries, keys}));

@@ -18,8 +18,10 @@ Op broadcasting(Op op) {
   if (op.example.empty()) op.example = R"({"inputs": {"x": [3, 5], "y": [5]}})";
   op.shapes = broadcast_all;
   op.draw = [inputs = op.inputs](Draw& draw) {
-    const Shape full = draw.shape("out", 0, 4);
-    for (const Operand& input : inputs) draw.input(input.name, draw.broadcastable(input.name, full));
+    std::vector<std::string> names(inputs.size());
+    std::ranges::transform(inputs, names.begin(), &Operand::name);
+    const Shapes shapes = draw.broadcastables(names, draw.shape("out", 0, 4));
+    for (std::size_t i = 0; i < names.size(); ++i) draw.input(names[i], shapes[i]);
   };
   op.rule = [rule = op.rule](const Backward& b) {
     Vars gradients = rule(b);

@@ -44,10 +44,14 @@ Var conv2d_formula(const Forward& f) {
 }
 
 void draw_conv2d(Draw& draw) {
-  const Windows windows{draw_pair(draw, "kernel", 1, {4, 4}), draw_pair(draw, "stride", 1, {3, 3}),
-                        draw_pair(draw, "padding", 0, {2, 2}), draw_pair(draw, "dilation", 1, {2, 2})};
-  const Index groups = draw.pick("groups", 1, 3);
-  const Index channels = draw.size("channels", 1);
+  const auto steps = [&](const std::string& name) {
+    return draw.chance(name) ? draw_pair(draw, name, 1, {3, 3}) : Shape{1, 1};
+  };
+  const Windows windows{draw_window(draw), steps("stride"), draw_pair(draw, "padding", 0, {3, 3}), steps("dilation")};
+  // One group, a few, or one for each channel.
+  const Index grouping = draw.pick("grouping", 0, 3);
+  const Index groups = grouping < 2 ? 1 : grouping == 2 ? draw.pick("groups", 2, 3) : draw.size("depth", 1);
+  const Index channels = grouping == 3 ? 1 : draw.size("channels", 1);
   const Index filters = groups * draw.size("filters", 1);
   draw.input("x", joined({draw.size("batch", 0), groups * channels}, windows.draw_extent(draw)));
   draw.input("weight", joined({filters, channels}, windows.kernel));

@@ -84,18 +84,19 @@ Vars matmul_rule(const Backward& b) {
 }
 
 void draw_matmul(Draw& draw) {
-  const Shape batch = draw.shape("batch", 0, 2);
+  const Shapes batches = draw.broadcastables({"x", "y"}, draw.shape("batch", 0, 2));
   const bool transpose_x = draw.attrs().flag("transpose_x");
   const bool transpose_y = draw.attrs().flag("transpose_y");
-  const bool x_is_vector = draw.pick("x.vector", 0, 6) == 6;
-  const bool y_is_vector = draw.pick("y.vector", 0, 6) == 6;
+  const Index vectors = draw.pick("vectors", 0, 11);  // 9 for x, 10 for y, 11 for both
+  const bool x_is_vector = vectors == 9 || vectors == 11;
+  const bool y_is_vector = vectors >= 10;
   const Index k = (x_is_vector && transpose_x) || (y_is_vector && transpose_y) ? 1 : draw.size("k", 0);
   const Index m = draw.size("m", 0);
   const Index n = draw.size("n", 0);
   const Shape x = transpose_x ? Shape{k, m} : Shape{m, k};
   const Shape y = transpose_y ? Shape{n, k} : Shape{k, n};
-  draw.input("x", x_is_vector ? Shape{x[1]} : joined(draw.broadcastable("x", batch), x));
-  draw.input("y", y_is_vector ? Shape{y[0]} : joined(draw.broadcastable("y", batch), y));
+  draw.input("x", x_is_vector ? Shape{x[1]} : joined(batches[0], x));
+  draw.input("y", y_is_vector ? Shape{y[0]} : joined(batches[1], y));
 }
 
 // Besides the batch, each row of x makes one row of the output, and each column of y one column.

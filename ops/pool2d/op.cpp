@@ -23,7 +23,7 @@ Shapes pool_shapes(const Signature& s) {
 }
 
 void draw_pool(Draw& draw) {
-  Windows windows{draw_pair(draw, "kernel", 1, {4, 4})};
+  Windows windows{draw_window(draw)};
   const bool has_stride = draw.pick("stride", 0, 2) > 0;
   windows.stride = has_stride ? draw_pair(draw, "stride", 1, {3, 3}) : windows.kernel;
   // Many frameworks stop at half the kernel, so most cases do.

@@ -98,11 +98,11 @@ void draw_rectangular(Draw& draw) {
 }
 
 void draw_system(Draw& draw, const std::string& matrix, const std::string& right) {
-  const Shape batch = draw.shape("batch", 0, 2);
+  const Shapes batches = draw.broadcastables({matrix, right}, draw.shape("batch", 0, 2));
   const Index size = draw.size("n", 0);
   const Index columns = draw.size("columns", 0);
-  draw.input(matrix, joined(draw.broadcastable(matrix, batch), {size, size}));
-  draw.input(right, joined(draw.broadcastable(right, batch), {size, columns}));
+  draw.input(matrix, joined(batches[0], {size, size}));
+  draw.input(right, joined(batches[1], {size, columns}));
 }
 
 }  // namespace opvet

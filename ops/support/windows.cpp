@@ -46,12 +46,25 @@ Var Windows::unfold(Var image, double padded_with) const {
 }
 
 Shape Windows::draw_extent(Draw& draw) const {
-  const auto least = [&](std::size_t axis) { return std::max<Index>(reach(*this, axis) - 2 * padding[axis], 1); };
-  return {least(0) - 1 + draw.size("height", 1), least(1) - 1 + draw.size("width", 1)};
+  const Index height = draw.size("height", 1);
+  Shape extent{height, draw.pick("square", 0, 2) == 2 ? height : draw.size("width", 1)};
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    const Index left_over = draw.pick(fmt::format("left_over.{}", axis), 0, stride[axis] - 1);
+    extent[axis] =
+        std::max<Index>(reach(*this, axis) - 2 * padding[axis], 1) + (extent[axis] - 1) * stride[axis] + left_over;
+  }
+  return extent;
 }
 
 Shape draw_pair(Draw& draw, const std::string& name, Index low, const Shape& high) {
-  return {draw.pick(name + ".0", low, high[0]), draw.pick(name + ".1", low, high[1])};
+  const Index first = draw.pick(name + ".0", low, high[0]);
+  return {first, draw.chance(name + ".uneven") ? draw.pick(name + ".1", low, high[1]) : std::min(first, high[1])};
+}
+
+Shape draw_window(Draw& draw) {
+  // Kernels have fast paths for the smallest squares.
+  const Index side = draw.pick("kernel", 1, 5);
+  return side <= 3 ? Shape{side, side} : draw_pair(draw, "kernel", 1, side == 4 ? Shape{4, 4} : Shape{7, 7});
 }
 
 }  // namespace opvet

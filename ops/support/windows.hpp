@@ -21,5 +21,7 @@ struct Windows {
 };
 
 Shape draw_pair(Draw& draw, const std::string& name, Index low, const Shape& high);
+// Its height and width.
+Shape draw_window(Draw& draw);
 
 }  // namespace opvet

@@ -3,7 +3,7 @@
 #include "explore/subject.hpp"
 #include "graph/draw.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 class ChosenDraw : public Draw {
@@ -98,4 +98,4 @@ std::unique_ptr<Subject> catalogue_subject(const Op& op) {
   return subject;
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace opvet {
+namespace opvet::explorer {
 
 Index Choice::simplest() const { return key.kind == ChoiceKind::size ? std::max<Index>(options[0], 1) : options[0]; }
 
@@ -23,4 +23,4 @@ Index Chooser::between(ChoiceKind kind, const std::string& name, Index low, Inde
   return among(kind, name, std::move(options));
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

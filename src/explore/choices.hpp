@@ -8,7 +8,7 @@
 #include "tensor/shape.hpp"
 
 // A case is a function of named choices. To replay, vary or shrink it is to set some of them.
-namespace opvet {
+namespace opvet::explorer {
 
 // In the order in which a failure's needs are told.
 enum class ChoiceKind : std::uint8_t {
@@ -19,6 +19,7 @@ enum class ChoiceKind : std::uint8_t {
   attribute,  // a flag, or one of an attribute's words
   presence,   // of an optional input
   dtype,
+  focus,      // from 1, the one input or result that a gradient is about
   cotangent,  // 1 for cotangents of one sign
   order,      // of the highest derivative that is checked
   digits,     // 0 for values of few digits
@@ -61,4 +62,4 @@ class Chooser {
   std::vector<Choice> record_;
 };
 
-}  // namespace opvet
+}  // namespace opvet::explorer

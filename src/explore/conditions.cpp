@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 std::string any_of_words(std::vector<std::string> words) {
@@ -70,6 +70,8 @@ std::string option_word(const Trial& trial, const ChoiceKey& key, Index value) {
       return std::string(name_of(static_cast<DType>(value)));
     case ChoiceKind::presence:
       return value == 0 ? "absent" : "given";
+    case ChoiceKind::focus:
+      return trial.with({{key, value}}).value_or(trial).focus_name(key.name);
     case ChoiceKind::cotangent:
       return "of one sign";
     default:
@@ -80,6 +82,7 @@ std::string option_word(const Trial& trial, const ChoiceKey& key, Index value) {
 std::string option_lead(const ChoiceKey& key) {
   if (key.kind == ChoiceKind::dtype) return "the dtype is";
   if (key.kind == ChoiceKind::values) return key.name + " holds";
+  if (key.kind == ChoiceKind::focus) return key.name == "wrt" ? "the only gradient is by" : "the only cotangent is for";
   if (key.kind == ChoiceKind::cotangent) return "the cotangent is";
   if (key.kind != ChoiceKind::layout) return key.name + " is";
   return fmt::format("the layout of {} is", key.name == kCotangentName ? "the cotangent" : key.name);
@@ -105,7 +108,7 @@ Condition pick_condition(const Trial& smallest, const Choice& choice, Prober& pr
 
 Condition option_condition(const Trial& smallest, const Choice& choice, Prober& prober) {
   const ChoiceKind kind = choice.key.kind;
-  const bool has_neutral = kind <= ChoiceKind::layout || kind == ChoiceKind::cotangent;
+  const bool has_neutral = kind <= ChoiceKind::layout || kind >= ChoiceKind::focus;
   if (has_neutral && choice.value == choice.simplest()) return {};
   Condition condition{choice.key, {choice.value}};
   std::vector<std::string> words{option_word(smallest, choice.key, choice.value)};
@@ -157,4 +160,4 @@ bool meets(const Trial& trial, const Trial& smallest, const std::vector<Conditio
   });
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -2,7 +2,7 @@
 
 #include "explore/prober.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 // A choice of a failing trial that cannot change freely, or the failure goes.
 struct Condition {
@@ -17,4 +17,4 @@ std::vector<Condition> conditions_of(const Trial& smallest, Prober& prober);
 // Whether another trial has what the failure of `smallest` needs.
 bool meets(const Trial& trial, const Trial& smallest, const std::vector<Condition>& conditions);
 
-}  // namespace opvet
+}  // namespace opvet::explorer

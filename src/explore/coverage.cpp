@@ -6,7 +6,7 @@
 
 #include "tensor/dtype.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 struct OpCoverage {
@@ -65,4 +65,4 @@ std::vector<std::string> coverage_notes(const Report& report, const std::optiona
   return notes;
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

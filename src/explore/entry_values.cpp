@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 double power_of_two(Index exponent) { return std::ldexp(1.0, static_cast<int>(exponent)); }
@@ -22,6 +22,7 @@ class EntryPainter {
       : values_(values),
         traits_(traits),
         dtype_(type.dtype),
+        shape_(type.shape),
         row_(type.shape.empty() ? 1 : type.shape.back()),
         random_(random) {}
 
@@ -32,6 +33,8 @@ class EntryPainter {
         return uniform(0.5, 1.5);
       case Profile::negative:
         return uniform(-1.5, -0.5);
+      case Profile::rising:
+        return rise();
       case Profile::wide:
         return uniform(-20, 20);
       case Profile::far:
@@ -44,6 +47,8 @@ class EntryPainter {
         return plant_few(past_exp_range(dtype_));
       case Profile::mixed_scales:
         return mix_scales(std::min<Index>(top / 2, 24));
+      case Profile::uneven_slices:
+        return scale_slices(std::min<Index>(top / 2 - 1, 16));
       case Profile::small:
         return scale(power_of_two(-random_.integer(7, dtype_ == DType::float16 ? 9 : 20)));
       case Profile::tiny:
@@ -108,6 +113,27 @@ class EntryPainter {
       value *= power_of_two(random_.integer(-most, most));
     }
   }
+  void scale_slices(Index most) {
+    const Index slice = traits_.needs.is_matrix ? row_ * shape_.end()[-2] : row_;
+    for (Index start = 0; start < std::ssize(values_); start += slice) {
+      const double factor = power_of_two(random_.integer(-most, most));
+      for (double& value : values_.subspan(start, slice)) value *= factor;
+    }
+  }
+
+  // The last entry along any axis is clearly the largest, so a maximum that skips a tail shows, and a running maximum
+  // changes in every block.
+  void rise() {
+    for (Index entry = 0; entry < std::ssize(values_); ++entry) {
+      double value = random_.uniform() / 4 - 2;
+      for (Index axis = std::ssize(shape_) - 1, rest = entry; axis >= 0; rest /= shape_[axis--]) {
+        const Index place = rest % shape_[axis];
+        if (place > 0) value += place + 1 == shape_[axis] ? 3 : 2.0 * place / shape_[axis];
+      }
+      values_[entry] = value;
+    }
+  }
+
   double& any_entry() { return values_[random_.integer(0, std::ssize(values_) - 1)]; }
   double any_of(const std::vector<double>& marks) { return marks[random_.integer(0, std::ssize(marks) - 1)]; }
 
@@ -117,11 +143,15 @@ class EntryPainter {
     for (double& value : values_) value = random_.uniform() < share ? any_of(marks) : value;
   }
 
-  // So few that most results do not see them. Loops treat their first and last entries apart.
+  // Once in each of a few rows, since one may hide another. Loops treat their first and last entries apart.
   void plant_few(double mark) {
-    const bool at_start = random_.integer(0, 2) == 0;
-    (at_start ? values_.front() : values_.back()) = mark;
-    for (Index more = std::min<Index>(std::ssize(values_) / 8, 3); more > 0; --more) any_entry() = mark;
+    const Index rows = std::ssize(values_) / row_;
+    const Index first = random_.integer(0, 2);
+    for (Index count = 0; count < std::clamp<Index>(rows - 1, 1, 9); ++count) {
+      const std::span row = values_.subspan((rows - 1 - count) * row_, row_);
+      const Index kind = (first + count) % 3;
+      row[kind == 0 ? row_ - 1 : kind == 1 ? 0 : random_.integer(0, row_ - 1)] = mark;
+    }
   }
 
   void plant_zeros() {
@@ -165,6 +195,7 @@ class EntryPainter {
   std::span<double> values_;
   const InputTraits& traits_;
   DType dtype_;
+  const Shape& shape_;
   Index row_;
   Random random_;
 };
@@ -178,4 +209,4 @@ void vary_entries(std::span<double> values, Profile profile, const InputTraits& 
   if (is_float(type.dtype) && profile != Profile::plain && profile != Profile::outside) painter.keep_in_domain();
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -11,7 +11,7 @@
 #include "explore/subjects.hpp"
 #include "run/shard.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 // After this many on one device, an op's other cases are skipped.
@@ -183,10 +183,13 @@ class Exploration {
 };
 
 }  // namespace
+}  // namespace opvet::explorer
+
+namespace opvet {
 
 Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
                Observer& observer) {
-  return Exploration(given, run, options, observer).report();
+  return explorer::Exploration(given, run, options, observer).report();
 }
 
 }  // namespace opvet

@@ -5,7 +5,7 @@
 #include "explore/conditions.hpp"
 #include "explore/shrink.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 // Beyond these, a failure counts as a duplicate of the first with its symptom.
@@ -85,4 +85,4 @@ void sort_out_failures(std::vector<Failure> failures, const Runner& runner) {
   }
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -2,7 +2,7 @@
 
 #include "explore/prober.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 struct Failure {
   Trial trial;
@@ -13,4 +13,4 @@ struct Failure {
 // and marks the others as duplicates. The checks of a shrunk failure become those of its smallest case.
 void sort_out_failures(std::vector<Failure> failures, const Runner& runner);
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -3,7 +3,7 @@
 
 #include "explore/subject.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 using NewLengths = std::map<Index, Index>;  // by the length in the user's case
@@ -201,4 +201,4 @@ std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs)
   return subject;
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 struct MatrixSlice {
@@ -100,4 +100,4 @@ void vary_matrices(std::vector<double>& values, Profile profile, const Needs& ne
   }
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

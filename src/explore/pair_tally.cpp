@@ -5,7 +5,7 @@
 
 #include "tensor/random.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 struct Feature {
@@ -23,7 +23,8 @@ std::vector<Feature> features_of(const std::vector<Choice>& choices) {
     const bool is_size = kind == ChoiceKind::size;
     const Index value =
         is_size ? std::ranges::lower_bound(kSizeClasses, choice.value) - kSizeClasses.begin() : choice.value;
-    const std::uint64_t hash = stable_hash(choice.key.name, 16 * value + static_cast<std::uint64_t>(kind));
+    const std::uint64_t hash =
+        stable_hash(choice.key.name, stable_hash("", 16 * value + static_cast<std::uint64_t>(kind)));
     // What is unusual about a case matters most.
     const bool is_unusual = is_size ? choice.value == 0 || choice.value > 8 : kind <= ChoiceKind::layout && value > 0;
     features.push_back({hash, is_unusual ? (is_size ? 6.0 : 2.0) : kind == ChoiceKind::dtype ? 3.0 : 1.0});
@@ -62,4 +63,4 @@ void PairTally::add(const std::vector<Choice>& choices) {
   visit_pairs(choices, [&](std::uint64_t pair, double /*weight*/) { ++counts_[pair]; });
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -4,7 +4,7 @@
 
 #include "explore/choices.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 // Counts how often each choice, and each pair of choices, has had each value. Sizes count by class.
 class PairTally {
@@ -17,4 +17,4 @@ class PairTally {
   std::unordered_map<std::uint64_t, int> counts_;
 };
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -4,7 +4,7 @@
 
 #include "tensor/error.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 // In entries. A call costs about as much as this many, however small its tensors.
@@ -85,4 +85,4 @@ bool Prober::confirm(const Trial& trial) {
   return symptom_of(result, timeout) == symptom_;
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

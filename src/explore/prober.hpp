@@ -3,7 +3,7 @@
 #include "explore/trial.hpp"
 #include "run/bench.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 // How a case fails: by its first check that does.
 struct Symptom {
@@ -58,4 +58,4 @@ class Prober {
   int errors_left_ = 0;
 };
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -7,7 +7,7 @@
 #include "explore/entry_values.hpp"
 #include "explore/matrix_values.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 struct ProfileFacts {
@@ -21,12 +21,14 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
     {"plain values", Reach::mild, 2},
     {"only positive values", Reach::mild, 2},
     {"only negative values", Reach::mild, 2},
+    {"values that rise along each axis", Reach::mild, 2},
     {"values up to ±20", Reach::wide, 2},
     {"values in the hundreds", Reach::wide, 1},
     {"values with a large positive offset", Reach::wide, 1},
     {"values with a large negative offset", Reach::wide, 1},
     {"a few values far above the rest", Reach::wide, 1},
     {"values of very different scales", Reach::full, 1},
+    {"rows or matrices of very different scales", Reach::wide, 1},
     {"small values", Reach::wide, 1},
     {"values whose squares underflow", Reach::full, 1},
     {"values near the least normal number", Reach::full, 1},
@@ -56,7 +58,8 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
 const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
 
 bool is_scaling(Profile profile) {
-  return profile == Profile::small || profile == Profile::tiny || profile == Profile::huge;
+  return profile == Profile::uneven_slices || profile == Profile::small || profile == Profile::tiny ||
+         profile == Profile::huge;
 }
 
 bool suits_domain(Profile profile, const InputTraits& traits) {
@@ -65,6 +68,8 @@ bool suits_domain(Profile profile, const InputTraits& traits) {
   const bool takes_all = traits.specials == Specials::all;
   switch (profile) {
     case Profile::positive:
+    case Profile::rising:
+    case Profile::uneven_slices:
     case Profile::wide:
     case Profile::far:
     case Profile::offset_up:
@@ -114,6 +119,7 @@ bool suits_matrices(Profile profile, const InputTraits& traits, const Shape& sha
     case Profile::junk:
     case Profile::nan_junk:
       return is_triangular;
+    case Profile::rising:
     case Profile::subnormal:
     case Profile::near_limit:
     case Profile::far:
@@ -164,4 +170,4 @@ std::vector<double> profile_values(Profile profile, const InputTraits& traits, c
   return values;
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

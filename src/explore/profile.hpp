@@ -3,18 +3,20 @@
 #include "graph/op.hpp"
 
 // The kinds of values that break kernels, and the inputs that may hold each.
-namespace opvet {
+namespace opvet::explorer {
 
 enum class Profile : std::uint8_t {
   plain,
   positive,
   negative,
+  rising,
   wide,
   far,
   offset_up,
   offset_down,
   spikes,
   mixed_scales,
+  uneven_slices,
   small,
   tiny,
   subnormal,
@@ -64,4 +66,4 @@ bool suits(Profile profile, const InputTraits& traits, const TensorType& type);
 // The same bits on every machine.
 std::vector<double> profile_values(Profile profile, const InputTraits& traits, const TensorType& type, Random random);
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -2,37 +2,81 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 
 #include "explore/pair_tally.hpp"
 #include "explore/size_plan.hpp"
 #include "tensor/error.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 constexpr int kCandidates = 10;
 constexpr int kMostAttempts = 60;
 
 using enum SizePlan;
-constexpr std::array kShapeRotation{distinct,  tile,  few,   thousands, empty, tile,      tiles,    equal, tile,
-                                    very_long, ones,  tile,  few,       empty, thousands, tile,     tiles, distinct,
-                                    tile,      equal, empty, thousands, tile,  tiles,     very_long};
-constexpr std::array kValueRotation{medium, small, tile, medium, small};
+constexpr std::array kShapeRotation{distinct,  tile,  few,   thousands, empty,     aligned, tiles,    equal, tile,
+                                    very_long, ones,  tile,  empty,     thousands, tile,    tiles,    few,   aligned,
+                                    tile,      equal, empty, thousands, tile,      tiles,   very_long};
+
+// Where a long axis should lie.
+enum class Direction : std::uint8_t {
+  any,
+  deep,    // along what the op combines: long rows, long forward sums
+  dense,   // so too, and with the most arithmetic for each entry: tiles in every loop
+  broad,   // across it: many small problems
+  fanned,  // so that many results share an input's entries: long backward sums
+};
 
 // Which inputs get the profile of a case. The others stay plain.
-enum class Spread : std::uint8_t { all, first, one };
+enum class Spread : std::uint8_t { all, first, last, one };
 
 // What is fixed of a case before its candidates are drawn.
 struct Aim {
   SizePlan sizes = small;
+  Direction direction = Direction::any;
   Index turn = 0;
   DType dtype = DType::float32;
   Profile profile = Profile::plain;
   Spread spread = Spread::all;
   bool is_about_values = false;
   bool is_packed = true;
+  bool is_focused = false;
 };
+
+// The values of cases that are about shapes, which hide no entry. Sums of one sign grow, and so show a narrow
+// accumulator; padding with zeros shows among negative values.
+constexpr std::array kShapeProfiles{Profile::plain,    Profile::positive, Profile::rising, Profile::plain,
+                                    Profile::negative, Profile::junk,     Profile::rising};
+
+double direction_fitness(const SizedTrial& sized, Direction direction) {
+  const Index depth = sized.trial.depth();
+  const bool is_deep = depth >= std::max<Index>(sized.longest, 3);
+  switch (direction) {
+    case Direction::deep:
+      return is_deep ? 1 : 0;
+    case Direction::dense:
+      return (is_deep ? 1 : 0) +
+             std::log2(work_of(sized.trial.graph()) / static_cast<double>(sized.trial.entries())) / 2;
+    case Direction::broad:
+      return is_deep ? 0 : 1;
+    case Direction::fanned:
+      return sized.trial.fan_out() * 8 >= sized.longest ? 1 : is_deep ? 0 : 0.5;
+    default:
+      return 0;
+  }
+}
+
+// How well a candidate serves the aim. Novelty, which is at most 1, decides among those that serve it alike.
+double fitness(const SizedTrial& sized, const Aim& aim) {
+  double sum = direction_fitness(sized, aim.direction) - (sized.is_cramped ? 0.2 : 0);
+  // Along a very long batch there is room for little else.
+  if (aim.sizes == very_long && aim.direction == Direction::broad) return sum + (sized.trial.depth() > 1 ? 0.05 : 0);
+  if (aim.sizes >= aligned || aim.is_about_values) sum += sized.trial.depth() > 1 ? 0.6 : 0;
+  if (aim.is_about_values) sum += sized.trial.unusual_entries() >= sized.longest ? 0.5 : 0;
+  return sum;
+}
 
 Index any_option(const Choice& choice, Random random) {
   return choice.options[random.integer(0, std::ssize(choice.options) - 1)];
@@ -58,6 +102,8 @@ Index answer(const Choice& choice, const Aim& aim, const Random& candidate) {
     case ChoiceKind::presence:
     case ChoiceKind::cotangent:
       return has_long_sums && aim.turn % 5 != 4 ? 1 : any_option(choice, random);
+    case ChoiceKind::focus:
+      return aim.is_focused ? any_option(choice, random) : 0;
     case ChoiceKind::order:
     case ChoiceKind::digits:
       return choice.options.back();
@@ -66,17 +112,22 @@ Index answer(const Choice& choice, const Aim& aim, const Random& candidate) {
   }
 }
 
-// The inputs of the trial that go back to plain values. Nothing where no input has the profile.
-std::optional<Settings> plain_inputs(const Trial& trial, Spread spread, Random random) {
+// The values of the inputs that do not keep the profile. Nothing where no input has the profile.
+std::optional<Settings> other_inputs(const Trial& trial, const Aim& aim, Random random) {
   std::vector<ChoiceKey> holders;
   for (const Choice& choice : trial.choices()) {
     if (choice.key.kind == ChoiceKind::values && choice.value != 0) holders.push_back(choice.key);
   }
   if (holders.empty()) return std::nullopt;
-  if (spread == Spread::one) shuffle_portably(holders, random);
-  Settings plain;
-  for (std::size_t i = 1; i < holders.size() && spread != Spread::all; ++i) plain[holders[i]] = 0;
-  return plain;
+  if (aim.spread == Spread::last) std::ranges::reverse(holders);
+  if (aim.spread == Spread::one) shuffle_portably(holders, random);
+  // A kernel that skips zeros loses 0·NaN and 0·∞.
+  const Profile rest =
+      aim.profile == Profile::nan || aim.profile == Profile::infinity ? Profile::zeros : Profile::plain;
+  Settings others;
+  for (std::size_t i = 1; i < holders.size() && aim.spread != Spread::all; ++i)
+    others[holders[i]] = static_cast<Index>(rest);
+  return others;
 }
 
 class Scheduler {
@@ -95,13 +146,15 @@ class Scheduler {
         number % 2 == 0 || profiles_.empty() ? shape_aim(number / 2, random) : value_aim(number / 2, random);
     std::optional<Trial> best;
     double best_score = 0;
-    for (int attempt = 0, good = 0; attempt < kMostAttempts && good < kCandidates; ++attempt) {
+    const int wanted = aim.direction == Direction::dense ? 2 * kCandidates : kCandidates;
+    for (int attempt = 0, good = 0; attempt < kMostAttempts && good < wanted; ++attempt) {
       std::optional<SizedTrial> drawn = candidate(aim, random.fork(attempt));
       if (!drawn) continue;
       good += drawn->as_planned ? 1 : 0;
       // Where the plan cannot be met, the cheapest case will do.
-      const double score =
-          drawn->as_planned ? tally_.novelty(drawn->trial.choices()) : -static_cast<double>(drawn->trial.entries());
+      const double score = drawn->as_planned
+                               ? fitness(*drawn, aim) + tally_.novelty(drawn->trial.choices()) * (1 - drawn->cost / 8)
+                               : -1 - drawn->cost;
       if (best && score <= best_score) continue;
       best = std::move(drawn->trial);
       best_score = score;
@@ -118,7 +171,7 @@ class Scheduler {
     return Trial::make(subject_, Chooser(settings, [&](const Choice& choice) { return answer(choice, aim, random); }));
   }
 
-  // Those that some input can hold.
+  // Those that some input can hold, but for the mildest, which the cases about shapes have.
   void find_profiles(Random& random) {
     std::set<Index> found;
     for (int sample = 0; sample < 16; ++sample) {
@@ -127,7 +180,9 @@ class Scheduler {
         if (choice.key.kind == ChoiceKind::values) found.insert(choice.options.begin() + 1, choice.options.end());
       }
     }
-    for (const Index profile : found) profiles_.push_back(static_cast<Profile>(profile));
+    for (const Index profile : found) {
+      if (profile > static_cast<Index>(Profile::rising)) profiles_.push_back(static_cast<Profile>(profile));
+    }
     shuffle_portably(profiles_, random);
   }
 
@@ -138,24 +193,32 @@ class Scheduler {
     aim.turn = turns_.at(static_cast<std::size_t>(aim.sizes))++;
     aim.dtype = dtype_at(aim.turn);
     aim.is_packed = random.integer(0, 4) < (aim.sizes >= thousands ? 3 : 2);
-    // Sums of one sign grow, and so show a narrow accumulator; padding with zeros shows among negative values.
-    constexpr std::array kProfiles{Profile::plain, Profile::positive, Profile::plain, Profile::negative, Profile::junk};
+    aim.is_focused = aim.sizes < medium && random.integer(0, 2) == 0;
     const Index round = aim.turn / std::ssize(subject_.dtypes);
-    if (aim.sizes >= thousands) {
-      aim.profile = kProfiles.at(round % 4);
+    if (aim.sizes == thousands) {
+      aim.direction = std::array{Direction::deep, Direction::fanned, Direction::any}.at(round % 3);
+      aim.profile = round % 3 == 2 ? Profile::plain : Profile::positive;
+    } else if (aim.sizes == very_long) {
+      aim.direction = round % 2 == 0 ? Direction::deep : Direction::broad;
+      aim.profile = aim.turn % 3 == 0 ? Profile::rising : Profile::plain;
     } else if (aim.sizes != empty) {
-      aim.profile = kProfiles.at(random.integer(0, 4));
+      if (aim.sizes == tile && round % 2 == 0) aim.direction = Direction::deep;
+      if (aim.sizes == aligned || (aim.sizes == tiles && round % 3 > 0)) aim.direction = Direction::dense;
+      aim.profile = kShapeProfiles.at(aim.turn % kShapeProfiles.size());
     }
     return aim;
   }
 
-  // Each profile meets each dtype, and then again at other sizes.
+  // Each profile meets each dtype and each kind of size.
   Aim value_aim(Index number, Random random) const {
     const Index place = number % std::ssize(profiles_);
     const Index round = number / std::ssize(profiles_);
-    constexpr std::array kSpreads{Spread::all, Spread::first, Spread::all, Spread::one, Spread::first};
-    return {.sizes = kValueRotation.at((round + place / 4) % kValueRotation.size()),
-            .turn = random.integer(0, 1000),
+    constexpr std::array kSpreads{Spread::all, Spread::first, Spread::one, Spread::all, Spread::last};
+    constexpr std::array kSizes{hundreds, hundreds, medium, hundreds, small};
+    const std::size_t kind = (round + place / 4) % kSizes.size();
+    return {.sizes = kSizes.at(kind),
+            .direction = kind == 1 ? Direction::broad : Direction::deep,
+            .turn = round + place,
             .dtype = dtype_at(round + place + offset_),
             .profile = profiles_[place],
             .spread = kSpreads.at((round + place) % kSpreads.size()),
@@ -166,13 +229,13 @@ class Scheduler {
   std::optional<SizedTrial> candidate(const Aim& aim, const Random& random) const {
     const std::optional<Trial> base = make(own_sizes_, aim, random);
     if (!base) return std::nullopt;
-    const std::optional<Settings> plain = plain_inputs(*base, aim.spread, random.fork("spread"));
+    const std::optional<Settings> others = other_inputs(*base, aim, random.fork("spread"));
     const auto remake = [&](Settings sizes) {
-      if (plain) sizes.insert(plain->begin(), plain->end());
+      if (others) sizes.insert(others->begin(), others->end());
       return make(sizes, aim, random);
     };
     std::optional<SizedTrial> sized = apply_size_plan(aim.sizes, aim.turn, *base, remake, random.fork("sizes"));
-    if (sized && aim.is_about_values) sized->as_planned = sized->as_planned && plain && sized->trial.entries() >= 8;
+    if (sized && aim.is_about_values) sized->as_planned = sized->as_planned && others && sized->trial.entries() >= 8;
     return sized;
   }
 
@@ -197,4 +260,4 @@ std::vector<Settings> schedule(const Subject& subject, int count, std::uint64_t 
   return cases;
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

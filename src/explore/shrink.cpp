@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 constexpr int kMostShrinkPasses = 4;
@@ -15,14 +15,14 @@ class Shrinker {
   Trial run() {
     using enum ChoiceKind;
     // Long strides first, since a failing probe may cost a time-out.
-    if (!simplify_all({layout, size, pick, attribute, presence, cotangent, order})) {
+    if (!simplify_all({layout, size, pick, attribute, presence, focus, cotangent, order})) {
       simplify_all({order});
       simplify_all({size, pick, attribute, presence});
-      simplify_all({layout, cotangent});
+      simplify_all({layout, focus, cotangent});
     }
     for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
       const Settings before = best_.settings();
-      for (const ChoiceKind kind : {order, values, layout, presence, cotangent}) simplify_each(kind);
+      for (const ChoiceKind kind : {order, values, layout, presence, focus, cotangent}) simplify_each(kind);
       shorten_axes();
       for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
       move_lengths_forward();
@@ -116,4 +116,4 @@ class Shrinker {
 
 Trial shrink(Trial failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

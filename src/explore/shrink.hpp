@@ -2,9 +2,9 @@
 
 #include "explore/prober.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 // The simplest trial found that fails as this one does.
 Trial shrink(Trial failing, Prober& prober);
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 struct SizeBudget {
-  Index entries;
+  double entries;
   double work;
   std::size_t long_axes;
 };
@@ -20,9 +20,11 @@ constexpr std::array<SizeBudget, kSizePlanCount> kSizeBudgets{{
     {1'000, 1e5, 0},
     {4'000, 3e5, 0},
     {4'000, 3e5, 0},
-    {5'000, 3e5, 2},
+    {20'000, 1e6, 8},
+    {10'000, 1e6, 2},
+    {10'000, 3e5, 1},
     {12'000, 1e6, 1},
-    {60'000, 5e6, 3},
+    {60'000, 7e6, 3},
     {50'000, 2e6, 1},
     {300'000, 2e7, 1},
 }};
@@ -39,12 +41,16 @@ Index long_length(SizePlan plan, Index turn, Random& random) {
   switch (plan) {
     case SizePlan::empty:
       return 0;
+    case SizePlan::aligned:
+      return turn % 3 == 0 ? 32 : Index{16} << random.integer(0, 2);
     case SizePlan::medium:
-      return random.integer(17, 80);
+      return random.integer(33, 80);
+    case SizePlan::hundreds:
+      return (Index{128} << turn % 3) + random.integer(1, 127);
     case SizePlan::tile:
       return around(kPowers.at(turn % kPowers.size()), random);
     case SizePlan::tiles:
-      return around(Index{32} << random.integer(0, 3), random);
+      return around(Index{32} << std::array{0, 1, 1, 1, 2, 2, 3}.at(random.integer(0, 6)), random);
     case SizePlan::thousands:
       return turn % 3 == 0 ? around(Index{2048} << random.integer(0, 2), random) : random.integer(4100, 6000);
     default:
@@ -55,10 +61,10 @@ Index long_length(SizePlan plan, Index turn, Random& random) {
 std::vector<Index> short_lengths(SizePlan plan, std::size_t count, Random& random) {
   std::vector<Index> lengths(count, random.integer(2, 5));
   for (std::size_t i = 0; i < count && plan != SizePlan::equal; ++i) {
-    lengths[i] = plan == SizePlan::distinct ? static_cast<Index>(i) + 2
-                 : plan == SizePlan::ones   ? (random.integer(0, 2) == 0 ? random.integer(2, 5) : 1)
-                 : plan == SizePlan::small  ? random.integer(2, 7)
-                                            : random.integer(2, 4);
+    const bool is_one =
+        plan == SizePlan::ones ? random.integer(0, 2) > 0 : plan >= SizePlan::tile && random.integer(0, 4) == 0;
+    const Index most = plan == SizePlan::small || plan == SizePlan::hundreds ? 7 : 4;
+    lengths[i] = plan == SizePlan::distinct ? static_cast<Index>(i) + 2 : is_one ? 1 : random.integer(2, most);
   }
   return lengths;
 }
@@ -100,21 +106,30 @@ std::optional<SizedTrial> apply_size_plan(SizePlan plan, Index turn, const Trial
   std::erase_if(kept, [&](const auto&) { return random.integer(0, 3) > 0; });
 
   bool as_planned = wanted == 0 || !axes.empty();
+  bool is_cramped = false;
   for (;;) {
     Settings sizes = kept;
     for (const Choice& axis : axes) sizes.emplace(axis.key, axis.value);
     std::optional<Trial> trial = remake(sizes);
     if (!trial) return std::nullopt;
-    if (trial->entries() > budget.entries || work_of(trial->graph()) > budget.work) {
-      if (halve_longest(short_axes, 2) || (long_axes.size() > 1 && halve_longest(long_axes, 40))) continue;
+    const double cost =
+        std::max(static_cast<double>(trial->entries()) / budget.entries, work_of(trial->graph()) / budget.work);
+    if (cost > 1) {
+      if (halve_longest(short_axes, 2)) continue;
+      if (long_axes.size() > 1 && halve_longest(long_axes, plan == SizePlan::aligned ? 8 : 40)) continue;
+      is_cramped = true;
       if (halve_longest(short_axes, 1)) continue;
-      as_planned = as_planned && plan < SizePlan::thousands;
+      as_planned = as_planned && plan < SizePlan::thousands && plan != SizePlan::aligned;
       if (halve_longest(long_axes, 1)) continue;
       if (!kept.empty()) return std::nullopt;
     }
-    for (const Choice& axis : long_axes) as_planned = as_planned && shows_length(trial->graph(), axis.value);
-    return SizedTrial{std::move(*trial), as_planned};
+    Index longest = 0;
+    for (const Choice& axis : long_axes) {
+      as_planned = as_planned && shows_length(trial->graph(), axis.value);
+      longest = std::max(longest, axis.value);
+    }
+    return SizedTrial{std::move(*trial), as_planned, is_cramped, longest, cost};
   }
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -2,7 +2,7 @@
 
 #include "explore/trial.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 enum class SizePlan : std::uint8_t {
   few,        // few enough entries for second derivatives
@@ -11,7 +11,9 @@ enum class SizePlan : std::uint8_t {
   ones,       // most axes of length 1
   equal,      // where axes that are mixed up still fit
   distinct,   // where they do not
+  aligned,    // all multiples of 8, for fast paths
   medium,     // two axes of some dozens
+  hundreds,   // one axis of a few blocks and a remainder
   tile,       // one axis around a power of two
   tiles,      // two or three such axes
   thousands,  // one axis of some thousands
@@ -23,6 +25,9 @@ inline constexpr std::size_t kSizePlanCount = static_cast<std::size_t>(SizePlan:
 struct SizedTrial {
   Trial trial;
   bool as_planned;  // false where the op or the budget did not allow it
+  bool is_cramped;  // the budget took its short axes down to 1
+  Index longest;    // of the axes that the plan makes long
+  double cost;      // as a share of the plan's budget
 };
 
 // New sizes for the axes of `base`, by the plan and within its budget. `remake` makes the trial that has them.
@@ -36,4 +41,4 @@ void shuffle_portably(std::vector<Item>& items, Random& random) {
   for (Index i = std::ssize(items) - 1; i > 0; --i) std::swap(items[i], items[random.integer(0, i)]);
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

@@ -4,7 +4,7 @@
 
 #include "spec/load.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 SpecJson all_checks(const Graph& graph) {
   SpecJson checks{{"output", SpecJson::object()}};
@@ -23,4 +23,4 @@ Case case_from_keys(const SpecJson& keys) {
   return std::move(parse_spec(spec.dump(), "explore.json").at(0));
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

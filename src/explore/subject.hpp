@@ -8,7 +8,7 @@
 #include "spec/case.hpp"
 #include "spec/field.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 // A case as far as its shapes and attributes.
 struct Sketch {
@@ -44,4 +44,4 @@ SpecJson all_checks(const Graph& graph);
 // A case from the keys of a spec's case. Throws InputError.
 Case case_from_keys(const SpecJson& keys);
 
-}  // namespace opvet
+}  // namespace opvet::explorer

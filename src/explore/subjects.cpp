@@ -7,7 +7,7 @@
 #include "tensor/error.hpp"
 #include "tensor/nearest.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 // Of all devices together, so that an id means the same case on each.
@@ -63,4 +63,4 @@ Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& o
                                              "your own, give a spec: opvet explore SPEC");
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

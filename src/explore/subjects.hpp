@@ -4,7 +4,7 @@
 #include "explore/subject.hpp"
 #include "run/bench.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 using Subjects = std::vector<std::unique_ptr<Subject>>;
 
@@ -12,4 +12,4 @@ using Subjects = std::vector<std::unique_ptr<Subject>>;
 // to explore. Throws InputError where that leaves nothing.
 Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const Bench& bench);
 
-}  // namespace opvet
+}  // namespace opvet::explorer

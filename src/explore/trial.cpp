@@ -7,7 +7,7 @@
 
 #include "tensor/error.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 namespace {
 
 // A Hessian takes a backward pass for each input entry.
@@ -86,11 +86,67 @@ void Trial::choose_checks(Chooser& chooser) {
   if (order < 2) checks.erase("third_order");
   if (order < 1) checks.erase("grad");
   if (!checks.contains("grad")) return;
+  choose_focus(chooser, "wrt", differentiable_inputs());
+  choose_focus(chooser, "outputs", graph().results);
   if (chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1) checks["grad"]["cotangent"] = {{"uniform", {0.5, 1.5}}};
   const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
   const auto layout = static_cast<Layout>(
       chooser.among(ChoiceKind::layout, kCotangentName, layout_options(result ? result->shape : Shape{2, 2}, true)));
   if (layout != Layout::contiguous) checks["grad"]["cotangent"]["layout"] = name_of(layout);
+}
+
+// A backward pass may take other paths when some of its results are not wanted, or some cotangents are absent.
+void Trial::choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) {
+  SpecJson& grad = sketch_.keys["checks"]["grad"];
+  if (values.size() < 2 || grad.contains(option) || !subject_->spec.empty()) return;
+  const Index focus = chooser.between(ChoiceKind::focus, option, 0, std::ssize(values));
+  if (focus > 0) grad[option] = SpecJson::array({graph().name_of(values[focus - 1])});
+}
+
+ValueIds Trial::differentiable_inputs() const {
+  const Op* op = graph().nodes.size() == 1 ? op_of(graph().nodes[0]) : nullptr;
+  ValueIds inputs = op == nullptr ? graph().inputs : graph().nodes[0].inputs;
+  for (std::size_t i = 0; op != nullptr && i < inputs.size(); ++i) {
+    if (!op->inputs[i].differentiable) inputs[i] = kAbsent;
+  }
+  std::erase_if(inputs, [&](ValueId input) { return input == kAbsent || !is_float(graph().type_of(input).dtype); });
+  return inputs;
+}
+
+Index Trial::unusual_entries() const {
+  Index entries = 0;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].profile != Profile::plain) entries += count_of(graph().type_of(graph().inputs[i]).shape);
+  }
+  return entries;
+}
+
+Index Trial::depth() const {
+  const Node& node = graph().nodes[0];
+  const Op* op = graph().nodes.size() == 1 ? op_of(node) : nullptr;
+  Index depth = 0;
+  for (const ValueId input : differentiable_inputs()) {
+    Shape shape = graph().type_of(input).shape;
+    if (op != nullptr && op->parallel_axes) {
+      const std::size_t place = std::ranges::find(node.inputs, input) - node.inputs.begin();
+      for (const ParallelAxis axis : op->parallel_axes(signature_of(graph(), node), place)) shape[axis.input_axis] = 1;
+    }
+    depth = std::max(depth, count_of(shape));
+  }
+  return depth;
+}
+
+Index Trial::fan_out() const {
+  const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
+  Index fan_out = 0;
+  for (const ValueId input : result ? differentiable_inputs() : ValueIds()) {
+    fan_out = std::max(fan_out, count_of(result->shape) / std::max<Index>(count_of(graph().type_of(input).shape), 1));
+  }
+  return fan_out;
+}
+
+std::string Trial::focus_name(const std::string& option) const {
+  return sketch_.keys.at("checks").at("grad").at(option).at(0);
 }
 
 Settings Trial::settings() const {
@@ -157,4 +213,4 @@ std::string Trial::text() const {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-}  // namespace opvet
+}  // namespace opvet::explorer

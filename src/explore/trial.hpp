@@ -2,7 +2,7 @@
 
 #include "explore/subject.hpp"
 
-namespace opvet {
+namespace opvet::explorer {
 
 // One case of a subject with all its choices made, and no values yet.
 class Trial {
@@ -18,6 +18,14 @@ class Trial {
   DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
   // Of its inputs and of every node's outputs.
   Index entries() const;
+  // Of the inputs whose values are not plain.
+  Index unusual_entries() const;
+  // The most entries of one input that the op may combine, as in the sums of the forward pass.
+  Index depth() const;
+  // The most results for each entry of one input, as in the sums of the backward pass.
+  Index fan_out() const;
+  // The input or result that a focus above 0 stands for.
+  std::string focus_name(const std::string& option) const;
 
   // The same but for these choices.
   std::optional<Trial> with(const Settings& changes) const;
@@ -35,6 +43,8 @@ class Trial {
   Trial(const Subject& subject, Chooser& chooser);
   void choose_inputs(Chooser& chooser);
   void choose_checks(Chooser& chooser);
+  void choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values);
+  ValueIds differentiable_inputs() const;
   Tensor values_of(std::size_t input, Random random) const;
 
   const Subject* subject_;
@@ -47,4 +57,4 @@ class Trial {
 // The name of the layout choice that is no input's, since none may have a slash.
 inline const std::string kCotangentName = "/cotangent";
 
-}  // namespace opvet
+}  // namespace opvet::explorer

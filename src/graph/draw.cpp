@@ -20,6 +20,21 @@ Shape Draw::broadcastable(const std::string& name, Shape full) {
   return full;
 }
 
+std::vector<Shape> Draw::broadcastables(const std::vector<std::string>& names, const Shape& full) {
+  const Index manner = pick("broadcast", 0, 5);
+  if (manner < 2) return {names.size(), full};
+  const bool take_turns = full.size() > 1 && manner == 5;
+  const std::size_t first = take_turns ? pick("crossed.first", 0, std::ssize(names) - 1) : 0;
+  std::vector<Shape> shapes;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    Shape& shape = shapes.emplace_back(take_turns ? full : broadcastable(names[i], full));
+    for (std::size_t back = 1; take_turns && back <= full.size(); ++back) {
+      if ((first + back) % names.size() != i) shape[full.size() - back] = 1;
+    }
+  }
+  return shapes;
+}
+
 Index Draw::axis(const std::string& name, Index rank) {
   const Index back = pick(name, 0, rank - 1);
   return chance(name + ".from_start") ? rank - 1 - back : -1 - back;

@@ -24,6 +24,8 @@ class Draw {
   Shape shape(const std::string& name, Index least_rank, Index most_rank, Index least_size = 0);
   // A shape that broadcasts to `full`: perhaps with fewer leading axes, and with some of length 1.
   Shape broadcastable(const std::string& name, Shape full);
+  // One such shape for each name. At times all are full, or they take turns at the axes, as in an outer product.
+  std::vector<Shape> broadcastables(const std::vector<std::string>& names, const Shape& full);
   // An axis of a tensor of this rank, counted from either end.
   Index axis(const std::string& name, Index rank);
 };
