@@ -98,14 +98,9 @@ class Exploration {
 
   CaseResult not_run(std::size_t job, const Mishaps& mishaps) const {
     const PlannedCase& planned = case_of(job);
-    return {.suite = planned.subject->suite,
-            .id = planned.id,
-            .op = planned.subject->op,
-            .dtype = std::string(name_of(static_cast<DType>(planned.settings.at({ChoiceKind::dtype})))),
-            .device = bench_.address(group_of(job).second).name,
-            .status = Status::skipped,
-            .message = mishaps.reason(),
-            .place = planned.place};
+    CaseResult result = runner(group_of(job).second).skip(planned.trial(), planned.id, mishaps.reason());
+    result.place = planned.place;
+    return result;
   }
 
   bool judge_all() {

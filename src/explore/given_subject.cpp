@@ -198,6 +198,8 @@ std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs)
   subject->op = given.op;
   subject->spec = given.spec;
   subject->dtypes = dtypes_of_given(given);
+  subject->given_dtype = given.dtype;
+  subject->is_opaque = given.is_user_op && !given.definition;
   return subject;
 }
 

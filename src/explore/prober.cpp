@@ -26,6 +26,14 @@ double clarity_of(const CaseResult& result) {
   return check != nullptr && check->ratio && *check->ratio < kClearRatio ? *check->ratio : kClearRatio;
 }
 
+// A guard that holds leaves no verdict.
+bool rules_out(const CaseResult& result, const Symptom& symptom) {
+  return std::ranges::any_of(result.checks, [&](const CheckResult& check) {
+    const bool is_about_it = check.check == symptom.check && (symptom.tensor.empty() || check.tensor == symptom.tensor);
+    return check.status == Status::passed && (is_about_it || symptom.check == "guard");
+  });
+}
+
 }  // namespace
 
 Symptom symptom_of(const CaseResult& result, double timeout) {
@@ -37,16 +45,24 @@ Symptom symptom_of(const CaseResult& result, double timeout) {
 
 CaseResult Runner::judge(const Trial& trial, const std::string& id, double timeout) const {
   try {
-    return bench.judge(trial.realise(id, options.seed), device, timeout);
+    CaseResult result = bench.judge(trial.realise(id, options.seed), device, timeout);
+    if (result.status != Status::error || !trial.subject().is_opaque || trial.is_as_given()) return result;
+    // Nothing says which inputs such an op takes, but no op may refuse a layout.
+    const std::optional<std::string> refusal = symptom_of(result, timeout).hangs ? std::nullopt : bench.refusal_of(trial.packed().realise(id, options.seed), device);
+    return refusal ? skip(trial, id, "the op does not seem to take this variant: " + *refusal) : result;
   } catch (const InputError& error) {
-    return {.suite = trial.subject().suite,
+    return skip(trial, id, error.what());
+  }
+}
+
+CaseResult Runner::skip(const Trial& trial, const std::string& id, std::string reason) const {
+  return {.suite = trial.subject().suite,
             .id = id,
             .op = trial.subject().op,
             .dtype = std::string(name_of(trial.dtype())),
             .device = bench.address(device).name,
             .status = Status::skipped,
-            .message = error.what()};
-  }
+            .message = std::move(reason)};
 }
 
 Prober::Prober(const Runner& runner, CaseResult failure)
@@ -74,7 +90,7 @@ Probe Prober::probe(const std::optional<Trial>& trial) {
     }
   }
   const CaseResult& result = found->second;
-  if (result.status == Status::passed) return Probe::absent;
+  if (!is_failure(result.status)) return rules_out(result, symptom_) ? Probe::absent : Probe::unknown;
   if (symptom_of(result, timeout_) != symptom_) return Probe::unknown;
   return clarity_of(result) >= std::min(kClearRatio, (1 + clarity_of(failure_)) / 2) ? Probe::same : Probe::faint;
 }

@@ -26,6 +26,7 @@ struct Runner {
 
   // A trial whose values its op refuses is skipped.
   CaseResult judge(const Trial& trial, const std::string& id, double timeout) const;
+  CaseResult skip(const Trial& trial, const std::string& id, std::string reason) const;
 };
 
 enum class Probe : std::uint8_t {

@@ -142,6 +142,9 @@ class Scheduler {
 
   Settings next(int number) {
     const Random random = random_.fork(number);
+    if (number == 0 && subject_.given_dtype) {
+      if (const auto given = make(own_sizes_, {.dtype = *subject_.given_dtype}, random)) return given->settings();
+    }
     const Aim aim =
         number % 2 == 0 || profiles_.empty() ? shape_aim(number / 2, random) : value_aim(number / 2, random);
     std::optional<Trial> best;

@@ -32,6 +32,8 @@ class Subject {
   std::string op;
   std::filesystem::path spec;  // empty for the catalogue
   std::vector<DType> dtypes;
+  std::optional<DType> given_dtype;
+  bool is_opaque = false;  // a user's op without a definition
 };
 
 std::unique_ptr<Subject> catalogue_subject(const Op& op);

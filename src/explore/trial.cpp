@@ -12,6 +12,8 @@ namespace {
 
 // A Hessian takes a backward pass for each input entry.
 constexpr Index kMostHessianEntries = 64;
+// So few values stand in a repro's spec, to be read.
+constexpr Index kMostWrittenEntries = 16;
 
 // Those that differ from the contiguous one at this shape.
 std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
@@ -23,6 +25,14 @@ std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
   add(Layout::offset);
   if (may_repeat && !shape.empty() && shape[0] > 1) add(Layout::broadcast);
   return options;
+}
+
+SpecJson nested_lists(std::span<const double> values, std::span<const Index> shape) {
+  if (shape.empty()) return std::isfinite(values[0]) ? SpecJson(values[0]) : SpecJson(std::isnan(values[0]) ? "nan" : values[0] > 0 ? "inf" : "-inf");
+  SpecJson list = SpecJson::array();
+  const std::size_t step = values.size() / shape[0];
+  for (std::size_t start = 0; start < values.size(); start += step) list.push_back(nested_lists(values.subspan(start, step), shape.subspan(1)));
+  return list;
 }
 
 double with_four_bits(double value) {
@@ -172,6 +182,19 @@ std::optional<Trial> Trial::with(const Settings& changes) const {
   return make(*subject_, Chooser(all));
 }
 
+Trial Trial::packed() const {
+  Settings layouts;
+  for (const Choice& choice : choices_) {
+    if (choice.key.kind == ChoiceKind::layout) layouts[choice.key] = choice.simplest();
+  }
+  return with(layouts).value_or(*this);
+}
+
+bool Trial::is_as_given() const {
+  return dtype() == subject_->given_dtype && unusual_entries() == 0 &&
+         std::ranges::all_of(subject_->own_sizes(), [&](const auto& size) { return value_of(size.first) == size.second; });
+}
+
 Tensor Trial::values_of(std::size_t input, Random random) const {
   const TensorType& type = graph().type_of(graph().inputs[input]);
   const InputTraits& traits = sketch_.traits[input];
@@ -189,12 +212,16 @@ Tensor Trial::values_of(std::size_t input, Random random) const {
 Case Trial::realise(const std::string& id, std::uint64_t seed) const {
   SpecJson keys = sketch_.keys;
   keys["name"] = id;
+  Tensors inputs;
+  for (const ValueId input : graph().inputs) {
+    const std::string& name = graph().name_of(input);
+    const Tensor& tensor = inputs.emplace_back(values_of(inputs.size(), Random(seed).fork(id).fork(name)));
+    if (tensor.count() > 0 && tensor.count() <= kMostWrittenEntries) keys["inputs"][name]["values"] = nested_lists(tensor.values(), tensor.shape());
+  }
   Case spec = case_from_keys(keys);
   spec.suite = subject_->suite;
   spec.checks.by_default = true;  // a check that the device cannot serve is left out
-  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
-    spec.inputs[i].values = values_of(i, Random(seed).fork(id).fork(spec.inputs[i].name));
-  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) spec.inputs[i].values = inputs[i];
   return spec;
 }
 

@@ -29,6 +29,10 @@ class Trial {
 
   // The same but for these choices.
   std::optional<Trial> with(const Settings& changes) const;
+  // The same with every input contiguous.
+  Trial packed() const;
+  // Whether it has the sizes, the dtype and the kind of values of the user's case.
+  bool is_as_given() const;
   // Its values depend on the seed and the id. Throws InputError.
   Case realise(const std::string& id, std::uint64_t seed) const;
   // As "x [1, 257] float16, axes=[1]".
