@@ -48,7 +48,9 @@ CaseResult Runner::judge(const Trial& trial, const std::string& id, double timeo
     CaseResult result = bench.judge(trial.realise(id, options.seed), device, timeout);
     if (result.status != Status::error || !trial.subject().is_opaque || trial.is_as_given()) return result;
     // Nothing says which inputs such an op takes, but no op may refuse a layout.
-    const std::optional<std::string> refusal = symptom_of(result, timeout).hangs ? std::nullopt : bench.refusal_of(trial.packed().realise(id, options.seed), device);
+    const std::optional<std::string> refusal = symptom_of(result, timeout).hangs
+                                                   ? std::nullopt
+                                                   : bench.refusal_of(trial.packed().realise(id, options.seed), device);
     return refusal ? skip(trial, id, "the op does not seem to take this variant: " + *refusal) : result;
   } catch (const InputError& error) {
     return skip(trial, id, error.what());
@@ -57,12 +59,12 @@ CaseResult Runner::judge(const Trial& trial, const std::string& id, double timeo
 
 CaseResult Runner::skip(const Trial& trial, const std::string& id, std::string reason) const {
   return {.suite = trial.subject().suite,
-            .id = id,
-            .op = trial.subject().op,
-            .dtype = std::string(name_of(trial.dtype())),
-            .device = bench.address(device).name,
-            .status = Status::skipped,
-            .message = std::move(reason)};
+          .id = id,
+          .op = trial.subject().op,
+          .dtype = std::string(name_of(trial.dtype())),
+          .device = bench.address(device).name,
+          .status = Status::skipped,
+          .message = std::move(reason)};
 }
 
 Prober::Prober(const Runner& runner, CaseResult failure)

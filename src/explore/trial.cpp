@@ -28,10 +28,15 @@ std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
 }
 
 SpecJson nested_lists(std::span<const double> values, std::span<const Index> shape) {
-  if (shape.empty()) return std::isfinite(values[0]) ? SpecJson(values[0]) : SpecJson(std::isnan(values[0]) ? "nan" : values[0] > 0 ? "inf" : "-inf");
+  if (shape.empty())
+    return std::isfinite(values[0]) ? SpecJson(values[0])
+                                    : SpecJson(std::isnan(values[0]) ? "nan"
+                                               : values[0] > 0       ? "inf"
+                                                                     : "-inf");
   SpecJson list = SpecJson::array();
   const std::size_t step = values.size() / shape[0];
-  for (std::size_t start = 0; start < values.size(); start += step) list.push_back(nested_lists(values.subspan(start, step), shape.subspan(1)));
+  for (std::size_t start = 0; start < values.size(); start += step)
+    list.push_back(nested_lists(values.subspan(start, step), shape.subspan(1)));
   return list;
 }
 
@@ -192,7 +197,8 @@ Trial Trial::packed() const {
 
 bool Trial::is_as_given() const {
   return dtype() == subject_->given_dtype && unusual_entries() == 0 &&
-         std::ranges::all_of(subject_->own_sizes(), [&](const auto& size) { return value_of(size.first) == size.second; });
+         std::ranges::all_of(subject_->own_sizes(),
+                             [&](const auto& size) { return value_of(size.first) == size.second; });
 }
 
 Tensor Trial::values_of(std::size_t input, Random random) const {
@@ -216,7 +222,8 @@ Case Trial::realise(const std::string& id, std::uint64_t seed) const {
   for (const ValueId input : graph().inputs) {
     const std::string& name = graph().name_of(input);
     const Tensor& tensor = inputs.emplace_back(values_of(inputs.size(), Random(seed).fork(id).fork(name)));
-    if (tensor.count() > 0 && tensor.count() <= kMostWrittenEntries) keys["inputs"][name]["values"] = nested_lists(tensor.values(), tensor.shape());
+    if (tensor.count() > 0 && tensor.count() <= kMostWrittenEntries)
+      keys["inputs"][name]["values"] = nested_lists(tensor.values(), tensor.shape());
   }
   Case spec = case_from_keys(keys);
   spec.suite = subject_->suite;

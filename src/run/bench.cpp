@@ -133,6 +133,17 @@ CaseResult Bench::judge(const Case& spec, std::size_t device, std::optional<doub
   return result;
 }
 
+std::optional<std::string> Bench::refusal_of(const Case& spec, std::size_t device) const {
+  const Station& station = baseline_ ? *baseline_ : *stations_.at(device);
+  const Tensors inputs = inputs_of(spec);
+  try {
+    station.seat(station.recorded(spec), inputs, options_.timeout).party.device->run(spec.graph, inputs);
+  } catch (const DeviceFailure& failure) {
+    if (failure.fault == Fault::exception) return failure.what();
+  }
+  return std::nullopt;
+}
+
 CaseResult Bench::record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
                          std::optional<StoredCase>& stored) const {
   const Station& station = *stations_.at(device);

@@ -40,6 +40,9 @@ class Bench {
   CaseResult record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
                     std::optional<StoredCase>& stored) const;
 
+  // What the baseline, or without one the device, raises on the case's inputs. Nothing for a result or a crash.
+  std::optional<std::string> refusal_of(const Case& spec, std::size_t device) const;
+
   // Writes a spec and an HDF5 file that replay the case into options.repro, and sets result.repro.
   void write_repro(const Case& spec, std::size_t device, CaseResult& result) const;
   // The words that rerun case `id` of a spec file on the device.
