@@ -82,6 +82,7 @@ Verdicts run_checks(Trial& trial) {
       all.push_back(std::move(verdict));
     }
     if (has_erred || is_malformed) break;  // one crash or hang is enough, and no cotangent fits a wrong shape
+    if (checks.until_failure && any_failed(all)) break;
   }
   return all;
 }

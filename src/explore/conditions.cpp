@@ -99,14 +99,19 @@ Condition size_condition(const Trial& smallest, const Choice& choice, Prober& pr
   return {};
 }
 
-Condition pick_condition(const Trial& smallest, const Choice& choice, Prober& prober) {
+Condition pick_condition(const Trial& smallest, const Choice& choice, const std::vector<Condition>& earlier,
+                         Prober& prober) {
   if (choice.value == choice.simplest()) return {};
   const std::optional<Trial> other = smallest.with({{choice.key, choice.value - 1}});
-  if (!other || prober.probe(other) != Probe::absent) return {};
+  // That an axis must exist is clear from the length that it must have.
+  const auto loses_axis = [&](const Condition& size) {
+    return size.key.kind == ChoiceKind::size && !other->value_of(size.key);
+  };
+  if (!other || std::ranges::any_of(earlier, loses_axis) || prober.probe(other) != Probe::absent) return {};
   return {choice.key, {choice.value}, pick_text(smallest, *other)};
 }
 
-Condition option_condition(const Trial& smallest, const Choice& choice, Prober& prober) {
+Condition option_condition(const Trial& smallest, const Trial& found, const Choice& choice, Prober& prober) {
   const ChoiceKind kind = choice.key.kind;
   const bool has_neutral = kind <= ChoiceKind::layout || kind >= ChoiceKind::focus;
   if (has_neutral && choice.value == choice.simplest()) return {};
@@ -115,7 +120,11 @@ Condition option_condition(const Trial& smallest, const Choice& choice, Prober& 
   bool can_pass = false;
   for (const Index option : choice.options) {
     if (option == choice.value) continue;
-    const Probe probe = prober.probe(smallest.with({{choice.key, option}}));
+    Probe probe = prober.probe(smallest.with({{choice.key, option}}));
+    // The smallest case fails by little, so almost any change may hide its error. The case as found has more to spare.
+    if (probe == Probe::absent && !has_neutral && found.value_of(choice.key)) {
+      probe = std::min(probe, prober.probe(found.with({{choice.key, option}})));
+    }
     if (has_neutral && option == choice.simplest() && probe != Probe::absent) return {};
     can_pass = can_pass || probe == Probe::absent;
     if (probe != Probe::absent) condition.values.push_back(option);
@@ -130,7 +139,7 @@ Condition option_condition(const Trial& smallest, const Choice& choice, Prober& 
 
 }  // namespace
 
-std::vector<Condition> conditions_of(const Trial& smallest, Prober& prober) {
+std::vector<Condition> conditions_of(const Trial& smallest, const Trial& found, Prober& prober) {
   std::vector<Choice> choices = smallest.choices();
   std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.key.kind; });
   std::vector<Condition> conditions;
@@ -138,8 +147,8 @@ std::vector<Condition> conditions_of(const Trial& smallest, Prober& prober) {
     const ChoiceKind kind = choice.key.kind;
     if (kind >= ChoiceKind::order) break;
     Condition condition = kind == ChoiceKind::size   ? size_condition(smallest, choice, prober)
-                          : kind == ChoiceKind::pick ? pick_condition(smallest, choice, prober)
-                                                     : option_condition(smallest, choice, prober);
+                          : kind == ChoiceKind::pick ? pick_condition(smallest, choice, conditions, prober)
+                                                     : option_condition(smallest, found, choice, prober);
     if (condition.text.empty() || std::ranges::count(conditions, condition.text, &Condition::text) > 0) continue;
     conditions.push_back(std::move(condition));
   }

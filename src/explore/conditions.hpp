@@ -11,8 +11,8 @@ struct Condition {
   std::string text;           // completes "only when …"
 };
 
-// Found by varying one choice at a time.
-std::vector<Condition> conditions_of(const Trial& smallest, Prober& prober);
+// By varying one choice at a time. `found` is the trial that shrank to `smallest`.
+std::vector<Condition> conditions_of(const Trial& smallest, const Trial& found, Prober& prober);
 
 // Whether another trial has what the failure of `smallest` needs.
 bool meets(const Trial& trial, const Trial& smallest, const std::vector<Condition>& conditions);

@@ -28,7 +28,7 @@ Finding investigate(const Failure& failure, const Runner& runner) {
     result.checks = prober.result_of(smallest).checks;
     finding.smallest = std::move(smallest);
     prober.renew();
-    finding.conditions = conditions_of(finding.smallest, prober);
+    finding.conditions = conditions_of(finding.smallest, failure.trial, prober);
   } else if (!finding.symptom.hangs) {
     result.message = "it does not fail on every run, so it was not shrunk";
   }

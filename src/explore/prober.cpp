@@ -46,6 +46,11 @@ Symptom symptom_of(const CaseResult& result, double timeout) {
 CaseResult Runner::judge(const Trial& trial, const std::string& id, double timeout) const {
   try {
     CaseResult result = bench.judge(trial.realise(id, options.seed), device, timeout);
+    // Second derivatives are checked where the device has them.
+    if (result.status != Status::skipped)
+      std::erase_if(result.checks, [](const CheckResult& check) {
+        return check.check == "hessian" && check.status == Status::skipped;
+      });
     if (result.status != Status::error || !trial.subject().is_opaque || trial.is_as_given()) return result;
     // Nothing says which inputs such an op takes, but no op may refuse a layout.
     const std::optional<std::string> refusal = symptom_of(result, timeout).hangs

@@ -20,6 +20,11 @@ class Shrinker {
       simplify_all({size, pick, attribute, presence});
       simplify_all({layout, focus, cotangent});
     }
+    // A wide dtype resolves more, so a limit shows exactly.
+    if (best_.dtype() != DType::float32 && !attempt({{{dtype}, static_cast<Index>(DType::float32)}}) &&
+        is_half(best_.dtype())) {
+      attempt({{{dtype}, static_cast<Index>(DType::float64)}});
+    }
     for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
       const Settings before = best_.settings();
       for (const ChoiceKind kind : {order, values, layout, presence, focus, cotangent}) simplify_each(kind);
@@ -36,6 +41,10 @@ class Shrinker {
   // Takes the changes if the failure stays.
   bool attempt(const Settings& changes) {
     std::optional<Trial> trial = best_.with(changes);
+    // A choice falls back to its simplest option where it cannot have the one that is set.
+    if (trial && changes.contains({ChoiceKind::dtype}) &&
+        trial->value_of({ChoiceKind::dtype}) != changes.begin()->second)
+      return false;
     if (!trial || trial->settings() == best_.settings() || prober_.probe(trial) != Probe::same) return false;
     best_ = std::move(*trial);
     return true;

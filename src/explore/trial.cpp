@@ -92,7 +92,9 @@ void Trial::choose_checks(Chooser& chooser) {
   for (const ValueId input : graph().inputs) input_entries += count_of(graph().type_of(input).shape);
   const bool has_second = checks.contains("hessian") || checks.contains("third_order");
   const Index least = checks.contains("output") || checks.contains("properties") ? 0 : checks.contains("grad") ? 1 : 2;
-  Index most = has_second && input_entries <= kMostHessianEntries ? 2 : checks.contains("grad") ? 1 : 0;
+  Index most = has_second && input_entries > 0 && input_entries <= kMostHessianEntries ? 2
+               : checks.contains("grad")                                               ? 1
+                                                                                       : 0;
   for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
   if (most < least) throw InputError("no check applies");
 
@@ -227,7 +229,7 @@ Case Trial::realise(const std::string& id, std::uint64_t seed) const {
   }
   Case spec = case_from_keys(keys);
   spec.suite = subject_->suite;
-  spec.checks.by_default = true;  // a check that the device cannot serve is left out
+  spec.checks.by_default = spec.checks.until_failure = true;
   for (std::size_t i = 0; i < inputs.size(); ++i) spec.inputs[i].values = inputs[i];
   return spec;
 }

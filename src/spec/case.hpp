@@ -87,7 +87,8 @@ struct ThirdOrderOptions {
 };
 
 struct Checks {
-  bool by_default = false;  // the spec has no `checks`: output, properties and grad run where they apply
+  bool by_default = false;     // the spec has no `checks`: output, properties and grad run where they apply
+  bool until_failure = false;  // no check runs after one that fails
   std::optional<OutputOptions> output;
   std::optional<PropertiesOptions> properties;
   std::optional<GradOptions> grad;
