@@ -28,6 +28,7 @@ class BlockJudge {
   std::vector<JudgedBlock> judge() {
     // The baseline of an op without an oracle is its estimate instead.
     const Products baseline = trial_.has_oracle() ? derivatives_.ask_baseline(strip_) : Products();
+    if (!options_.bound && (!baseline.empty() || estimate_->source.empty())) estimate_->complete();
     const bool is_independent = trial_.has_oracle() || estimate_->is_from_baseline;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       const Tensor stored = stored_block(i);

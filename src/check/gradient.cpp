@@ -71,6 +71,8 @@ class GradientTrial {
     const auto symmetrize = [&](const Tensors& parts, std::size_t i) { return variables_[i].symmetrized(parts[0]); };
     estimate_ = combined_estimate({estimate_of(trial_, question_, raw_, stored)}, symmetrize);
     const Tensors baseline = baseline_gradients();
+    // Few samples serve the differences only once the gradient has been seen to lie within their allowance.
+    if (!bound_ && (!baseline.empty() || estimate_->source.empty())) estimate_->complete();
     bool is_compared = false;
     for (std::size_t i = 0; i < actual_.size(); ++i) {
       if (!actual_[i]) continue;
