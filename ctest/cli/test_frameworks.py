@@ -44,7 +44,11 @@ CALLS = {
     "solve": ({"a": [3, 3, 3], "b": [3, 3]}, {}),
 }
 LACKS = {"torch": set(), "jax": {"bce_loss", "bce_with_logits", "cross_entropy", "rms_norm"}, "paddle": {"rms_norm"}}
-WRONG_GRADIENTS = {"torch": {"cholesky_solve"}, "jax": set(), "paddle": set()}  # see docs/findings.md
+WRONG_GRADIENTS = {
+    "torch": {"cholesky_solve"},
+    "jax": set(),
+    "paddle": {"cholesky_solve", "eigh"},
+}  # see docs/findings.md
 CURVED = {
     "name": "curved",
     "dtype": "float64",

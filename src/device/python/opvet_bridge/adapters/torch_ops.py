@@ -97,4 +97,7 @@ def avg_pool2d(x: Tensor, *, kernel: list[int], stride: list[int] | None, paddin
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *, causal: bool, scale: float | None) -> Tensor:
     common.require(mask is None or not causal, "PyTorch takes a mask or is_causal, not both")
+    if mask is not None:
+        batch = torch.broadcast_shapes(q.shape[:-2], k.shape[:-2])
+        common.require(torch.broadcast_shapes(batch, mask.shape[:-2]) == batch, "PyTorch's mask adds no batch axes")
     return F.scaled_dot_product_attention(q, k, v, mask, is_causal=causal, scale=scale)

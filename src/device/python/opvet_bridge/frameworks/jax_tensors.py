@@ -13,6 +13,9 @@ from ..guards import GuardedBuffer
 from ..tensors import TensorType, name_of
 from .base import PYTHON, Autograd
 
+# Each new shape compiles code that stays mapped, and Linux allows a process 65,530 mappings.
+GRAPHS_BETWEEN_CLEARINGS = 500
+
 
 class Tensors(Autograd):
     lacks = (
@@ -32,12 +35,17 @@ class Tensors(Autograd):
         except RuntimeError as error:
             raise Failure(Fault.UNSUPPORTED, f"JAX {jax.__version__} sees no GPU: {error}") from None
         jax.config.update("jax_default_device", self.device)
+        self.graphs: set[Graph] = set()
         self.always_wide = jax.config.jax_enable_x64
         self.description = f"JAX {jax.__version__}, {PYTHON}"
         if device != "cpu":
             self.description += f", on {self.device.device_kind}"
 
     def begin(self, graph: Graph) -> None:
+        self.graphs.add(graph)
+        if len(self.graphs) > GRAPHS_BETWEEN_CLEARINGS:
+            self.graphs.clear()
+            jax.clear_caches()
         # 64-bit mode changes the default dtype of jnp.zeros and its like, so only a case that needs it gets it.
         # An index of the catalogue fits 32 bits.
         is_own = any(node.kind == NodeKind.OP and not node.in_catalogue for node in graph.nodes)
