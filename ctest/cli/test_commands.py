@@ -128,3 +128,18 @@ def test_record_replaces_nothing_but_hdf5(opvet, reference):
     before = (opvet.folder / reference).read_bytes()
     assert "not an HDF5 file" in opvet("record", "suite.json", "--force", status=2).stderr
     assert (opvet.folder / reference).read_bytes() == before
+
+
+def test_a_spec_makes_only_files_named_as_hdf5(opvet):
+    (opvet.folder / "link.h5").symlink_to(".profile")
+    for reference in (".profile", "link.h5"):
+        assert "must end in .h5" in opvet("record", opvet.spec(FINE, reference=reference), status=2).stderr
+    assert not (opvet.folder / ".profile").exists()
+
+
+def test_a_missing_reference_can_be_listed_and_recorded(opvet):
+    opvet.spec(FINE, reference="new/folder/values.h5")
+    done = opvet("list", "suite.json", status=2)
+    assert done.stdout == "suite/fine\n" and "`opvet record` makes one" in done.stderr
+    opvet("record", "suite.json", status=0)
+    opvet("run", "suite.json", status=0)

@@ -116,6 +116,12 @@ def test_hostile_text_stays_text(opvet):
     assert not (opvet.folder / "hit").exists()
 
 
+def test_the_ops_that_a_file_lacks_share_a_paragraph(opvet):
+    done = run(opvet, *map(case, ["neg", "abs", "log", "sqrt", "silu", "relu"]), status=0)
+    assert done.stdout.count("SKIP") == 2
+    assert "SKIP 4 cases on k" in done.stdout and "of abs, log, silu, sqrt" in done.stdout
+
+
 def test_markdown_fits_a_comment(opvet):
     made_report(opvet, "many.json", **{f"{'<' * 200}{i}": "failed" for i in range(2000)})
     made_report(opvet, "earlier.json", **{f"{'é' * 200}{i}": "failed" for i in range(2000)})

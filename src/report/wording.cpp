@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "report/text.hpp"
 
@@ -88,6 +89,21 @@ std::string without_figures(const std::string& reason) {
   return pattern;
 }
 
+// So do those that differ only in their op's name, as for all the ops that a file of kernels lacks.
+std::string without_op(std::string reason, const std::string& op) {
+  const std::size_t at = reason.rfind(" " + op);
+  return op.empty() || at == std::string::npos ? reason : reason.erase(at + 1, op.size());
+}
+
+// The ops where there are several, and else the cases.
+std::string some_members(const std::vector<const CaseResult*>& results) {
+  constexpr std::size_t kMostOps = 10;
+  std::set<std::string> ops;
+  for (const CaseResult* result : results) ops.insert(printable(result->op));
+  if (ops.size() == 1) return some_titles(results);
+  return "of " + listing({ops.begin(), std::next(ops.begin(), std::min(ops.size(), kMostOps))}, ops.size());
+}
+
 struct Gap {
   Status status;
   std::string check;  // empty for a whole case
@@ -134,7 +150,7 @@ struct GapGroup {
     const bool agree = std::ranges::count(gaps, gaps[0].reason, &Gap::reason) == std::ssize(gaps);
     add(title_of({"", fmt::format("{} cases", results.size()), results[0]->device}), gaps[0].check,
         (agree ? "" : "such as: ") + gaps[0].reason);
-    paragraphs.back().lines.push_back(some_titles(results));
+    paragraphs.back().lines.push_back(some_members(results));
   }
 };
 
@@ -198,7 +214,7 @@ std::vector<Paragraph> gap_paragraphs(const Report& report) {
   std::map<std::tuple<Status, std::string, std::string, std::string>, GapGroup> groups;
   for (const CaseResult& result : report.results) {
     for (const Gap& gap : gaps_of(result)) {
-      groups[{gap.status, result.device, gap.check, without_figures(gap.reason)}].add(result, gap);
+      groups[{gap.status, result.device, gap.check, without_figures(without_op(gap.reason, result.op))}].add(result, gap);
     }
   }
   std::vector<Paragraph> paragraphs;

@@ -79,12 +79,25 @@ class Recording {
     if (path.empty()) {
       throw InputError(spec.spec.string() + R"(: has no "reference" to record into; name a file with -o)");
     }
+    prepare_place(path, spec);
     Destination& destination = destinations_.try_emplace(link_target(path), path).first->second;
     if (!options_.force && destination.earlier && destination.earlier->contains(spec.suite, spec.id)) {
       throw InputError(fmt::format("{}: has case {} already; --force replaces it", path.string(), spec.id));
     }
     destination.suites.insert(spec.suite);
     return destination;
+  }
+
+  // A spec is data, so it may not make a file that another program would take for its own, as a shell's profile.
+  void prepare_place(const std::filesystem::path& path, const Case& spec) const {
+    const std::filesystem::path target = link_target(path);
+    std::error_code ignored;  // the writer reports what is wrong with the place
+    if (std::filesystem::exists(target, ignored)) return;
+    if (options_.output.empty() && target.extension() != ".h5" && target.extension() != ".hdf5") {
+      throw InputError(fmt::format("{}: /reference: a new HDF5 file must end in .h5 or .hdf5, unlike {}; or use -o",
+                                   spec.spec.string(), target.string()));
+    }
+    std::filesystem::create_directories(target.parent_path(), ignored);
   }
 
   // A case that is replaced keeps the stored inputs and cotangents that still fit its spec.
