@@ -110,7 +110,7 @@ FAULTS = """
     from numpy.lib.stride_tricks import as_strided
 
     def helper(x):
-        raise ValueError("<b>too wide</b>")
+        raise ValueError("<b>too wide</b>\\0!") from KeyError("first")
 
     def neg(x):
         fault = x.size - 1000
@@ -140,7 +140,7 @@ FAULTS = """
         return -d_out
 """
 NAMED = [
-    ("error", "neg raised ValueError: <b>too wide</b>", "Traceback", "in helper", "kernels.py"),
+    ("error", "neg raised ValueError: <b>too wide</b>\\x00!", "KeyError: 'first'", "Traceback", "in helper", "kernels.py"),
     ("error", "neg called sys.exit(0)"),
     ("error", "SIGSEGV", "in neg"),
     ("error", "SIGABRT"),
@@ -174,6 +174,16 @@ def test_each_fault_is_named_and_costs_one_case(opvet):
         assert results[f"after{fault}"]["status"] == "passed"
     for fault in (12, 13, 14, 15, 19):
         assert "guard" in [check["check"] for check in checks_of(results[f"fault{fault}"], "failed")]
+
+
+def test_a_wrong_signature_is_shown_the_right_one(opvet):
+    result = judge(opvet, "def softmax(x): return x", [unary("softmax")], status=1)["softmax"]
+    assert "softmax(x, *, axis)" in messages(result)
+
+
+def test_a_forked_child_does_not_answer_for_the_kernel(opvet):
+    source = "import os\ndef neg(x): return -x if os.fork() else x"
+    judge(opvet, source, [unary("neg", checks=OUTPUT, sweep={"inputs.x": [[2], [3]]})], "--strict", status=0)
 
 
 def test_a_result_that_changes_between_calls_is_named(opvet):

@@ -1,5 +1,6 @@
 """One call of a kernel: what it raises, and whether what it returns is well formed."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -43,7 +44,15 @@ class Caller:
     def call(self, graph: Graph, node: Node, arguments: list[Any]) -> list[Any]:
         """For each output: a tensor of the framework, a NumPy array, or None."""
         attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
-        returned = self.attempt(node.kernel, self.file.functions[node.kernel], *arguments, **attrs)
+        function = self.file.functions[node.kernel]
+        try:
+            returned = self.attempt(node.kernel, function, *arguments, **attrs)
+        except Failure as failure:
+            if failure.fault != Fault.EXCEPTION or can_take(function, arguments, attrs):
+                raise
+            keywords = ["*", *attrs] if attrs else []
+            signature = f"{node.kernel}({', '.join(node.input_names + keywords)})"
+            raise Failure(failure.fault, f"{failure}\nopvet calls it as {signature}") from None
         results = returned if isinstance(returned, (tuple, list)) else (returned,)
         if returned is None and node.kind == NodeKind.OP:
             raise malformed(node, f"returned None, not {', '.join(node.output_names)}")
@@ -87,6 +96,14 @@ class Caller:
             array = array.reshape(declared.shape)
         check_written(subject, name, array)
         return Tensor(array)
+
+
+def can_take(function: Callable[..., Any], arguments: list[Any], attrs: dict[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **attrs)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # which means that it has no signature
+    return True
 
 
 def malformed(node: Node, what: str) -> Failure:

@@ -56,7 +56,7 @@ class Writer:
         self.parts.append(struct.pack(f"{len(values)}q", *values))
 
     def text(self, text: str) -> None:
-        encoded = text.encode(errors="backslashreplace")
+        encoded = text.replace("\0", "\\x00").encode(errors="backslashreplace")
         self.integers(len(encoded))
         self.parts.append(encoded)
 
@@ -71,6 +71,8 @@ class Channel:
         for descriptor in (SOCKET, MEMORY, LIFELINE):
             os.set_inheritable(descriptor, False)
         self.socket = socket.socket(fileno=SOCKET)
+        # A kernel's forked child that returns from it must not answer too.
+        os.register_at_fork(after_in_child=self.socket.close)
         self.kernel_name = mmap.mmap(MEMORY, KERNEL_NAME_BYTES)
 
     def note_running_kernel(self, name: str) -> None:

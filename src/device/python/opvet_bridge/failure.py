@@ -45,4 +45,6 @@ def frames_text(error: BaseException) -> str:
 
 def explain(subject: str, error: BaseException) -> str:
     what = f"called sys.exit({error.code!r})" if isinstance(error, SystemExit) else f"raised {summary(error)}"
-    return f"{subject} {what}{frames_text(error)}"
+    cause = error.__cause__  # often the user's own error, which a compiler or autograd has wrapped
+    because = f"\nIts cause was {summary(cause)}{frames_text(cause)}" if cause else ""
+    return f"{subject} {what}{frames_text(error)}{because}"

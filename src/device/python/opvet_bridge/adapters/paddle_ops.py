@@ -75,6 +75,7 @@ def gather(x: Tensor, index: Tensor, *, axis: int) -> Tensor:
 
 def layer_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *, eps: float) -> Tensor:
     common.require(eps <= 1e-3, "Paddle takes an eps of 0.001 at most")
+    common.require(x.ndim > 1, "Paddle needs a batch axis")
     return F.layer_norm(x, x.shape[-1], weight, bias, eps)
 
 

@@ -20,6 +20,8 @@ class Tensors(Tape):
     def plain_reason(self, reason: str) -> str:
         if missing := re.search(r"(\w+)\) of kernel `(\w+)`", reason):
             return f"Paddle has no {missing[2]} for {missing[1]} on the CPU"
+        if missing := re.search(r"The kernel `(\w+)` is not", reason):
+            return f"Paddle has no {missing[1]} on the CPU"
         if missing := re.search(r"The Op (\w+) doesn't have any grad op", reason):
             return f"Paddle cannot differentiate {missing[1]}"
         return reason
