@@ -89,8 +89,10 @@ std::string without_figures(const std::string& reason) {
   return pattern;
 }
 
-// So do those that differ only in their op's name, as for all the ops that a file of kernels lacks.
+// So do those that differ only in an op's name, as for all the ops that a file of kernels lacks.
 std::string without_op(std::string reason, const std::string& op) {
+  constexpr std::string_view kLack = " has no kernel ";
+  if (const std::size_t at = reason.find(kLack); at != std::string::npos) return reason.erase(at + kLack.size());
   const std::size_t at = reason.rfind(" " + op);
   return op.empty() || at == std::string::npos ? reason : reason.erase(at + 1, op.size());
 }
@@ -214,7 +216,8 @@ std::vector<Paragraph> gap_paragraphs(const Report& report) {
   std::map<std::tuple<Status, std::string, std::string, std::string>, GapGroup> groups;
   for (const CaseResult& result : report.results) {
     for (const Gap& gap : gaps_of(result)) {
-      groups[{gap.status, result.device, gap.check, without_figures(without_op(gap.reason, result.op))}].add(result, gap);
+      groups[{gap.status, result.device, gap.check, without_figures(without_op(gap.reason, result.op))}].add(result,
+                                                                                                             gap);
     }
   }
   std::vector<Paragraph> paragraphs;
