@@ -3,11 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
-
-#include "graph/freedom.hpp"
-#include "graph/oracle_call.hpp"
 
 namespace opvet {
 namespace {
@@ -28,10 +24,6 @@ double longest_step(const Line& line) {
 }
 
 }  // namespace
-
-double share_of_value(double value, std::uint64_t salt) {
-  return std::round(64 * Noise(std::bit_cast<std::uint64_t>(value + 0.0) ^ salt)()) / 64;
-}
 
 Differencer::Differencer(Trial& trial, const Question& function, bool only_oracle)
     : trial_(trial), function_(function) {
@@ -68,12 +60,8 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
   if (run_ && !has_signs_of_tested()) run_.reset();
   if (!run_) return;
   request_ = {.graph = run_->question.graph, .inputs = run_->question.inputs};
-  for (const Tensor& result : run_->results) {
-    Tensor& noise = entry_noise_.emplace_back(DType::float64, result.shape());
-    if (!result) continue;
-    std::ranges::transform(result.entries<double>(), noise.entries<double>().begin(),
-                           [&](double value) { return 4 * unit_ * std::fabs(value) + least_normal(run_->dtype); });
-  }
+  origin_ = as_doubles(request_.inputs);
+  noise_ = ResultNoise(*run_, unit_);
 }
 
 // With other signs of a decomposition's vectors, the wide run may be of another function.
@@ -101,70 +89,7 @@ void Differencer::project(const Tensors& weights, const Tensors& slots, Index sl
     projection.vectors = trial_.freedom.vectors[i];
     projection.anchor = trial_.outputs()[i].cast(DType::float64);
   }
-  sum_noise();
-}
-
-void Differencer::sum_noise() {
-  std::vector<long double> squares(request_.slot_count);
-  for (std::size_t result = 0; result < request_.projections.size(); ++result) {
-    const Projection& projection = request_.projections[result];
-    for (Index i = 0; projection.weights && i < entry_noise_[result].count(); ++i) {
-      const double weight = projection.weights.entries<double>()[i];
-      const long double term =
-          weight == 0 ? 0 : static_cast<long double>(weight) * entry_noise_[result].entries<double>()[i];
-      squares[projection.slots ? projection.slots.entries<Index>()[i] : 0] += term * term;
-    }
-  }
-  slot_noise_.resize(squares.size());
-  std::ranges::transform(squares, slot_noise_.begin(),
-                         [](long double sum) { return static_cast<double>(std::sqrt(sum)); });
-}
-
-// A = 8·rms(F(x+δ) − 2F(x) + F(x−δ))/√6 + 4u|F|, from random δ far below the step.
-void Differencer::measure_noise() {
-  if (std::exchange(has_measured_noise_, true)) return;
-  constexpr int kDirections = 2;
-  const double size = unit_ < 0x1p-40 ? 0x1p-40 : 0x1p-18;
-  for (int direction = 0; direction < kDirections; ++direction) {
-    std::vector<Tensors> sides;
-    for (const double sign : {-1.0, 1.0}) {
-      // A function of the value, so that ties stay tied and symmetric inputs symmetric.
-      const std::uint64_t salt = trial_.random.fork(direction).bits();
-      std::optional<Tensors> side = run_->run_moved(
-          trial_.inputs().size(), [&](double x) { return x + sign * size * share_of_value(x, salt) * x; });
-      if (!side) return;
-      if (function_.order == 0 && trial_.freedom) align_signs(trial_.freedom.vectors, *side, run_->results);
-      sides.push_back(std::move(*side));
-    }
-    for (std::size_t result = 0; result < entry_noise_.size(); ++result) {
-      // Without an oracle, nothing else knows of terms that cancel.
-      const double floor =
-          trial_.has_oracle() || !run_->results[result] ? 0 : 8 * unit_ * root_mean_square(run_->results[result]);
-      for (Index i = 0; i < run_->results[result].count(); ++i) {
-        const auto change = [&](const Tensors& side) {
-          return side[result].entries<double>()[i] - run_->results[result].entries<double>()[i];
-        };
-        const double noise = 8 * (change(sides[0]) + change(sides[1])) / std::sqrt(6.0 * kDirections);
-        double& entry = entry_noise_[result].entries<double>()[i];
-        if (std::isfinite(noise)) entry = std::hypot(entry, noise, floor);
-      }
-    }
-  }
-  sum_noise();
-}
-
-// Measured noise misses tails that a kernel loses altogether; the oracle's rounding model does not.
-void Differencer::derive_noise() {
-  if (!trial_.has_oracle() || std::exchange(has_derived_noise_, true)) return;
-  const std::unique_ptr<Estimate> estimate = oracle_estimate(trial_, in_dtype(function_, DType::float64));
-  estimate->complete();
-  for (std::size_t result = 0; result < entry_noise_.size(); ++result) {
-    const std::span noise = entry_noise_[result].entries<double>();
-    const Tensor derived = estimate->allowed(result, Estimate::Allowance::likely);
-    std::ranges::transform(noise, derived.entries<double>(), noise.begin(),
-                           [](double a, double b) { return std::max(a, b); });
-  }
-  sum_noise();
+  noise_.project(request_.projections, slot_count);
 }
 
 // One for each open claim.
@@ -203,66 +128,88 @@ std::vector<double> Differencer::central(const std::vector<Line>& lines, const s
 
 // R = (4D₁ − D₂)/3, with truncation T = 2.5|D₁ − D₂| + 0.55|J| and noise N.
 // A factor over 7/3 also covers all of R where the function jumps, as a gradient does at a kink.
-Slope Differencer::slope_of(const Difference& difference, Index slot, double scale) const {
+Differencer::Round Differencer::round_of(const Difference& difference, Index slot, double scale, double step) const {
   const double change = (4 * difference.near - difference.far) / 3;
   const double truncation = 2.5 * std::fabs(difference.near - difference.far) + 0.55 * difference.jump;
   // A moved entry is itself rounded.
-  const double noise = slot_noise_[slot] + 4 * unit_ / relative_step() * std::fabs(change) / scale;
-  const bool is_kink = difference.jump > std::max(16 * noise, 1e-3 * std::fabs(change));
-  return {change / scale, (truncation + noise) / scale, is_kink};
+  const double rounding = 4 * unit_ / relative_step() * std::fabs(change) / scale;
+  const double noise = noise_.of(slot) + rounding;
+  const Slope slope{change / scale, (truncation + noise) / scale,
+                    difference.jump > std::max(16 * noise, 1e-3 * std::fabs(change))};
+  // A step that leaps over a pole or a whole rise may show a small error, but it shows no straight line, or a flat one.
+  const bool is_straight = truncation <= noise_.unseen_bend(slot) + rounding;
+  return {slope, truncation / scale, is_straight && (slope.error < std::fabs(slope.change) / 4 || step <= 0x1p-11)};
 }
 
-// Divides the step by 8 while that helps. It keeps the least error, but a later round that contradicts it wins.
+// The least share of the line's steps that its entries still resolve.
+double Differencer::least_scale(const Line& line) const {
+  double scale = 0x1p-33;
+  for (const Move& move : line.moves) {
+    scale = std::max(scale, 64 * unit_ * std::fabs(origin_[move.input].entries<double>()[move.entry] / move.step));
+  }
+  return scale;
+}
+
+// Divides the step by 8 while that helps. Of the rounds that are local, it keeps the one with the least error, but a
+// later one that contradicts it wins.
 void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open,
                               Effort effort, std::vector<Slope>& slopes) {
-  constexpr int kMostRounds = 8;
-  std::vector<Slope> previous(claims.size());
-  for (const std::size_t place : open) slopes[place] = {};
-  double scale = 1;
-  for (int round = 0; round < kMostRounds && !open.empty(); ++round, scale /= 8) {
+  std::vector<Round> previous(claims.size());
+  std::vector<Round> chosen(claims.size());
+  std::vector<std::optional<std::pair<double, double>>> limits(lines.size());  // the longest step, and the least scale
+  for (double scale = 1; !open.empty(); scale /= 8) {
     const Differences differences = evaluate(lines, claims, open, scale, true);
     Open still_open;
     for (std::size_t i = 0; i < open.size(); ++i) {
       const Claim& claim = claims[open[i]];
-      Slope slope = slope_of(differences[i], claim.slot, scale);
-      Slope& best = slopes[open[i]];
-      const Slope before = std::exchange(previous[open[i]], slope);
-      const bool has_improved = slope.error < best.error;
-      if (has_improved || std::fabs(slope.change - best.change) > slope.error + best.error) best = slope;
-      // A step that leaps over a function's whole rise gives an error as large as the slope, round after round.
-      const bool is_local = best.error < std::fabs(best.change) / 4 ||
-                            longest_step(lines[claim.line]) * scale <= 0x1p-11 ||
-                            (best.is_kink && slope.error > before.error / 2 && slope.error < before.error * 2);
-      best.is_settled = is_local && std::isfinite(before.error) &&
-                        std::fabs(slope.change - before.change) <= slope.error + before.error;
-      const double floor = std::max(2 * slot_noise_[claim.slot] / scale, claim.tolerance);
-      const bool is_sharp =
-          effort == Effort::confirm || best.error <= floor || (round > 0 && !has_improved && !best.is_kink);
+      auto& limit = limits[claim.line];
+      if (!limit) limit.emplace(longest_step(lines[claim.line]), least_scale(lines[claim.line]));
+      const bool is_last = scale / 8 < limit->second;
+      Round round = round_of(differences[i], claim.slot, scale, scale * limit->first);
+      const Round before = std::exchange(previous[open[i]], round);
+      // A kink stays as it is at any step, while what a step leaps over grows as the step shrinks.
+      const bool has_not_grown = round.truncation <= 2 * before.truncation;
+      round.is_local |= is_last && has_not_grown;
+      if (round.is_local && has_not_grown && before.slope.error < round.slope.error &&
+          round.slope.agrees_with(before.slope)) {
+        round.slope = before.slope;
+      }
+      Round& best = chosen[open[i]];
+      const bool has_improved = round.slope.error < best.slope.error;
+      if (!best.is_local || (round.is_local && has_improved) || !round.slope.agrees_with(best.slope)) best = round;
+      Slope& slope = slopes[open[i]] = best.slope;
+      slope.is_settled = best.is_local && std::isfinite(before.slope.error) && round.slope.agrees_with(before.slope);
+      const double floor = std::max(2 * noise_.of(claim.slot) / scale, claim.tolerance);
+      const bool is_sharp = effort == Effort::confirm || (best.is_local && (slope.error <= floor || !has_improved));
       const bool is_refuted =
-          best.refutes(claim) && (best.error < std::fabs(best.change - claim.change) / 4 || !has_improved);
-      if (best.supports(claim) ? !is_sharp : !is_refuted && std::isfinite(slot_noise_[claim.slot]))
-        still_open.push_back(open[i]);
+          slope.refutes(claim) && (slope.error < std::fabs(slope.change - claim.change) / 4 || !has_improved);
+      const bool is_done = slope.supports(claim) ? is_sharp : is_refuted || !std::isfinite(noise_.of(claim.slot));
+      if (!is_done && !is_last) still_open.push_back(open[i]);
     }
     open = std::move(still_open);
   }
 }
 
 // Steps follow the size of the inputs, which for tiny ones may be lost in the rounding of the results.
-void Differencer::retry_at_unit_scale(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort,
+void Differencer::retry_at_unit_scale(std::vector<Line> lines, const std::vector<Claim>& claims,
                                       std::vector<Slope>& slopes) {
-  if (effort == Effort::confirm) return;
+  std::vector<double> factors;
+  for (const Line& line : lines) factors.push_back(std::ldexp(relative_step(), -std::ilogb(longest_step(line))));
   const Open blunt = claims_where(claims.size(), [&](std::size_t i) {
-    return longest_step(lines[claims[i].line]) < relative_step() / 64 &&
-           slopes[i].error > 1e-4 * std::fabs(slopes[i].change);
+    const double factor = factors[claims[i].line];
+    return factor > 64 && std::isfinite(factor) && slopes[i].error > 1e-4 * std::fabs(slopes[i].change);
   });
   if (blunt.empty()) return;
-  const double scale = std::ldexp(relative_step(), -std::ilogb(longest_step(lines[claims[blunt[0]].line])));
-  const Differences differences = evaluate(lines, claims, blunt, scale, true);
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    for (Move& move : lines[line].moves) move.step *= factors[line];
+  }
+  const Differences differences = evaluate(lines, claims, blunt, 1, true);
   for (std::size_t i = 0; i < blunt.size(); ++i) {
-    Slope slope = slope_of(differences[i], claims[blunt[i]].slot, scale);
+    const double factor = factors[claims[blunt[i]].line];
+    const Round round = round_of(differences[i], claims[blunt[i]].slot, 1, kInfinity);
+    const Slope slope{round.slope.change / factor, round.slope.error / factor, false, true};
     Slope& best = slopes[blunt[i]];
-    slope.is_settled = slope.error < std::fabs(slope.change) / 4;
-    if (slope.error < best.error && std::fabs(slope.change - best.change) <= slope.error + best.error) best = slope;
+    if (round.is_local && slope.error < best.error && slope.agrees_with(best)) best = slope;
   }
 }
 
@@ -276,7 +223,8 @@ void Differencer::ask_oracle(const std::vector<Line>& lines, const std::vector<C
   if (!second) return;
   second.request_.projections = request_.projections;
   second.request_.slot_count = request_.slot_count;
-  second.derive_noise();
+  second.noise_.project(request_.projections, request_.slot_count);
+  second.noise_.derive(trial_, function_);
   second.extrapolate(lines, claims, refuted, Effort::confirm, slopes);
 }
 
@@ -286,20 +234,20 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
   std::vector<Slope> slopes(claims.size());
   const auto doubtful = [&] {
     return claims_where(claims.size(), [&](std::size_t i) {
-      slopes[i] = {changes[i], slot_noise_[claims[i].slot] + 4 * unit_ / relative_step() * std::fabs(changes[i])};
-      return !slopes[i].supports(claims[i]) && std::isfinite(slot_noise_[claims[i].slot]);
+      slopes[i] = {changes[i], noise_.of(claims[i].slot) + 4 * unit_ / relative_step() * std::fabs(changes[i])};
+      return !slopes[i].supports(claims[i]) && std::isfinite(noise_.of(claims[i].slot));
     });
   };
   if (!doubtful().empty()) {
-    measure_noise();
+    noise_.measure(trial_, *run_);
     extrapolate(lines, claims, doubtful(), effort, slopes);
   }
   const Open refuted = claims_where(claims.size(), [&](std::size_t i) { return slopes[i].refutes(claims[i]); });
-  if (!refuted.empty() && trial_.has_oracle() && effort == Effort::confirm && !has_derived_noise_) {
-    derive_noise();
+  if (!refuted.empty() && trial_.has_oracle() && effort == Effort::confirm && !noise_.is_derived()) {
+    noise_.derive(trial_, function_);
     extrapolate(lines, claims, refuted, effort, slopes);
   }
-  retry_at_unit_scale(lines, claims, effort, slopes);
+  if (effort == Effort::resolve) retry_at_unit_scale(lines, claims, slopes);
   ask_oracle(lines, claims, slopes);
   has_met_kink_ |= std::ranges::any_of(slopes, &Slope::is_kink);
   return slopes;

@@ -2,8 +2,7 @@
 
 #include <cmath>
 
-#include "check/estimate.hpp"
-#include "check/wide_run.hpp"
+#include "check/result_noise.hpp"
 
 namespace opvet {
 
@@ -28,13 +27,11 @@ struct Slope {
   bool is_kink = false;
   bool is_settled = false;  // two steps agree on it
 
+  bool agrees_with(const Slope& other) const { return std::fabs(change - other.change) <= error + other.error; }
   bool supports(const Claim& claim) const { return std::fabs(change - claim.change) <= error + claim.tolerance; }
   double excess(const Claim& claim) const { return std::fabs(change - claim.change) / (error + claim.tolerance); }
   bool refutes(const Claim& claim) const { return is_settled && !supports(claim); }
 };
-
-// ±uniform(0.5, 1.5) in few bits, the same for equal values.
-double share_of_value(double value, std::uint64_t salt);
 
 // Finite differences of a question's weighted results: on the tested device where it has float64, else on the oracle,
 // else in the widest dtype of the device or the baseline.
@@ -66,18 +63,22 @@ class Differencer {
  private:
   using Open = std::vector<std::size_t>;  // places of claims
 
+  // What one step shows.
+  struct Round {
+    Slope slope;
+    double truncation = kNaN;
+    bool is_local = false;  // the step lies within the function's own scale, so the error can be trusted
+  };
+
   bool has_signs_of_tested();
   Differences evaluate(const std::vector<Line>& lines, const std::vector<Claim>& claims, const Open& open, double scale,
                        bool extrapolate);
   void extrapolate(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open, Effort effort,
                    std::vector<Slope>& slopes);
-  void retry_at_unit_scale(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort,
-                           std::vector<Slope>& slopes);
+  void retry_at_unit_scale(std::vector<Line> lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
   void ask_oracle(const std::vector<Line>& lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
-  Slope slope_of(const Difference& difference, Index slot, double scale) const;
-  void measure_noise();
-  void derive_noise();
-  void sum_noise();
+  Round round_of(const Difference& difference, Index slot, double scale, double step) const;
+  double least_scale(const Line& line) const;
 
   Trial& trial_;
   Question function_;
@@ -86,10 +87,8 @@ class Differencer {
   std::string source_;
   double unit_ = 0x1p-53;
   DifferenceRequest request_;
-  Tensors entry_noise_;             // A: the float64 allowance of each entry of the results
-  std::vector<double> slot_noise_;  // ‖w∘A‖₂
-  bool has_measured_noise_ = false;
-  bool has_derived_noise_ = false;
+  Tensors origin_;  // its inputs in float64
+  ResultNoise noise_;
   bool has_met_kink_ = false;
 };
 

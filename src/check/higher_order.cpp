@@ -125,8 +125,7 @@ Verdicts judge_survey(const Survey& survey, const BlockOptions& options) {
     verdicts[blunt[i]].status = Status::inconclusive;
     verdicts[blunt[i]].message = "finite differences resolve nothing here: an all-zero answer would pass";
   }
-  return verdicts.empty() ? Verdicts{verdict_of(Status::skipped, "the result depends on no entry of these inputs")}
-                          : verdicts;
+  return verdicts.empty() ? Verdicts{verdict_of(Status::passed, "it has no entries")} : verdicts;
 }
 
 // Without an oracle, differences only tie a derivative to the one below it, so that one must be right too.

@@ -92,8 +92,11 @@ double Variable::room(Index entry) const {
 }
 
 double Variable::step(Index entry, double relative) const {
-  const double size = std::max(std::fabs(values.entries<double>()[entry]), scale_);
-  return power_of_two_below(std::min(relative * size, room(entry) / 16));
+  const double size = std::fabs(values.entries<double>()[entry]);
+  // Most poles and kinks lie at zero, so a small entry among large ones stays well on its own side.
+  const double to_zero = size == 0 ? kInfinity : size / 64;
+  const double step = power_of_two_below(std::min({relative * std::max(size, scale_), to_zero, room(entry) / 16}));
+  return step >= 0x1p-46 * size && step >= 0x1p-1000 ? step : 0;
 }
 
 double Variable::step(Index entry, double relative, std::optional<double> delta) const {
