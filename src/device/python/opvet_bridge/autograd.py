@@ -37,13 +37,24 @@ class AutogradRun:
         )
 
     def run(self, inputs: list[Tensor]) -> list[Tensor | None]:
+        graph = self.graph
+        self.buffers = {value: GuardedBuffer(tensor) for value, tensor in zip(graph.inputs, inputs)}
+        tensors = [self.framework.wrap(buffer) for buffer in self.buffers.values()]
+        if self.caller.file.is_adapter and len(graph.gradient_steps) > 1:  # a user's kernels may not compile
+            results = self.caller.attempt(self.subject, self.framework.compiled(graph, self.compute), tensors)
+        else:
+            results = self.compute(tensors)
+        return [
+            self.caller.to_host(self.subject, graph.names[value], result, graph.types[value])
+            for value, result in zip(graph.results, results)
+        ]
+
+    def compute(self, tensors: list[Any]) -> list[Any]:
         values: dict[int, Any] = {}
-        for value, tensor in zip(self.graph.inputs, inputs):
-            self.buffers[value] = GuardedBuffer(tensor)
-            self.store(values, value, self.framework.wrap(self.buffers[value]))
+        for value, tensor in zip(self.graph.inputs, tensors):
+            self.store(values, value, tensor)
         self.evaluate(self.graph.nodes, values)
-        names, types = self.graph.names, self.graph.types
-        return [self.caller.to_host(self.subject, names[at], values[at], types[at]) for at in self.graph.results]
+        return [values[result] for result in self.graph.results]
 
     def store(self, values: dict[int, Any], value: int, tensor: Any) -> None:
         values[value] = self.framework.track(tensor) if value in self.tracked else tensor

@@ -62,7 +62,7 @@ def as_names(items: Any) -> list[str]:
 def framework_hint(module: ModuleType) -> str:
     """What follows an exception in a file that imports a framework and leaves FRAMEWORK out."""
     imported = [name for name in NAMES[1:] if name in sys.modules]
-    if hasattr(module, "FRAMEWORK") or module.__name__.startswith(f"{__package__}.") or not imported:
+    if hasattr(module, "FRAMEWORK") or not imported:
         return ""
     return f'\nIts inputs are NumPy arrays. For tensors, add FRAMEWORK = "{imported[0]}" to the file.'
 
@@ -75,7 +75,8 @@ class KernelFile:
             for name, value in vars(module).items()
             if callable(value) and not name.startswith("_") and not inspect.isclass(value)
         }
-        self.hint = framework_hint(module)
+        self.is_adapter = module.__name__.startswith(f"{__package__}.")
+        self.hint = "" if self.is_adapter else framework_hint(module)
         self.dtypes = getattr(module, "DTYPES", None)
         mutates = getattr(module, "MUTATES", {})
         if not isinstance(mutates, dict):

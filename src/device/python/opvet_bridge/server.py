@@ -41,7 +41,8 @@ class Server:
         self.channel.note_running_kernel("its import")
         file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
         report_crashes()  # again, since a framework may have put in handlers of its own
-        poison_fresh_memory()
+        if file.framework.has_uninitialised_arrays:
+            poison_fresh_memory()
         self.caller = Caller(file, self.channel.note_running_kernel)
         kernels = {name: file.dtypes_of(name) for name in file.functions}
         return greeting_reply(file.framework.description, isinstance(file.framework, Autograd), kernels)

@@ -18,6 +18,7 @@ class Framework:
     description = f"NumPy {np.__version__}, {PYTHON}"
     # Parts of the messages by which it says that it has no such kernel or derivative.
     lacks: tuple[str, ...] = ()
+    has_uninitialised_arrays = True
 
     def plain_reason(self, reason: str) -> str:
         """Of a skip, without what only the framework's developers need."""
@@ -48,6 +49,10 @@ class Autograd(Framework, abc.ABC):
     def track(self, tensor: Any) -> Any:
         """Makes it something to differentiate by."""
         return tensor
+
+    def compiled(self, graph: Graph, compute: Callable[..., Any]) -> Callable[..., Any]:
+        """`compute`, which runs `graph`, made ready for a higher derivative of many steps."""
+        return compute
 
     def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
         """Whether an argument is being differentiated by, and yet no result is connected to any."""

@@ -26,6 +26,7 @@ class Tensors(Autograd):
         "Linearization failed",
         "was called on traced array",
     )
+    has_uninitialised_arrays = False
 
     def __init__(self, device: str) -> None:
         if device == "cpu":
@@ -35,14 +36,14 @@ class Tensors(Autograd):
         except RuntimeError as error:
             raise Failure(Fault.UNSUPPORTED, f"JAX {jax.__version__} sees no GPU: {error}") from None
         jax.config.update("jax_default_device", self.device)
-        self.graphs: set[Graph] = set()
+        self.graphs: dict[Graph, Callable[..., Any] | None] = {}  # those seen, and their compiled forms
         self.always_wide = jax.config.jax_enable_x64
         self.description = f"JAX {jax.__version__}, {PYTHON}"
         if device != "cpu":
             self.description += f", on {self.device.device_kind}"
 
     def begin(self, graph: Graph) -> None:
-        self.graphs.add(graph)
+        self.graphs.setdefault(graph)
         if len(self.graphs) > GRAPHS_BETWEEN_CLEARINGS:
             self.graphs.clear()
             jax.clear_caches()
@@ -66,6 +67,11 @@ class Tensors(Autograd):
     def finish(self) -> None:
         if self.device.platform != "cpu":
             (jax.device_put(1.0, self.device) + 1).block_until_ready()
+
+    def compiled(self, graph: Graph, compute: Callable[..., Any]) -> Callable[..., Any]:
+        # Run eagerly, each of its hundreds of steps would be compiled on its own.
+        function = self.graphs[graph] = self.graphs[graph] or jax.jit(compute)
+        return function
 
     def detach(self, tensor: jax.Array) -> jax.Array:
         return jax.lax.stop_gradient(tensor)
