@@ -73,7 +73,7 @@ void scatter(const Tensor& tensor, const Placement& placement, std::byte* buffer
   const std::size_t size = size_of(tensor.dtype());
   std::byte* start = buffer + placement.offset * size;
   if (placement.strides == packed_strides(tensor.shape())) {
-    std::ranges::copy(tensor.bytes(), start);
+    std::copy_n(tensor.bytes().data(), tensor.bytes().size(), start);
     return;
   }
   const std::byte* entry = tensor.bytes().data();

@@ -25,11 +25,10 @@ constexpr Patterns kInputBand{0x7d277d277d277d27, 0x7fa77fa77fa77fa7, 0x7fa7c369
 constexpr std::uint64_t kOutputBand = 0x3fb53fb53fb53fb5;
 
 void fill_with(std::span<std::byte> bytes, std::uint64_t pattern) {
-  std::size_t done = 0;
-  for (; done + sizeof pattern <= bytes.size(); done += sizeof pattern) {
-    std::memcpy(&bytes[done], &pattern, sizeof pattern);
+  std::memcpy(bytes.data(), &pattern, std::min(sizeof pattern, bytes.size()));
+  for (std::size_t done = sizeof pattern; done < bytes.size(); done *= 2) {
+    std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
   }
-  if (done < bytes.size()) std::memcpy(&bytes[done], &pattern, bytes.size() - done);
 }
 
 template <class Word>
@@ -154,7 +153,7 @@ void GuardedBuffer::explain_fault(const void* address, const std::string& name) 
 
 Tensor GuardedBuffer::entries() const {
   Tensor tensor(type_.dtype, type_.shape);
-  std::ranges::copy(after_.subspan(kBandBytes, tensor.bytes().size()), tensor.bytes().begin());
+  std::copy_n(&after_[kBandBytes], tensor.bytes().size(), tensor.bytes().data());
   if (type_.dtype == DType::boolean) {
     for (std::byte& entry : tensor.bytes()) entry = std::byte{entry != std::byte{0}};
   }

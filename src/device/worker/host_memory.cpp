@@ -18,7 +18,8 @@ class HostMemory : public Memory {
     void* start = owner.get();
     return {owner, static_cast<std::byte*>(std::align(kBlockAlignment, bytes, start, space))};
   }
-  void upload(std::span<const std::byte> from, std::byte* to) override { std::ranges::copy(from, to); }
+  // Not ranges::copy, which GCC 12 makes a loop over single bytes.
+  void upload(std::span<const std::byte> from, std::byte* to) override { std::copy_n(from.data(), from.size(), to); }
   void download(const std::byte* from, std::span<std::byte> to) override { std::copy_n(from, to.size(), to.begin()); }
   DLDevice device() const override { return {kDLCPU, 0}; }
 };
