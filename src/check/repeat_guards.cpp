@@ -20,6 +20,16 @@ Verdicts guard_failure(CheckResult verdict, const std::string& tensor, const std
   return {verdict};
 }
 
+// Without expected values, only a call with contiguous inputs shows a kernel that ignores strides.
+std::optional<Question> packed_twin(const Trial& trial, const Question& question) {
+  const bool is_packed =
+      std::ranges::all_of(question.inputs, [](const Tensor& input) { return input.layout() == Layout::contiguous; });
+  if (is_packed || trial.has_oracle() || trial.has_baseline()) return std::nullopt;
+  Question packed = question;
+  for (Tensor& input : packed.inputs) input = input.with_layout(Layout::contiguous);
+  return packed;
+}
+
 }  // namespace
 
 Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors& first) {
@@ -27,7 +37,8 @@ Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors&
   constexpr double kCheapWork = 1e8;  // a race shows more often in more calls
   std::unique_ptr<Estimate> estimate;
   for (int repeats = work_of(question.graph) < kCheapWork ? 2 : 1; repeats > 0; --repeats) {
-    const Tensors again = trial.ask(question);
+    const std::optional<Question> packed = repeats == 1 ? packed_twin(trial, question) : std::nullopt;
+    const Tensors again = trial.ask(packed ? *packed : question);
     if (are_same_bits(again, first)) continue;
     if (!estimate) estimate = estimate_of(trial, question, first, first);
     const Tensors expected =
@@ -38,7 +49,9 @@ Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors&
       const CheckResult verdict =
           compare(again[i], {expected[i], "the first call", first[i].dtype()}, estimate->marked(Mark::tie, i)).verdict;
       if (is_failure(verdict.status))
-        return guard_failure(verdict, question.result_name(i), "unrepeatable: the same call gave another result");
+        return guard_failure(verdict, question.result_name(i),
+                             packed ? "layout: contiguous inputs gave another result"
+                                    : "unrepeatable: the same call gave another result");
     }
   }
   return {};
