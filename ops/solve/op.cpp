@@ -6,6 +6,22 @@
 namespace opvet {
 namespace {
 
+// Substitution rounds anew for each column, at the size of the terms of a·x. Where those or x overflow, an infinity
+// spreads through the column in a way that depends on the method.
+template <class Real>
+void add_substitution_errors(OracleCall<Real>& call, Index matrix, Index which, Matrix<Real>& right) {
+  const Index n = right.rows;
+  Matrix<Real> sizes(call.exact_out[0], which, n, right.columns);
+  for (Real& entry : sizes.entries) entry = std::fabs(entry);
+  const Matrix<Real> errors = product(Matrix<Real>(call.inner_amplitude, matrix, n, n).view(), sizes.view());
+  const double root = std::sqrt(static_cast<double>(n));
+  for (std::size_t i = 0; i < errors.entries.size(); ++i) {
+    const Real terms = errors.entries[i] / ((2 + root) * call.rounding.unit);
+    const bool overflows = n > 1 && std::max(2 * terms, sizes.entries[i]) > call.rounding.largest;
+    right.entries[i] += overflows ? kNaN : errors.entries[i] / root * call.noise();
+  }
+}
+
 template <class Real>
 void solve_oracle(OracleCall<Real>& call) {
   const Index n = call.shapes[0].end()[-2];
@@ -20,7 +36,9 @@ void solve_oracle(OracleCall<Real>& call) {
       refuse_matrix(call, which, fmt::format("matrix {} must be finite and invertible, and is not", matrices[which]));
       continue;
     }
-    lu.solve(Matrix<Real>(call.in[1], rights[which], n, count)).store(call.out[0], which);
+    Matrix<Real> right(call.in[1], rights[which], n, count);
+    if (call.pass == Pass::sample) add_substitution_errors(call, matrices[which], which, right);
+    lu.solve(right).store(call.out[0], which);
     if (call.pass == Pass::sample) drop_if_unstable(call, which, n * count);
   }
   round_output(call, [&](std::size_t i) { return call.out[0][i]; });
