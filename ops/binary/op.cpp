@@ -150,6 +150,7 @@ const RegisterOp kExceeds(Op{
     .shapes = broadcast_all,
     .oracle = oracle_of([](auto& call) { compare_entries(call); }),
     .exact = true,
+    .marks = true,
 });
 
 }  // namespace

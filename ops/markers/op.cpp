@@ -49,8 +49,14 @@ void leave_undecided(OracleCall<Real>& call) {
   }
 }
 
-const RegisterOp kUndecided(marker("_undecided", {{.name = "probe", .differentiable = false}},
-                                   {flag_attr("either_sign")}, oracle_of([](auto& call) { leave_undecided(call); })));
+Op undecided_marker() {
+  Op op = marker("_undecided", {{.name = "probe", .differentiable = false}}, {flag_attr("either_sign")},
+                 oracle_of([](auto& call) { leave_undecided(call); }));
+  op.marks = true;
+  return op;
+}
+
+const RegisterOp kUndecided(undecided_marker());
 
 // max(x, floor), where the op's own gradient formula holds and differences do not.
 const RegisterOp kAtLeast(Op{
@@ -70,6 +76,7 @@ const RegisterOp kAtLeast(Op{
           return emit("maximum", {f.in[0], constant(f.in[0], f.attrs.real("floor"))});
         },
     .exact = true,
+    .marks = true,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] * exceeds(b.in[0], constant(b.in[0], b.attrs.real("floor")), 1)};
     },

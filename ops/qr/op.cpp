@@ -91,6 +91,7 @@ const RegisterOp kQr(on_matrices(
         .draw = draw_rectangular,
         .work = [](const Signature& s, const Shapes& out) { return 6.0 * count_of(s.shape(0)) * out[0].back(); },
         .oracle = oracle_of([](auto& call) { qr_oracle(call); }),
+        .marks = true,
         .rule = qr_rule,
         .vectors = {Vectors::columns, Vectors::rows},
         .identities = [](const Signature&, const Tensors& in, const Tensors& out) -> std::vector<Identity> {

@@ -115,6 +115,8 @@ struct Op {
   std::function<Var(const Forward&)> formula;
   // It only selects or moves values, so nothing is rounded.
   bool exact = false;
+  // Its oracle changes entries in the passes that find ties, floors or conventions.
+  bool marks = false;
   // One gradient an input, in ops, so that it runs on any device and differentiates again. Default: the formula's.
   std::function<std::vector<Var>(const Backward&)> rule;
   // Lets finite differences move entries together.

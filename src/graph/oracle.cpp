@@ -211,11 +211,9 @@ class WideOracle final : public Oracle {
   }
 
   // A sample of a node with exact inputs is its exact value and noise, so a lone product is never computed again.
-  // Ties and floors are set by exact ops alone.
   bool must_run_again(const Step& step, Pass pass) const {
     if (any_input(step, [](const Slot& slot) { return slot.is_changed; })) return true;
-    if (pass != Pass::sample && step.op->exact) return true;
-    return (pass == Pass::sample || pass == Pass::conventions) && !step.inner_amplitude.empty();
+    return pass == Pass::sample ? !step.inner_amplitude.empty() : step.op->marks;
   }
 
   void run_again(Pass pass) {
