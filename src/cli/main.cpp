@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <exception>
 #include <new>
 
@@ -8,6 +10,9 @@
 int main(int count, char** words) {
   using namespace opvet;
   survive_closed_pipes();
+  // Each of the oracle's samples frees and allocates the same buffers; keeping them saves a page fault for every page.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   try {
     const Arguments arguments = parse_arguments(count, words);
     return arguments.command(arguments);
