@@ -1,0 +1,205 @@
+#!/usr/bin/env python3
+"""Times opvet beside its peers, and prints a Markdown table.
+
+Needs `pip install h5py numpy torch`, and for the row `diff`, h5diff (Debian's hdf5-tools) and 2 GiB of disk.
+"""
+
+import argparse
+import fnmatch
+import functools
+import math
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+import torch
+from speed import planted
+from speed.measure import Bench, peak_mebibytes, wall_seconds
+from speed.workloads import LARGE_SVD, WORKLOADS, Workload, gradcheck_seconds
+
+ROOT = Path(__file__).resolve().parents[1]
+# How many times faster than gradcheck; 100 where none is given.
+GOALS = {"full/cpu/cholesky_solve": 10, "full/cpu/svd": 5, "full/cuda/cholesky_solve": 50}
+
+
+class Row(NamedTuple):
+    opvet: str
+    peer: str = ""
+    result: str = ""
+    goal: str = ""
+    notes: str = ""
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def judged(goal: str, met: bool) -> str:
+    return f"{goal}: {'met' if met else 'missed'}"
+
+
+def planted_fault(bench: Bench, workload: Workload, method: str) -> str:
+    """Whether the same check finds, and names, a wrong entry in PyTorch kernels."""
+    case, shape = workload.case(method), workload.inputs["x"]["shape"]
+    entry = [int(i) for i in np.unravel_index(planted.planted_entry(math.prod(shape)), shape)]
+    try:
+        checks = bench.results([case], "--device", planted.__file__, status=1)[0]["checks"]
+    except RuntimeError:
+        checks = []
+    found = any(check["status"] == "failed" and check.get("worst", {}).get("index") == entry for check in checks)
+    return f"planted 1% {'found' if found else 'MISSED'}"
+
+
+def gradient_row(workload: Workload, method: str, device: str, bench: Bench) -> Row:
+    goal = GOALS.get(f"{method}/{device}/{workload.op}", 100)
+    if device == "cuda" and not torch.cuda.is_available():
+        return Row("not measured", goal=f"{goal}×", notes="no GPU that PyTorch can use")
+    ours, start_up = bench.case_seconds(workload.case(method), device, on_all_cores=(method, device) == ("full", "cpu"))
+    peer = gradcheck_seconds(workload, device, fast_mode=False)
+    notes = f"start-up {duration(start_up)}; {planted_fault(bench, workload, method)}"
+    return Row(
+        duration(ours),
+        f"gradcheck {duration(peer)}",
+        f"{peer / ours:.0f}× faster",
+        judged(f"{goal}×", peer >= goal * ours),
+        notes,
+    )
+
+
+def large_svd_row(bench: Bench) -> Row:
+    case = LARGE_SVD.case("probe")
+    ours, start_up = bench.case_seconds(case, "cpu", on_all_cores=True)
+    memory = peak_mebibytes(bench.run_command([case]))
+    peer = gradcheck_seconds(LARGE_SVD, "cpu", fast_mode=True)
+    goal = judged("3× its time, 512 MiB", ours <= 3 * peer and memory < 512)
+    notes = f"start-up {duration(start_up)}; {planted_fault(bench, LARGE_SVD, 'probe')}"
+    return Row(
+        f"{duration(ours)}, {memory:.0f} MiB",
+        f"fast mode {duration(peer)}",
+        f"{ours / peer:.1f}× its time",
+        goal,
+        notes,
+    )
+
+
+def diff_row(bench: Bench) -> Row:
+    paths, piece, pieces = [bench.folder / "a.h5", bench.folder / "b.h5"], 2**22, 64
+    for path in paths:
+        generator = np.random.default_rng(0)
+        with h5py.File(path, "w") as file:
+            dataset = file.create_dataset("x", (pieces, piece), np.float32)
+            for row in range(pieces):
+                values = generator.random(piece, np.float32) + 1
+                dataset[row] = values if path == paths[0] else np.nextafter(values, np.float32(3))
+    command: list[str | Path] = [bench.program, "diff", *paths, "--rtol", "1e-5"]
+    ours, memory = bench.seconds(command), peak_mebibytes(command)
+    peer = wall_seconds(["h5diff", "-p", "1e-5", *paths])
+    for path in paths:
+        path.unlink()
+    goal = judged("4×, 256 MiB", peer >= 4 * ours and memory < 256)
+    notes = "two 1 GiB float32 files, one rounding apart"
+    return Row(
+        f"{duration(ours)}, {memory:.0f} MiB",
+        f"`h5diff -p` {duration(peer)}",
+        f"{peer / ours:.1f}× faster",
+        goal,
+        notes,
+    )
+
+
+def tiny_cases(count: int) -> list[dict[str, Any]]:
+    return [{"name": f"tiny{i}", "op": "matmul", "inputs": {"x": [3, 5], "y": [5, 4]}} for i in range(count)]
+
+
+def one_case_row(bench: Bench) -> Row:
+    ours = bench.seconds(bench.run_command(tiny_cases(1)))
+    return Row(duration(ours), goal=judged("0.1 s", ours < 0.1), notes="3×5 by 5×4 matmul, whole process")
+
+
+def many_cases_row(bench: Bench) -> Row:
+    one, two = (bench.seconds(bench.run_command(tiny_cases(10_000), "--jobs", jobs)) for jobs in ("1", "2"))
+    goal = judged("10 s, 1.7×", two < 10 and one >= 1.7 * two)
+    return Row(
+        duration(two), f"one core {duration(one)}", f"{one / two:.2f}× faster", goal, "10,000 of those on 2 cores"
+    )
+
+
+def cost(bench: Bench, cases: list[dict[str, Any]]) -> tuple[float, float]:
+    command = bench.run_command(cases)
+    return bench.seconds(command), peak_mebibytes(command)
+
+
+def scaling_row(cases_at: Callable[[int], list[dict[str, Any]]], notes: str, bench: Bench) -> Row:
+    (small_time, small_memory), (time, memory) = cost(bench, cases_at(1)), cost(bench, cases_at(10))
+    return Row(
+        f"{duration(time)}, {memory:.0f} MiB",
+        f"a tenth: {duration(small_time)}, {small_memory:.0f} MiB",
+        f"{time / small_time:.1f}× the time, {memory / small_memory:.1f}× the memory",
+        judged("10×", time <= 10 * small_time and memory <= 10 * small_memory),
+        notes,
+    )
+
+
+def softmax_cases(scale: int) -> list[dict[str, Any]]:
+    return [{"name": "rows", "op": "softmax", "inputs": {"x": [100 * scale, 1000]}}]
+
+
+def large_matmul_row(bench: Bench) -> Row:
+    command = bench.run_command([{"name": "large", "op": "matmul", "inputs": {"x": [2048, 2048], "y": [2048, 2048]}}])
+    time, memory = wall_seconds(command), peak_mebibytes(command)
+    goal = judged("60 s, 2 GiB", time < 60 and memory < 2048)
+    return Row(f"{duration(time)}, {memory:.0f} MiB", goal=goal, notes="float32, output and gradient")
+
+
+def gradient_rows(method: str, device: str) -> dict[str, Callable[[Bench], Row]]:
+    return {f"{method}/{device}/{w.op}": functools.partial(gradient_row, w, method, device) for w in WORKLOADS}
+
+
+ROWS: dict[str, Callable[[Bench], Row]] = {
+    **gradient_rows("full", "cpu"),
+    **gradient_rows("probe", "cpu"),
+    "probe/cpu/svd_2x200x300": large_svd_row,
+    **gradient_rows("full", "cuda"),
+    "diff": diff_row,
+    "cases/one": one_case_row,
+    "cases/many": many_cases_row,
+    "scaling/entries": functools.partial(scaling_row, softmax_cases, "softmax of 1000×1000"),
+    "scaling/cases": functools.partial(scaling_row, lambda scale: tiny_cases(1000 * scale), "10,000 tiny cases"),
+    "matmul_2048": large_matmul_row,
+}
+
+
+def describe_machine(program: Path) -> str:
+    cpu_lines = Path("/proc/cpuinfo").read_text().splitlines()
+    processor = next((line.partition(":")[2].strip() for line in cpu_lines if line.startswith("model name")), "CPU")
+    devices = subprocess.run([program, "devices"], capture_output=True, text=True, check=True).stdout.splitlines()
+    built_in = "; ".join(" ".join(line.split()) for line in devices if line.split()[:1] in (["cpu"], ["cuda"]))
+    return f"{processor}, {len(os.sched_getaffinity(0))} cores; {built_in}; PyTorch {torch.__version__}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=["*"], help=f"globs; the rows are {', '.join(ROWS)}")
+    parser.add_argument("--opvet", type=Path, default=ROOT / "build/bin/opvet", help="the program")
+    parser.add_argument("--repeats", type=int, default=3, help="a time is the median of so many runs; peers run once")
+    arguments = parser.parse_args()
+    for glob in arguments.rows:
+        if not fnmatch.filter(ROWS, glob):
+            parser.error(f"no row matches {glob}")
+
+    print(describe_machine(arguments.opvet), end="\n\n")
+    print(f"| workload | {' | '.join(Row._fields)} |\n|{'---|' * (1 + len(Row._fields))}")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.opvet, Path(folder), arguments.repeats)
+        for name, measure in ROWS.items():
+            if any(fnmatch.fnmatch(name, glob) for glob in arguments.rows):
+                print(f"| {name} | {' | '.join(measure(bench))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
