@@ -232,9 +232,12 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
                                         Effort effort) {
   const std::vector<double> changes = central(lines, claims);
   std::vector<Slope> slopes(claims.size());
+  // Where the oracle has compared every entry, differences only vouch for its rule, and need not extrapolate to do so.
+  const double truncation = effort == Effort::confirm && trial_.has_oracle() ? 0x1p-20 : 0;
   const auto doubtful = [&] {
     return claims_where(claims.size(), [&](std::size_t i) {
-      slopes[i] = {changes[i], noise_.of(claims[i].slot) + 4 * unit_ / relative_step() * std::fabs(changes[i])};
+      slopes[i] = {changes[i],
+                   noise_.of(claims[i].slot) + (4 * unit_ / relative_step() + truncation) * std::fabs(changes[i])};
       return !slopes[i].supports(claims[i]) && std::isfinite(noise_.of(claims[i].slot));
     });
   };

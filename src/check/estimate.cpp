@@ -4,12 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "check/wide_run.hpp"
+
 namespace opvet {
 namespace {
-
-bool has_non_finite(const Tensor& tensor) {
-  return std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
-}
 
 class OracleEstimate final : public Estimate {
  public:

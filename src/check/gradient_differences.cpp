@@ -112,6 +112,18 @@ CheckResult GradientDifferences::full(const ClaimedGradient& gradient) {
 }
 
 CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int directions) {
+  // One entry that is not finite would spoil a whole direction, so a few of them go one by one.
+  constexpr std::size_t kMostSingles = 8;
+  const auto is_finite = [&](Index entry) { return std::isfinite(gradient.values.entries<double>()[entry]); };
+  std::vector<Index> singles;
+  for (Index entry = 0; entry < gradient.values.count() && singles.size() < kMostSingles; ++entry) {
+    if (!is_finite(entry) && step_of(gradient, entry) > 0) singles.push_back(entry);
+  }
+  if (!singles.empty()) {
+    const Entries entries = lines_of(gradient, singles);
+    CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+    if (is_failure(verdict.status)) return verdict;
+  }
   std::vector<Line> lines;
   std::vector<Claim> claims;
   std::vector<double> sizes;
@@ -124,7 +136,7 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
       const double value = gradient.variable->values.entries<double>()[entry];
       const double share = direction == 1 ? share_of_value(value, salt) : std::round(64 * random.away_from_zero()) / 64;
       const double step = step_of(gradient, entry) * share;
-      if (step == 0 || (direction == 1 && value == 0)) continue;
+      if (step == 0 || !is_finite(entry) || (direction == 1 && value == 0)) continue;
       gradient.variable->add_move(line.moves, entry, step);
       if (direction == 0) sizes.push_back(std::fabs(step * gradient.values.entries<double>()[entry]));
     }

@@ -67,8 +67,9 @@ void ResultNoise::measure(Trial& trial, const WideRun& run) {
       sides.push_back(std::move(*side));
     }
     for (std::size_t result = 0; result < entries_.size(); ++result) {
+      const double scale = results_[result] ? root_mean_square(results_[result]) : 0;
       // Without an oracle, nothing else knows of terms that cancel.
-      const double floor = trial.has_oracle() || !results_[result] ? 0 : 8 * unit_ * root_mean_square(results_[result]);
+      const double floor = trial.has_oracle() ? 0 : 8 * unit_ * scale;
       for (Index i = 0; i < results_[result].count(); ++i) {
         const auto change = [&](const Tensors& side) {
           return side[result].entries<double>()[i] - results_[result].entries<double>()[i];
@@ -76,6 +77,9 @@ void ResultNoise::measure(Trial& trial, const WideRun& run) {
         const double noise = 8 * (change(sides[0]) + change(sides[1])) / std::sqrt(6.0 * kDirections);
         double& entry = entries_[result].entries<double>()[i];
         if (std::isfinite(noise)) entry = std::hypot(entry, noise, floor);
+        // Even δ has leapt over a pole.
+        if (scale > 0 && std::fabs(noise) > std::max(scale, std::fabs(results_[result].entries<double>()[i])))
+          entry = kInfinity;
       }
     }
   }

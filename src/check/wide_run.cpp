@@ -8,7 +8,7 @@ namespace {
 
 bool holds_only_whole_numbers(const std::vector<double>& values) {
   return std::ranges::all_of(values,
-                             [](double value) { return value == std::floor(value) && std::fabs(value) < 0x1p24; });
+                             [](double value) { return value == std::floor(value) && std::fabs(value) < 0x1p16; });
 }
 
 // A crash or a hang is a fault at any dtype. The rest may only mean that the kernel lacks this one.
@@ -78,6 +78,10 @@ double working_unit(const WideRun& run, std::size_t moved, Random random) {
                            return !result || result.same_bits(result.cast(DType::float32).cast(DType::float64));
                          });
   return unit_roundoff(is_narrow || 4 * noisy > changed ? DType::float32 : DType::float64);
+}
+
+bool has_non_finite(const Tensor& tensor) {
+  return std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
 }
 
 double root_mean_square(const Tensor& tensor) {

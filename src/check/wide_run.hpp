@@ -26,6 +26,8 @@ std::optional<WideRun> run_widest(Device& device, const Question& question, DTyp
 // The unit roundoff that the kernel really works with: eager code often computes in float32 inside.
 double working_unit(const WideRun& run, std::size_t moved, Random random);
 
+bool has_non_finite(const Tensor& tensor);
+
 // Of the finite entries.
 double root_mean_square(const Tensor& tensor);
 
