@@ -39,6 +39,20 @@ def test_the_oracle_is_within_a_few_roundings_of_mpmath(opvet):
                 np.testing.assert_allclose(actual, expected, rtol=roundings * 2**-53, atol=0, err_msg=f"{case}/{name}")
 
 
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+@pytest.mark.parametrize(("dtype", "huge"), [("float32", 3e38), ("float64", 1e308)])
+def test_gradients_stay_right_where_rounding_excuses_any_answer(opvet, device, dtype, huge):
+    x = {"x": {"values": [huge, huge, -huge]}}
+    gelu = {"name": "gelu", "op": "gelu", "inputs": x, "attrs": {"approximate": "tanh"}, "dtype": dtype}
+    spec = opvet.spec(gelu, {"name": "logsumexp", "op": "logsumexp", "inputs": x, "dtype": dtype})
+    opvet("record", spec, "--device", device, "-o", "recorded.h5", status=0)
+    with h5py.File(opvet.folder / "recorded.h5") as recorded:
+        for case, slopes in {"gelu": [1, 1, 0], "logsumexp": [0.5, 0.5, 0]}.items():
+            np.testing.assert_allclose(
+                recorded[case]["grads/x"], recorded[case]["cotangents/out"][()] * np.array(slopes)
+            )
+
+
 @pytest.mark.parametrize(
     ("suite", "dataset"),
     [
@@ -67,3 +81,11 @@ def test_the_guide_quotes_the_sources_as_they_are():
     assert quotes
     for path, code in quotes:
         assert code in (SOURCE / path).read_text(), path
+
+
+def test_solve_is_undecided_only_in_a_column_that_overflows(opvet):
+    inputs = {"a": {"values": [[0.5, 0.25], [0.25, 0.5]]}, "b": {"values": [[1e308, 1], [-1e308, 2]]}}
+    spec = opvet.spec({"name": "solve", "op": "solve", "dtype": "float64", "inputs": inputs, "checks": {"output": {}}})
+    kernel = "import numpy as np\ndef solve(a, b): return np.array([[np.nan, 0], [np.nan, {}]])\n"
+    opvet("run", spec, "--device", opvet.write("right.py", kernel.format(4)), status=0)
+    opvet("run", spec, "--device", opvet.write("wrong.py", kernel.format(4.0001)), status=1)

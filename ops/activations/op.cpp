@@ -44,10 +44,9 @@ Var gelu_gate(Var x, const Attrs& attrs) {
 Vars gelu_rule(const Backward& b) {
   const Var x = b.in[0];
   const Var gate = gelu_gate(x, b.attrs);
-  const Var slope = b.attrs.text("approximate") == "tanh"
-                        ? gate * (1 - gate) * (kTanhScale * (1 + 3 * kTanhCubic * (x * x)))
-                        : kTanhScale / 4 * exp(-0.5 * (x * x));
-  return {b.d_out[0] * (gate + x * slope)};
+  if (b.attrs.text("approximate") != "tanh") return {b.d_out[0] * (gate + x * (kTanhScale / 4 * exp(-0.5 * (x * x))))};
+  const Var vanishing = gate * (1 - gate) * x;  // first, so that it is 0 before x³ overflows
+  return {b.d_out[0] * (gate + kTanhScale * (vanishing + 3 * kTanhCubic * (vanishing * x * x)))};
 }
 
 const RegisterOp kGelu(elementwise({

@@ -9,8 +9,7 @@ Var bce_with_logits_formula(const Forward& f) {
   const Var x = f.in[0];
   const Var terms =
       stored(f.in[1] * stored(emit("softplus", {-x}))) + stored((1 - f.in[1]) * stored(emit("softplus", {x})));
-  const double cancelled = is_half(x.dtype()) ? unit_roundoff(x.dtype()) / unit_roundoff(DType::float32) : 2;
-  return reduced_loss(jittered(jittered(terms, x, cancelled), constant(x, 1), 1), f.attrs);
+  return reduced_loss(jittered(jittered_by_stored(terms, x, 2), constant(x, 1), 1), f.attrs);
 }
 
 const RegisterOp kBceWithLogits(entrywise_loss({

@@ -27,11 +27,12 @@ const RegisterOp kStored(marker("_stored", {}, {}, kStoredOracle));
 const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
   const Broadcast scale(call, 1);
-  const double roundings = call.attrs().real("roundings");
+  const double stored_unit = call.attrs().flag("stored") ? unit_roundoff(call.signature.float_dtype()) / 2 : 0;
+  const double roundings = call.attrs().real("roundings") * std::max(stored_unit / call.rounding.unit, 1.0);
   round_output(call, [&](std::size_t i) { return roundings * scale[i]; });
 });
 const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = false}},
-                                {{"roundings", AttrKind::real}}, kJitterOracle));
+                                {{"roundings", AttrKind::real}, flag_attr("stored")}, kJitterOracle));
 
 template <class Real>
 void leave_undecided(OracleCall<Real>& call) {

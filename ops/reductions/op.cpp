@@ -156,9 +156,15 @@ Var logsumexp_formula(const Forward& f) {
   return reshape(log_sum_exp(f.in[0] - shift, axes), f.shape) + reshape(shift, f.shape);
 }
 
+// d·exp(x − out), without the rounding of out, which a kernel may have all the same.
+Var logsumexp_gradient(const Reduction& reduction, Var x, Var out, Var d) {
+  const Var shifted = x - emit("_finite_part", {peak(x, reduction.axes)});
+  return d * exp(jittered_by_stored(shifted - log(total(exp(shifted), reduction.axes)), out, 2));
+}
+
 const RegisterOp kLogsumexp(
     reducing({.name = "logsumexp", .summary = "ln Σ eˣ over axes (null: all)", .formula = logsumexp_formula},
-             [](const Reduction&, Var x, Var out, Var d) { return d * exp(x - out); }));
+             logsumexp_gradient));
 
 }  // namespace
 }  // namespace opvet

@@ -52,6 +52,10 @@ inline Var stored(Var x) { return is_half(x.dtype()) ? emit("_stored", {x}) : x;
 inline Var jittered(Var x, Var scale, double roundings) {
   return emit("_jitter", {x, scale}, {{"roundings", roundings}});
 }
+// Likewise, where a kernel may keep `scale` in the half type of its inputs.
+inline Var jittered_by_stored(Var x, Var scale, double roundings) {
+  return emit("_jitter", {x, scale}, {{"roundings", roundings}, {"stored", true}});
+}
 // No answer fails where `probe` is −∞, or with `either_sign` +∞ too.
 inline Var undecided_at_infinity(Var x, Var probe, bool either_sign) {
   return emit("_undecided", {x, probe}, {{"either_sign", either_sign}});

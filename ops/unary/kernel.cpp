@@ -48,10 +48,21 @@ void binade_kernel(const Call& call) {
   });
 }
 
-const RegisterKernels kUnaryKernels{{"neg", neg_kernel},         {"abs", abs_kernel},    {"exp", exp_kernel},
-                                    {"log", log_kernel},         {"sqrt", sqrt_kernel},  {"tanh", tanh_kernel},
-                                    {"sigmoid", sigmoid_kernel}, {"_erfc", erfc_kernel}, {"_log1p", log1p_kernel},
-                                    {"_binade", binade_kernel}};
+void finite_part_kernel(const Call& call) {
+  map_entries(call, [] OPVET_SHARED(double x) { return std::isfinite(x) ? x : 0; });
+}
+
+const RegisterKernels kUnaryKernels{{"neg", neg_kernel},
+                                    {"abs", abs_kernel},
+                                    {"exp", exp_kernel},
+                                    {"log", log_kernel},
+                                    {"sqrt", sqrt_kernel},
+                                    {"tanh", tanh_kernel},
+                                    {"sigmoid", sigmoid_kernel},
+                                    {"_erfc", erfc_kernel},
+                                    {"_log1p", log1p_kernel},
+                                    {"_binade", binade_kernel},
+                                    {"_finite_part", finite_part_kernel}};
 
 }  // namespace
 }  // namespace opvet::kernels

@@ -30,6 +30,7 @@ Op::Oracle library_map(Function /*function*/, Sensitivity /*sensitivity*/) {
   return oracle_of([](auto& call) { map_and_round(call, Function(), Sensitivity()); });
 }
 
+const Operand kWithoutGradient{.name = "x", .differentiable = false};
 const Operand kPositive{.name = "x", .fill = uniform(0.1, 4), .domain = {0, kInfinity}};
 
 const RegisterOp kNeg(elementwise({.name = "neg", .summary = "−x", .oracle = exact_map(std::negate()), .exact = true},
@@ -92,12 +93,13 @@ const Op::Oracle kBinadeOracle = oracle_of([](auto& call) {
     return std::ldexp(decltype(x){1}, x != 0 && std::isfinite(x) ? std::ilogb(x) : 0);
   });
 });
-const RegisterOp kBinade(elementwise(
-    {.name = "_binade", .inputs = {{.name = "x", .differentiable = false}}, .oracle = kBinadeOracle, .exact = true}));
+const RegisterOp kBinade(
+    elementwise({.name = "_binade", .inputs = {kWithoutGradient}, .oracle = kBinadeOracle, .exact = true}));
 
-// Only formulas use it.
-const RegisterOp kFinitePart(elementwise(
-    {.name = "_finite_part", .oracle = exact_map([](auto x) { return std::isfinite(x) ? x : 0; }), .exact = true}));
+// For a shift that cancels, and so needs no gradient.
+const Op::Oracle kFinitePartOracle = exact_map([](auto x) { return std::isfinite(x) ? x : 0; });
+const RegisterOp kFinitePart(
+    elementwise({.name = "_finite_part", .inputs = {kWithoutGradient}, .oracle = kFinitePartOracle, .exact = true}));
 
 }  // namespace
 }  // namespace opvet

@@ -69,11 +69,11 @@ Vars apply_rule(const Op& op, const Backward& backward) {
   return gradients;
 }
 
-// Runs the rule of a half-type node in float32, from outputs that are computed again in float32.
+// Runs a narrower node's rule in float64, from outputs that are computed again, so that none of its steps overflows.
 Vars apply_widened_rule(Graph& graph, const Node& node, const Vars& cotangents) {
-  const auto is_narrow = [](Var value) { return value && is_half(value.dtype()); };
+  const auto is_narrow = [](Var value) { return value && is_float(value.dtype()) && value.dtype() != DType::float64; };
   const auto widened = [&](Vars values) {
-    for (Var& value : values) value = is_narrow(value) ? cast(value, DType::float32) : value;
+    for (Var& value : values) value = is_narrow(value) ? cast(value, DType::float64) : value;
     return values;
   };
   const Vars inputs = vars_of(graph, node.inputs);

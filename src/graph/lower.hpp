@@ -6,7 +6,7 @@
 // outputs of the nodes that stay keep their ids.
 namespace opvet {
 
-// For built-in devices: derivative rules, with half types widened to float32. The result holds only constants and ops
+// For built-in devices: derivative rules, widened to float64. The result holds only constants and ops
 // that have a kernel: the catalogue's, and the internal ones without a formula.
 Graph lower_to_rules(const Graph& graph);
 
