@@ -120,6 +120,29 @@ TEST(Kinks, AnExactZeroAtASmoothPointIsNone) {
   EXPECT_THAT(not_passed(judged(silu, shares({0}))), ElementsAre("grad x"));
 }
 
+TEST(Steps, ThatLeapOverAPoleOrARiseRefuteNothing) {
+  const std::vector<std::string> calls{
+      R"("op": "inv", "inputs": {"x": {"shape": [3, 3], "condition": 1e9}}, "dtype": "float64")",
+      R"("op": "div", "inputs": {"x": {"values": [1e-9, 1e9, 1]}, "y": {"values": [1e-9, 1, 1e9]}})",
+      R"("op": "sigmoid", "inputs": {"x": {"values": [1e12, 0.5, -2, 0, 1e-3, -1e9, 3, 1, -1, 7]}})",
+      R"("op": "layer_norm", "inputs": {"x": {"shape": [30], "uniform": [1e7, 10000004]}}, "dtype": "float64")",
+      R"("op": "qr", "inputs": {"x": {"shape": [3, 2], "uniform": [1e7, 10000004]}}, "dtype": "float64")"};
+  for (const std::string& call : calls) {
+    for (const int seed : {0, 1, 2, 3}) {
+      const char* method = seed % 2 == 0 ? "full" : "probe";
+      const std::string json = fmt::format(R"({}, "checks": {{"grad": {{"method": "{}"}}}})", call, method);
+      EXPECT_EQ(first_failure(judged(json, kNoFault, seed, seed > 1)).message, "") << call << seed;
+    }
+  }
+}
+
+TEST(Overflow, AGradientBeyondTheRangeMayBeInfinite) {
+  const std::string call = R"("op": "mul", "dtype": "float16", "checks": {"grad": {"cotangent": {"constant": 4}}},
+      "inputs": {"x": {"values": [1, 1]}, "y": {"values": [30000, 2]}})";
+  EXPECT_THAT(not_passed(judged(call, kNoFault)), IsEmpty());
+  EXPECT_EQ(worst_index(judged(call, wrong_result(1, 0, [](auto& values) { values[1] = kInfinity; }))), Shape{1});
+}
+
 TEST(OpTestRule, FailsWhatAnExplicitToleranceWouldPass) {
   const std::string call = R"("op": "matmul", "dtype": "float64", "inputs": {"x": [3, 4], "y": [4, 2]},
       "tolerance": {"rtol": 0.1}, "checks": {"grad": {"wrt": ["x"], "max_relative_error": 0.005}})";

@@ -92,6 +92,7 @@ class MeasuredEstimate final : public Estimate {
     unit_ = trial.spec.compute == Compute::native ? std::min(unit_roundoff(dtype_), 0x1p-24) : unit_roundoff(compute);
     if (wide_) wide_unit_ = working_unit(*wide_, moved_, random_.fork("unit"));
     if (narrow_) unit_ = std::max(unit_, wide_unit_);
+    unit_ = std::max(unit_, 0x1p-47);  // no wider run shows what float64 loses
     for (std::size_t i = 0; i < values_.size(); ++i) {
       if (!values_[i]) values_[i] = tested_.results[i];  // a gradient that the baseline lacks
       is_float_.push_back(actual[i] && is_float(actual[i].dtype()));
@@ -114,7 +115,7 @@ class MeasuredEstimate final : public Estimate {
     const double floor = scale * (roundings * std::min(unit_, 0x1p-24) + 4 * (narrow_ ? unit_ : std::max(unit_, unit)));
     // A kernel may not excuse itself without limit.
     const bool is_own_noise = !narrow_ && wide_unit_ > unit / 1024;
-    const double most_jitter = (is_half(dtype_) ? 16 : 256) * std::min(unit, 0x1p-24) * (scale + terms_);
+    const double most_jitter = (is_half(dtype_) ? 64 : 256) * std::min(unit, 0x1p-24) * (scale + terms_);
     for (Index i = 0; i < value.count(); ++i) {
       double& entry = allowed.entries<double>()[i];
       const double size = std::isfinite(value.entries<double>()[i]) ? std::fabs(value.entries<double>()[i]) : 0;
