@@ -1,6 +1,7 @@
 #include "explore/shrink.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace opvet::explorer {
 namespace {
@@ -30,7 +31,7 @@ class Shrinker {
       for (const ChoiceKind kind : {order, values, layout, presence, focus, cotangent}) simplify_each(kind);
       shorten_axes();
       for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
-      move_lengths_forward();
+      merge_axes();
       if (best_.settings() == before) break;
     }
     simplify_each(digits);
@@ -106,13 +107,17 @@ class Shrinker {
     }
   }
 
-  // Where any axis will do, the first that is drawn gets the length, so that duplicates shrink to the same case.
-  void move_lengths_forward() {
-    const std::vector<Choice> axes = choices_of(ChoiceKind::size);
+  // Where any axis will do, or only a product of lengths counts, the first that is drawn gets it all. Duplicates then
+  // shrink to the same case.
+  void merge_axes() {
+    std::vector<Choice> axes = choices_of(ChoiceKind::size);
     for (std::size_t to = 0; to < axes.size(); ++to) {
       for (std::size_t from = to + 1; from < axes.size(); ++from) {
-        if (axes[to].value != 1 || axes[from].value == 1) continue;
-        if (attempt({{axes[to].key, axes[from].value}, {axes[from].key, 1}})) return;
+        if (axes[to].value == 0 || axes[from].value == 1) continue;
+        const Settings merged{{axes[to].key, axes[to].value * axes[from].value}, {axes[from].key, 1}};
+        const std::optional<Trial> trial = best_.with(merged);
+        if (!trial || trial->entries() > 2 * best_.entries() || !attempt(merged)) continue;
+        axes[to].value *= std::exchange(axes[from].value, 1);
       }
     }
   }
