@@ -259,9 +259,22 @@ class GradientTrial {
   std::vector<CheckResult> verdicts_;
 };
 
-}  // namespace
+// A decomposition has no gradient at a repeated or vanishing value, and there its kernel may raise.
+bool lacks_gradient(Trial& trial) {
+  if (!trial.freedom || !trial.has_oracle()) return false;
+  const Question question = differentiated(trial.forward(), main_cotangents(trial), gradient_inputs(trial.spec));
+  const std::unique_ptr<Estimate> estimate = oracle_estimate(trial, question);
+  estimate->complete();
+  for (std::size_t i = 0; i < question.graph.results.size(); ++i) {
+    const Tensor value = estimate->value(i);
+    const Tensor allowed = estimate->allowed(i, Estimate::Allowance::likely);
+    const double scale = root_mean_square(value) + 4 * least_error(trial.spec.dtype);
+    if (std::ranges::any_of(allowed.entries<double>(), [&](double entry) { return !(entry < scale); })) return true;
+  }
+  return false;
+}
 
-Verdicts check_gradient(Trial& trial) {
+Verdicts judge_gradient(Trial& trial) {
   const GradOptions& options = *trial.spec.checks.grad;
   const Places wrt = gradient_inputs(trial.spec);
   const Tensors cotangents = main_cotangents(trial);
@@ -299,6 +312,17 @@ Verdicts check_gradient(Trial& trial) {
   }
   named.insert(named.end(), guards.begin(), guards.end());
   return named;
+}
+
+}  // namespace
+
+Verdicts check_gradient(Trial& trial) {
+  try {
+    return judge_gradient(trial);
+  } catch (const DeviceFailure& failure) {
+    if (failure.fault != Fault::exception || !lacks_gradient(trial)) throw;
+    return {verdict_of(Status::inconclusive, std::string("the gradient is not defined here, and ") + failure.what())};
+  }
 }
 
 }  // namespace opvet

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "check/compare.hpp"
@@ -22,6 +23,22 @@ Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t
     sum += tolerance;
   }
   return {place, 0, static_cast<double>(change), std::min(sum, 4 * static_cast<double>(std::sqrt(squares)))};
+}
+
+// Entries of one value may all err alike, so where they move alike their errors add up.
+double tolerance_along_ties(const ClaimedGradient& gradient, const Line& line) {
+  std::map<double, double> by_value;
+  for (const Move& move : line.moves) {
+    by_value[gradient.variable->values.entries<double>()[move.entry]] +=
+        gradient.tolerance.entries<double>()[move.entry] * std::fabs(move.step);
+  }
+  double sum = 0;
+  double norm = 0;
+  for (const auto& tie : by_value) {
+    sum += tie.second;
+    norm = std::hypot(norm, tie.second);
+  }
+  return std::min(sum, 4 * norm);
 }
 
 CheckResult blunt_differences() {
@@ -149,6 +166,8 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
   double least_error = kInfinity;
   bool sees_something = claims.empty();
   for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (claims[i].line == 1 && slopes[i].refutes(claims[i]))
+      claims[i].tolerance = tolerance_along_ties(gradient, lines[1]);
     if (slopes[i].refutes(claims[i])) return narrow_down(gradient, lines[claims[i].line]);
     if (!slopes[i].supports(claims[i])) continue;
     verdict.ratio =
