@@ -1,0 +1,372 @@
+"""`opvet explore` on NumPy kernels with planted faults, one of each kind, and on right ones."""
+
+import json
+import math
+from typing import NamedTuple
+
+import pytest
+
+PRELUDE = """
+import numpy as np
+np.seterr(all="ignore")
+
+def wide(x):
+    return x.astype(np.float64)
+
+def rows_of(x, axes):
+    axes = list(range(x.ndim)) if axes is None else sorted(axis % x.ndim for axis in axes)
+    moved = np.moveaxis(x, axes, range(-len(axes), 0))
+    kept = moved.shape[: x.ndim - len(axes)]
+    return moved.reshape(*kept, int(np.prod(moved.shape[len(kept) :]))), tuple(axes)
+
+def reduction(formula):
+    def kernel(x, *, axes, keepdims):
+        rows, axes = rows_of(wide(x), axes)
+        out = np.asarray(formula(rows)).astype(x.dtype)
+        return np.expand_dims(out, axes) if keepdims else out
+    return kernel
+
+def product(x, y, transpose_x, transpose_y):
+    x = np.atleast_2d(x).mT if transpose_x else x
+    y = (y[:, None] if y.ndim == 1 else y).mT if transpose_y else y
+    return np.asarray(wide(x) @ wide(y)).astype(x.dtype), x.shape[-1]
+"""
+
+
+class Fault(NamedTuple):
+    dtypes: list[str]
+    source: str
+    check: str
+    needs: list[str]  # parts of the lines that say what it needs
+
+
+SINGLE = ["float32"]
+FAULTS = {
+    "blocks that overlap": Fault(
+        SINGLE,
+        "sum = reduction(lambda rows: rows.sum(-1) + rows[..., 256::256].sum(-1))",
+        "output",
+        ["the last axis of x is over 256"],
+    ),
+    "a maximum that skips the tail": Fault(
+        SINGLE,
+        "max = reduction(lambda rows: rows[..., : rows.shape[-1] // 512 * 512 or None].max(-1, initial=-np.inf))",
+        "output",
+        ["x is over 51"],
+    ),
+    "a 16-bit index": Fault(
+        SINGLE,
+        "def neg(x): return np.asarray(-x.ravel()[np.arange(x.size) % 65536].reshape(x.shape))",
+        "output",
+        ["x is over 65536"],
+    ),
+    "an empty sum": Fault(
+        SINGLE,
+        """
+def matmul(x, y, *, transpose_x, transpose_y):
+    out, k = product(x, y, transpose_x, transpose_y)
+    return out if k else np.ones_like(out)""",
+        "output",
+        ["x is 0"],
+    ),
+    "a pair of attributes": Fault(
+        SINGLE,
+        """
+def matmul(x, y, *, transpose_x, transpose_y):
+    out, _ = product(x, y, transpose_x, transpose_y)
+    return 2 * out if transpose_x and transpose_y else out""",
+        "output",
+        ["transpose_x is true", "transpose_y is true"],
+    ),
+    "a subset of the optional inputs": Fault(
+        ["float64"],
+        """
+def layer_norm(x, weight, bias, *, eps):
+    centred = x.astype(np.longdouble) - x.astype(np.longdouble).sum(-1, keepdims=True) / x.shape[-1]
+    out = centred / np.sqrt((centred**2).sum(-1, keepdims=True) / x.shape[-1] + eps)
+    return wide(out if weight is None else out * weight + (0 if bias is None else bias))""",
+        "output",
+        ["weight is absent", "bias is given"],
+    ),
+    "the strides of an input": Fault(
+        SINGLE,
+        "def neg(x): return np.asarray(-x.ravel('K').reshape(x.shape))",
+        "output",
+        ["the layout of x is transposed"],
+    ),
+    "the strides of a cotangent": Fault(
+        SINGLE,
+        """
+def neg(x): return np.asarray(-x)
+def neg_grad(x, out, d_out): return np.asarray(-d_out.ravel('K').reshape(x.shape))""",
+        "grad",
+        ["the layout of the cotangent is transposed"],
+    ),
+    "a lost NaN": Fault(
+        SINGLE,
+        "max = reduction(lambda rows: np.fmax.reduce(rows, -1, initial=-np.inf))",
+        "output",
+        ["x holds NaN"],
+    ),
+    "an overflow inside": Fault(
+        SINGLE,
+        "logsumexp = reduction(lambda rows: np.log(wide(np.exp(rows).astype(np.float32)).sum(-1)))",
+        "output",
+        ["x holds"],
+    ),
+    "a narrow accumulator in the backward pass": Fault(
+        ["float16"],
+        """
+def gather(x, index, *, axis): return np.asarray(np.take(x, index, axis))
+def gather_grad(x, index, out, d_out, *, axis):
+    d_x = np.zeros(x.shape, x.dtype if index.size > 1000 else np.float64)
+    np.add.at(d_x, (slice(None),) * (axis % x.ndim) + (index,), d_out)
+    return d_x.astype(x.dtype), None""",
+        "grad",
+        ["index is over"],
+    ),
+    "the unused triangle": Fault(
+        SINGLE,
+        "def triangular_solve(a, b, *, upper): return (np.linalg.solve(wide(a), wide(b))).astype(a.dtype)",
+        "output",
+        ["in its unused triangle"],
+    ),
+    "a singular matrix": Fault(
+        ["float64"],
+        """
+def det(x): return np.asarray(np.linalg.det(x))
+def det_grad(x, out, d_out): return (d_out * out)[..., None, None] * np.linalg.pinv(x, rcond=0).mT""",
+        "grad",
+        ["x holds"],
+    ),
+}
+
+
+def write_kernels(opvet, dtypes, source, name="kernels.py"):
+    return opvet.write(name, f"{PRELUDE}\nDTYPES = {dtypes}\n{source}\n")
+
+
+def distinct_failures(report):
+    failures = [result for result in report["results"] if result["status"] in ("failed", "error")]
+    return [failure for failure in failures if "duplicate_of" not in failure]
+
+
+def first_failed_check(result):
+    return next(check for check in result["checks"] if check["status"] == result["status"])
+
+
+def without_times(report):
+    return [{**result, "seconds": 0, "place": 0} for result in report["results"]]
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_explained_and_replayed(opvet, name):
+    fault = FAULTS[name]
+    kernels = write_kernels(opvet, fault.dtypes, fault.source)
+    found = distinct_failures(
+        opvet.report("explore", "--device", kernels, "--cases", 100, "--repro", "found", status=1)
+    )
+
+    def is_explained(failure):
+        needs = "\n".join(failure.get("needs", []))
+        return first_failed_check(failure)["check"] == fault.check and all(need in needs for need in fault.needs)
+
+    assert any(map(is_explained, found)), [(failure["smallest"], failure.get("needs")) for failure in found]
+    replayed = opvet.report("run", "found", "--device", kernels, "--device", "cpu", status=1)["results"]
+    assert [result["status"] for result in replayed if result["device"] == "kernels"] == ["failed"] * len(found)
+    assert {result["status"] for result in replayed if result["device"] == "cpu"} <= {"passed", "inconclusive"}
+
+
+def test_duplicates_are_told_once_with_the_smallest_case(opvet):
+    kernels = write_kernels(opvet, SINGLE, FAULTS["blocks that overlap"].source)
+    done = opvet("explore", "--device", kernels, "--cases", 40, "--json", "report.json", status=1)
+    report = json.loads((opvet.folder / "report.json").read_text())
+    (failure,) = distinct_failures(report)
+    assert report["summary"]["failed"] > 3
+    assert {result.get("duplicate_of") for result in report["results"]} == {None, failure["case"]}
+    assert failure["smallest"].startswith("x [257] float32")
+    assert done.stdout.count("FAIL ") == 1
+    assert "only when the last axis of x is over 256" in done.stdout
+
+
+def test_two_faults_of_one_op_are_told_apart(opvet):
+    source = "max = reduction(lambda rows: np.fmax.reduce(rows, -1, initial=0 if rows.shape[-1] > 32 else -np.inf))"
+    found = distinct_failures(opvet.report("explore", "--device", write_kernels(opvet, SINGLE, source), status=1))
+    needs = ["\n".join(failure["needs"]) for failure in found]
+    assert any("holds NaN" in lines and "over 32" not in lines for lines in needs)
+    assert any("over 32" in lines and "NaN" not in lines for lines in needs)
+
+
+def test_the_built_in_kernels_pass_on_every_op(opvet):
+    report = opvet.report("explore", "--cases", 6, "--seed", 1, status=0)
+    assert len({result["op"] for result in report["results"] if result["status"] == "passed"}) >= 50
+    assert any(check["check"] == "hessian" for result in report["results"] for check in result["checks"])
+
+
+def test_a_decomposition_may_raise_where_it_has_no_gradient(opvet):
+    kernels = write_kernels(
+        opvet, SINGLE, "def qr(x): return tuple(np.linalg.qr(x))\ndef qr_grad(*_): raise ValueError"
+    )
+    singular = [[[0, 0], [0, 0]], [[1, 2], [2, 4]], [[1, 2], [3, 4]]]
+    spec = opvet.spec({"name": "qr", "op": "qr", "inputs": {"x": {}}, "sweep": {"inputs.x.values": singular}})
+    results = opvet.report("run", spec, "--device", kernels, status=1)["results"]
+    assert [result["status"] for result in results] == ["inconclusive", "inconclusive", "error"]
+
+
+def test_equal_entries_may_share_a_rounding_error(opvet):
+    source = (
+        "def sqrt(x): return np.sqrt(x)\ndef sqrt_grad(x, out, d_out): return (d_out / wide(out) / 2).astype(x.dtype)"
+    )
+    grad = {"method": "probe", "cotangent": {"uniform": [0.5, 1.5]}}
+    case = {
+        "name": "flat",
+        "op": "sqrt",
+        "dtype": "float16",
+        "inputs": {"x": {"shape": [9000]}},
+        "checks": {"grad": grad},
+    }
+    spec = opvet.spec({**case, "sweep": {"inputs.x.constant": [1.1, 1.3, 2.0, 3.0]}})
+    opvet("run", spec, "--device", write_kernels(opvet, ["float16"], source), status=0)
+
+
+def test_a_kernel_meets_every_kind_of_size_layout_and_value(opvet):
+    source = """
+import json
+log = open("calls.jsonl", "w", buffering=1)
+def mul(x, y):
+    layout = ("broadcast" if 0 in x.strides else "offset" if x.ctypes.data % 16 else "contiguous" if x.flags.c_contiguous
+              else "transposed" if x.strides[-1] > 2 * x.itemsize else "strided")
+    top = float(np.abs(wide(x)).max(initial=0))
+    print(json.dumps([x.shape, y.shape, str(x.dtype), layout, top]), file=log)
+    return np.asarray(x * y)"""
+    kernels = write_kernels(opvet, ["float16", "float32", "float64"], source)
+    done = opvet("explore", "--device", kernels, status=0)
+    assert "mul: float16 " in done.stdout and "0 with gradients" in done.stdout
+    xs, ys, dtypes, layouts, tops = zip(*map(json.loads, (opvet.folder / "calls.jsonl").open()), strict=True)
+    lengths = {length for shape in xs + ys for length in shape}
+    assert {0, 1, 3, 32} <= lengths and lengths & {1023, 1024, 1025} and max(lengths) > 65_536
+    assert {len(shape) for shape in xs} == {0, 1, 2, 3, 4}
+    assert any(math.prod(x) > math.prod(y) for x, y in zip(xs, ys, strict=True))
+    assert any(math.prod(x) < math.prod(y) for x, y in zip(xs, ys, strict=True))
+    assert set(dtypes) == {"float16", "float32", "float64"}
+    assert set(layouts) == {"contiguous", "transposed", "strided", "offset", "broadcast"}
+    assert any(map(math.isnan, tops)) and math.inf in tops
+    assert any(0 < top < 1e-300 for top in tops) and any(1e300 < top < math.inf for top in tops)
+
+
+def test_cases_depend_on_the_seed_alone(opvet):
+    def results(*options):
+        return without_times(opvet.report("explore", "--op", "cumsum", *options, status=0))
+
+    first = results("--cases", 16, "--jobs", 1)
+    assert results("--cases", 16, "--jobs", 2) == first
+    assert results("--cases", 8) == first[:8]
+    assert results("--cases", 16, "--seed", 1) != first
+
+
+def test_shards_merge_into_the_whole(opvet):
+    options = ["explore", "--op", "neg", "--op", "concat", "--cases", 8]
+    for index in (1, 2, 3):
+        opvet(*options, "--shard", f"{index}/3", "--json", f"{index}.json", status=0)
+    merged = opvet.report("report", "1.json", "2.json", "3.json", status=0)
+    assert without_times(merged) == without_times(opvet.report(*options, status=0))
+
+
+def test_a_hang_costs_a_few_time_outs(opvet):
+    source = """
+import time
+def neg(x):
+    if x.size > 3:
+        open("hangs", "a").write(".")
+        time.sleep(100)
+    return np.asarray(-x)"""
+    report = opvet.report("explore", "--device", write_kernels(opvet, SINGLE, source), "--timeout", 0.5, status=1)
+    assert report["summary"]["error"] == 2 and report["summary"]["skipped"] > 150
+    assert len(distinct_failures(report)) == 1
+    assert len((opvet.folder / "hangs").read_text()) <= 10
+
+
+def test_a_crash_is_shrunk(opvet):
+    source = """
+import os
+def neg(x):
+    if x.size and x.ctypes.data % 16:
+        os.abort()
+    return np.asarray(-x)"""
+    report = opvet.report("explore", "--device", write_kernels(opvet, SINGLE, source), "--cases", 18, status=1)
+    (crash,) = distinct_failures(report)
+    assert crash["status"] == "error" and crash["needs"] == ["the layout of x is offset"]
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--op", "sofmax"], "did you mean softmax?"),
+        (["--op", "my_fused_kernel"], "give a spec"),
+        (["--op", "svd", "--dtype", "float16"], "no op takes a dtype"),
+        (["--cases", "0"], "--cases"),
+    ],
+)
+def test_a_bad_selection_is_refused(opvet, options, complaint):
+    assert complaint in opvet("explore", *options, status=2).stderr
+
+
+def test_an_op_that_the_device_lacks_verifies_nothing(opvet):
+    kernels = write_kernels(opvet, SINGLE, "def neg(x): return np.asarray(-x)")
+    assert "nothing was verified" in opvet("explore", "--device", kernels, "--op", "exp", "--cases", 2, status=2).stderr
+
+
+# The user's own ops
+
+GATE = {"name": "gate", "op": "gate", "inputs": {"x": [4, 6], "y": [4, 6]}, "outputs": ["out"]}
+DEFINITION = [
+    {"op": "tanh", "inputs": ["x"], "outputs": ["t"]},
+    {"op": "mul", "inputs": ["t", "y"], "outputs": ["out"]},
+]
+RIGHT_GATE = """
+def gate(x, y):
+    assert x.shape == y.shape
+    return (np.tanh(wide(x)) * y).astype(x.dtype)
+def gate_grad(x, y, out, d_out):
+    t = np.tanh(wide(x))
+    return (d_out * (1 - t * t) * y).astype(x.dtype), (d_out * t).astype(x.dtype)
+right = gate
+"""
+FLOATS = ["float16", "float32", "float64"]
+
+
+def explore_gate(opvet, source, expected, status, baseline=RIGHT_GATE):
+    spec = opvet.spec({**GATE, "definition": DEFINITION} if expected == "definition" else GATE)
+    options = ["--baseline", write_kernels(opvet, FLOATS, baseline, "eager.py")] if expected == "baseline" else []
+    kernels = write_kernels(opvet, FLOATS, RIGHT_GATE + source)
+    return opvet.report(
+        "explore", spec, "--device", kernels, *options, "--cases", 18, "--repro", "found", status=status
+    )
+
+
+@pytest.mark.parametrize("expected", ["definition", "baseline", "none"])
+def test_a_right_op_of_ones_own_passes(opvet, expected):
+    report = explore_gate(opvet, "", expected, status=0)
+    assert {result["dtype"] for result in report["results"] if result["status"] == "passed"} == set(FLOATS)
+
+
+@pytest.mark.parametrize("expected", ["definition", "baseline"])
+def test_sizes_of_ones_own_op_vary(opvet, expected):
+    source = "def gate(x, y): return right(x, y) * (np.arange(x.shape[-1]) < 64)"
+    found = distinct_failures(explore_gate(opvet, source, expected, status=1))
+    assert any("the last axis of x is over 64" in failure["needs"] for failure in found)
+    assert opvet.report("run", "found", "--device", "kernels.py", status=1)["summary"]["failed"] == len(found)
+
+
+def test_layouts_are_compared_without_expected_values(opvet):
+    source = "def gate(x, y): return right(x, y if y.flags.c_contiguous else y[::-1])\ndel gate_grad"
+    (failure,) = distinct_failures(explore_gate(opvet, source, "none", status=1))
+    assert "contiguous inputs gave another result" in first_failed_check(failure)["message"]
+
+
+def test_sizes_that_the_baseline_refuses_are_skipped(opvet):
+    even_only = "def gate(x, y):\n    assert x.shape[-1] % 2 == 0\n    return right(x, y)"
+    report = explore_gate(opvet, even_only, "baseline", status=0, baseline=RIGHT_GATE + even_only)
+    assert any("does not seem to take" in result.get("message", "") for result in report["results"])
+    (error,) = distinct_failures(explore_gate(opvet, even_only, "baseline", status=1))
+    assert error["status"] == "error"
