@@ -140,7 +140,14 @@ FAULTS = """
         return -d_out
 """
 NAMED = [
-    ("error", "neg raised ValueError: <b>too wide</b>\\x00!", "KeyError: 'first'", "Traceback", "in helper", "kernels.py"),
+    (
+        "error",
+        "neg raised ValueError: <b>too wide</b>\\x00!",
+        "KeyError: 'first'",
+        "Traceback",
+        "in helper",
+        "kernels.py",
+    ),
     ("error", "neg called sys.exit(0)"),
     ("error", "SIGSEGV", "in neg"),
     ("error", "SIGABRT"),
