@@ -239,10 +239,19 @@ Var cast_gradient(Var x, Var /*out*/, Var d) {
   return x.dtype() == d.dtype() ? gradient : jittered(gradient, gradient, 1);
 }
 
+// Halfway between two neighbours in each narrower dtype, of which the lower or the upper one is even.
+Needs cast_needs(const Signature& /*signature*/, std::size_t /*input*/) {
+  Needs needs{Operand().fill};
+  for (const double half : {0x1p-8, 0x1p-11, 0x1p-24})
+    needs.landmarks.insert(needs.landmarks.end(), {1 + half, -1 - half, 1 + 3 * half});
+  return needs;
+}
+
 const RegisterOp kCast(elementwise({.name = "cast",
                                     .summary = "x in the float dtype `to`, ties to even",
                                     .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"to": "float16"}})",
                                     .attrs = {{"to", AttrKind::dtype}},
+                                    .needs = cast_needs,
                                     .oracle = kCastOracle,
                                     .exact = true},
                                    cast_gradient));

@@ -80,7 +80,7 @@ class EntryPainter {
       case Profile::minus_infinity:
         return plant({-kInfinity}, 0.25);
       case Profile::masked:
-        return mask_rows();
+        return mask_lines();
       default:
         if (!traits_.sample && !traits_.needs.landmarks.empty()) plant(traits_.needs.landmarks, 0.1);
     }
@@ -160,13 +160,16 @@ class EntryPainter {
     if (rows > 2) std::ranges::fill(values_.subspan(random_.integer(0, rows - 1) * row_, row_), 0);
   }
 
-  // As padding and causal masks do: a row's start or end, and at times all of it.
-  void mask_rows() {
-    for (Index start = 0; start < std::ssize(values_); start += row_) {
-      const std::span row = values_.subspan(start, row_);
-      const Index kind = random_.integer(0, 4);
-      const Index length = kind == 0 ? row_ : random_.integer((row_ + 1) / 2, std::max<Index>(row_ - 1, 1));
-      std::ranges::fill(kind == 1 ? row.last(length) : row.first(length), -kInfinity);
+  // As padding and causal masks do: the start or the end of each line along the longest axis, and at times all of it.
+  void mask_lines() {
+    const auto longest = std::max_element(shape_.rbegin(), shape_.rend());
+    const Index size = shape_.empty() ? 1 : *longest;
+    const Index stride = count_of(Shape(shape_.rbegin(), longest));
+    for (Index line = 0; line < std::ssize(values_) / size; ++line) {
+      const Index kind = line == 0 ? 2 : random_.integer(0, 4);
+      const Index length = kind == 0 ? size : kind == 2 ? size - size / 8 - 1 : random_.integer(size / 2, size - 1);
+      const Index start = line / stride * stride * size + line % stride + (kind == 1 ? size - length : 0) * stride;
+      for (Index i = 0; i < length; ++i) values_[start + i * stride] = -kInfinity;
     }
   }
 

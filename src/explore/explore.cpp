@@ -14,9 +14,9 @@
 namespace opvet::explorer {
 namespace {
 
-// After this many on one device, an op's other cases are skipped.
+// After this many on one device, the other cases of an op, or of an op in one dtype, are skipped.
 constexpr int kMostHangs = 2;
-constexpr int kMostErrors = 30;
+constexpr int kMostErrors = 12;
 
 struct PlannedCase {
   const Subject* subject;
@@ -25,22 +25,27 @@ struct PlannedCase {
   Index place;
 
   Trial trial() const { return Trial::make(*subject, Chooser(settings)).value(); }
+  std::string dtype() const { return std::string(name_of(static_cast<DType>(settings.at({ChoiceKind::dtype})))); }
 };
 
 // The hangs and errors of one op on one device.
-struct Mishaps {
-  int hangs = 0;
-  int errors = 0;
-
+class Mishaps {
+ public:
   void add(const CaseResult& result, double timeout) {
-    hangs += symptom_of(result, timeout).hangs ? 1 : 0;
-    errors += result.status == Status::error ? 1 : 0;
+    hangs_ += symptom_of(result, timeout).hangs ? 1 : 0;
+    errors_[result.dtype] += result.status == Status::error ? 1 : 0;
   }
-  bool are_too_many() const { return hangs >= kMostHangs || errors >= kMostErrors; }
-  std::string reason() const {
-    return hangs >= kMostHangs ? fmt::format("not run after {} time-outs of this op", kMostHangs)
-                               : fmt::format("not run after {} errors of this op", kMostErrors);
+
+  // Empty for a case that should run.
+  std::string reason_to_skip(const std::string& dtype) {
+    if (hangs_ >= kMostHangs) return fmt::format("not run after {} time-outs of this op", kMostHangs);
+    return errors_[dtype] < kMostErrors ? ""
+                                        : fmt::format("not run after {} errors of this op in {}", kMostErrors, dtype);
   }
+
+ private:
+  int hangs_ = 0;
+  std::map<std::string, int> errors_;  // by dtype
 };
 
 using OpOnDevice = std::pair<std::string, std::size_t>;
@@ -96,9 +101,9 @@ class Exploration {
     return true;
   }
 
-  CaseResult not_run(std::size_t job, const Mishaps& mishaps) const {
+  CaseResult not_run(std::size_t job, const std::string& reason) const {
     const PlannedCase& planned = case_of(job);
-    CaseResult result = runner(group_of(job).second).skip(planned.trial(), planned.id, mishaps.reason());
+    CaseResult result = runner(group_of(job).second).skip(planned.trial(), planned.id, reason);
     result.place = planned.place;
     return result;
   }
@@ -112,10 +117,10 @@ class Exploration {
       const PlannedCase& planned = case_of(job);
       const OpOnDevice group = group_of(job);
       std::unique_lock lock(mutex);
-      const Mishaps so_far = mishaps[group];
+      const std::string reason = mishaps[group].reason_to_skip(planned.dtype());
       lock.unlock();
-      CaseResult result = so_far.are_too_many() ? not_run(job, so_far)
-                                                : runner(group.second).judge(planned.trial(), planned.id, run_.timeout);
+      CaseResult result =
+          reason.empty() ? runner(group.second).judge(planned.trial(), planned.id, run_.timeout) : not_run(job, reason);
       if (observer_.interrupted()) return;
       result.place = planned.place;
       if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, group.second);
@@ -133,7 +138,8 @@ class Exploration {
       std::optional<CaseResult>& result = results_[job];
       if (!result) continue;
       Mishaps& so_far = mishaps[group_of(job)];
-      if (so_far.are_too_many()) result = not_run(job, so_far);
+      const std::string reason = so_far.reason_to_skip(case_of(job).dtype());
+      if (!reason.empty()) result = not_run(job, reason);
       so_far.add(*result, run_.timeout);
     }
   }

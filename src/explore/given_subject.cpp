@@ -88,6 +88,29 @@ void skip_expected_failures(SpecJson& keys) {
   keys["skip"].merge_patch(xfail);
 }
 
+// The one that varies. Inputs of other dtypes keep theirs.
+DType main_dtype(const Case& given) {
+  std::optional<DType> first;
+  for (const InputRecipe& input : given.inputs) {
+    if (!is_float(input.type.dtype)) continue;
+    if (input.type.dtype == given.dtype) return given.dtype;
+    if (!first) first = input.type.dtype;
+  }
+  return first.value_or(DType::float32);
+}
+
+// An op may split an axis in two, or into parts as long as another axis, so some variants keep a length even, or
+// a multiple of a shorter one. Shorter lengths are already new.
+Index new_length(Chooser& chooser, Index before, const NewLengths& lengths) {
+  const std::string name = std::to_string(before);
+  const Index length = chooser.size(name, 1);
+  const Index manner = chooser.between(ChoiceKind::pick, name + ".multiple", 0, 3);
+  for (Index parts = 2; manner == 3 && parts <= 4; ++parts) {
+    if (before % parts == 0 && lengths.contains(before / parts)) return parts * lengths.at(before / parts);
+  }
+  return manner >= 2 && before % 2 == 0 ? length + length % 2 : length;
+}
+
 class GivenSubject : public Subject {
  public:
   GivenSubject(const Case& given, const Tensors& inputs) : given_(given), keys_(SpecJson::parse(given.json)) {
@@ -118,14 +141,14 @@ class GivenSubject : public Subject {
 
   Sketch sketch(Chooser& chooser, DType dtype) const override {
     NewLengths lengths = lengths_;
-    for (auto& [before, after] : lengths) after = chooser.size(std::to_string(before), 1);
+    for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
     Sketch sketch{.keys = keys_};
     sketch.keys["dtype"] = name_of(dtype);
     for (const InputRecipe& recipe : given_.inputs) {
       Shape shape = recipe.type.shape;
       for (Index& length : shape) length = length > 1 ? lengths.at(length) : length;
       SpecJson& input = sketch.keys["inputs"][recipe.name] = {{"shape", shape}};
-      if (recipe.type.dtype != main_dtype()) input["dtype"] = name_of(recipe.type.dtype);
+      if (recipe.type.dtype != main_dtype(given_)) input["dtype"] = name_of(recipe.type.dtype);
     }
     Case varied = case_from_keys(sketch.keys);
     sketch.graph = std::move(varied.definition ? *varied.definition : varied.graph);
@@ -134,12 +157,6 @@ class GivenSubject : public Subject {
   }
 
  private:
-  DType main_dtype() const {
-    const auto first =
-        std::ranges::find_if(given_.inputs, [](const auto& input) { return is_float(input.type.dtype); });
-    return first == given_.inputs.end() ? DType::float32 : first->type.dtype;
-  }
-
   InputTraits traits_of(const Graph& graph, std::size_t input, const NewLengths& lengths) const {
     const InputRecipe& recipe = given_.inputs[input];
     InputTraits traits{.needs = {Operand().fill},
@@ -198,7 +215,7 @@ std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs)
   subject->op = given.op;
   subject->spec = given.spec;
   subject->dtypes = dtypes_of_given(given);
-  subject->given_dtype = given.dtype;
+  subject->given_dtype = main_dtype(given);
   subject->is_opaque = given.is_user_op && !given.definition;
   return subject;
 }

@@ -38,7 +38,7 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
     {"only zeros", Reach::wide, 1},
     {"ties", Reach::mild, 1},
     {"one value throughout", Reach::wide, 1},
-    {"the edges of its domain", Reach::full, 1},
+    {"edge values", Reach::full, 1},
     {"values near the edges of its domain", Reach::full, 1},
     {"values outside its domain", Reach::full, 0},
     {"NaN", Reach::full, 0},

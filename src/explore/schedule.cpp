@@ -74,7 +74,8 @@ double fitness(const SizedTrial& sized, const Aim& aim) {
   // Along a very long batch there is room for little else.
   if (aim.sizes == very_long && aim.direction == Direction::broad) return sum + (sized.trial.depth() > 1 ? 0.05 : 0);
   if (aim.sizes >= aligned || aim.is_about_values) sum += sized.trial.depth() > 1 ? 0.6 : 0;
-  if (aim.is_about_values) sum += sized.trial.unusual_entries() >= sized.longest ? 0.5 : 0;
+  if (aim.is_about_values && sized.trial.unusual_entries() >= sized.longest)
+    sum += 0.5 + std::log2(1.0 + sized.longest) / 16;
   return sum;
 }
 
@@ -185,6 +186,10 @@ class Scheduler {
     }
     for (const Index profile : found) {
       if (profile > static_cast<Index>(Profile::rising)) profiles_.push_back(static_cast<Profile>(profile));
+    }
+    // Blocked kernels often lose these in some blocks only.
+    for (const Profile profile : {Profile::nan, Profile::masked}) {
+      if (found.contains(static_cast<Index>(profile))) profiles_.push_back(profile);
     }
     shuffle_portably(profiles_, random);
   }
