@@ -19,6 +19,15 @@ def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.linalg.solve(a, np.array(b, ndmin=a.ndim))
 
 
+def _substitute(a: np.ndarray, b: np.ndarray, upper: bool) -> np.ndarray:
+    """Solves with one triangle of a. A general solver would swap rows, and lose the digits of small entries."""
+    out = np.zeros(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:], b.dtype)
+    for i in reversed(range(a.shape[-1])) if upper else range(a.shape[-1]):
+        row, known = slice(i, i + 1), slice(i + 1, None) if upper else slice(i)
+        out[..., row, :] = (b[..., row, :] - a[..., row, known] @ out[..., known, :]) / a[..., row, row]
+    return out
+
+
 def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a / b, with 0 / 0 = 0."""
     return a / np.where(a == 0, np.ones_like(b), b)

@@ -1,10 +1,10 @@
 import numpy as np
-from starter_helpers import _solve, _sum_to, _t
+from starter_helpers import _substitute, _sum_to, _t
 
 
 def cholesky_solve(x: np.ndarray, y: np.ndarray, *, upper: bool) -> np.ndarray:
-    lower = np.tril(_t(y) if upper else y)
-    return _solve(_t(lower), _solve(lower, x))
+    lower = _t(y) if upper else y
+    return _substitute(_t(lower), _substitute(lower, x, False), True)
 
 
 def cholesky_solve_grad(x: np.ndarray, y: np.ndarray, out: np.ndarray, d_out: np.ndarray, *, upper: bool) -> tuple:
