@@ -12,7 +12,9 @@ function(opvet_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/ctest)
-  target_compile_options(test_${name} PRIVATE -O0) # the code under test is optimised; the tests only need to build fast
+  # The code under test is optimised or sanitized; the tests only need to build fast, and alike in both builds for ccache.
+  target_compile_options(test_${name} PRIVATE -O0)
+  set_target_properties(test_${name} PROPERTIES OPVET_IS_TEST ON)
   target_compile_definitions(test_${name} PRIVATE OPVET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(test_${name} PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
   # One level below the build tree, like bin/opvet, so that it finds the workers.

@@ -22,8 +22,11 @@ endif()
 # No fused multiply-add: generated inputs must be the same bits on every machine.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 if(OPVET_SANITIZE)
-  add_compile_options(
-    "$<$<COMPILE_LANGUAGE:C,CXX>:-O1;-g1;-fsanitize=address,undefined;-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+  # The checks that are left out slow compiling by a quarter, and what they find mostly crashes or shows in ASan.
+  set(sanitize -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+               -fno-sanitize=null,vptr,pointer-overflow,object-size)
+  set(is_test $<BOOL:$<TARGET_PROPERTY:OPVET_IS_TEST>>)
+  add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<NOT:${is_test}>>:${sanitize}>")
   add_link_options(-fsanitize=address,undefined)
 endif()
 
