@@ -3,7 +3,7 @@
 - A fenced block with title="name.ext" after its language is written to that file.
 - In a `console` block, bash runs each line that starts with "$ ". It must exit 0, or N where it ends in "# exit N".
   Where the output shown has a line "N passed, N failed, N skipped", the command must print that line.
-- A `json` block with "cases" and no title must be a valid spec.
+- A `json` block with "cases" and no title must be a valid spec, and such a `python` block must compile.
 - `<!-- needs: torch mpirun -->` skips the page where one of those modules or programs is absent.
 """
 
@@ -30,29 +30,36 @@ def skip_unless_present(text):
             pytest.skip(f"this page needs {name}" + (", of CUDA" if name == "nvcc" else ""))
 
 
-def run_examples(text, opvet):
+def bash(opvet, command, status=0, **environment):
     path = os.pathsep.join([str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-c", command],
+        cwd=opvet.folder,
+        env={**opvet.environment, "PATH": path, "OPVET_PREFIX": str(BUILD), **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == status, f"$ {command}\n{done.stdout}"
+    return done.stdout
+
+
+def run_examples(text, opvet):
     for indent, language, title, indented in FENCE.findall(text):
         body = re.sub(f"^{indent}", "", indented, flags=re.MULTILINE)
         if title:
             opvet.write(title, body)
+        elif language == "python":
+            compile(body, "untitled.py", "exec")
         elif language == "json" and '"cases"' in body:
             opvet("list", opvet.write("untitled.json", body), status=0)
         for command, shown in COMMAND.findall(body) if language == "console" else []:
-            done = subprocess.run(
-                ["bash", "-c", command],
-                cwd=opvet.folder,
-                env={**opvet.environment, "PATH": path, "OPVET_PREFIX": str(BUILD)},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                errors="replace",
-                timeout=600,
-                check=False,
-            )
             status = re.search(r"# exit (\d+)$", command)
-            assert done.returncode == (int(status[1]) if status else 0), f"$ {command}\n{done.stdout}"
-            assert set(COUNTS.findall(shown)) <= set(COUNTS.findall(done.stdout)), f"$ {command}\n{done.stdout}"
+            printed = bash(opvet, command, int(status[1]) if status else 0)
+            assert set(COUNTS.findall(shown)) <= set(COUNTS.findall(printed)), f"$ {command}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -73,6 +80,32 @@ def test_the_examples_run(opvet, page):
 def test_a_wrong_example_is_caught(opvet, lines):
     with pytest.raises(AssertionError):
         run_examples(f"```console\n{lines}\n```\n", opvet)
+
+
+# Runs each job of an array in turn, and any other job once.
+SBATCH = """
+sbatch() {
+  [[ $* =~ --array=1-([0-9]+) ]] || { bash -c "${!#}"; return; }
+  for id in $(seq "${BASH_REMATCH[1]}"); do
+    SLURM_ARRAY_TASK_ID=$id SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_COUNT=${BASH_REMATCH[1]} bash -c "${!#}"
+  done
+}
+"""
+
+
+@pytest.mark.parametrize("mark", ["GITHUB_STEP_SUMMARY", "parallel: 4", "sbatch", "mpirun"])
+def test_the_ci_recipes_run(opvet, mark):
+    (recipe,) = [body for *_, body in FENCE.findall((SOURCE / "docs/reports.md").read_text()) if mark in body]
+    opvet("init", "exp", "specs", status=0)
+    (opvet.folder / "specs/exp_kernels.py").rename(opvet.folder / "kernels.py")
+    steps = re.findall(r"(?:run|script): (opvet .*)", recipe)
+    if mark == "parallel: 4":
+        steps[:1] = [f"CI_NODE_INDEX={index} CI_NODE_TOTAL=4 {steps[0]}" for index in range(1, 5)]
+    if mark == "mpirun":
+        skip_unless_present("<!-- needs: mpirun -->")
+        recipe = recipe.replace("mpirun", "mpirun --allow-run-as-root --oversubscribe")
+    bash(opvet, "\n".join(["set -e", SBATCH, *(steps or [recipe])]), GITHUB_STEP_SUMMARY="summary.md")
+    assert "2 passed, 0 failed, 0 skipped" in (opvet.folder / "report.html").read_text()
 
 
 def anchors_of(page):
