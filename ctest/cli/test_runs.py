@@ -163,3 +163,9 @@ def test_results_depend_on_the_seed_and_not_on_the_jobs(opvet):
         return json.dumps([result["checks"] for result in report["results"]])
 
     assert checks("--jobs", 1) == checks("--jobs", 3) != checks("--seed", 1)
+
+
+def test_recording_spares_a_case_of_the_same_name_in_another_suite(opvet):
+    for name, op in (("a.json", "exp"), ("b.json", "tanh")):
+        opvet("record", opvet.spec(EXP | {"op": op}, name=name, reference="both.h5"), "--force", status=0)
+    opvet("run", "a.json", "b.json", "--strict", status=0)

@@ -125,7 +125,7 @@ TEST_F(Store, SuitesKeepTheirCasesApart) {
   EXPECT_EQ(get("s", "c"), 1);
   EXPECT_EQ(get("t", "c"), 2);
   // A suite's group is no case, and a case of that name does not replace it.
-  EXPECT_FALSE(CaseFile(file).contains("t", "t"));
+  EXPECT_FALSE(CaseFile(file).read("t", "t"));
   put("s", "t", case_of(4));
   put("s", "t", case_of(5));
   EXPECT_EQ(get("s", "t"), 5);

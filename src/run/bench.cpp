@@ -161,6 +161,7 @@ CaseResult Bench::record(const Case& spec, std::size_t device, const std::option
   Trial trial(spec, std::move(inputs), {.tested = tested.party, .reference = data.reference.get(), .seed = seed});
   stored = record_trial(trial);
   stored->device = station.info().description;
+  stored->suite = spec.suite;
   result.seconds = watch.seconds();
   if (!stored->outputs.empty()) result.checks.push_back({.check = "output", .message = "recorded, and not judged"});
   for (const StoredFailure& failure : stored->failures) result.checks.push_back(verdict_of(failure));

@@ -23,6 +23,15 @@ struct Destination {
     return std::filesystem::exists(path) && !std::filesystem::is_empty(path);
   }
 
+  // What the file has where this case would go. Another suite's recording of the same name is not it.
+  std::optional<StoredCase> replaced_by(const Case& spec) {
+    std::optional<StoredCase> stored = earlier ? earlier->read(spec.suite, spec.id) : std::nullopt;
+    suites.insert(spec.suite);
+    if (!stored || stored->suite.empty() || stored->suite == spec.suite) return stored;
+    suites.insert(stored->suite);
+    return std::nullopt;
+  }
+
   std::filesystem::path path;
   CaseFileWriter writer;
   std::unique_ptr<CaseFile> earlier;
@@ -38,8 +47,15 @@ class Recording {
     CaseFiles files;
     for (std::size_t i = 0; i < cases.size(); ++i) {
       if (!needs_device(cases[i]) || cases[i].skip.on(device)) continue;
-      destination_of_[i] = &destination_for(cases[i]);
-      given_[i] = given_to(cases[i], *destination_of_[i], files);
+      Destination& destination = *(destination_of_[i] = &destination_for(cases[i]));
+      const std::optional<StoredCase> earlier = destination.replaced_by(cases[i]);
+      if (earlier && !options.force) {
+        throw InputError(
+            fmt::format("{}: has case {} already; --force replaces it", destination.path.string(), cases[i].id));
+      }
+      const bool is_reference =
+          !cases[i].reference.empty() && link_target(cases[i].reference) == link_target(destination.path);
+      given_[i] = is_reference ? kept_of(earlier, cases[i]) : files.reference_of(cases[i], false);
       const CaseData data{.reference = {given_[i], cases[i].reference}};
       accepted_inputs(cases[i], data, data.seed(run.seed));
     }
@@ -80,12 +96,7 @@ class Recording {
       throw InputError(spec.spec.string() + R"(: has no "reference" to record into; name a file with -o)");
     }
     prepare_place(path, spec);
-    Destination& destination = destinations_.try_emplace(link_target(path), path).first->second;
-    if (!options_.force && destination.earlier && destination.earlier->contains(spec.suite, spec.id)) {
-      throw InputError(fmt::format("{}: has case {} already; --force replaces it", path.string(), spec.id));
-    }
-    destination.suites.insert(spec.suite);
-    return destination;
+    return destinations_.try_emplace(link_target(path), path).first->second;
   }
 
   // A spec is data, so it may not make a file that another program would take for its own, as a shell's profile.
@@ -101,12 +112,7 @@ class Recording {
   }
 
   // A case that is replaced keeps the stored inputs and cotangents that still fit its spec.
-  static std::optional<StoredCase> given_to(const Case& spec, const Destination& destination, CaseFiles& files) {
-    if (spec.reference.empty() || link_target(spec.reference) != link_target(destination.path)) {
-      return files.reference_of(spec, false);
-    }
-    const std::optional<StoredCase> earlier =
-        destination.earlier ? destination.earlier->read(spec.suite, spec.id) : std::nullopt;
+  static std::optional<StoredCase> kept_of(const std::optional<StoredCase>& earlier, const Case& spec) {
     if (!earlier) return std::nullopt;
     StoredCase kept;
     for (const InputRecipe& recipe : spec.inputs) {

@@ -33,6 +33,7 @@ NamedTensors read_part(const hdf5::Object& part) {
 void read_attributes(const hdf5::Object& group, StoredCase& stored) {
   stored.seed = group.number_attribute(hdf5::kSeedAttribute);
   for (const std::string& device : group.text_attribute(hdf5::kDeviceAttribute)) stored.device = device;
+  for (const std::string& suite : group.text_attribute(hdf5::kSuiteAttribute)) stored.suite = suite;
   const std::vector<std::string> texts = group.text_attribute(hdf5::kFailuresAttribute);
   if (texts.size() % 3 != 0) {
     throw InputError(fmt::format("{}: attribute {} needs three columns", group.place(), hdf5::kFailuresAttribute));
@@ -53,11 +54,6 @@ CaseFile::CaseFile(const std::filesystem::path& path) {
 }
 
 CaseFile::~CaseFile() = default;
-
-bool CaseFile::contains(const std::string& suite, const std::string& id) const {
-  const auto held = hdf5::lock();
-  return hdf5::find_case(state_->root, suite, id).has_value();
-}
 
 std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::string& id) const {
   const auto held = hdf5::lock();

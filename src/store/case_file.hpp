@@ -32,6 +32,7 @@ struct StoredCase {
   std::optional<std::uint64_t> seed;
   std::string device;  // its description
   std::vector<StoredFailure> failures;
+  std::string suite;
 };
 
 class CaseFile {
@@ -40,7 +41,6 @@ class CaseFile {
   ~CaseFile();
 
   // The group at /SUITE/ID or else /ID, if there is one.
-  bool contains(const std::string& suite, const std::string& id) const;
   std::optional<StoredCase> read(const std::string& suite, const std::string& id) const;
 
  private:

@@ -132,6 +132,7 @@ class CaseEditor {
     }
     if (stored.seed) group.set_attribute(hdf5::kSeedAttribute, *stored.seed);
     if (!stored.device.empty()) group.set_attribute(hdf5::kDeviceAttribute, {stored.device}, {});
+    if (!stored.suite.empty()) group.set_attribute(hdf5::kSuiteAttribute, {stored.suite}, {});
     std::vector<std::string> texts;
     for (const auto& [stage, fault, message] : stored.failures) texts.insert(texts.end(), {stage, fault, message});
     if (!texts.empty()) group.set_attribute(hdf5::kFailuresAttribute, texts, {stored.failures.size(), 3});
