@@ -31,18 +31,18 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
   const auto try_party = [&](const Party& party, DType narrowest) {
     if (run_ || party.device == nullptr || party.recording != nullptr) return;
     run_ = run_widest(*party.device, function, narrowest);
-    if (run_)
-      source_ = fmt::format("finite differences, {}{}", name_of(run_->dtype),
-                            &party == &trial.setting.tested ? "" : " on " + party.name);
-  };
-  const auto measure_unit = [&] {
     if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
+    if (unit_ > unit_roundoff(DType::float32)) run_.reset();
+    if (!run_) return;
+    source_ = fmt::format("finite differences, {}{}", name_of(run_->dtype),
+                          &party == &trial.setting.tested ? "" : " on " + party.name);
   };
+
   if (has_oracle) {
     if (!only_oracle && !trial.has_wrong_output && trial.spec.compute == Compute::native) {
       try_party(trial.setting.tested, DType::float64);
     }
-    measure_unit();
+
     // The oracle resolves more than a kernel that computes in float32 inside.
     if (!run_ || unit_ > unit_roundoff(DType::float64)) {
       run_ =
@@ -55,7 +55,6 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
       try_party(trial.setting.tested, narrowest);
       try_party(trial.setting.baseline, narrowest);
     }
-    measure_unit();
   }
   if (run_ && !has_signs_of_tested()) run_.reset();
   if (!run_) return;

@@ -95,7 +95,7 @@ class MeasuredEstimate final : public Estimate {
     unit_ = std::max(unit_, 0x1p-47);  // no wider run shows what float64 loses
     for (std::size_t i = 0; i < values_.size(); ++i) {
       if (!values_[i]) values_[i] = tested_.results[i];  // a gradient that the baseline lacks
-      is_float_.push_back(actual[i] && is_float(actual[i].dtype()));
+      dtypes_.push_back(actual[i] ? actual[i].dtype() : DType::boolean);
     }
   }
 
@@ -103,9 +103,10 @@ class MeasuredEstimate final : public Estimate {
 
   Tensor allowed(std::size_t result, Allowance allowance) override {
     const Tensor& value = values_[result];
-    if (!is_float_[result]) return {DType::float64, value.shape()};
+    if (!is_float(dtypes_[result])) return {DType::float64, value.shape()};
     if (samples_ == 0) refine();
-    Tensor allowed = allowed_error(value, squares_.roots(result, value.shape()), samples_, allowance, dtype_);
+    Tensor allowed = allowed_error(value, squares_.roots(result, value.shape()), samples_, allowance,
+                                   unit_roundoff(dtypes_[result]) > unit_roundoff(dtype_) ? dtypes_[result] : dtype_);
     const Tensor jitter = jitter_.roots(result, value.shape());
     const double usual_jitter = root_mean_square(jitter);
     const double scale = root_mean_square(value);
@@ -115,7 +116,9 @@ class MeasuredEstimate final : public Estimate {
     const double floor = scale * (roundings * std::min(unit_, 0x1p-24) + 4 * (narrow_ ? unit_ : std::max(unit_, unit)));
     // A kernel may not excuse itself without limit.
     const bool is_own_noise = !narrow_ && wide_unit_ > unit / 1024;
-    const double most_jitter = (is_half(dtype_) ? 64 : 256) * std::min(unit, 0x1p-24) * (scale + terms_);
+    // A backward kernel may also read its rounded outputs.
+    const double most_jitter =
+        std::min(unit, 0x1p-24) * (256 * scale + 32 * terms_) + (question_.order > 0 ? 4 * unit * terms_ : 0);
     for (Index i = 0; i < value.count(); ++i) {
       double& entry = allowed.entries<double>()[i];
       const double size = std::isfinite(value.entries<double>()[i]) ? std::fabs(value.entries<double>()[i]) : 0;
@@ -185,27 +188,28 @@ class MeasuredEstimate final : public Estimate {
   }
 
   // The same for each run of one sample.
-  std::optional<Tensors> run_moved(const WideRun& run, double roundings) const {
+  std::optional<Tensors> run_moved(const WideRun& run, double step) const {
     Random direction = random_.fork(samples_);
-    const double step = roundings * std::max(unit_roundoff(dtype_), narrow_ ? wide_unit_ : 0);
+
     return run.run_moved(moved_, [&](double x) { return round_to(dtype_, x + step * direction.away_from_zero() * x); });
   }
 
   // Moves each input by about one rounding. The wide results show what that does, and the narrow ones their own gap.
   void add_sample() {
-    const std::optional<Tensors> wide = wide_ ? run_moved(*wide_, 2) : std::nullopt;
+    const double step = 2 * std::max(unit_roundoff(dtype_), narrow_ ? wide_unit_ : 0);
+    const std::optional<Tensors> wide = wide_ ? run_moved(*wide_, step) : std::nullopt;
     if (!wide) return;
     squares_.add(*wide, wide_->results, is_half(dtype_) ? 0.25 : 0.5);
     if (narrow_ && narrow_->dtype != wide_->dtype) {
-      if (const std::optional<Tensors> narrow = run_moved(*narrow_, 2)) squares_.add(*narrow, *wide, 1);
+      if (const std::optional<Tensors> narrow = run_moved(*narrow_, step)) squares_.add(*narrow, *wide, 1);
     }
     if (samples_ >= 2 && (narrow_ || wide_->dtype != dtype_)) add_jitter();
   }
 
-  // A fault stays as the inputs move by a few roundings, and the kernel's rounding errors do not.
+  // A fault stays much the same as the inputs move by 1%, and the kernel's rounding errors do not.
   void add_jitter() {
-    const std::optional<Tensors> tested = run_moved(tested_, 32);
-    const std::optional<Tensors> wide = tested ? run_moved(*wide_, 32) : std::nullopt;
+    const std::optional<Tensors> tested = run_moved(tested_, 0x1p-6);
+    const std::optional<Tensors> wide = tested ? run_moved(*wide_, 0x1p-6) : std::nullopt;
     if (!wide) return;
     Tensors gaps = gaps_between(*tested, *wide);
     if (!last_gaps_.empty()) jitter_.add(gaps, last_gaps_, std::sqrt(0.5 / Oracle::kSamples));
@@ -223,7 +227,7 @@ class MeasuredEstimate final : public Estimate {
   double unit_ = 0;                // of the compute type
   double wide_unit_ = 0x1p-53;
   Tensors values_;
-  std::vector<bool> is_float_;
+  std::vector<DType> dtypes_;  // of the kernel's results
   Squares squares_;
   Squares jitter_;
   Tensors last_gaps_;

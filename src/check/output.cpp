@@ -44,6 +44,20 @@ void require_baseline_dtypes(Trial& trial) {
   }
 }
 
+// A file may be wider than the kernel's result, so that may also have a dtype of the case, or float32 beside a half
+// type.
+void require_stored_dtype(const Trial& trial, const std::string& name, DType dtype, DType stored) {
+  const auto is_of_case = [&](DType given) { return given == dtype || (is_half(given) && dtype == DType::float32); };
+  const bool fits = is_float(dtype)
+                        ? is_float(stored) && (dtype == stored || is_of_case(trial.spec.dtype) ||
+                                               std::ranges::any_of(trial.inputs(), is_of_case, &Tensor::dtype))
+                        : !is_float(stored);
+  if (fits) return;
+  throw DeviceFailure(Fault::malformed,
+                      fmt::format("{} gave {} as {}; the case is {}, and the reference file has {}", trial.spec.op,
+                                  name, name_of(dtype), name_of(trial.spec.dtype), name_of(stored)));
+}
+
 }  // namespace
 
 Verdicts check_output(Trial& trial) {
@@ -65,6 +79,9 @@ Verdicts check_output(Trial& trial) {
   Verdicts verdicts;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (std::ranges::count(options.ignore, question.result_name(i)) > 0) continue;
+    if (!has_estimate && expected[i].rounded_in) {
+      require_stored_dtype(trial, question.result_name(i), actual[i].dtype(), *expected[i].rounded_in);
+    }
     expected[i].values = values[i];
     const Comparer compare{*estimate, i, actual[i].dtype(), trial.bound(options.tolerance)};
     verdicts.push_back(

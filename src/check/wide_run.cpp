@@ -12,13 +12,31 @@ bool holds_only_whole_numbers(const std::vector<double>& values) {
 }
 
 // A crash or a hang is a fault at any dtype. The rest may only mean that the kernel lacks this one.
-std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, const Tensors& inputs) {
+std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, const Tensors& inputs,
+                                          bool must_be_wide) {
   try {
-    return as_doubles(device.run(graph, inputs));
+    const Tensors results = device.run(graph, inputs);
+    const auto is_half_type = [](const Tensor& tensor) { return tensor && is_half(tensor.dtype()); };
+    // A kernel that gives a half type whatever it is given has no wide run.
+    if (must_be_wide && std::ranges::any_of(results, is_half_type)) return std::nullopt;
+    return as_doubles(results);
   } catch (const DeviceFailure& failure) {
     if (failure.fault == Fault::crash || failure.fault == Fault::timeout) throw;
     return std::nullopt;
   }
+}
+
+Index changed_entries(const WideRun& run, std::size_t moved, double step, Random random) {
+  const std::optional<Tensors> results =
+      run.run_moved(moved, [&](double x) { return x + step * random.away_from_zero() * x; });
+  Index changed = 0;
+  for (std::size_t result = 0; results && result < results->size(); ++result) {
+    for (Index i = 0; i < run.results[result].count(); ++i) {
+      changed +=
+          std::fabs((*results)[result].entries<double>()[i] - run.results[result].entries<double>()[i]) > 0 ? 1 : 0;
+    }
+  }
+  return changed;
 }
 
 }  // namespace
@@ -31,7 +49,7 @@ std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function
     std::ranges::transform(values, values.begin(), move);
     input = Tensor::from_values(input.dtype(), input.shape(), values);
   }
-  std::optional<Tensors> moved_results = run_unless_refused(*device, question.graph, inputs);
+  std::optional<Tensors> moved_results = run_unless_refused(*device, question.graph, inputs, false);
   const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.count() == b.count(); };
   return moved_results && std::ranges::equal(*moved_results, results, is_alike) ? moved_results : std::nullopt;
 }
@@ -40,7 +58,7 @@ std::optional<WideRun> run_widest(Device& device, const Question& question, DTyp
   for (const DType dtype : {DType::float64, DType::float32}) {
     if (size_of(dtype) < size_of(narrowest)) break;
     WideRun run{&device, dtype, in_dtype(question, dtype)};
-    if (std::optional<Tensors> results = run_unless_refused(device, run.question.graph, run.question.inputs)) {
+    if (std::optional<Tensors> results = run_unless_refused(device, run.question.graph, run.question.inputs, true)) {
       run.results = std::move(*results);
       return run;
     }
@@ -49,6 +67,9 @@ std::optional<WideRun> run_widest(Device& device, const Question& question, DTyp
 }
 
 double working_unit(const WideRun& run, std::size_t moved, Random random) {
+  // Results that rest on half-type values stay as they are under small moves, and not under large ones.
+  const Index at_small_moves = changed_entries(run, moved, 0x1p-18, random);
+  if (8 * at_small_moves < changed_entries(run, moved, 0x1p-6, random)) return unit_roundoff(DType::bfloat16);
   if (run.dtype != DType::float64) return unit_roundoff(run.dtype);
   // At steps of 2⁻²⁰, the fourth difference of a smooth function is only its rounding noise.
   std::vector<Tensors> stencil;

@@ -23,7 +23,8 @@ struct WideRun {
 // In the widest of float64 and float32 that the device runs without fault, and at least in `narrowest`.
 std::optional<WideRun> run_widest(Device& device, const Question& question, DType narrowest);
 
-// The unit roundoff that the kernel really works with: eager code often computes in float32 inside.
+// The unit roundoff that the kernel really works with: eager code often computes in float32 inside, and some
+// kernels in a half type.
 double working_unit(const WideRun& run, std::size_t moved, Random random);
 
 bool has_non_finite(const Tensor& tensor);
