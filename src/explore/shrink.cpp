@@ -1,6 +1,7 @@
 #include "explore/shrink.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace opvet::explorer {
@@ -34,6 +35,7 @@ class Shrinker {
       merge_axes();
       if (best_.settings() == before) break;
     }
+    shorten_with_rising_values();
     simplify_each(digits);
     return std::move(best_);
   }
@@ -104,6 +106,21 @@ class Shrinker {
     for (int round = 0; round < kMostBisections && length - passing > 1; ++round) {
       const Index middle = (passing + length) / 2;
       if (!fails_at(middle)) passing = middle;
+    }
+  }
+
+  // A fault in a tail may show only where the tail holds the largest value. Random values then stop the shrinking at a
+  // length that means nothing, and rising ones do not.
+  void shorten_with_rising_values() {
+    const auto is_arbitrary = [](const Choice& axis) {
+      return axis.value > 8 && !std::has_single_bit(static_cast<std::uint64_t>(axis.value - 1));
+    };
+    for (const Choice& values : choices_of(ChoiceKind::values)) {
+      if (std::ranges::none_of(choices_of(ChoiceKind::size), is_arbitrary)) return;
+      Trial before = best_;
+      if (!attempt({{values.key, static_cast<Index>(Profile::rising)}})) continue;
+      shorten_axes();
+      if (best_.entries() >= before.entries()) best_ = std::move(before);
     }
   }
 
