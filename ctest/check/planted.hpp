@@ -25,7 +25,7 @@ inline Tensor edited(const Tensor& tensor, const std::function<void(std::vector<
 }
 
 // Edits one result of every answer of one order.
-inline Plant wrong_result(int wrong_order, std::size_t result, std::function<void(std::vector<double>&)> edit) {
+inline Plant wrong_result(int wrong_order, std::size_t result, const std::function<void(std::vector<double>&)>& edit) {
   return [=](int order, const Graph& graph, const Tensors& inputs) {
     Tensors results = right(graph, inputs);
     if (order == wrong_order) results[result] = edited(results[result], edit);

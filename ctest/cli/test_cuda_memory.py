@@ -58,7 +58,7 @@ def test_a_fault_on_the_gpu_costs_one_case(on_mock, plugin, x, status, words):
 def test_the_cuda_device_keeps_values_on_the_gpu_and_survives_a_fault(on_mock, plugin, cuda_folder):
     shutil.copy(plugin, cuda_folder / "libopvet_cuda.so")
     nodes = [{"op": "neg", "inputs": [a], "outputs": [b]} for a, b in ("xy", "yz")]
-    chain = {"name": "chain", "graph": nodes, "inputs": {"x": [6]}}
+    chain = {"name": "chain", "graph": nodes, "inputs": {"x": [6]}, "checks": {"output": {}}}
     spec = on_mock.spec(*negations(FAULTS, *LAYOUTS, checks={"output": {}}), chain)
     report = on_mock.report("run", spec, "--device", "cuda:1", "--strict", status=1)
     assert statuses(report) == ["error"] + ["passed"] * 5

@@ -193,6 +193,7 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
 void Differencer::retry_at_unit_scale(std::vector<Line> lines, const std::vector<Claim>& claims,
                                       std::vector<Slope>& slopes) {
   std::vector<double> factors;
+  factors.reserve(lines.size());
   for (const Line& line : lines) factors.push_back(std::ldexp(relative_step(), -std::ilogb(longest_step(line))));
   const Open blunt = claims_where(claims.size(), [&](std::size_t i) {
     const double factor = factors[claims[i].line];

@@ -233,7 +233,7 @@ class GradientTrial {
   CheckResult probe_wide_twin(std::size_t i, GradientDifferences& slopes_of, const CheckResult& narrow_verdict) {
     Tensor tolerance = tolerances_[i].clone();
     for (double& entry : tolerance.entries<double>()) entry *= estimate_->zero_share(i);
-    const CheckResult wide = slopes_of.probe({&variables_[i], estimate_->value(i), tolerance});
+    CheckResult wide = slopes_of.probe({&variables_[i], estimate_->value(i), tolerance});
     if (wide.status == Status::passed) return wide;
     std::vector<Index> suspects;
     const Shape strides = packed_strides(actual_[i].shape());

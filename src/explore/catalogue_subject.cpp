@@ -33,7 +33,8 @@ std::vector<AttrValue> listed_values(const Attribute& attribute) {
   if (attribute.kind == AttrKind::dtype) {
     for (const DType dtype : kFloatDTypes) values.emplace_back(std::string(name_of(dtype)));
   }
-  std::ranges::stable_partition(values, [&](const AttrValue& value) { return attribute.fallback == value; });
+  std::stable_partition(values.begin(), values.end(),
+                        [&](const AttrValue& value) { return attribute.fallback == value; });
   return values;
 }
 

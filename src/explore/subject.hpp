@@ -11,7 +11,7 @@
 namespace opvet::explorer {
 
 // A case as far as its shapes and attributes.
-struct Sketch {
+struct Sketch {                     // NOLINT(bugprone-exception-escape): the check misreads the JSON library's move
   SpecJson keys;                    // of a spec's case: each input is an object, and `checks` has all that may run
   Graph graph;                      // for a user's op with a definition, that
   std::vector<InputTraits> traits;  // one for each of graph.inputs

@@ -229,7 +229,8 @@ Report parse_report(std::string_view text, const std::string& path) {
   report.complete = root["complete"].flag(true);
   if (root["shard"].is_present()) report.shard = read_shard(root["shard"]);
   for (const auto& name : root["versions"].keys()) report.versions.emplace_back(name, root["versions"][name].text());
-  std::ranges::stable_partition(report.versions, [](const auto& version) { return version.first == "opvet"; });
+  std::stable_partition(report.versions.begin(), report.versions.end(),
+                        [](const auto& version) { return version.first == "opvet"; });
   report.devices = root["devices"].list(read_device);
   report.notes = root["notes"].list(&ReportField::text);
   report.results = root["results"].required("a list").list(read_result);

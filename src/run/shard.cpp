@@ -5,7 +5,7 @@
 
 namespace opvet {
 
-std::vector<bool> in_shard(const std::vector<std::string>& ids, Shard shard) {
+std::vector<bool> in_shard(const std::vector<std::string>& ids, const Shard& shard) {
   // Dealt out in sorted order, so that the cases of one sweep, which cost about the same, are spread.
   std::vector<std::size_t> order(ids.size());
   std::iota(order.begin(), order.end(), 0);
