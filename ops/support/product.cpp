@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "support/sum_model.hpp"
+#include "tensor/parallel.hpp"
 #include "tensor/vectorize.hpp"
 
 namespace opvet {
@@ -64,7 +65,8 @@ bool multiply_by_panels(MatrixView<Real> x, MatrixView<Real> y, Real* out, const
   const Panels columns(y.transposed(), kPanelWidth);
   if (!rows.is_in_range || !columns.is_in_range) return false;
   const Rounding unused{};
-  for (Index first = 0; first < y.columns; first += kPanelWidth) {
+  const auto multiply_panel = [&](std::size_t panel) {
+    const Index first = static_cast<Index>(panel) * kPanelWidth;
     for (Index i = 0; i < x.rows; ++i) {
       PanelSums sums(rounding != nullptr ? *rounding : unused);
       row_times_panel(rows, i * x.columns, columns, first * x.columns, x.columns, rounding != nullptr, sums);
@@ -73,7 +75,12 @@ bool multiply_by_panels(MatrixView<Real> x, MatrixView<Real> y, Real* out, const
         if (rounding != nullptr) amplitudes[i * y.columns + first + lane] = sums.amplitude(lane);
       }
     }
-  }
+  };
+  constexpr double kTermsAThread = 1e8;
+  const double threads = static_cast<double>(x.rows) * static_cast<double>(x.columns * y.columns) / kTermsAThread;
+  parallel_for((y.columns + kPanelWidth - 1) / kPanelWidth,
+               threads < 2 ? 1 : static_cast<int>(std::min<double>(threads, core_count())), multiply_panel,
+               [] { return false; });
   return true;
 }
 

@@ -23,6 +23,11 @@ double longest_step(const Line& line) {
   return longest;
 }
 
+bool is_widest_already(const Question& question) {
+  const auto is_packed = [](const Tensor& input) { return input.layout() == Layout::contiguous; };
+  return !question.is_user_op && is_all_float64(question.graph) && std::ranges::all_of(question.inputs, is_packed);
+}
+
 }  // namespace
 
 Differencer::Differencer(Trial& trial, const Question& function, bool only_oracle)
@@ -30,7 +35,11 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
   const bool has_oracle = trial.has_oracle();
   const auto try_party = [&](const Party& party, DType narrowest) {
     if (run_ || party.device == nullptr || party.recording != nullptr) return;
-    run_ = run_widest(*party.device, function, narrowest);
+    if (&party == &trial.setting.tested && &function == &trial.forward() && is_widest_already(function)) {
+      run_ = WideRun{party.device, DType::float64, function, as_doubles(trial.outputs())};
+    } else {
+      run_ = run_widest(*party.device, function, narrowest);
+    }
     if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
     if (unit_ > unit_roundoff(DType::float32)) run_.reset();
     if (!run_) return;
@@ -178,7 +187,8 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
       if (!best.is_local || (round.is_local && has_improved) || !round.slope.agrees_with(best.slope)) best = round;
       Slope& slope = slopes[open[i]] = best.slope;
       slope.is_settled = best.is_local && std::isfinite(before.slope.error) && round.slope.agrees_with(before.slope);
-      const double floor = std::max(2 * noise_.of(claim.slot) / scale, claim.tolerance);
+      // The next round's noise alone would be this much.
+      const double floor = std::max(8 * noise_.of(claim.slot) / scale, claim.tolerance);
       const bool is_sharp = effort == Effort::confirm || (best.is_local && (slope.error <= floor || !has_improved));
       const bool is_refuted =
           slope.refutes(claim) && (slope.error < std::fabs(slope.change - claim.change) / 4 || !has_improved);
@@ -187,6 +197,34 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
     }
     open = std::move(still_open);
   }
+}
+
+// Where truncation is far above the noise, extrapolation would have to shorten the step too, at twice the cost. So
+// central differences go first, for as long as the gap falls with the square of the step. Gives the claims that stay
+// open.
+Differencer::Open Differencer::try_shorter_steps(const std::vector<Line>& lines, const std::vector<Claim>& claims,
+                                                 Open open, std::vector<Slope>& slopes) {
+  std::vector<Slope> last = slopes;
+  Open falling = open;
+  std::erase_if(falling, [&](std::size_t i) { return !(slopes[i].excess(claims[i]) > 16); });
+  for (double scale = 0.125; !falling.empty() && scale > 0x1p-12; scale /= 8) {
+    const Differences differences = evaluate(lines, claims, falling, scale, false);
+    Open still_falling;
+    for (std::size_t k = 0; k < falling.size(); ++k) {
+      const std::size_t i = falling[k];
+      const double truncation = (last[i].change - claims[i].change) / 64;
+      last[i] = {differences[k].near / scale, 8 * last[i].error};
+      const double unexplained = std::fabs(last[i].change - claims[i].change - truncation);
+      if (last[i].supports(claims[i])) {
+        slopes[i] = last[i];
+      } else if (unexplained <= last[i].error + std::fabs(truncation) / 8) {
+        still_falling.push_back(i);
+      }
+    }
+    falling = std::move(still_falling);
+  }
+  std::erase_if(open, [&](std::size_t i) { return slopes[i].supports(claims[i]); });
+  return open;
 }
 
 // Steps follow the size of the inputs, which for tiny ones may be lost in the rounding of the results.
@@ -243,7 +281,9 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
   };
   if (!doubtful().empty()) {
     noise_.measure(trial_, *run_);
-    extrapolate(lines, claims, doubtful(), effort, slopes);
+    const bool resolves_in_float64 = effort == Effort::resolve && unit_ < 0x1p-40;
+    extrapolate(lines, claims, resolves_in_float64 ? try_shorter_steps(lines, claims, doubtful(), slopes) : doubtful(),
+                effort, slopes);
   }
   const Open refuted = claims_where(claims.size(), [&](std::size_t i) { return slopes[i].refutes(claims[i]); });
   if (!refuted.empty() && trial_.has_oracle() && effort == Effort::confirm && !noise_.is_derived()) {

@@ -75,6 +75,8 @@ class Differencer {
                        bool extrapolate);
   void extrapolate(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open, Effort effort,
                    std::vector<Slope>& slopes);
+  Open try_shorter_steps(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open,
+                         std::vector<Slope>& slopes);
   void retry_at_unit_scale(std::vector<Line> lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
   void ask_oracle(const std::vector<Line>& lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
   Round round_of(const Difference& difference, Index slot, double scale, double step) const;

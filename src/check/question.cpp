@@ -42,6 +42,12 @@ Question in_dtype(const Question& question, DType dtype) {
   return wide;
 }
 
+bool is_all_float64(const Graph& graph) {
+  return std::ranges::none_of(graph.values, [](const Value& value) {
+    return value.type && is_float(value.type->dtype) && value.type->dtype != DType::float64;
+  });
+}
+
 Tensors as_doubles(Tensors tensors) {
   for (Tensor& tensor : tensors) {
     if (tensor) tensor = tensor.cast(DType::float64);

@@ -27,6 +27,8 @@ Question differentiated(const Question& question, const Tensors& cotangents, con
 
 // With every float in `dtype`, and packed.
 Question in_dtype(const Question& question, DType dtype);
+// Whether every float value is.
+bool is_all_float64(const Graph& graph);
 
 // Each as float64; an absent one stays absent.
 Tensors as_doubles(Tensors tensors);

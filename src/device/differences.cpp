@@ -57,29 +57,26 @@ struct OppositeValues {
   const double* down;
 };
 
-// A result at x, and how it is projected.
-struct WeightedBase {
+// How one result is projected.
+struct Weighting {
   std::span<const SlotRun> runs;
   const double* weights;
-  const double* values;
 };
 
-OPVET_VECTORIZED void add_slopes(WeightedBase base, OppositeValues f, double share, double Difference::*slope,
+OPVET_VECTORIZED void add_slopes(Weighting by, OppositeValues f, double share, double Difference::*slope,
                                  std::span<Difference> slots) {
-  const auto term = [=](Index i) {
-    return base.weights[i] * ((f.up[i] - base.values[i]) - (f.down[i] - base.values[i]));
-  };
-  for (const SlotRun& run : base.runs) slots[run.slot].*slope += share * sum_in_lanes(run, term);
+  const auto term = [=](Index i) { return by.weights[i] * (f.up[i] - f.down[i]); };
+  for (const SlotRun& run : by.runs) slots[run.slot].*slope += share * sum_in_lanes(run, term);
 }
 
-OPVET_VECTORIZED void add_jumps(WeightedBase base, OppositeValues near, OppositeValues far,
+OPVET_VECTORIZED void add_jumps(Weighting by, const double* base, OppositeValues near, OppositeValues far,
                                 std::span<Difference> slots) {
   const auto term = [=](Index i) {
-    const double near_bend = (near.up[i] - base.values[i]) + (near.down[i] - base.values[i]);
-    const double far_bend = (far.up[i] - base.values[i]) + (far.down[i] - base.values[i]);
-    return std::fabs(base.weights[i] * (2 * near_bend - far_bend / 2));
+    const double near_bend = (near.up[i] - base[i]) + (near.down[i] - base[i]);
+    const double far_bend = (far.up[i] - base[i]) + (far.down[i] - base[i]);
+    return std::fabs(by.weights[i] * (2 * near_bend - far_bend / 2));
   };
-  for (const SlotRun& run : base.runs) slots[run.slot].jump += sum_in_lanes(run, term);
+  for (const SlotRun& run : by.runs) slots[run.slot].jump += sum_in_lanes(run, term);
 }
 
 // Private copies of the inputs, whose entries move in place and go back.
@@ -130,7 +127,7 @@ class DifferenceLoop {
       vectors_.push_back(projection.vectors);
       anchors_.push_back(projection.anchor);
     }
-    base_ = evaluate();
+    if (request.extrapolate) base_ = evaluate();
   }
 
   // Adds to one Difference a slot.
@@ -189,12 +186,11 @@ class DifferenceLoop {
 
   void project(std::size_t result, const Opposites& near, const Opposites& far, std::span<Difference> slots) const {
     if (runs_[result].empty()) return;
-    const WeightedBase base{runs_[result], request_.projections[result].weights.entries<double>().data(),
-                            base_[result].entries<double>().data()};
-    add_slopes(base, near.of(result), 0.5, &Difference::near, slots);
+    const Weighting by{runs_[result], request_.projections[result].weights.entries<double>().data()};
+    add_slopes(by, near.of(result), 0.5, &Difference::near, slots);
     if (!request_.extrapolate) return;
-    add_slopes(base, far.of(result), 0.25, &Difference::far, slots);
-    add_jumps(base, near.of(result), far.of(result), slots);
+    add_slopes(by, far.of(result), 0.25, &Difference::far, slots);
+    add_jumps(by, base_[result].entries<double>().data(), near.of(result), far.of(result), slots);
   }
 
   Device& device_;
@@ -203,7 +199,7 @@ class DifferenceLoop {
   std::vector<std::vector<SlotRun>> runs_;
   std::vector<Vectors> vectors_;
   Tensors anchors_;
-  Tensors base_;
+  Tensors base_;  // the results at x, which only the jumps need
 };
 
 }  // namespace

@@ -4,13 +4,14 @@
 #include <thread>
 
 #include "device/launch.hpp"
+#include "graph/op.hpp"
 
 namespace opvet {
 namespace {
 
 constexpr double kLeastChunkSeconds = 0.003;  // several times the cost of a thread and a round trip
 constexpr double kMostChunkSeconds = 0.5;     // a case that needs a borrowed worker waits for one chunk
-constexpr Index kLeastChunk = 4;              // each chunk also evaluates the unmoved point
+constexpr Index kLeastChunk = 4;              // each chunk also sends the inputs
 
 // One graph on one worker.
 class BoundWorker : public Device {
@@ -32,7 +33,8 @@ double guess_direction_seconds(const DifferenceRequest& request, bool in_python)
   for (const Value& value : request.graph.values) {
     if (value.type) entries += static_cast<double>(count_of(value.type->shape));
   }
-  return (request.extrapolate ? 4 : 2) * (1e-9 * entries + (in_python ? 1e-4 : 1e-6));
+  const double arithmetic = std::max(1e-9 * entries, 5e-11 * work_of(request.graph));
+  return (request.extrapolate ? 4 : 2) * (arithmetic + (in_python ? 1e-4 : 1e-6));
 }
 
 class Split {
@@ -85,7 +87,8 @@ class Split {
     const Index workers = crew_.most_workers();
     const Index least = std::max(std::min(kLeastChunk, (count_ + workers - 1) / workers),
                                  static_cast<Index>(kLeastChunkSeconds / direction_seconds_));
-    const auto most = static_cast<Index>(kMostChunkSeconds / direction_seconds_);
+    // The first is short, since its time decides whether more workers are worth starting.
+    const Index most = next_ == 0 ? 0 : static_cast<Index>(kMostChunkSeconds / direction_seconds_);
     return std::min(count_ - next_, std::max(least, std::min(most, (count_ - next_) / (2 * workers))));
   }
 
