@@ -1,5 +1,7 @@
 #include "check/question.hpp"
 
+#include <algorithm>
+
 namespace opvet {
 namespace {
 

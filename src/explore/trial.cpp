@@ -105,7 +105,13 @@ void Trial::choose_checks(Chooser& chooser) {
   if (!checks.contains("grad")) return;
   choose_focus(chooser, "wrt", differentiable_inputs());
   choose_focus(chooser, "outputs", graph().results);
-  if (chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1) checks["grad"]["cotangent"] = {{"uniform", {0.5, 1.5}}};
+  const bool has_one_sign = chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1;
+  if (std::ranges::count(inputs_, Profile::near_limit, &InputPlan::profile) > 0) {
+    // A backward kernel may multiply by its cotangent first or last, and neither order should overflow.
+    checks["grad"]["cotangent"] = {{"uniform", {has_one_sign ? 0.5 : -1, 1}}};
+  } else if (has_one_sign) {
+    checks["grad"]["cotangent"] = {{"uniform", {0.5, 1.5}}};
+  }
   const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
   const auto layout = static_cast<Layout>(
       chooser.among(ChoiceKind::layout, kCotangentName, layout_options(result ? result->shape : Shape{2, 2}, true)));
