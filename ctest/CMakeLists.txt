@@ -39,7 +39,7 @@ foreach(file ${cli_tests})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5) # pytest's status where a whole file is skipped
   # These spend their time in other programs, so the run under sanitizers leaves them out.
-  if(name MATCHES "framework|browser|install|docs")
+  if(name MATCHES "framework|browser|install|docs|own_ops|init")
     set_tests_properties(${name} PROPERTIES LABELS slow COST 100)
   endif()
 endforeach()

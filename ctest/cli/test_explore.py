@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 import pytest
+from conftest import SANITIZED
 
 PRELUDE = """
 import numpy as np
@@ -159,7 +160,8 @@ def without_times(report):
     return [{**result, "seconds": 0, "place": 0} for result in report["results"]]
 
 
-@pytest.mark.parametrize("name", FAULTS)
+# Under the sanitizers a few suffice, since all take much the same path through opvet.
+@pytest.mark.parametrize("name", list(FAULTS)[:: 4 if SANITIZED else 1])
 def test_a_fault_is_found_explained_and_replayed(opvet, name):
     fault = FAULTS[name]
     kernels = write_kernels(opvet, fault.dtypes, fault.source)

@@ -232,7 +232,7 @@ void Differencer::retry_at_unit_scale(std::vector<Line> lines, const std::vector
                                       std::vector<Slope>& slopes) {
   std::vector<double> factors;
   factors.reserve(lines.size());
-  for (const Line& line : lines) factors.push_back(std::ldexp(relative_step(), -std::ilogb(longest_step(line))));
+  for (const Line& line : lines) factors.push_back(relative_step() / std::exp2(std::logb(longest_step(line))));
   const Open blunt = claims_where(claims.size(), [&](std::size_t i) {
     const double factor = factors[claims[i].line];
     return factor > 64 && std::isfinite(factor) && slopes[i].error > 1e-4 * std::fabs(slopes[i].change);
@@ -281,7 +281,7 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
   };
   if (!doubtful().empty()) {
     noise_.measure(trial_, *run_);
-    const bool resolves_in_float64 = effort == Effort::resolve && unit_ < 0x1p-40;
+    const bool resolves_in_float64 = effort == Effort::resolve && is_in_float64();
     extrapolate(lines, claims, resolves_in_float64 ? try_shorter_steps(lines, claims, doubtful(), slopes) : doubtful(),
                 effort, slopes);
   }

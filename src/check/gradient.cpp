@@ -14,16 +14,22 @@ namespace {
 
 using Effort = Differencer::Effort;
 
-// What one call costs beside its arithmetic, in multiply-adds.
-double call_overhead(const Trial& trial) { return trial.setting.tested.is_built_in ? 4e3 : 2e5; }
+// Of one forward call, in multiply-adds. A user's kernel may make many passes over its tensors, as NumPy code does.
+double call_cost(Trial& trial) {
+  const Graph& graph = trial.forward().graph;
+  if (trial.setting.tested.is_built_in) return work_of(graph) + 4e3;
+  return work_of(graph) + 40 * entries_of(graph) + 2e5;
+}
 
 // Where an oracle compares every entry anyway, differences get a small budget.
-Method chosen_method(Trial& trial, const std::vector<Variable>& variables) {
+// Where they stand alone, they get a large one, and most of all in float32, in which a direction drowns one entry.
+Method chosen_method(Trial& trial, const std::vector<Variable>& variables, const Differencer& differencer) {
   if (trial.spec.checks.grad->method != Method::automatic) return trial.spec.checks.grad->method;
   double evaluations = 0;
   for (const Variable& variable : variables) evaluations += 2 * static_cast<double>(slice_length(trial, variable));
-  const double budget = trial.has_oracle() ? 1e8 : (trial.has_baseline() ? 1e9 : 1e10);
-  return evaluations * (work_of(trial.forward().graph) + call_overhead(trial)) <= budget ? Method::full : Method::probe;
+  const double unaided = differencer.is_in_float64() ? 1e10 : 4e10;
+  const double budget = trial.has_oracle() ? 1e8 : (trial.has_baseline() ? 1e9 : unaided);
+  return evaluations * call_cost(trial) <= budget ? Method::full : Method::probe;
 }
 
 // In float64, differences alone are sharp, so a costly oracle waits for them to find something.
@@ -157,7 +163,7 @@ class GradientTrial {
     }
     if (!differencer_) return std::nullopt;
     // As many as a small budget allows, spread over all of them, and the largest, which a wrong slope often is.
-    const double affordable = std::max(16.0, 2e7 / (work_of(trial_.forward().graph) + call_overhead(trial_)));
+    const double affordable = std::max(16.0, 2e7 / call_cost(trial_));
     const double lines = static_cast<double>(std::min(std::ssize(suspects), slice_length(trial_, variables_[i])));
     const auto stride = static_cast<std::size_t>(std::ceil(lines / affordable));
     const auto size_at = [&](Index entry) { return std::fabs(actual_[i].entries<double>()[entry]); };
@@ -279,13 +285,13 @@ Verdicts judge_gradient(Trial& trial) {
     return trial.spec.checks.by_default ? Verdicts() : Verdicts{verdict_of(Status::skipped, "no input has a gradient")};
   }
   const std::vector<Variable> variables = variables_of(trial, wrt);
-  const Method method = chosen_method(trial, variables);
+  Differencer differencer(trial, trial.forward());
+  const Method method = chosen_method(trial, variables, differencer);
   const bool has_stored =
       !trial.has_baseline() && trial.setting.reference != nullptr && !trial.setting.reference->grads.empty();
   const Tensors stored = has_stored ? stored_cotangents(trial, trial.setting.reference) : Tensors();
   const bool is_main_stored = std::ranges::equal(stored, cotangents, &Tensor::same_bits);
 
-  Differencer differencer(trial, trial.forward());
   GradientTrial main(trial, variables, wrt, differencer, cotangents);
   Verdicts guards = check_repeatable(trial, main.question(), main.raw());
   Verdicts verdicts = main.judge(method, is_main_stored);

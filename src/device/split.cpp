@@ -29,11 +29,7 @@ class BoundWorker : public Device {
 
 // A low guess, until a chunk has been timed.
 double guess_direction_seconds(const DifferenceRequest& request, bool in_python) {
-  double entries = 0;
-  for (const Value& value : request.graph.values) {
-    if (value.type) entries += static_cast<double>(count_of(value.type->shape));
-  }
-  const double arithmetic = std::max(1e-9 * entries, 5e-11 * work_of(request.graph));
+  const double arithmetic = std::max(1e-9 * entries_of(request.graph), 5e-11 * work_of(request.graph));
   return (request.extrapolate ? 4 : 2) * (arithmetic + (in_python ? 1e-4 : 1e-6));
 }
 

@@ -34,9 +34,14 @@ Needs Op::needs_of(const Signature& signature, std::size_t input) const {
   return needs ? needs(signature, input) : Needs{inputs[input].fill};
 }
 
+double entries_of(const Graph& graph) {
+  double entries = 0;
+  for (const Value& value : graph.values) entries += value.type ? static_cast<double>(count_of(value.type->shape)) : 0;
+  return entries;
+}
+
 double work_of(const Graph& graph) {
-  double work = 0;
-  for (const Value& value : graph.values) work += value.type ? static_cast<double>(count_of(value.type->shape)) : 0;
+  double work = entries_of(graph);
   for (const Node& node : graph.nodes) {
     const Op* op = op_of(node);
     if (op == nullptr || !op->work) continue;

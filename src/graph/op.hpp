@@ -136,6 +136,8 @@ struct Op {
 
 // About how many multiply-adds one run of the graph's ops takes. Choices by cost use it, so they repeat on any machine.
 double work_of(const Graph& graph);
+// Of all its values whose shapes are known.
+double entries_of(const Graph& graph);
 
 // Null where there is none. Finds internal ops too.
 const Op* find_op(std::string_view name);
