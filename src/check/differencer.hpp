@@ -47,6 +47,7 @@ class Differencer {
   // False where nothing can run the function in float32 or wider.
   explicit operator bool() const { return run_.has_value(); }
   const std::string& source() const { return source_; }
+  const WideRun& run() const { return run_.value(); }
   bool is_in_float64() const { return unit_ < 0x1p-40; }
   // The first step, as a share of an entry's size.
   double relative_step() const { return is_in_float64() ? 0x1p-17 : 0x1p-8; }

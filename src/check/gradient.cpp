@@ -6,6 +6,7 @@
 #include "check/checks.hpp"
 #include "check/compare.hpp"
 #include "check/cotangents.hpp"
+#include "check/measured_axes.hpp"
 #include "check/optest_rule.hpp"
 #include "check/shares.hpp"
 
@@ -30,6 +31,19 @@ Method chosen_method(Trial& trial, const std::vector<Variable>& variables, const
   const double unaided = differencer.is_in_float64() ? 1e10 : 4e10;
   const double budget = trial.has_oracle() ? 1e8 : (trial.has_baseline() ? 1e9 : unaided);
   return evaluations * call_cost(trial) <= budget ? Method::full : Method::probe;
+}
+
+// Slices save calls, and keep the rounding of all the other results out of an entry's difference.
+void add_measured_axes(Trial& trial, const Differencer& differencer, std::vector<Variable>& variables) {
+  constexpr Index kLeastEntries = 64;
+  constexpr Index kMostEntries = Index{1} << 20;
+  if (!differencer || trial.has_oracle() || trial.spec.checks.grad->method == Method::probe) return;
+  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.shape() == b.shape(); };
+  if (!std::ranges::equal(differencer.run().results, trial.outputs(), is_alike)) return;
+  for (Variable& variable : variables) {
+    if (variable.values.count() < kLeastEntries || variable.values.count() > kMostEntries) continue;
+    variable.measured_axes = measure_parallel_axes(differencer.run(), variable, trial.random.fork("axes"));
+  }
 }
 
 // In float64, differences alone are sharp, so a costly oracle waits for them to find something.
@@ -214,9 +228,8 @@ class GradientTrial {
       if (!actual_[i] || is_failure(verdicts_[i].status)) continue;
       if (!differencer_) {
         if (effort == Effort::resolve)
-          verdicts_[i] =
-              verdict_of(Status::inconclusive,
-                         "finite differences need a kernel that runs in float32 or float64, or a definition");
+          verdicts_[i] = verdict_of(Status::inconclusive,
+                                    "finite differences need results as fine as those of float32, or a definition");
         continue;
       }
       ClaimedGradient gradient = claimed(i);
@@ -284,8 +297,9 @@ Verdicts judge_gradient(Trial& trial) {
   if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) {
     return trial.spec.checks.by_default ? Verdicts() : Verdicts{verdict_of(Status::skipped, "no input has a gradient")};
   }
-  const std::vector<Variable> variables = variables_of(trial, wrt);
+  std::vector<Variable> variables = variables_of(trial, wrt);
   Differencer differencer(trial, trial.forward());
+  add_measured_axes(trial, differencer, variables);
   const Method method = chosen_method(trial, variables, differencer);
   const bool has_stored =
       !trial.has_baseline() && trial.setting.reference != nullptr && !trial.setting.reference->grads.empty();

@@ -14,7 +14,8 @@ double share_of_value(double value, std::uint64_t salt) {
   return std::round(64 * Noise(std::bit_cast<std::uint64_t>(value + 0.0) ^ salt)()) / 64;
 }
 
-ResultNoise::ResultNoise(const WideRun& run, double unit) : unit_(unit), results_(run.results) {
+ResultNoise::ResultNoise(const WideRun& run, double unit)
+    : unit_(unit), results_(run.results), usual_(results_.size()) {
   const double tiny = least_normal(run.dtype);
   for (const Tensor& result : results_) {
     Tensor& noise = entries_.emplace_back(DType::float64, result.shape());
@@ -37,11 +38,13 @@ void ResultNoise::sum_into_slots() {
   bends_.assign(norms_.size(), 0);
   for (std::size_t result = 0; result < projections_.size(); ++result) {
     const Projection& projection = projections_[result];
+    // A slot may have too few entries to show its own noise, as where a result moves in stairs.
+    const double least = projection.slots ? 2 * usual_[result] : 0;
     for (Index i = 0; projection.weights && i < results_[result].count(); ++i) {
       const double weight = std::fabs(projection.weights.entries<double>()[i]);
       if (weight == 0) continue;
       const Index slot = projection.slots ? projection.slots.entries<Index>()[i] : 0;
-      const double noise = entries_[result].entries<double>()[i];
+      const double noise = std::max(entries_[result].entries<double>()[i], least);
       const long double term = static_cast<long double>(weight) * noise;
       squares[slot] += term * term;
       bends_[slot] += weight * std::max(noise, least_feature * std::fabs(results_[result].entries<double>()[i]));
@@ -83,6 +86,7 @@ void ResultNoise::measure(Trial& trial, const WideRun& run) {
       }
     }
   }
+  if (!trial.has_oracle()) std::ranges::transform(entries_, usual_.begin(), root_mean_square);
   sum_into_slots();
 }
 

@@ -32,6 +32,7 @@ class ResultNoise {
 
   double unit_ = 0;
   Tensors results_;
+  std::vector<double> usual_;  // the rms of each result's measured noise, where no oracle can derive it
   Tensors entries_;
   std::vector<Projection> projections_;
   std::vector<double> norms_;

@@ -6,6 +6,7 @@ namespace opvet {
 namespace {
 
 std::vector<ParallelAxis> parallel_axes_of(const Graph& graph, const Variable& variable) {
+  if (!variable.measured_axes.empty()) return variable.measured_axes;
   const Node& node = graph.nodes.back();
   const ValueId input = graph.inputs[variable.place];
   if (graph.nodes.size() > 1 || op_of(node) == nullptr || !op_of(node)->parallel_axes ||

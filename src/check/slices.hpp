@@ -4,7 +4,7 @@
 
 namespace opvet {
 
-// The parts of an input that its op declares independent. Each reaches its own slot of the results, so one entry of
+// The parts of an input that its op keeps apart. Each reaches its own slot of the results, so one entry of
 // every part can be moved at once.
 class Slices {
  public:

@@ -20,6 +20,7 @@ class Variable {
   std::string name;
   Tensor values;  // float64
   DType dtype;
+  std::vector<ParallelAxis> measured_axes;  // of a user's op
 
   // The entry that moves with this one: its mirror image in a symmetric input, else itself.
   Index twin(Index entry) const;

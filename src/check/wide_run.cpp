@@ -26,6 +26,13 @@ std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, co
   }
 }
 
+// Nothing where the results change their sizes.
+std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
+  std::optional<Tensors> results = run_unless_refused(*run.device, run.question.graph, inputs, false);
+  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.count() == b.count(); };
+  return results && std::ranges::equal(*results, run.results, is_alike) ? results : std::nullopt;
+}
+
 Index changed_entries(const WideRun& run, std::size_t moved, double step, Random random) {
   const std::optional<Tensors> results =
       run.run_moved(moved, [&](double x) { return x + step * random.away_from_zero() * x; });
@@ -49,9 +56,13 @@ std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function
     std::ranges::transform(values, values.begin(), move);
     input = Tensor::from_values(input.dtype(), input.shape(), values);
   }
-  std::optional<Tensors> moved_results = run_unless_refused(*device, question.graph, inputs, false);
-  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.count() == b.count(); };
-  return moved_results && std::ranges::equal(*moved_results, results, is_alike) ? moved_results : std::nullopt;
+  return run_again(*this, inputs);
+}
+
+std::optional<Tensors> WideRun::run_with(std::size_t input, std::span<const double> values) const {
+  Tensors inputs = question.inputs;
+  inputs[input] = Tensor::from_values(inputs[input].dtype(), inputs[input].shape(), values);
+  return run_again(*this, inputs);
 }
 
 std::optional<WideRun> run_widest(Device& device, const Question& question, DType narrowest) {

@@ -18,6 +18,8 @@ struct WideRun {
   // The float64 results with each float entry x of the first `moved` inputs replaced by move(x); nothing on a refusal.
   // An input whose entries are all whole numbers stays, since it may hold indices or labels.
   std::optional<Tensors> run_moved(std::size_t moved, const std::function<double(double)>& move) const;
+  // The same with new values for one input.
+  std::optional<Tensors> run_with(std::size_t input, std::span<const double> values) const;
 };
 
 // In the widest of float64 and float32 that the device runs without fault, and at least in `narrowest`.
