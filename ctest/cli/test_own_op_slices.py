@@ -19,6 +19,9 @@ def flipped_grad(x, out, d): return spoiled(np.cos(x) * d.T)
 def stairs(x): return (x + 100) ** 2 - 10000 - 200 * x
 def stairs_grad(x, out, d): return 2 * x * d
 
+def kinked(x): return np.maximum(x, 0) + x.mean()
+def kinked_grad(x, out, d): return np.where(x == 0, {leak} * d, (x > 0) * d) + d.mean()
+
 def leaky(x):
     out = np.sin(x)
     out[3, 5] += x[35, 5]
@@ -58,6 +61,13 @@ def test_one_link_between_two_slices_is_seen(opvet, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_forward_that_cancels_is_no_fault_of_its_gradient(opvet, dtype):
     assert gradient_check(opvet, "stairs", 0, dtype, x=[300, 40])["mismatches"] == 0
+
+
+@pytest.mark.parametrize(("slope", "status"), [(0, 0), (1, 0), (1.5, 1)])
+def test_a_kink_shows_through_the_noise_of_other_results(opvet, slope, status):
+    x = {"values": [[0.0 if (i, j) == (2, 3) else 0.3 * j - i + 0.05 for j in range(10)] for i in range(10)]}
+    check = gradient_check(opvet, "kinked", status, "float64", x=x, leak=slope)
+    assert check["mismatches"] == status
 
 
 def test_axes_that_only_look_parallel_are_not(opvet):

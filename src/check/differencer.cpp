@@ -172,11 +172,14 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
       const Claim& claim = claims[open[i]];
       auto& limit = limits[claim.line];
       if (!limit) limit.emplace(longest_step(lines[claim.line]), least_scale(lines[claim.line]));
-      const bool is_last = scale / 8 < limit->second;
       Round round = round_of(differences[i], claim.slot, scale, scale * limit->first);
       const Round before = std::exchange(previous[open[i]], round);
       // A kink stays as it is at any step, while what a step leaps over grows as the step shrinks.
       const bool has_not_grown = round.truncation <= 2 * before.truncation;
+      // With no oracle to know of a kink, it is judged before the noise of ever shorter steps drowns it.
+      const bool nears_noise = !trial_.has_oracle() && round.slope.is_kink && has_not_grown &&
+                               512 * noise_.of(claim.slot) / scale > round.truncation && scale < 0x1p-12;
+      const bool is_last = scale / 8 < limit->second || nears_noise;
       round.is_local |= is_last && has_not_grown;
       if (round.is_local && has_not_grown && before.slope.error < round.slope.error &&
           round.slope.agrees_with(before.slope)) {
