@@ -183,11 +183,7 @@ std::optional<Index> Trial::value_of(const ChoiceKey& key) const {
   return found == choices_.end() ? std::nullopt : std::optional(found->value);
 }
 
-Index Trial::entries() const {
-  Index entries = 0;
-  for (const Value& value : graph().values) entries += value.type ? count_of(value.type->shape) : 0;
-  return entries;
-}
+Index Trial::entries() const { return static_cast<Index>(entries_of(graph())); }
 
 std::optional<Trial> Trial::with(const Settings& changes) const {
   Settings all = changes;
