@@ -27,6 +27,8 @@ class SmallDraw final : public Draw {
     return pick(name + ".least", 0, 11) == 0 ? least : pick(name, std::max<Index>(least, 1), 4);
   }
   Index pick(const std::string& name, Index low, Index high) override { return random_.fork(name).integer(low, high); }
+  // Always 0: the larger cases that it leads to are slow to check entry by entry. The tests of explore have them.
+  Index rare(const std::string& /*name*/, Index /*count*/) override { return 0; }
   void input(const std::string& name, Shape shape) override { shapes[name] = std::move(shape); }
   Attrs& attrs() override { return attrs_; }
 

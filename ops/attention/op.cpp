@@ -50,9 +50,13 @@ void draw_attention(Draw& draw) {
   const Index width = draw.size("width", 1);
   draw.input("q", joined(draw.pick("q.shared", 0, 3) == 3 ? draw.broadcastable("q", batch) : batch, {queries, width}));
   draw.input("k", joined(key_batch, {keys, width}));
-  draw.input("v", joined(key_batch, {keys, draw.chance("v.own_width") ? draw.size("v.width", 1) : width}));
-  draw.input("mask", joined(draw.broadcastable("mask", batch), {draw.chance("mask.one_row") ? 1 : queries, keys}));
+  const Shape value_batch = draw.rare("v.own_batch", 1) == 1 ? draw.broadcastable("v", batch) : key_batch;
+  draw.input("v", joined(value_batch, {keys, draw.chance("v.own_width") ? draw.size("v.width", 1) : width}));
+  const Shape scores{draw.chance("mask.one_row") ? 1 : queries, keys};
+  draw.input("mask", joined(draw.broadcastable("mask", batch), scores));
   if (draw.chance("scale")) draw.attrs().set("scale", draw.chance("scale.large") ? 1.5 : 0.3);
+  // A kernel may take 0 for no scale, and skip a product with 1.
+  if (const Index exact = draw.rare("scale.exact", 2)) draw.attrs().set("scale", exact == 1 ? 1.0 : 0.0);
 }
 
 const RegisterOp kAttention(Op{

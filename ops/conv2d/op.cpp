@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "support/describe.hpp"
@@ -43,17 +44,34 @@ Var conv2d_formula(const Forward& f) {
   return jittered(stored(sums), bias, std::sqrt(static_cast<double>(taps)) / 2) + bias;
 }
 
+// Layers of well-known networks, for which kernels have paths of their own.
+const std::array<Windows, 10> kConvolutionLayers{{
+    {{1, 1}, {1, 1}, {0, 0}},
+    {{1, 1}, {2, 2}, {0, 0}},
+    {{3, 3}, {1, 1}, {1, 1}},
+    {{3, 3}, {2, 2}, {1, 1}},
+    {{3, 3}, {1, 1}, {4, 4}, {4, 4}},
+    {{4, 4}, {4, 4}, {0, 0}},
+    {{5, 5}, {1, 1}, {2, 2}},
+    {{1, 9}, {1, 1}, {0, 4}},
+    {{7, 7}, {2, 2}, {3, 3}},
+    {{11, 11}, {4, 4}, {2, 2}},
+}};
+
 void draw_conv2d(Draw& draw) {
   const auto steps = [&](const std::string& name) {
     return draw.chance(name) ? draw_pair(draw, name, 1, {3, 3}) : Shape{1, 1};
   };
-  const Windows windows{draw_window(draw), steps("stride"), draw_pair(draw, "padding", 0, {3, 3}), steps("dilation")};
+  Windows windows{draw_window(draw), steps("stride"), draw_pair(draw, "padding", 0, {3, 3}), steps("dilation")};
+  if (const Index layer = draw.rare("layer", std::ssize(kConvolutionLayers)))
+    windows = kConvolutionLayers.at(layer - 1);
   // One group, a few, or one for each channel.
   const Index grouping = draw.pick("grouping", 0, 3);
   const Index groups = grouping < 2 ? 1 : grouping == 2 ? draw.pick("groups", 2, 3) : draw.size("depth", 1);
   const Index channels = grouping == 3 ? 1 : draw.size("channels", 1);
   const Index filters = groups * draw.size("filters", 1);
-  draw.input("x", joined({draw.size("batch", 0), groups * channels}, windows.draw_extent(draw)));
+  const Shape extent = windows.draw_extent(draw);
+  draw.input("x", joined({draw.size("batch", 0), groups * channels}, extent));
   draw.input("weight", joined({filters, channels}, windows.kernel));
   draw.input("bias", {filters});
   draw.attrs() = {

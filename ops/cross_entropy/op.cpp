@@ -94,9 +94,13 @@ const RegisterOp kCrossEntropy(Op{
     .draw =
         [](Draw& draw) {
           const Index rows = draw.size("rows", 0);
-          draw.input("x", {rows, draw.size("classes", 1)});
+          const Index classes = draw.size("classes", 1);
+          draw.input("x", {rows, classes});
           draw.input("label", {rows});
           draw.attrs().set("ignore_index", std::array<Index, 4>{-100, 0, 1, -1}.at(draw.pick("ignore_index", 0, 3)));
+          // The last class, or a label beyond it, as 255 is in segmentation.
+          if (const Index high = draw.rare("ignore_index.high", 2))
+            draw.attrs().set("ignore_index", high == 1 ? classes - 1 : std::max<Index>(classes, 255));
         },
     .formula = cross_entropy_formula,
     .rule = cross_entropy_rule,

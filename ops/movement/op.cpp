@@ -1,4 +1,5 @@
 // Ops that move entries and compute nothing.
+#include <limits>
 #include <numeric>
 
 #include "support/describe.hpp"
@@ -142,6 +143,9 @@ void draw_slice(Draw& draw) {
   const Index rank = std::ssize(shape);
   Shape axes{draw.axis("axis", rank)};
   if (rank > 1 && draw.chance("two_axes")) axes.push_back((axes[0] + rank + 1) % rank);
+  if (rank > 2 && draw.rare("all_axes", 1) == 1) {
+    while (std::ssize(axes) < rank) axes.push_back((axes.back() + rank + 1) % rank);
+  }
   Shape starts;
   Shape ends;
   for (const Index axis : axes) {
@@ -153,6 +157,12 @@ void draw_slice(Draw& draw) {
     starts.push_back(draw.chance(name + ".start.from_end") ? start - size - (start == 0 ? 2 : 0) : start);
     ends.push_back(end < size && draw.chance(name + ".end.from_end") ? end - size : end);
   }
+  // Exporters write an open end as the largest integer. The other two leave nothing.
+  const Index beyond = draw.rare("beyond", 3);
+  const Index first_size = shape[(axes[0] + rank) % rank];
+  if (beyond == 1) ends[0] = std::numeric_limits<Index>::max();
+  if (beyond == 2) ends[0] = -first_size - 2;
+  if (beyond == 3) starts[0] = first_size + 2;
   draw.attrs() = {{"axes", axes}, {"starts", starts}, {"ends", ends}};
 }
 

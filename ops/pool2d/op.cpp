@@ -1,3 +1,5 @@
+#include <array>
+
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 #include "support/windows.hpp"
@@ -22,15 +24,33 @@ Shapes pool_shapes(const Signature& s) {
   return {joined({x[0], x[1]}, pool_windows(s.attrs).places(x))};
 }
 
+// Layers of well-known networks, for which kernels have paths of their own. Windows of over 128 and 256 entries
+// outgrow a byte's index.
+const std::array<Windows, 5> kPoolingLayers{{
+    {{2, 2}, {2, 2}, {0, 0}},
+    {{3, 3}, {2, 2}, {1, 1}},
+    {{3, 3}, {1, 1}, {1, 1}},
+    {{13, 13}, {1, 1}, {6, 6}},
+    {{17, 17}, {17, 17}, {0, 0}},
+}};
+
 void draw_pool(Draw& draw) {
   Windows windows{draw_window(draw)};
-  const bool has_stride = draw.pick("stride", 0, 2) > 0;
+  bool has_stride = draw.pick("stride", 0, 2) > 0;
   windows.stride = has_stride ? draw_pair(draw, "stride", 1, {3, 3}) : windows.kernel;
   // Many frameworks stop at half the kernel, so most cases do.
   const Index divisor = draw.pick("padding.wide", 0, 3) == 3 ? 1 : 2;
   windows.padding = draw_pair(
       draw, "padding", 0, {(windows.kernel[0] + divisor - 2) / divisor, (windows.kernel[1] + divisor - 2) / divisor});
-  draw.input("x", joined({draw.size("batch", 0), draw.size("channels", 1)}, windows.draw_extent(draw)));
+  // The one after the last is global pooling.
+  const Index layer = draw.rare("layer", std::ssize(kPoolingLayers) + 1);
+  const bool is_global = layer > std::ssize(kPoolingLayers);
+  if (layer > 0) {
+    windows = is_global ? Windows{{7, 7}, {1, 1}, {0, 0}} : kPoolingLayers.at(layer - 1);
+    has_stride = has_stride || (!is_global && windows.stride != windows.kernel);
+  }
+  const Shape extent = is_global ? windows.kernel : windows.draw_extent(draw);
+  draw.input("x", joined({draw.size("batch", 0), draw.size("channels", 1)}, extent));
   draw.attrs() = {
       {"kernel", windows.kernel}, {"stride", has_stride ? windows.stride : AttrValue()}, {"padding", windows.padding}};
 }

@@ -177,6 +177,10 @@ void declare_explore(CLI::App& program, Arguments& to) {
   explore.value("--cases", "N", "For each op (default 200)", [&to](const std::string& text) {
     to.explore.cases = static_cast<int>(parse_whole("--cases", text, 1, 1'000'000));
   });
+  explore.value("--edition", "N", "Of the cases (default: the latest, or that of the known failures)",
+                [&to](const std::string& text) {
+                  to.edition = static_cast<int>(parse_whole("--edition", text, 1, kLatestEdition));
+                });
   explore.execution();
   explore.shard_and_repro();
   explore.known();

@@ -25,6 +25,7 @@ struct Arguments {
   RunOptions run;
   RecordOptions record;
   ExploreOptions explore;
+  std::optional<int> edition;
   std::optional<Shard> shard;
   bool shard_is_automatic = false;
 

@@ -15,6 +15,7 @@ class Outcome {
   // Does the work with progress shown and Ctrl-C caught, and then concludes.
   int follow(const std::function<Report(Observer&)>& work) const;
   int conclude(const Report& report) const;
+  const std::optional<Report>& known() const { return earlier_; }
 
  private:
   const Arguments& arguments_;

@@ -14,6 +14,7 @@ class ChosenDraw : public Draw {
   Index pick(const std::string& name, Index low, Index high) override {
     return chooser_.between(ChoiceKind::pick, name, low, high);
   }
+  Index rare(const std::string& name, Index count) override { return chooser_.rare(ChoiceKind::pick, name, count); }
   void input(const std::string& name, Shape shape) override { shapes_[name] = std::move(shape); }
   Attrs& attrs() override { return attrs_; }
 

@@ -20,7 +20,7 @@ enum class ChoiceKind : std::uint8_t {
   presence,   // of an optional input
   dtype,
   focus,      // from 1, the one input or result that a gradient is about
-  cotangent,  // 1 for cotangents of one sign
+  cotangent,  // 1 for cotangents of one sign; or by name, their CotangentScale
   order,      // of the highest derivative that is checked
   digits,     // 0 for values of few digits
 };
@@ -37,6 +37,7 @@ struct Choice {
   ChoiceKey key;
   std::vector<Index> options;  // the simplest first. A size has one, its least value, and no upper end
   Index value = 0;
+  bool is_rare = false;  // most cases take 0. The other options are alternatives, and on no scale
 
   Index simplest() const;
 };
@@ -52,11 +53,13 @@ class Chooser {
   // An answer that is no option becomes the simplest one.
   Index among(ChoiceKind kind, const std::string& name, std::vector<Index> options);
   Index between(ChoiceKind kind, const std::string& name, Index low, Index high);
+  Index rare(ChoiceKind kind, const std::string& name, Index count);
   Index size(const std::string& name, Index least) { return among(ChoiceKind::size, name, {least}); }
 
   std::vector<Choice> take_record() { return std::move(record_); }
 
  private:
+  Index settle(Choice choice);
   const Settings& settings_;
   std::function<Index(const Choice&)> otherwise_;
   std::vector<Choice> record_;

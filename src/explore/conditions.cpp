@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace opvet::explorer {
 namespace {
@@ -73,7 +74,8 @@ std::string option_word(const Trial& trial, const ChoiceKey& key, Index value) {
     case ChoiceKind::focus:
       return trial.with({{key, value}}).value_or(trial).focus_name(key.name);
     case ChoiceKind::cotangent:
-      return "of one sign";
+      if (key != kCotangentScale) return "of one sign";
+      return std::array{"near 1", "zero in places", "large", "small"}.at(value);
     default:
       return to_text(*trial.with({{key, value}}).value_or(trial).graph().nodes[0].attrs.find(key.name));
   }
@@ -102,7 +104,7 @@ Condition size_condition(const Trial& smallest, const Choice& choice, Prober& pr
 Condition pick_condition(const Trial& smallest, const Choice& choice, const std::vector<Condition>& earlier,
                          Prober& prober) {
   if (choice.value == choice.simplest()) return {};
-  const std::optional<Trial> other = smallest.with({{choice.key, choice.value - 1}});
+  const std::optional<Trial> other = smallest.with({{choice.key, choice.is_rare ? 0 : choice.value - 1}});
   // That an axis must exist is clear from the length that it must have.
   const auto loses_axis = [&](const Condition& size) {
     return size.key.kind == ChoiceKind::size && !other->value_of(size.key);

@@ -59,6 +59,11 @@ class EntryPainter {
         return scale(power_of_two(top / 2 + 3));
       case Profile::near_limit:
         return uniform(0.3 * largest_finite(dtype_), 0.9 * largest_finite(dtype_));
+      case Profile::near_lowest:
+        return uniform(-0.9 * largest_finite(dtype_), -0.3 * largest_finite(dtype_));
+      case Profile::sorted:
+        std::ranges::sort(values_);
+        return;
       case Profile::zeros:
         return plant_zeros();
       case Profile::all_zero:
@@ -69,6 +74,8 @@ class EntryPainter {
         return fill_with([first = values_[0]] { return first; });
       case Profile::edges:
         return plant(edges(), 0.5);
+      case Profile::only_edges:
+        return plant(edges(), 1);
       case Profile::near_edges:
         return approach_edges();
       case Profile::outside:

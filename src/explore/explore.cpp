@@ -62,6 +62,7 @@ class Exploration {
 
   Report report() {
     Report report = bench_.empty_report("explore");
+    report.edition = options_.edition;
     report.complete = plan() && judge_all();
     settle_skips();
     report.complete = report.complete && sort_out_all();
@@ -83,7 +84,8 @@ class Exploration {
     for (const auto& subject : subjects_) ++sharing[subject->op];
     std::vector<std::vector<Settings>> schedules(subjects_.size());
     const bool is_complete = bench_.for_each(subjects_.size(), [&](std::size_t i) {
-      schedules[i] = schedule(*subjects_[i], (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1, run_.seed);
+      const int count = (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1;
+      schedules[i] = schedule(*subjects_[i], count, run_.seed, options_.edition);
     });
     if (!is_complete) return false;
     std::vector<std::string> ids;
@@ -169,6 +171,7 @@ class Exploration {
       for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));
     }
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
+    if (options_.edition != kLatestEdition) add("--edition", options_.edition);
     if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
     add("--seed", run_.seed);
     return words;

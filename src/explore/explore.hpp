@@ -4,10 +4,14 @@
 
 namespace opvet {
 
+// With the seed, the edition decides the cases. Any change to them makes a new one.
+inline constexpr int kLatestEdition = 2;
+
 struct ExploreOptions {
   std::vector<std::string> ops;  // empty for all that the device has
   std::vector<DType> dtypes;     // likewise
   int cases = 200;               // for each op
+  int edition = kLatestEdition;
   std::optional<Shard> shard;
 };
 

@@ -19,14 +19,15 @@ std::vector<Feature> features_of(const std::vector<Choice>& choices) {
   std::uint64_t together = 0;
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
-    if (kind == ChoiceKind::order || kind == ChoiceKind::digits) continue;
+    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || (choice.is_rare && choice.value == 0)) continue;
     const bool is_size = kind == ChoiceKind::size;
     const Index value =
         is_size ? std::ranges::lower_bound(kSizeClasses, choice.value) - kSizeClasses.begin() : choice.value;
     const std::uint64_t hash =
         stable_hash(choice.key.name, stable_hash("", 16 * value + static_cast<std::uint64_t>(kind)));
     // What is unusual about a case matters most.
-    const bool is_unusual = is_size ? choice.value == 0 || choice.value > 8 : kind <= ChoiceKind::layout && value > 0;
+    const bool is_unusual =
+        is_size ? choice.value == 0 || choice.value > 8 : (kind <= ChoiceKind::layout || choice.is_rare) && value > 0;
     features.push_back({hash, is_unusual ? (is_size ? 6.0 : 2.0) : kind == ChoiceKind::dtype ? 3.0 : 1.0});
     if (kind == ChoiceKind::attribute || kind == ChoiceKind::presence) together += hash;
   }

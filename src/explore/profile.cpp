@@ -53,9 +53,14 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
     {"negative values on its diagonal", Reach::mild, 2},
     {"numbers in its unused triangle", Reach::mild, 2},
     {"NaN in its unused triangle", Reach::full, 1},
+    {"values near the lowest finite number", Reach::full, 1},
+    {"sorted values", Reach::mild, 1},
+    {"only edge values", Reach::full, 1},
 }};
 
 const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
+
+bool is_for_matrices(Profile profile) { return profile >= Profile::singular && profile <= Profile::nan_junk; }
 
 bool is_scaling(Profile profile) {
   return profile == Profile::uneven_slices || profile == Profile::small || profile == Profile::tiny ||
@@ -80,7 +85,12 @@ bool suits_domain(Profile profile, const InputTraits& traits) {
       return !has_ceiling;
     case Profile::negative:
     case Profile::offset_down:
+    case Profile::near_lowest:
       return !has_floor;
+    case Profile::sorted:
+      return false;
+    case Profile::only_edges:
+      return has_floor && has_ceiling;
     case Profile::zeros:
     case Profile::all_zero:
       return traits.domain.low <= 0;
@@ -122,6 +132,7 @@ bool suits_matrices(Profile profile, const InputTraits& traits, const Shape& sha
     case Profile::rising:
     case Profile::subnormal:
     case Profile::near_limit:
+    case Profile::near_lowest:
     case Profile::far:
       return false;
     default:
@@ -149,16 +160,17 @@ bool suits(Profile profile, const InputTraits& traits, const TensorType& type) {
   if (profile == Profile::plain) return true;
   if (facts_of(profile).reach > traits.reach) return false;
   if (!is_float(type.dtype)) {
-    return profile == Profile::constant || (profile == Profile::edges && !traits.needs.landmarks.empty());
+    return profile == Profile::constant || profile == Profile::sorted ||
+           (profile == Profile::edges && !traits.needs.landmarks.empty());
   }
   if (traits.needs.is_matrix) return suits_matrices(profile, traits, type.shape);
-  return profile < Profile::singular && suits_domain(profile, traits);
+  return !is_for_matrices(profile) && suits_domain(profile, traits);
 }
 
 std::vector<double> profile_values(Profile profile, const InputTraits& traits, const TensorType& type, Random random) {
   std::vector<double> values = plain_values(traits, type, random.fork("plain"));
   if (values.empty()) return values;
-  if (profile >= Profile::singular) {
+  if (is_for_matrices(profile)) {
     vary_matrices(values, profile, traits.needs, type, random);
   } else {
     vary_entries(values, profile, traits, type, random);

@@ -41,9 +41,15 @@ enum class Profile : std::uint8_t {
   signed_diagonal,
   junk,
   nan_junk,
+  // From edition 2. The numbers of the others are part of edition 1.
+  near_lowest,
+  sorted,
+  only_edges,
 };
 
-inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::nan_junk) + 1;
+inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::only_edges) + 1;
+
+inline int first_edition_with(Profile profile) { return profile < Profile::near_lowest ? 1 : 2; }
 
 // How far values may stray from the plain ones before the verdict on them cannot be trusted.
 enum class Reach : std::uint8_t { mild, wide, full };

@@ -1,12 +1,11 @@
 #include "explore/schedule.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
+#include "explore/aim.hpp"
 #include "explore/pair_tally.hpp"
-#include "explore/size_plan.hpp"
 #include "tensor/error.hpp"
 
 namespace opvet::explorer {
@@ -16,39 +15,6 @@ constexpr int kCandidates = 10;
 constexpr int kMostAttempts = 60;
 
 using enum SizePlan;
-constexpr std::array kShapeRotation{distinct,  tile,  few,   thousands, empty,     aligned, tiles,    equal, tile,
-                                    very_long, ones,  tile,  empty,     thousands, tile,    tiles,    few,   aligned,
-                                    tile,      equal, empty, thousands, tile,      tiles,   very_long};
-
-// Where a long axis should lie.
-enum class Direction : std::uint8_t {
-  any,
-  deep,    // along what the op combines: long rows, long forward sums
-  dense,   // so too, and with the most arithmetic for each entry: tiles in every loop
-  broad,   // across it: many small problems
-  fanned,  // so that many results share an input's entries: long backward sums
-};
-
-// Which inputs get the profile of a case. The others stay plain.
-enum class Spread : std::uint8_t { all, first, last, one };
-
-// What is fixed of a case before its candidates are drawn.
-struct Aim {
-  SizePlan sizes = small;
-  Direction direction = Direction::any;
-  Index turn = 0;
-  DType dtype = DType::float32;
-  Profile profile = Profile::plain;
-  Spread spread = Spread::all;
-  bool is_about_values = false;
-  bool is_packed = true;
-  bool is_focused = false;
-};
-
-// The values of cases that are about shapes, which hide no entry. Sums of one sign grow, and so show a narrow
-// accumulator; padding with zeros shows among negative values.
-constexpr std::array kShapeProfiles{Profile::plain,    Profile::positive, Profile::rising, Profile::plain,
-                                    Profile::negative, Profile::junk,     Profile::rising};
 
 double direction_fitness(const SizedTrial& sized, Direction direction) {
   const Index depth = sized.trial.depth();
@@ -56,6 +22,8 @@ double direction_fitness(const SizedTrial& sized, Direction direction) {
   switch (direction) {
     case Direction::deep:
       return is_deep ? 1 : 0;
+    case Direction::row:
+      return depth == sized.longest ? 1.3 : is_deep ? 1 : 0;
     case Direction::dense:
       return (is_deep ? 1 : 0) +
              std::log2(work_of(sized.trial.graph()) / static_cast<double>(sized.trial.entries())) / 2;
@@ -63,6 +31,8 @@ double direction_fitness(const SizedTrial& sized, Direction direction) {
       return is_deep ? 0 : 1;
     case Direction::fanned:
       return sized.trial.fan_out() * 8 >= sized.longest ? 1 : is_deep ? 0 : 0.5;
+    case Direction::hollow:
+      return sized.trial.fan_out() > 0 ? 1 : 0;
     default:
       return 0;
   }
@@ -72,8 +42,9 @@ double direction_fitness(const SizedTrial& sized, Direction direction) {
 double fitness(const SizedTrial& sized, const Aim& aim) {
   double sum = direction_fitness(sized, aim.direction) - (sized.is_cramped ? 0.2 : 0);
   // Along a very long batch there is room for little else.
-  if (aim.sizes == very_long && aim.direction == Direction::broad) return sum + (sized.trial.depth() > 1 ? 0.05 : 0);
-  if (aim.sizes >= aligned || aim.is_about_values) sum += sized.trial.depth() > 1 ? 0.6 : 0;
+  if (aim.sizes.plan == very_long && aim.direction == Direction::broad)
+    return sum + (sized.trial.depth() > 1 ? 0.05 : 0);
+  if (aim.sizes.plan >= aligned || aim.is_about_values) sum += sized.trial.depth() > 1 ? 0.6 : 0;
   if (aim.is_about_values && sized.trial.unusual_entries() >= sized.longest)
     sum += 0.5 + std::log2(1.0 + sized.longest) / 16;
   return sum;
@@ -86,7 +57,8 @@ Index any_option(const Choice& choice, Random random) {
 // One candidate's answers. Each depends on the choice's name alone, so it stays when sizes change.
 Index answer(const Choice& choice, const Aim& aim, const Random& candidate) {
   Random random = candidate.fork(static_cast<std::uint64_t>(choice.key.kind)).fork(choice.key.name);
-  const bool has_long_sums = aim.sizes >= thousands;
+  if (choice.is_rare) return aim.takes_rare_choices && random.integer(0, 2) > 0 ? any_option(choice, random) : 0;
+  const bool has_long_sums = aim.sizes.plan >= thousands;
   switch (choice.key.kind) {
     case ChoiceKind::size:
       return 2;
@@ -102,7 +74,7 @@ Index answer(const Choice& choice, const Aim& aim, const Random& candidate) {
     }
     case ChoiceKind::presence:
     case ChoiceKind::cotangent:
-      return has_long_sums && aim.turn % 5 != 4 ? 1 : any_option(choice, random);
+      return has_long_sums && aim.sizes.turn % 5 != 4 ? 1 : any_option(choice, random);
     case ChoiceKind::focus:
       return aim.is_focused ? any_option(choice, random) : 0;
     case ChoiceKind::order:
@@ -133,21 +105,18 @@ std::optional<Settings> other_inputs(const Trial& trial, const Aim& aim, Random 
 
 class Scheduler {
  public:
-  Scheduler(const Subject& subject, std::uint64_t seed)
-      : subject_(subject), own_sizes_(subject.own_sizes()), random_(Random(seed).fork(subject.name)) {
-    Random start = random_.fork("start");
-    for (Index& turn : turns_) turn = start.integer(0, 1000);
-    offset_ = start.integer(0, 1000);
-    find_profiles(start);
-  }
+  Scheduler(const Subject& subject, std::uint64_t seed, int edition)
+      : subject_(subject),
+        own_sizes_(subject.own_sizes()),
+        random_(Random(seed).fork(subject.name)),
+        aims_(subject.dtypes, edition, random_.fork("start"), [&](Random& random) { return held_profiles(random); }) {}
 
   Settings next(int number) {
     const Random random = random_.fork(number);
     if (number == 0 && subject_.given_dtype) {
       if (const auto given = make(own_sizes_, {.dtype = *subject_.given_dtype}, random)) return given->settings();
     }
-    const Aim aim =
-        number % 2 == 0 || profiles_.empty() ? shape_aim(number / 2, random) : value_aim(number / 2, random);
+    const Aim aim = aims_.next(number, random);
     std::optional<Trial> best;
     double best_score = 0;
     const int wanted = aim.direction == Direction::dense ? 2 * kCandidates : kCandidates;
@@ -175,63 +144,18 @@ class Scheduler {
     return Trial::make(subject_, Chooser(settings, [&](const Choice& choice) { return answer(choice, aim, random); }));
   }
 
-  // Those that some input can hold, but for the mildest, which the cases about shapes have.
-  void find_profiles(Random& random) {
-    std::set<Index> found;
+  // Those that some input can hold.
+  std::vector<Profile> held_profiles(Random& random) const {
+    std::set<Profile> found;
     for (int sample = 0; sample < 16; ++sample) {
-      const std::optional<Trial> trial = make(own_sizes_, {.dtype = dtype_at(sample)}, random.fork(sample));
+      const DType dtype = subject_.dtypes[sample % subject_.dtypes.size()];
+      const std::optional<Trial> trial = make(own_sizes_, {.dtype = dtype}, random.fork(sample));
       for (const Choice& choice : trial ? trial->choices() : std::vector<Choice>()) {
-        if (choice.key.kind == ChoiceKind::values) found.insert(choice.options.begin() + 1, choice.options.end());
+        if (choice.key.kind != ChoiceKind::values) continue;
+        for (const Index option : choice.options) found.insert(static_cast<Profile>(option));
       }
     }
-    for (const Index profile : found) {
-      if (profile > static_cast<Index>(Profile::rising)) profiles_.push_back(static_cast<Profile>(profile));
-    }
-    // Blocked kernels often lose these in some blocks only.
-    for (const Profile profile : {Profile::nan, Profile::masked}) {
-      if (found.contains(static_cast<Index>(profile))) profiles_.push_back(profile);
-    }
-    shuffle_portably(profiles_, random);
-  }
-
-  DType dtype_at(Index turn) const { return subject_.dtypes[turn % std::ssize(subject_.dtypes)]; }
-
-  Aim shape_aim(Index number, Random random) {
-    Aim aim{.sizes = kShapeRotation.at(number % kShapeRotation.size())};
-    aim.turn = turns_.at(static_cast<std::size_t>(aim.sizes))++;
-    aim.dtype = dtype_at(aim.turn);
-    aim.is_packed = random.integer(0, 4) < (aim.sizes >= thousands ? 3 : 2);
-    aim.is_focused = aim.sizes < medium && random.integer(0, 2) == 0;
-    const Index round = aim.turn / std::ssize(subject_.dtypes);
-    if (aim.sizes == thousands) {
-      aim.direction = std::array{Direction::deep, Direction::fanned, Direction::any}.at(round % 3);
-      aim.profile = round % 3 == 2 ? Profile::plain : Profile::positive;
-    } else if (aim.sizes == very_long) {
-      aim.direction = round % 2 == 0 ? Direction::deep : Direction::broad;
-      aim.profile = aim.turn % 3 == 0 ? Profile::rising : Profile::plain;
-    } else if (aim.sizes != empty) {
-      if (aim.sizes == tile && round % 2 == 0) aim.direction = Direction::deep;
-      if (aim.sizes == aligned || (aim.sizes == tiles && round % 3 > 0)) aim.direction = Direction::dense;
-      aim.profile = kShapeProfiles.at(aim.turn % kShapeProfiles.size());
-    }
-    return aim;
-  }
-
-  // Each profile meets each dtype and each kind of size.
-  Aim value_aim(Index number, Random random) const {
-    const Index place = number % std::ssize(profiles_);
-    const Index round = number / std::ssize(profiles_);
-    constexpr std::array kSpreads{Spread::all, Spread::first, Spread::one, Spread::all, Spread::last};
-    constexpr std::array kSizes{hundreds, hundreds, medium, hundreds, small};
-    const std::size_t kind = (round + place / 4) % kSizes.size();
-    return {.sizes = kSizes.at(kind),
-            .direction = kind == 1 ? Direction::broad : Direction::deep,
-            .turn = round + place,
-            .dtype = dtype_at(round + place + offset_),
-            .profile = profiles_[place],
-            .spread = kSpreads.at((round + place) % kSpreads.size()),
-            .is_about_values = true,
-            .is_packed = random.integer(0, 3) > 0};
+    return {found.begin(), found.end()};
   }
 
   std::optional<SizedTrial> candidate(const Aim& aim, const Random& random) const {
@@ -242,7 +166,7 @@ class Scheduler {
       if (others) sizes.insert(others->begin(), others->end());
       return make(sizes, aim, random);
     };
-    std::optional<SizedTrial> sized = apply_size_plan(aim.sizes, aim.turn, *base, remake, random.fork("sizes"));
+    std::optional<SizedTrial> sized = apply_size_plan(aim.sizes, *base, remake, random.fork("sizes"));
     if (sized && aim.is_about_values) sized->as_planned = sized->as_planned && others && sized->trial.entries() >= 8;
     return sized;
   }
@@ -250,16 +174,14 @@ class Scheduler {
   const Subject& subject_;
   Settings own_sizes_;
   Random random_;
-  std::array<Index, kSizePlanCount> turns_{};
-  Index offset_ = 0;
-  std::vector<Profile> profiles_;
+  AimRotation aims_;
   PairTally tally_;
 };
 
 }  // namespace
 
-std::vector<Settings> schedule(const Subject& subject, int count, std::uint64_t seed) {
-  Scheduler scheduler(subject, seed);
+std::vector<Settings> schedule(const Subject& subject, int count, std::uint64_t seed, int edition) {
+  Scheduler scheduler(subject, seed, edition);
   std::vector<Settings> cases;
   for (int number = 0; number < count; ++number) {
     cases.push_back(scheduler.next(number));

@@ -4,8 +4,8 @@
 
 namespace opvet::explorer {
 
-// The choices of a subject's first `count` cases; a larger count only adds to them. Every other case is about sizes
-// and layouts, and the rest about values. Each is the one of several candidates that has the most new pairs of choices.
-std::vector<Settings> schedule(const Subject& subject, int count, std::uint64_t seed);
+// The choices of a subject's first `count` cases; a larger count only adds to them. Each case is the one of several
+// candidates for its aim that has the most new pairs of choices.
+std::vector<Settings> schedule(const Subject& subject, int count, std::uint64_t seed, int edition);
 
 }  // namespace opvet::explorer

@@ -29,6 +29,13 @@ constexpr std::array<SizeBudget, kSizePlanCount> kSizeBudgets{{
     {300'000, 2e7, 1},
 }};
 
+// Lengths that are chosen for a reason get more room, so that they stay as they are.
+SizeBudget budget_of(const SizeAim& aim) {
+  const SizeBudget budget = kSizeBudgets.at(static_cast<std::size_t>(aim.plan));
+  if (aim.lengths.empty()) return budget;
+  return {budget.entries * (aim.plan == SizePlan::tiles ? 2 : 1), budget.work * 1.5, aim.lengths.size()};
+}
+
 // Just past a power of two most often, since that has both a whole tile and a remainder.
 Index around(Index power, Random& random) {
   constexpr std::array<Index, 6> kSteps{1, 1, 1, 0, 0, -1};
@@ -77,6 +84,14 @@ bool halve_longest(std::span<Choice> axes, Index least) {
   return true;
 }
 
+// Never the first axis. False where the others are all short.
+bool halve_last(std::span<Choice> axes) {
+  for (std::size_t i = axes.size(); i > 1; --i) {
+    if (halve_longest(axes.subspan(i - 1, 1), 2)) return true;
+  }
+  return false;
+}
+
 // A recipe may draw a length that no input then has.
 bool shows_length(const Graph& graph, Index length) {
   return std::ranges::any_of(graph.inputs, [&](ValueId input) {
@@ -87,10 +102,11 @@ bool shows_length(const Graph& graph, Index length) {
 
 }  // namespace
 
-std::optional<SizedTrial> apply_size_plan(SizePlan plan, Index turn, const Trial& base,
+std::optional<SizedTrial> apply_size_plan(const SizeAim& aim, const Trial& base,
                                           const std::function<std::optional<Trial>(const Settings&)>& remake,
                                           Random random) {
-  const SizeBudget& budget = kSizeBudgets.at(static_cast<std::size_t>(plan));
+  const SizePlan plan = aim.plan;
+  const SizeBudget budget = budget_of(aim);
   std::vector<Choice> axes = base.choices();
   std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size; });
   shuffle_portably(axes, random);
@@ -99,13 +115,15 @@ std::optional<SizedTrial> apply_size_plan(SizePlan plan, Index turn, const Trial
   const std::size_t wanted = budget.long_axes == 3 ? random.integer(2, 3) : budget.long_axes;
   const std::span long_axes = std::span(axes).first(std::min(wanted, axes.size()));
   const std::span short_axes = std::span(axes).subspan(long_axes.size());
-  for (Choice& axis : long_axes) axis.value = long_length(plan, turn, random);
+  for (std::size_t i = 0; i < long_axes.size(); ++i)
+    long_axes[i].value = aim.lengths.empty() ? long_length(plan, aim.turn, random) : aim.lengths[i];
 
   // A user's op may tie a length to an attribute or to another length, so some stay as they are.
   Settings kept = base.subject().own_sizes();
   std::erase_if(kept, [&](const auto&) { return random.integer(0, 3) > 0; });
 
-  bool as_planned = wanted == 0 || !axes.empty();
+  // Matrices without a batch have one length only, which must not crowd out the batches of them.
+  bool as_planned = axes.size() >= std::min<std::size_t>(wanted, aim.lengths.size() > 1 ? 2 : 1);
   bool is_cramped = false;
   for (;;) {
     Settings sizes = kept;
@@ -116,6 +134,7 @@ std::optional<SizedTrial> apply_size_plan(SizePlan plan, Index turn, const Trial
         std::max(static_cast<double>(trial->entries()) / budget.entries, work_of(trial->graph()) / budget.work);
     if (cost > 1) {
       if (halve_longest(short_axes, 2)) continue;
+      if (!aim.lengths.empty() && halve_last(long_axes)) continue;
       if (long_axes.size() > 1 && halve_longest(long_axes, plan == SizePlan::aligned ? 8 : 40)) continue;
       is_cramped = true;
       if (halve_longest(short_axes, 1)) continue;

@@ -22,6 +22,12 @@ enum class SizePlan : std::uint8_t {
 
 inline constexpr std::size_t kSizePlanCount = static_cast<std::size_t>(SizePlan::very_long) + 1;
 
+struct SizeAim {
+  SizePlan plan = SizePlan::small;
+  Index turn = 0;              // counts the plan's uses, which take the powers of two in rotation
+  std::vector<Index> lengths;  // of the long axes, in place of the plan's own. A budget shortens the first one last
+};
+
 struct SizedTrial {
   Trial trial;
   bool as_planned;  // false where the op or the budget did not allow it
@@ -31,8 +37,8 @@ struct SizedTrial {
 };
 
 // New sizes for the axes of `base`, by the plan and within its budget. `remake` makes the trial that has them.
-// `turn` counts the plan's uses, which take the powers of two in rotation. Nothing where those sizes are not valid.
-std::optional<SizedTrial> apply_size_plan(SizePlan plan, Index turn, const Trial& base,
+// Nothing where those sizes are not valid.
+std::optional<SizedTrial> apply_size_plan(const SizeAim& aim, const Trial& base,
                                           const std::function<std::optional<Trial>(const Settings&)>& remake,
                                           Random random);
 

@@ -105,17 +105,35 @@ void Trial::choose_checks(Chooser& chooser) {
   if (!checks.contains("grad")) return;
   choose_focus(chooser, "wrt", differentiable_inputs());
   choose_focus(chooser, "outputs", graph().results);
+  choose_cotangents(chooser);
+}
+
+void Trial::choose_cotangents(Chooser& chooser) {
+  SpecJson& grad = sketch_.keys["checks"]["grad"];
   const bool has_one_sign = chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1;
-  if (std::ranges::count(inputs_, Profile::near_limit, &InputPlan::profile) > 0) {
+  const auto holds = [&](Profile profile) { return std::ranges::count(inputs_, profile, &InputPlan::profile) > 0; };
+  // Extremes in both the values and the cotangents would overflow in right kernels, and so would any scale in float16.
+  // A tolerance that the user fixed suits one scale only.
+  const bool is_mild = std::ranges::all_of(inputs_, [](const InputPlan& in) { return highest_order(in.profile) == 2; });
+  const auto is_fixed = [](const InputTraits& traits) { return traits.reach == Reach::mild; };
+  const auto is_float16 = [](const auto& value) { return value.type && value.type->dtype == DType::float16; };
+  const Index scales = !is_mild || std::ranges::any_of(sketch_.traits, is_fixed) ? 0
+                       : std::ranges::any_of(graph().values, is_float16)         ? 1
+                                                                                 : 3;
+  const auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
+  if (holds(Profile::near_limit) || holds(Profile::near_lowest)) {
     // A backward kernel may multiply by its cotangent first or last, and neither order should overflow.
-    checks["grad"]["cotangent"] = {{"uniform", {has_one_sign ? 0.5 : -1, 1}}};
-  } else if (has_one_sign) {
-    checks["grad"]["cotangent"] = {{"uniform", {0.5, 1.5}}};
+    grad["cotangent"] = {{"uniform", {has_one_sign ? 0.5 : -1, 1}}};
+  } else if (scale == CotangentScale::with_zeros) {
+    grad["cotangent"] = {{"integers", {has_one_sign ? 0 : -1, has_one_sign ? 2 : 1}}};
+  } else if (has_one_sign || scale != CotangentScale::usual) {
+    const double unit = scale == CotangentScale::large ? 0x1p20 : scale == CotangentScale::small ? 0x1p-30 : 1;
+    grad["cotangent"] = {{"uniform", {(has_one_sign ? 0.5 : -1.5) * unit, 1.5 * unit}}};
   }
   const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
   const auto layout = static_cast<Layout>(
       chooser.among(ChoiceKind::layout, kCotangentName, layout_options(result ? result->shape : Shape{2, 2}, true)));
-  if (layout != Layout::contiguous) checks["grad"]["cotangent"]["layout"] = name_of(layout);
+  if (layout != Layout::contiguous) grad["cotangent"]["layout"] = name_of(layout);
 }
 
 // A backward pass may take other paths when some of its results are not wanted, or some cotangents are absent.

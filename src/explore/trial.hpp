@@ -47,6 +47,7 @@ class Trial {
   Trial(const Subject& subject, Chooser& chooser);
   void choose_inputs(Chooser& chooser);
   void choose_checks(Chooser& chooser);
+  void choose_cotangents(Chooser& chooser);
   void choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values);
   ValueIds differentiable_inputs() const;
   Tensor values_of(std::size_t input, Random random) const;
@@ -57,6 +58,11 @@ class Trial {
   bool has_few_digits_ = false;
   std::vector<Choice> choices_;
 };
+
+// What a backward pass gets besides cotangents near 1: from a masked loss, a scaled loss, and a deep network.
+enum class CotangentScale : std::uint8_t { usual, with_zeros, large, small };
+
+inline const ChoiceKey kCotangentScale{ChoiceKind::cotangent, "scale"};
 
 // The name of the layout choice that is no input's, since none may have a slash.
 inline const std::string kCotangentName = "/cotangent";

@@ -3,8 +3,10 @@
 namespace opvet {
 
 Shape Draw::shape(const std::string& name, Index least_rank, Index most_rank, Index least_size) {
+  const Index usual_rank = pick(name + ".rank", least_rank, most_rank);
+  const Index extra_axes = rare(name + ".extra_axes", 2);
   // Axes are named from the end, so that a lower rank keeps the last ones.
-  Shape drawn(pick(name + ".rank", least_rank, most_rank));
+  Shape drawn(extra_axes > 0 ? most_rank + extra_axes : usual_rank);
   for (std::size_t back = 1; back <= drawn.size(); ++back) {
     drawn[drawn.size() - back] = size(name + ".-" + std::to_string(back), least_size);
   }

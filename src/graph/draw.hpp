@@ -17,10 +17,13 @@ class Draw {
   virtual Index size(const std::string& name, Index least) = 0;
   // One of low..high.
   virtual Index pick(const std::string& name, Index low, Index high) = 0;
+  // 0 in most cases, and in the others one of 1..count: for what is unusual, costly, or one of many named settings.
+  virtual Index rare(const std::string& name, Index count) = 0;
   virtual void input(const std::string& name, Shape shape) = 0;
   virtual Attrs& attrs() = 0;
 
   bool chance(const std::string& name) { return pick(name, 0, 1) == 1; }
+  // Rarely, it has one or two axes more than `most_rank`.
   Shape shape(const std::string& name, Index least_rank, Index most_rank, Index least_size = 0);
   // A shape that broadcasts to `full`: perhaps with fewer leading axes, and with some of length 1.
   Shape broadcastable(const std::string& name, Shape full);

@@ -225,6 +225,7 @@ Report parse_report(std::string_view text, const std::string& path) {
   Report report;
   report.command = root["command"].is_present() ? root["command"].text() : "run";
   report.seed = root["seed"].whole(0, std::numeric_limits<std::uint64_t>::max());
+  if (root["edition"].is_present()) report.edition = static_cast<int>(root["edition"].whole(1, 1'000'000));
   report.strict = root["strict"].flag(false);
   report.complete = root["complete"].flag(true);
   if (root["shard"].is_present()) report.shard = read_shard(root["shard"]);

@@ -114,6 +114,7 @@ Written heading_json(const Report& report) {
   }
   object["command"] = report.command;
   object["seed"] = report.seed;
+  if (report.edition > 1) object["edition"] = report.edition;
   object["strict"] = report.strict;
   object["complete"] = report.complete;
   if (const auto& shard = report.shard) {

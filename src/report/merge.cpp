@@ -84,6 +84,7 @@ void add_variant(std::string& variants, const std::string& text) {
 
 void add_heading(Report& merged, const Report& report) {
   if (merged.command != report.command) merged.command = "report";
+  merged.edition = std::max(merged.edition, report.edition);
   merged.strict |= report.strict;
   merged.complete &= report.complete;
   for (const auto& version : report.versions) {

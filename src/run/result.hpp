@@ -47,6 +47,7 @@ struct Shard {
 struct Report {
   std::string command;  // "run", "explore" or "diff"
   std::uint64_t seed = 0;
+  int edition = 1;       // of explore's cases
   bool strict = false;   // its statuses already count skipped and inconclusive as failed
   bool complete = true;  // false after an interrupt
   std::optional<Shard> shard;
