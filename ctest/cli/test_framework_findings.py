@@ -18,18 +18,25 @@ from references import mpmath_ops
 FINDINGS = SOURCE / "docs/findings"
 PACKAGES = {"torch": "torch", "jax": "jax", "paddle": "paddlepaddle"}
 STEP = mpmath.mpf(10) ** -150  # of differences, at mpmath_ops' 700 digits
-# Where an input is not finite, or the op is defined by a floor.
+# Where an input is not finite, the op is defined by a floor, or the value is a count or one of the inputs.
 EXACT = {
     "abs_infinity": -1,
+    "attention_causal": 0,
     "bce_loss_floor": -1e12,
     "bce_loss_nan_in_float16": 0,
     "cast_underflow": 0,
+    "conv2d_bias_sum": 2100,
+    "conv2d_input_sum": 2100,
+    "gelu_infinity": np.inf,
     "logsumexp_infinity": np.inf,
     "max_pool2d_nan": np.nan,
     "relu_nan": np.nan,
+    "softmax_nan": np.nan,
 }
 # These lie in code that the framework picks by the processor, or that reads uninitialised memory.
-MAY_PASS = re.compile("cast_underflow|conv2d_weight_sum|gelu_overflow|sqrt_infinity|svd_(empty|workspace)|.*_unwritten")
+MAY_PASS = re.compile(
+    "cast_underflow|conv2d_.*_sum|gelu_(overflow|infinity)|softmax_nan|sqrt_infinity|svd_(empty|workspace)|.*_unwritten"
+)
 
 
 def reduced(losses, reduction):

@@ -21,7 +21,6 @@ sigmoid = F.sigmoid
 sum = common.reduction(lambda x, axes, keepdims: paddle.sum(x, axes, keepdim=keepdims))
 mean = common.reduction(paddle.mean)
 max = common.reduction(paddle.amax)
-logsumexp = common.reduction(paddle.logsumexp)
 cumsum = paddle.cumsum
 reshape = paddle.reshape
 slice = paddle.slice
@@ -55,6 +54,12 @@ def matmul(x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Ten
     """Paddle ignores the flag of a vector, which the catalogue takes for a column of x or a row of y."""
     is_column, is_row = transpose_x and x.ndim == 1, transpose_y and y.ndim == 1
     return paddle.matmul(x[None] if is_column else x, y[:, None] if is_row else y, transpose_x, transpose_y)
+
+
+@common.reduction
+def logsumexp(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
+    common.require(x.ndim <= 4, "Paddle takes 4 axes at most")
+    return paddle.logsumexp(x, axes, keepdims)
 
 
 def transpose(x: Tensor, *, perm: list[int] | None) -> Tensor:
