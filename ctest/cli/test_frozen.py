@@ -1,11 +1,12 @@
-"""Files that the first version read or wrote, which every later one must accept. Never edit or remake them."""
+"""Files that a released version read or wrote, which every later one must accept. Never edit or remake them."""
 
 import json
 import shutil
+import zlib
 
 import h5py
 import pytest
-from conftest import SOURCE
+from conftest import SANITIZED, SOURCE
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +44,41 @@ def test_a_report_loses_nothing(opvet):
     assert holds(json.loads(opvet("report", "report.json", "--json", "-", status=1).stdout), frozen)
     done = opvet("run", "suite.json", "--device", "wrong=cpu", "--known", "report.json", status=0)
     assert "0 new, 0 known, 2 fixed, 0 vanished" in done.stdout
+
+
+EXPLORE = ["explore", "--device", "overlapping.py", "--cases", 12]
+
+
+def test_the_known_failures_of_explore_keep_their_edition(opvet):
+    done = opvet(*EXPLORE, "--known", "explore.json", status=0)
+    assert "0 new, 2 known, 0 fixed, 0 vanished" in done.stdout and "cases of edition 1" in done.stdout
+    assert "--edition 1" in opvet(*EXPLORE, "--edition", 1, status=1).stdout
+
+
+def test_a_failure_of_explore_is_known_in_another_edition(opvet):
+    assert opvet.report(*EXPLORE, status=1)["edition"] > 1
+    assert "0 new" in opvet("report", "report.json", "--known", "explore.json", status=0).stdout
+    with (opvet.folder / "overlapping.py").open("a") as kernels:
+        kernels.write("def cumsum_grad(x, out, d_out, *, axis): return d_out.copy()")
+    opvet(*EXPLORE, "--edition", 2, "--known", "explore.json", status=1)
+
+
+LISTENER = """
+import zlib
+def listen(op, tensors, attrs):
+    inputs = [(x.dtype.name, x.shape, x.strides, zlib.crc32(x.tobytes())) for x in tensors if x is not None]
+    with open(op + ".calls", "a") as calls:
+        print(inputs, sorted(attrs.items()), file=calls)
+    raise NotImplementedError
+for op in OPS:
+    globals()[op] = lambda *tensors, _op=op, **attrs: listen(_op, tensors, attrs)
+"""
+
+
+@pytest.mark.skipif(SANITIZED, reason="the cases are the same in both builds")
+@pytest.mark.parametrize("edition", [1, 2])
+def test_the_cases_of_an_edition_stay_the_same(opvet, edition):
+    frozen = json.loads((opvet.folder / f"edition-{edition}.json").read_text())
+    listener = opvet.write("listener.py", f"OPS = {list(frozen)}{LISTENER}")
+    opvet("explore", "--device", listener, "--edition", edition, "--cases", 50, status=2)
+    assert {op: zlib.crc32((opvet.folder / f"{op}.calls").read_bytes()) for op in frozen} == frozen
