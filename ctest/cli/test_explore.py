@@ -61,6 +61,43 @@ FAULTS = {
         "output",
         ["x is over 65536"],
     ),
+    "a limit between two methods": Fault(
+        SINGLE,
+        "sum = reduction(lambda rows: rows[..., : 1023 if rows.shape[-1] == 1024 else None].sum(-1))",
+        "output",
+        ["x is over"],
+    ),
+    "a fifth axis": Fault(
+        SINGLE,
+        "def neg(x): return np.asarray(-x if x.ndim < 5 else x)",
+        "output",
+        ["x has 5 axes"],
+    ),
+    "a finite stand-in for minus infinity": Fault(
+        SINGLE,
+        "max = reduction(lambda rows: np.where(np.isneginf(rows).all(-1), -np.inf, rows.max(-1, initial=-1e30)))",
+        "output",
+        ["near the lowest finite number"],
+    ),
+    "a cotangent that is kept in float16": Fault(
+        SINGLE,
+        """
+def neg(x): return np.asarray(-x)
+def neg_grad(x, out, d_out): return np.asarray(-np.clip(d_out, -65504, 65504))""",
+        "grad",
+        ["the cotangent is large"],
+    ),
+    "a window that outgrows a byte": Fault(
+        SINGLE,
+        """
+def max_pool2d(x, *, kernel, stride, padding):
+    padded = np.pad(x, [(0, 0), (0, 0), padding[:1] * 2, padding[1:] * 2], constant_values=-np.inf)
+    down, across = stride or kernel
+    windows = np.lib.stride_tricks.sliding_window_view(padded, kernel, (2, 3))[:, :, ::down, ::across]
+    return rows_of(windows, [4, 5])[0][..., :128].max(-1)""",
+        "output",
+        ["kernel is [1"],
+    ),
     "an empty sum": Fault(
         SINGLE,
         """
@@ -191,6 +228,17 @@ def test_duplicates_are_told_once_with_the_smallest_case(opvet):
     assert "only when the last axis of x is over 256" in done.stdout
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_value_is_cut_out_of_its_tensor(opvet, seed):
+    kernels = write_kernels(opvet, SINGLE, "def neg(x): return np.where((x > 0.3) & (x < 0.31), x, -x)")
+    options = ["--cases", 12, "--seed", seed, "--repro", "found"]
+    for failure in distinct_failures(opvet.report("explore", "--device", kernels, *options, status=1)):
+        assert not any("axis" in need for need in failure.get("needs", [])), failure
+        assert failure["smallest"].startswith("x [] float32 = 0.3")
+        (case,) = json.loads((opvet.folder / failure["repro"]).read_text())["cases"]
+        assert case["inputs"]["x"]["shape"] == [] and 0.3 < case["inputs"]["x"]["values"] < 0.31
+
+
 def test_two_faults_of_one_op_are_told_apart(opvet):
     source = "max = reduction(lambda rows: np.fmax.reduce(rows, -1, initial=0 if rows.shape[-1] > 32 else -np.inf))"
     found = distinct_failures(opvet.report("explore", "--device", write_kernels(opvet, SINGLE, source), status=1))
@@ -247,7 +295,7 @@ def mul(x, y):
     xs, ys, dtypes, layouts, tops = zip(*map(json.loads, (opvet.folder / "calls.jsonl").open()), strict=True)
     lengths = {length for shape in xs + ys for length in shape}
     assert {0, 1, 3, 32} <= lengths and lengths & {1023, 1024, 1025} and max(lengths) > 65_536
-    assert {len(shape) for shape in xs} == {0, 1, 2, 3, 4}
+    assert {len(shape) for shape in xs} == set(range(7))
     assert any(math.prod(x) > math.prod(y) for x, y in zip(xs, ys, strict=True))
     assert any(math.prod(x) < math.prod(y) for x, y in zip(xs, ys, strict=True))
     assert set(dtypes) == {"float16", "float32", "float64"}
@@ -307,6 +355,7 @@ def neg(x):
         (["--op", "my_fused_kernel"], "give a spec"),
         (["--op", "svd", "--dtype", "float16"], "no op takes a dtype"),
         (["--cases", "0"], "--cases"),
+        (["--edition", "99"], "--edition"),
     ],
 )
 def test_a_bad_selection_is_refused(opvet, options, complaint):

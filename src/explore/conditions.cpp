@@ -141,16 +141,19 @@ Condition option_condition(const Trial& smallest, const Trial& found, const Choi
 
 }  // namespace
 
-std::vector<Condition> conditions_of(const Trial& smallest, const Trial& found, Prober& prober) {
+std::vector<Condition> conditions_of(const Shrunk& shrunk, const Trial& found, Prober& prober) {
+  const Trial& smallest = shrunk.smallest;
   std::vector<Choice> choices = smallest.choices();
   std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.key.kind; });
   std::vector<Condition> conditions;
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
     if (kind >= ChoiceKind::order) break;
+    const bool has_more_values = kind == ChoiceKind::values && shrunk.uncut.entries() > smallest.entries();
+    const Trial& varied = has_more_values ? shrunk.uncut : smallest;
     Condition condition = kind == ChoiceKind::size   ? size_condition(smallest, choice, prober)
                           : kind == ChoiceKind::pick ? pick_condition(smallest, choice, conditions, prober)
-                                                     : option_condition(smallest, found, choice, prober);
+                                                     : option_condition(varied, found, choice, prober);
     if (condition.text.empty() || std::ranges::count(conditions, condition.text, &Condition::text) > 0) continue;
     conditions.push_back(std::move(condition));
   }

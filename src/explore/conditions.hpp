@@ -1,6 +1,6 @@
 #pragma once
 
-#include "explore/prober.hpp"
+#include "explore/shrink.hpp"
 
 namespace opvet::explorer {
 
@@ -11,8 +11,8 @@ struct Condition {
   std::string text;           // completes "only when …"
 };
 
-// By varying one choice at a time. `found` is the trial that shrank to `smallest`.
-std::vector<Condition> conditions_of(const Trial& smallest, const Trial& found, Prober& prober);
+// By varying one choice at a time. `found` is the trial before it shrank.
+std::vector<Condition> conditions_of(const Shrunk& shrunk, const Trial& found, Prober& prober);
 
 // Whether another trial has what the failure of `smallest` needs.
 bool meets(const Trial& trial, const Trial& smallest, const std::vector<Condition>& conditions);

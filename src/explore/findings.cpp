@@ -23,16 +23,16 @@ Finding investigate(const Failure& failure, const Runner& runner) {
   CaseResult& result = *failure.result;
   Finding finding{symptom_of(result, runner.options.timeout), failure.trial, {}, &result};
   Prober prober(runner, result);
-  Trial smallest = shrink(failure.trial, prober);
-  if (prober.confirm(smallest)) {
-    result.checks = prober.result_of(smallest).checks;
-    finding.smallest = std::move(smallest);
+  const Shrunk shrunk = shrink(failure.trial, prober);
+  if (prober.confirm(shrunk.smallest)) {
+    result.checks = prober.result_of(shrunk.smallest).checks;
+    finding.smallest = shrunk.smallest;
     prober.renew();
-    finding.conditions = conditions_of(finding.smallest, failure.trial, prober);
+    finding.conditions = conditions_of(shrunk, failure.trial, prober);
   } else if (!finding.symptom.hangs) {
     result.message = "it does not fail on every run, so it was not shrunk";
   }
-  result.smallest = finding.smallest.text();
+  result.smallest = finding.smallest.text(result.id, runner.options.seed);
   for (const Condition& condition : finding.conditions) result.needs.push_back(condition.text);
   return finding;
 }

@@ -87,10 +87,10 @@ void Prober::renew() {
 
 Probe Prober::probe(const std::optional<Trial>& trial) {
   if (!trial) return Probe::unknown;
-  auto found = results_.find(trial->settings());
+  auto found = results_.find(trial->identity());
   if (found == results_.end()) {
     if (work_left_ <= 0 || errors_left_ <= 0 || runner_.observer.interrupted()) return Probe::unknown;
-    found = results_.emplace(trial->settings(), runner_.judge(*trial, failure_.id, timeout_)).first;
+    found = results_.emplace(trial->identity(), runner_.judge(*trial, failure_.id, timeout_)).first;
     work_left_ -= kCallWork + trial->entries();
     if (found->second.status == Status::error) {
       errors_left_ -= symptom_of(found->second, timeout_).hangs ? kMostProbeErrors / kMostProbeHangs + 1 : 1;
@@ -104,7 +104,7 @@ Probe Prober::probe(const std::optional<Trial>& trial) {
 
 bool Prober::confirm(const Trial& trial) {
   const double timeout = runner_.options.timeout;
-  const CaseResult& result = results_[trial.settings()] = runner_.judge(trial, failure_.id, timeout);
+  const CaseResult& result = results_[trial.identity()] = runner_.judge(trial, failure_.id, timeout);
   return symptom_of(result, timeout) == symptom_;
 }
 

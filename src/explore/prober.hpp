@@ -43,7 +43,7 @@ class Prober {
 
   Probe probe(const std::optional<Trial>& trial);
   // The result of a trial that was probed.
-  const CaseResult& result_of(const Trial& trial) const { return results_.at(trial.settings()); }
+  const CaseResult& result_of(const Trial& trial) const { return results_.at(trial.identity()); }
   // Grants a new budget.
   void renew();
   // Whether the trial fails again in the same way, with the run's whole time-out.
@@ -54,7 +54,7 @@ class Prober {
   CaseResult failure_;
   Symptom symptom_;
   double timeout_;
-  std::map<Settings, CaseResult> results_;
+  std::map<Trial::Identity, CaseResult> results_;
   Index work_left_ = 0;
   int errors_left_ = 0;
 };

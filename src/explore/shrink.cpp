@@ -1,7 +1,6 @@
 #include "explore/shrink.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace opvet::explorer {
@@ -14,7 +13,7 @@ class Shrinker {
  public:
   Shrinker(Trial failing, Prober& prober) : best_(std::move(failing)), prober_(prober) {}
 
-  Trial run() {
+  Shrunk run() {
     using enum ChoiceKind;
     // Long strides first, since a failing probe may cost a time-out.
     if (!simplify_all({layout, size, pick, attribute, presence, focus, cotangent, order})) {
@@ -35,15 +34,16 @@ class Shrinker {
       merge_axes();
       if (best_.settings() == before) break;
     }
-    shorten_with_rising_values();
+    Trial uncut = best_;
+    cut_out_failing_values();
     simplify_each(digits);
-    return std::move(best_);
+    return {std::move(uncut), std::move(best_)};
   }
 
  private:
   // Takes the changes if the failure stays.
-  bool attempt(const Settings& changes) {
-    std::optional<Trial> trial = best_.with(changes);
+  bool attempt(const Settings& changes, AxisEnd end = AxisEnd::head) {
+    std::optional<Trial> trial = best_.with(changes, end);
     // A choice falls back to its simplest option where it cannot have the one that is set.
     if (trial && changes.contains({ChoiceKind::dtype}) &&
         trial->value_of({ChoiceKind::dtype}) != changes.begin()->second)
@@ -90,11 +90,11 @@ class Shrinker {
   }
 
   // Climbs 1, 2, 3, 5, 9, 17, …, since limits lie at powers of two, then bisects.
-  void shorten(const std::vector<ChoiceKey>& axes, Index length) {
+  void shorten(const std::vector<ChoiceKey>& axes, Index length, AxisEnd end = AxisEnd::head) {
     const auto fails_at = [&](Index candidate) {
       Settings changes;
       for (const ChoiceKey& axis : axes) changes[axis] = candidate;
-      if (!attempt(changes)) return false;
+      if (!attempt(changes, end)) return false;
       length = candidate;
       return true;
     };
@@ -109,18 +109,21 @@ class Shrinker {
     }
   }
 
-  // A fault in a tail may show only where the tail holds the largest value. Random values then stop the shrinking at a
-  // length that means nothing, and rising ones do not.
-  void shorten_with_rising_values() {
-    const auto is_arbitrary = [](const Choice& axis) {
-      return axis.value > 8 && !std::has_single_bit(static_cast<std::uint64_t>(axis.value - 1));
-    };
-    for (const Choice& values : choices_of(ChoiceKind::values)) {
-      if (std::ranges::none_of(choices_of(ChoiceKind::size), is_arbitrary)) return;
-      Trial before = best_;
-      if (!attempt({{values.key, static_cast<Index>(Profile::rising)}})) continue;
-      shorten_axes();
-      if (best_.entries() >= before.entries()) best_ = std::move(before);
+  // Where a failure needs certain values, new ones at each size stop the shrinking at a length that means nothing.
+  // So the values are pinned, and both ends of each axis are cut away.
+  void cut_out_failing_values() {
+    const Index entries = best_.entries();
+    Trial unpinned = std::exchange(best_, best_.pinned());
+    for (const Choice& axis : choices_of(ChoiceKind::size)) {
+      for (const AxisEnd end : {AxisEnd::head, AxisEnd::tail}) {
+        const Index length = best_.value_of(axis.key).value_or(0);
+        if (length > 1 && attempt({{axis.key, length - 1}}, end)) shorten({axis.key}, length - 1, end);
+      }
+    }
+    if (best_.entries() < entries) {
+      for (const ChoiceKind kind : {ChoiceKind::pick, ChoiceKind::presence}) simplify_each(kind);
+    } else {
+      best_ = std::move(unpinned);
     }
   }
 
@@ -145,6 +148,6 @@ class Shrinker {
 
 }  // namespace
 
-Trial shrink(Trial failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
+Shrunk shrink(Trial failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
 
 }  // namespace opvet::explorer

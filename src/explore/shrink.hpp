@@ -4,7 +4,12 @@
 
 namespace opvet::explorer {
 
-// The simplest trial found that fails as this one does.
-Trial shrink(Trial failing, Prober& prober);
+struct Shrunk {
+  Trial uncut;     // the simplest with new values at each size, which has enough of them to stand for their kind
+  Trial smallest;  // the part of it that holds the failing values
+};
+
+// The simplest trials found that fail as this one does.
+Shrunk shrink(Trial failing, Prober& prober);
 
 }  // namespace opvet::explorer

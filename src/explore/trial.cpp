@@ -14,6 +14,7 @@ namespace {
 constexpr Index kMostHessianEntries = 64;
 // So few values stand in a repro's spec, to be read.
 constexpr Index kMostWrittenEntries = 16;
+constexpr Index kMostShownEntries = 4;
 
 // Those that differ from the contiguous one at this shape.
 std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
@@ -88,13 +89,10 @@ void Trial::choose_inputs(Chooser& chooser) {
 
 void Trial::choose_checks(Chooser& chooser) {
   SpecJson& checks = sketch_.keys["checks"];
-  Index input_entries = 0;
-  for (const ValueId input : graph().inputs) input_entries += count_of(graph().type_of(input).shape);
+  const Index entries = input_entries();
   const bool has_second = checks.contains("hessian") || checks.contains("third_order");
   const Index least = checks.contains("output") || checks.contains("properties") ? 0 : checks.contains("grad") ? 1 : 2;
-  Index most = has_second && input_entries > 0 && input_entries <= kMostHessianEntries ? 2
-               : checks.contains("grad")                                               ? 1
-                                                                                       : 0;
+  Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : checks.contains("grad") ? 1 : 0;
   for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
   if (most < least) throw InputError("no check applies");
 
@@ -154,6 +152,12 @@ ValueIds Trial::differentiable_inputs() const {
   return inputs;
 }
 
+Index Trial::input_entries() const {
+  Index entries = 0;
+  for (const ValueId input : graph().inputs) entries += count_of(graph().type_of(input).shape);
+  return entries;
+}
+
 Index Trial::unusual_entries() const {
   Index entries = 0;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
@@ -203,10 +207,26 @@ std::optional<Index> Trial::value_of(const ChoiceKey& key) const {
 
 Index Trial::entries() const { return static_cast<Index>(entries_of(graph())); }
 
-std::optional<Trial> Trial::with(const Settings& changes) const {
+std::optional<Trial> Trial::with(const Settings& changes, AxisEnd end) const {
   Settings all = changes;
   all.merge(settings());
-  return make(*subject_, Chooser(all));
+  std::optional<Trial> changed = make(*subject_, Chooser(all));
+  if (!changed) return changed;
+  changed->cutouts_ = cutouts_;
+  for (std::size_t i = 0; end == AxisEnd::tail && i < std::min(inputs_.size(), changed->inputs_.size()); ++i) {
+    const auto cutout = changed->cutouts_.find(graph().name_of(graph().inputs[i]));
+    if (cutout != changed->cutouts_.end()) cutout->second.keep_tail(distinct_shape(i), changed->distinct_shape(i));
+  }
+  return changed;
+}
+
+Trial Trial::pinned() const {
+  Trial copy = *this;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Shape shape = distinct_shape(i);
+    copy.cutouts_.try_emplace(graph().name_of(graph().inputs[i]), Cutout{shape, Shape(shape.size())});
+  }
+  return copy;
 }
 
 Trial Trial::packed() const {
@@ -223,13 +243,27 @@ bool Trial::is_as_given() const {
                              [&](const auto& size) { return value_of(size.first) == size.second; });
 }
 
-Tensor Trial::values_of(std::size_t input, Random random) const {
+// Only the first slice of a broadcast input counts, so that must hold the profile.
+Shape Trial::distinct_shape(std::size_t input) const {
+  Shape shape = graph().type_of(graph().inputs[input]).shape;
+  if (inputs_[input].layout == Layout::broadcast) shape[0] = 1;
+  return shape;
+}
+
+Tensor Trial::values_of(std::size_t input, const std::string& id, std::uint64_t seed) const {
+  const std::string& name = graph().name_of(graph().inputs[input]);
   const TensorType& type = graph().type_of(graph().inputs[input]);
   const InputTraits& traits = sketch_.traits[input];
-  // Only the first slice of a broadcast input counts, so that must hold the profile.
+  const Shape shape = distinct_shape(input);
+  const auto cutout = cutouts_.find(name);
+  // A part of a matrix lacks the properties of the whole.
+  const bool is_cut =
+      cutout != cutouts_.end() && cutout->second.fits(shape) &&
+      (!traits.needs.is_matrix || std::equal(shape.end() - 2, shape.end(), cutout->second.whole.end() - 2));
   TensorType drawn = type;
-  if (inputs_[input].layout == Layout::broadcast) drawn.shape[0] = 1;
-  std::vector<double> values = profile_values(inputs_[input].profile, traits, drawn, random);
+  drawn.shape = is_cut ? cutout->second.whole : shape;
+  std::vector<double> values = profile_values(inputs_[input].profile, traits, drawn, Random(seed).fork(id).fork(name));
+  if (is_cut) values = cutout->second.cut(values, shape);
   if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
     std::ranges::transform(values, values.begin(), with_four_bits);
   }
@@ -243,7 +277,7 @@ Case Trial::realise(const std::string& id, std::uint64_t seed) const {
   Tensors inputs;
   for (const ValueId input : graph().inputs) {
     const std::string& name = graph().name_of(input);
-    const Tensor& tensor = inputs.emplace_back(values_of(inputs.size(), Random(seed).fork(id).fork(name)));
+    const Tensor& tensor = inputs.emplace_back(values_of(inputs.size(), id, seed));
     if (tensor.count() > 0 && tensor.count() <= kMostWrittenEntries)
       keys["inputs"][name]["values"] = nested_lists(tensor.values(), tensor.shape());
   }
@@ -254,7 +288,7 @@ Case Trial::realise(const std::string& id, std::uint64_t seed) const {
   return spec;
 }
 
-std::string Trial::text() const {
+std::string Trial::text(const std::string& id, std::uint64_t seed) const {
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const TensorType& type = graph().type_of(graph().inputs[i]);
@@ -262,6 +296,8 @@ std::string Trial::text() const {
         fmt::format("{} {} {}", graph().name_of(graph().inputs[i]), to_text(type.shape), name_of(type.dtype));
     if (inputs_[i].layout != Layout::contiguous) part += fmt::format(" {}", name_of(inputs_[i].layout));
     if (inputs_[i].profile != Profile::plain) part += fmt::format(" ({})", phrase_of(inputs_[i].profile));
+    if (count_of(type.shape) > 0 && input_entries() <= kMostShownEntries)
+      part += fmt::format(" = {:.7g}", fmt::join(values_of(i, id, seed).values(), " "));
     parts.push_back(std::move(part));
   }
   const SpecJson attrs = sketch_.keys.value("attrs", SpecJson());
