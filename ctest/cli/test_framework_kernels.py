@@ -107,3 +107,15 @@ def test_a_file_that_forgets_its_framework_is_told(opvet):
     cases = [{"name": "exp", "op": "exp", "inputs": {"x": [4]}}]
     result = judge(opvet, "import torch\nexp = torch.exp", cases, status=1)["exp"]
     assert 'add FRAMEWORK = "torch"' in messages(result)
+
+
+@needs("jax")
+def test_jax_goes_on_after_its_compiled_code_is_cleared(opvet):
+    source = """
+        from opvet_bridge.adapters.jax_ops import exp, sum
+        from opvet_bridge.frameworks import jax_tensors
+        FRAMEWORK = "jax"
+        jax_tensors.GRAPHS_BETWEEN_CLEARINGS = 0
+        __name__ = "opvet_bridge.adapters.posing"  # only an adapter's graphs are compiled
+    """
+    assert statuses(judge(opvet, source, [exponentials("cleared", 2)], status=0)) == {"cleared": "passed"}

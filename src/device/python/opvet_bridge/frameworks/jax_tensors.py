@@ -43,10 +43,10 @@ class Tensors(Autograd):
             self.description += f", on {self.device.device_kind}"
 
     def begin(self, graph: Graph) -> None:
-        self.graphs.setdefault(graph)
-        if len(self.graphs) > GRAPHS_BETWEEN_CLEARINGS:
+        if graph not in self.graphs and len(self.graphs) >= GRAPHS_BETWEEN_CLEARINGS:
             self.graphs.clear()
             jax.clear_caches()
+        self.graphs.setdefault(graph)
         # 64-bit mode changes the default dtype of jnp.zeros and its like, so only a case that needs it gets it.
         # An index of the catalogue fits 32 bits.
         is_own = any(node.kind == NodeKind.OP and not node.in_catalogue for node in graph.nodes)
