@@ -22,7 +22,7 @@ const RegisterOp kSilu(elementwise(
      .formula = [](const Forward& f) { return undecided_at_infinity(f.in[0] * sigmoid(f.in[0]), f.in[0], false); }},
     [](Var x, Var, Var d) {
       const Var gate = sigmoid(x);
-      return d * (gate * (1 + x * (1 - gate)));
+      return (d * gate) * (1 + x * (1 - gate));  // the order that underflows first
     }));
 
 const RegisterOp kSoftplus(elementwise(

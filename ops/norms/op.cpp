@@ -19,7 +19,10 @@ struct RowStatistics {
     x = rescaled(input, unit);
     Var deviation = x;
     if (is_centred) {
-      mean = row_mean(x);
+      // A kernel subtracts the mean unscaled, and may flush the difference.
+      const DType working = is_half(input.dtype()) ? DType::float32 : input.dtype();
+      const Var flushed = rescaled(constant(x, least_normal(working) / unit_roundoff(working)), unit);
+      mean = jittered(row_mean(x), flushed, 0.5);
       deviation = jittered(x, x, 4) - mean;  // Welford's method rounds a running mean at each step
     }
     scale = 1 / sqrt(row_mean(deviation * deviation) + rescaled(rescaled(constant(x, eps), unit), unit));

@@ -7,18 +7,19 @@ namespace opvet {
 namespace {
 
 // Substitution rounds anew for each column, at the size of the terms of a·x. Where those or x overflow, an infinity
-// spreads through the column in a way that depends on the method.
+// spreads through the column in a way that depends on the method. Both may also be flushed to zero.
 template <class Real>
 void add_substitution_errors(OracleCall<Real>& call, Index matrix, Index which, Matrix<Real>& right) {
   const Index n = right.rows;
   Matrix<Real> sizes(call.exact_out[0], which, n, right.columns);
-  for (Real& entry : sizes.entries) entry = std::fabs(entry);
+  const auto flushed = [&](Real size) { return std::min<Real>(size, call.rounding.tiny) / 2; };
+  for (Real& entry : sizes.entries) entry = std::fabs(entry) + flushed(std::fabs(entry)) / call.rounding.unit;
   const Matrix<Real> errors = product(Matrix<Real>(call.inner_amplitude, matrix, n, n).view(), sizes.view());
   const double root = std::sqrt(static_cast<double>(n));
   for (std::size_t i = 0; i < errors.entries.size(); ++i) {
     const Real terms = errors.entries[i] / ((2 + root) * call.rounding.unit);
     const bool overflows = n > 1 && std::max(2 * terms, sizes.entries[i]) > call.rounding.largest;
-    right.entries[i] += overflows ? kNaN : errors.entries[i] / root * call.noise();
+    right.entries[i] += overflows ? kNaN : (errors.entries[i] / root + root * flushed(terms)) * call.noise();
   }
 }
 

@@ -35,6 +35,10 @@ class Elimination {
   }
 
  private:
+  explicit Elimination(Matrix<Real> matrix) : size_(matrix.rows), factors_(std::move(matrix)), order_(size_) {
+    eliminate();
+  }
+
   void eliminate() {
     std::iota(order_.begin(), order_.end(), 0);
     for (Index step = 0; step < size_; ++step) {
@@ -53,7 +57,24 @@ class Elimination {
     }
   }
 
-  // (2 + √n) c ‖l_i ∘ u_j‖₂. Other pivots fill other places, so no entry gets less than its row's and column's scale.
+  // ‖l_i ∘ u_j‖₂, in the original order of the rows.
+  Matrix<Real> term_sizes() const {
+    Matrix<Real> sizes(size_, size_);
+    for (Index i = 0; i < size_; ++i) {
+      for (Index j = 0; j < size_; ++j) {
+        Real squares = 0;
+        for (Index k = 0; k <= std::min(i, j); ++k) {
+          const Real term = (k == i ? 1 : factors_(i, k)) * factors_(k, j);
+          squares += term * term;
+        }
+        sizes(order_[i], j) = std::sqrt(squares);
+      }
+    }
+    return sizes;
+  }
+
+  // (2 + √n) c times the terms of the matrix or of its transpose, which is what LAPACK sees of a row-major one.
+  // Other pivots fill other places, so no entry gets less than its row's and column's scale.
   void keep_backward_error(OracleCall<Real>& call, Index which, const Matrix<Real>& original) const {
     std::vector<Real> row_scale(size_);
     std::vector<Real> column_scale(size_);
@@ -65,15 +86,12 @@ class Elimination {
     }
     call.inner_amplitude.resize(call.in[0].size());
     const Real unit = (2 + std::sqrt(static_cast<double>(size_))) * call.rounding.unit;
+    const Matrix<Real> by_rows = term_sizes();
+    const Matrix<Real> by_columns = Elimination(original.transposed()).term_sizes();
     for (Index i = 0; i < size_; ++i) {
       for (Index j = 0; j < size_; ++j) {
-        Real squares = 0;
-        for (Index k = 0; k <= std::min(i, j); ++k) {
-          const Real term = (k == i ? 1 : factors_(i, k)) * factors_(k, j);
-          squares += term * term;
-        }
-        const Real scale = std::max(std::sqrt(squares), std::min(row_scale[order_[i]], column_scale[j]));
-        call.inner_amplitude[(which * size_ + order_[i]) * size_ + j] = unit * scale;
+        const Real scale = std::max({by_rows(i, j), by_columns(j, i), std::min(row_scale[i], column_scale[j])});
+        call.inner_amplitude[(which * size_ + i) * size_ + j] = unit * scale;
       }
     }
   }

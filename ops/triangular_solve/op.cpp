@@ -48,8 +48,16 @@ void triangular_solve_oracle(OracleCall<Real>& call) {
 Vars triangular_solve_rule(const Backward& b) {
   const bool upper = b.attrs.flag("upper");
   const Var d_right = triangular_solve(swapped(b.in[0]), b.d_out[0], !upper);
-  return {sum_to(triangle(-matmul(d_right, b.out[0], false, true), upper), b.in[0].shape()),
-          sum_to(d_right, b.in[1].shape())};
+  Var d_a = -matmul(d_right, b.out[0], false, true);
+  const Index n = b.in[0].size(-1);
+  const Index columns = b.in[1].size(-1);
+  if (columns > n) {
+    // It is then cheaper to multiply first, as JAX does, and the product's rounding passes through a⁻ᵀ.
+    const Var inverse = triangular_solve(swapped(b.in[0]), identity_like(b.in[0], n), !upper);
+    const Var terms = matmul(emit("abs", {inverse}), emit("abs", {matmul(b.d_out[0], b.out[0], false, true)}));
+    d_a = jittered(d_a, terms, std::sqrt(static_cast<double>(columns)) / 4);
+  }
+  return {sum_to(triangle(d_a, upper), b.in[0].shape()), sum_to(d_right, b.in[1].shape())};
 }
 
 const RegisterOp kTriangularSolve(on_matrices(

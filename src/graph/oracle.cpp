@@ -188,11 +188,12 @@ class WideOracle final : public Oracle {
     for (const ValueId output : step.node->outputs) slots_[output].is_noisy = is_noisy;
   }
 
-  // A value below the least normal number may be flushed, and an intermediate that overflows decides nothing.
+  // A value, or a part of it, below the least normal number may be flushed. An intermediate that overflows decides
+  // nothing.
   static void add_range_errors(Slot& slot, const Rounding& rounding) {
     for (std::size_t i = 0; i < slot.amplitude.size(); ++i) {
       const Real size = std::fabs(slot.exact[i]);
-      if (size < rounding.tiny) slot.amplitude[i] += size / 2;
+      if (size * rounding.unit < rounding.tiny) slot.amplitude[i] += std::min<Real>(size, rounding.tiny) / 2;
       if (size > rounding.largest && !std::isinf(size) && slot.last_reader != nullptr) slot.amplitude[i] = kNaN;
     }
   }
