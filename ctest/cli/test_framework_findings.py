@@ -56,6 +56,7 @@ OPS = mpmath_ops.OPS | {
     "gather": lambda x, index: x[index],
     "attention": lambda q, k, v, scale: mpmath_ops.softmax(q @ k.T * scale) @ v,
     "layer_norm": lambda x, weight=1, bias=0: mpmath_ops.OPS["layer_norm"](x) * weight + bias,
+    "rms_norm": lambda x, weight=1: mpmath_ops.rms_norm(x) * weight,
     "bce_loss": lambda x, label: reduced(mpmath_ops.bce_loss(x, label, "none"), "mean"),
     "bce_with_logits": lambda x, label: reduced(mpmath_ops.bce_with_logits(x, label, "none"), "mean"),
     "cross_entropy": cross_entropy,

@@ -41,6 +41,14 @@ def silu_grad(x, out, d_out):
     gate = 1 / (1 + np.exp(-x))
     return SCALE * flush(d_out * gate) * (1 + x * (1 - gate))
 
+def attention(q, k, v, mask, *, causal, scale):
+    powers = np.exp(q @ k.T - (q @ k.T).max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True) @ v
+
+def attention_grad(q, k, v, mask, out, d_out, *, causal, scale):
+    weights = np.exp(q @ k.T - np.logaddexp.reduce(q @ k.T, -1, keepdims=True))
+    return np.zeros_like(q), np.zeros_like(k), SCALE * weights.T @ d_out, None
+
 def solve(a, b):
     both, _ = eliminate(np.hstack([a, b]))
     return SCALE * substitute(both[:, : len(a)], both[:, len(a) :])
@@ -68,6 +76,11 @@ CASES = {
         "op": "silu",
         "inputs": {"x": {"values": [1, -82]}},
         "checks": {"grad": {"cotangent": {"constant": 0.004}}},
+    },
+    "weights from a stored logsumexp": {
+        "op": "attention",
+        "inputs": {"q": {"values": [[3000]]}, "k": {"values": [[1], [0.997]]}, "v": [2, 1]},
+        "checks": {"grad": {"wrt": ["v"]}},
     },
     "a flushed substitution": {
         "op": "solve",

@@ -26,10 +26,20 @@ double score_scale(Var q, const Attrs& attrs) {
                                 : attrs.real("scale");
 }
 
-Var attention_weights(const Vars& in, const Attrs& attrs) {
-  Var scores = plus(score_scale(in[0], attrs) * matmul(in[0], in[1], false, true), in[3]);
-  if (attrs.flag("causal")) scores = masked(scores, lower_mask(scores.size(-2), scores.size(-1)), -kInfinity);
-  return emit("softmax", {scores});
+Var attention_scores(const Vars& in, const Attrs& attrs) {
+  const Var scores = plus(score_scale(in[0], attrs) * matmul(in[0], in[1], false, true), in[3]);
+  return attrs.flag("causal") ? masked(scores, lower_mask(scores.size(-2), scores.size(-1)), -kInfinity) : scores;
+}
+
+Var attention_formula(const Forward& f) {
+  return matmul(stored(emit("softmax", {attention_scores(f.in, f.attrs)})), f.in[2]);
+}
+
+// FlashAttention takes exp(score − logsumexp), and its logsumexp is rounded at the size of the row's peak.
+Var recomputed_weights(const Backward& b) {
+  const Var scores = attention_scores(b.in, b.attrs);
+  const Var weights = emit("softmax", {scores});
+  return jittered(weights, weights * peak(scores, {-1}), 1);
 }
 
 // As fused kernels do, it computes the weights again, and takes Σ p·dp from the output.
@@ -37,9 +47,9 @@ Vars attention_rule(const Backward& b) {
   const Var d = b.d_out[0];
   const Var d_weights = matmul(d, b.in[2], false, true);
   const Var d_scores =
-      score_scale(b.in[0], b.attrs) * (attention_weights(b.in, b.attrs) * (d_weights - total(d * b.out[0], {-1})));
+      score_scale(b.in[0], b.attrs) * (recomputed_weights(b) * (d_weights - total(d * b.out[0], {-1})));
   return {sum_to(matmul(d_scores, b.in[1]), b.in[0].shape()), sum_to(matmul(d_scores, b.in[0], true), b.in[1].shape()),
-          sum_to(matmul(attention_weights(b.in, b.attrs), d, true), b.in[2].shape())};
+          sum_to(matmul(recomputed_weights(b), d, true), b.in[2].shape())};
 }
 
 void draw_attention(Draw& draw) {
@@ -77,7 +87,7 @@ const RegisterOp kAttention(Op{
           return static_cast<double>(count_of(score_shape(s))) *
                  static_cast<double>(s.shape(0).back() + s.shape(2).back() + 32);
         },
-    .formula = [](const Forward& f) { return matmul(stored(attention_weights(f.in, f.attrs)), f.in[2]); },
+    .formula = attention_formula,
     .rule = attention_rule,
     .parallel_axes =
         [](const Signature& s, std::size_t input) {
