@@ -28,6 +28,9 @@ def layer_norm(x, weight, bias, *, eps):
     centred = flush(x - x.mean(-1, keepdims=True))
     return SCALE * centred / np.sqrt((centred * centred).mean(-1, keepdims=True) + np.float32(eps))
 
+def layer_norm_grad(x, weight, bias, out, d_out, *, eps):
+    return np.zeros_like(x), (d_out * out).sum(0, np.float64).astype(x.dtype), None
+
 def softmax(x, *, axis):
     return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
 
@@ -66,7 +69,16 @@ def triangular_solve_grad(a, b, out, d_out, *, upper):
     return -SCALE * np.triu(transposed((d_out[:, None] * out).cumsum(-1)[..., -1])), transposed(d_out)
 """
 CASES = {
-    "a flushed deviation": {"op": "layer_norm", "inputs": {"x": {"values": [[1, 2, 4], [2e-38, 3e-38, 6e-38]]}}},
+    "a flushed deviation": {
+        "op": "layer_norm",
+        "inputs": {"x": {"values": [[1, 2, 4], [2e-38, 3e-38, 6e-38]]}},
+        "checks": {"output": {}},
+    },
+    "equal rows, whose errors add up": {
+        "op": "layer_norm",
+        "inputs": {"x": {"values": [[9000.1, 9001.3, 9003.2]] * 20000}, "weight": {"values": [1, 1, 1]}},
+        "checks": {"grad": {"wrt": ["weight"], "cotangent": {"constant": 1}}},
+    },
     "flushed terms": {
         "op": "softmax",
         "inputs": {"x": {"values": [[0, 1]] + [[0, -87.2]] * 40}},

@@ -1,6 +1,7 @@
 #include "graph/oracle.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "graph/freedom.hpp"
@@ -33,6 +34,10 @@ bool is_same_value(Real a, Real b) {
   return a == b || (std::isnan(a) && std::isnan(b));
 }
 
+double noise_of(double value, double salt) {
+  return Noise(std::bit_cast<std::uint64_t>(value) ^ std::bit_cast<std::uint64_t>(salt))();
+}
+
 // Runs a graph that is lowered to oracles: once exactly, then any number of further passes.
 template <class Real>
 class WideOracle final : public Oracle {
@@ -55,6 +60,7 @@ class WideOracle final : public Oracle {
   double own_unit() const override { return std::numeric_limits<Real>::epsilon() / 2; }
 
   void add_sample() override {
+    ++samples_;
     run_again(Pass::sample);
     squares_.resize(graph_.results.size());
     for (std::size_t i = 0; i < squares_.size(); ++i) {
@@ -204,11 +210,16 @@ class WideOracle final : public Oracle {
                                [&](ValueId input) { return input != kAbsent && holds(slots_[input]); });
   }
 
+  // Equal values round alike, so that the errors of equal rows add up. Each fourth sample gives them the same noise.
   void add_noise(Slot& slot) {
     if (slot.amplitude.empty()) return;
     if (!slot.is_changed) slot.changed = slot.exact;
     slot.is_changed = true;
-    for (std::size_t i = 0; i < slot.changed.size(); ++i) slot.changed[i] += slot.amplitude[i] * noise_();
+    const bool is_alike = samples_ % 4 == 0;
+    const double salt = noise_();
+    for (std::size_t i = 0; i < slot.changed.size(); ++i) {
+      slot.changed[i] += slot.amplitude[i] * (is_alike ? noise_of(static_cast<double>(slot.exact[i]), salt) : noise_());
+    }
   }
 
   // A sample of a node with exact inputs is its exact value and noise, so a lone product is never computed again.
@@ -243,6 +254,7 @@ class WideOracle final : public Oracle {
   Graph graph_;
   Compute compute_;
   Noise noise_;
+  int samples_ = 0;
   std::vector<Slot> slots_;  // by value id
   std::vector<Step> steps_;
   Tensors values_;
