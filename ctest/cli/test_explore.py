@@ -6,32 +6,7 @@ from typing import NamedTuple
 
 import pytest
 from conftest import SANITIZED
-
-PRELUDE = """
-import numpy as np
-np.seterr(all="ignore")
-
-def wide(x):
-    return x.astype(np.float64)
-
-def rows_of(x, axes):
-    axes = list(range(x.ndim)) if axes is None else sorted(axis % x.ndim for axis in axes)
-    moved = np.moveaxis(x, axes, range(-len(axes), 0))
-    kept = moved.shape[: x.ndim - len(axes)]
-    return moved.reshape(*kept, int(np.prod(moved.shape[len(kept) :]))), tuple(axes)
-
-def reduction(formula):
-    def kernel(x, *, axes, keepdims):
-        rows, axes = rows_of(wide(x), axes)
-        out = np.asarray(formula(rows)).astype(x.dtype)
-        return np.expand_dims(out, axes) if keepdims else out
-    return kernel
-
-def product(x, y, transpose_x, transpose_y):
-    x = np.atleast_2d(x).mT if transpose_x else x
-    y = (y[:, None] if y.ndim == 1 else y).mT if transpose_y else y
-    return np.asarray(wide(x) @ wide(y)).astype(x.dtype), x.shape[-1]
-"""
+from exploring import distinct_failures, first_failed_check, write_kernels
 
 
 class Fault(NamedTuple):
@@ -178,19 +153,6 @@ def det_grad(x, out, d_out): return (d_out * out)[..., None, None] * np.linalg.p
         ["x holds"],
     ),
 }
-
-
-def write_kernels(opvet, dtypes, source, name="kernels.py"):
-    return opvet.write(name, f"{PRELUDE}\nDTYPES = {dtypes}\n{source}\n")
-
-
-def distinct_failures(report):
-    failures = [result for result in report["results"] if result["status"] in ("failed", "error")]
-    return [failure for failure in failures if "duplicate_of" not in failure]
-
-
-def first_failed_check(result):
-    return next(check for check in result["checks"] if check["status"] == result["status"])
 
 
 def without_times(report):
@@ -365,59 +327,3 @@ def test_a_bad_selection_is_refused(opvet, options, complaint):
 def test_an_op_that_the_device_lacks_verifies_nothing(opvet):
     kernels = write_kernels(opvet, SINGLE, "def neg(x): return np.asarray(-x)")
     assert "nothing was verified" in opvet("explore", "--device", kernels, "--op", "exp", "--cases", 2, status=2).stderr
-
-
-# The user's own ops
-
-GATE = {"name": "gate", "op": "gate", "inputs": {"x": [4, 6], "y": [4, 6]}, "outputs": ["out"]}
-DEFINITION = [
-    {"op": "tanh", "inputs": ["x"], "outputs": ["t"]},
-    {"op": "mul", "inputs": ["t", "y"], "outputs": ["out"]},
-]
-RIGHT_GATE = """
-def gate(x, y):
-    assert x.shape == y.shape
-    return (np.tanh(wide(x)) * y).astype(x.dtype)
-def gate_grad(x, y, out, d_out):
-    t = np.tanh(wide(x))
-    return (d_out * (1 - t * t) * y).astype(x.dtype), (d_out * t).astype(x.dtype)
-right = gate
-"""
-FLOATS = ["float16", "float32", "float64"]
-
-
-def explore_gate(opvet, source, expected, status, baseline=RIGHT_GATE):
-    spec = opvet.spec({**GATE, "definition": DEFINITION} if expected == "definition" else GATE)
-    options = ["--baseline", write_kernels(opvet, FLOATS, baseline, "eager.py")] if expected == "baseline" else []
-    kernels = write_kernels(opvet, FLOATS, RIGHT_GATE + source)
-    return opvet.report(
-        "explore", spec, "--device", kernels, *options, "--cases", 18, "--repro", "found", status=status
-    )
-
-
-@pytest.mark.parametrize("expected", ["definition", "baseline", "none"])
-def test_a_right_op_of_ones_own_passes(opvet, expected):
-    report = explore_gate(opvet, "", expected, status=0)
-    assert {result["dtype"] for result in report["results"] if result["status"] == "passed"} == set(FLOATS)
-
-
-@pytest.mark.parametrize("expected", ["definition", "baseline"])
-def test_sizes_of_ones_own_op_vary(opvet, expected):
-    source = "def gate(x, y): return right(x, y) * (np.arange(x.shape[-1]) < 64)"
-    found = distinct_failures(explore_gate(opvet, source, expected, status=1))
-    assert any("the last axis of x is over 64" in failure["needs"] for failure in found)
-    assert opvet.report("run", "found", "--device", "kernels.py", status=1)["summary"]["failed"] == len(found)
-
-
-def test_layouts_are_compared_without_expected_values(opvet):
-    source = "def gate(x, y): return right(x, y if y.flags.c_contiguous else y[::-1])\ndel gate_grad"
-    (failure,) = distinct_failures(explore_gate(opvet, source, "none", status=1))
-    assert "contiguous inputs gave another result" in first_failed_check(failure)["message"]
-
-
-def test_sizes_that_the_baseline_refuses_are_skipped(opvet):
-    even_only = "def gate(x, y):\n    assert x.shape[-1] % 2 == 0\n    return right(x, y)"
-    report = explore_gate(opvet, even_only, "baseline", status=0, baseline=RIGHT_GATE + even_only)
-    assert any("does not seem to take" in result.get("message", "") for result in report["results"])
-    (error,) = distinct_failures(explore_gate(opvet, even_only, "baseline", status=1))
-    assert error["status"] == "error"
