@@ -1,5 +1,6 @@
 """Options, exit status, the terminal, and where a spec may make opvet write."""
 
+import contextlib
 import os
 import pty
 import re
@@ -93,10 +94,13 @@ def test_filters_take_only_stars_and_question_marks(opvet):
 def on_a_terminal(opvet, *arguments, **environment):
     ours, theirs = pty.openpty()
     environment = {**opvet.environment, "TERM": "xterm", "NO_COLOR": "", **environment}
-    subprocess.run([PROGRAM, *arguments], cwd=opvet.folder, env=environment, stdout=theirs, stderr=theirs, check=False)
-    shown = os.read(ours, 1 << 16)
-    os.close(ours)
-    os.close(theirs)
+    shown = b""
+    with subprocess.Popen([PROGRAM, *arguments], cwd=opvet.folder, env=environment, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        # A read gives only what has arrived. A terminal ends with EIO, once its last writer has gone.
+        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while chunk := terminal.read(4096):
+                shown += chunk
     return shown
 
 
@@ -106,7 +110,8 @@ def test_colour_and_progress_are_for_terminals(opvet):
     arguments = ["run", "suite.json", "--device", "slow.py"]
     shown = on_a_terminal(opvet, *arguments)
     assert b"\r[1/1]" in shown and b"\x1b[1;31mFAIL" in shown
-    assert b"\x1b" not in on_a_terminal(opvet, "run", "suite.json", NO_COLOR="1")
+    plain = on_a_terminal(opvet, "run", "suite.json", NO_COLOR="1")
+    assert b"FAIL" in plain and b"\x1b" not in plain
     piped = opvet(*arguments, status=1)
     assert not set(piped.stdout + piped.stderr) & set("\r\x1b")
 
