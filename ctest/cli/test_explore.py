@@ -175,7 +175,26 @@ def test_a_fault_is_found_explained_and_replayed(opvet, name):
     assert any(map(is_explained, found)), [(failure["smallest"], failure.get("needs")) for failure in found]
     replayed = opvet.report("run", "found", "--device", kernels, "--device", "cpu", status=1)["results"]
     assert [result["status"] for result in replayed if result["device"] == "kernels"] == ["failed"] * len(found)
-    assert {result["status"] for result in replayed if result["device"] == "cpu"} <= {"passed", "inconclusive"}
+    assert {result["status"] for result in replayed if result["device"] == "cpu"} == {"passed"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clipped_output_at_the_end_of_the_range_is_not_called_stale(opvet, seed):
+    source = """
+def cross_entropy(x, label, *, ignore_index, reduction):
+    kept = label != ignore_index
+    shifted = wide(x[kept]) - x[kept].max(1, keepdims=True, initial=-np.inf)
+    shifted[np.isfinite(shifted) & (shifted < -1e30)] = -1e30
+    losses = np.zeros(len(x))
+    losses[kept] = np.log(np.exp(shifted).sum(1)) - shifted[np.arange(len(shifted)), label[kept]]
+    return np.asarray({"none": losses, "sum": losses.sum(), "mean": losses.sum() / kept.sum()}[reduction], x.dtype)"""
+    kernels = write_kernels(opvet, SINGLE, source)
+    found = distinct_failures(
+        opvet.report("explore", "--device", kernels, "--seed", seed, "--repro", "found", status=1)
+    )
+    assert {first_failed_check(failure)["check"] for failure in found} == {"output"}
+    assert f"0 passed, {len(found)} failed" in opvet("run", "found", "--device", kernels, status=1).stdout
+    opvet("run", "found", "--strict", status=0)
 
 
 def test_duplicates_are_told_once_with_the_smallest_case(opvet):

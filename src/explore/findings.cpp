@@ -19,6 +19,22 @@ struct Finding {
   const CaseResult* result;
 };
 
+// The guard against stale results also judges the halved inputs. Where only those have a verdict on the output, they
+// make the better example: a right kernel passes it, and it names the wrong value and not the guard.
+void halve_if_clearer(Failure& failure, const Runner& runner) {
+  CaseResult& result = *failure.result;
+  const double timeout = runner.options.timeout;
+  const auto is_open = [](const CheckResult& check) {
+    return check.check == "output" && check.status == Status::inconclusive;
+  };
+  if (symptom_of(result, timeout).check != "guard" || std::ranges::none_of(result.checks, is_open)) return;
+  Trial halved = failure.trial.halved();
+  CaseResult clearer = runner.judge(halved, result.id, timeout);
+  if (clearer.status != Status::failed || symptom_of(clearer, timeout).check != "output") return;
+  failure.trial = std::move(halved);
+  result.checks = std::move(clearer.checks);
+}
+
 Finding investigate(const Failure& failure, const Runner& runner) {
   CaseResult& result = *failure.result;
   Finding finding{symptom_of(result, runner.options.timeout), failure.trial, {}, &result};
@@ -48,7 +64,8 @@ void sort_out_failures(std::vector<Failure> failures, const Runner& runner) {
   std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.trial.entries(); });
   std::vector<Finding> findings;
   std::vector<Symptom> shrunk;
-  for (const Failure& failure : failures) {
+  for (Failure& failure : failures) {
+    if (!runner.observer.interrupted()) halve_if_clearer(failure, runner);
     CaseResult& result = *failure.result;
     const Symptom symptom = symptom_of(result, runner.options.timeout);
     auto known = std::ranges::find_if(findings, [&](const Finding& finding) {

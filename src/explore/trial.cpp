@@ -213,6 +213,7 @@ std::optional<Trial> Trial::with(const Settings& changes, AxisEnd end) const {
   std::optional<Trial> changed = make(*subject_, Chooser(all));
   if (!changed) return changed;
   changed->cutouts_ = cutouts_;
+  changed->is_halved_ = is_halved_;
   for (std::size_t i = 0; end == AxisEnd::tail && i < std::min(inputs_.size(), changed->inputs_.size()); ++i) {
     const auto cutout = changed->cutouts_.find(graph().name_of(graph().inputs[i]));
     if (cutout != changed->cutouts_.end()) cutout->second.keep_tail(distinct_shape(i), changed->distinct_shape(i));
@@ -235,6 +236,12 @@ Trial Trial::packed() const {
     if (choice.key.kind == ChoiceKind::layout) layouts[choice.key] = choice.simplest();
   }
   return with(layouts).value_or(*this);
+}
+
+Trial Trial::halved() const {
+  Trial copy = *this;
+  copy.is_halved_ = true;
+  return copy;
 }
 
 bool Trial::is_as_given() const {
@@ -266,6 +273,9 @@ Tensor Trial::values_of(std::size_t input, const std::string& id, std::uint64_t 
   if (is_cut) values = cutout->second.cut(values, shape);
   if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
     std::ranges::transform(values, values.begin(), with_four_bits);
+  }
+  if (is_halved_ && is_float(type.dtype)) {
+    for (double& value : values) value /= 2;
   }
   values.resize(count_of(type.shape));
   return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
@@ -300,6 +310,7 @@ std::string Trial::text(const std::string& id, std::uint64_t seed) const {
       part += fmt::format(" = {:.7g}", fmt::join(values_of(i, id, seed).values(), " "));
     parts.push_back(std::move(part));
   }
+  if (is_halved_) parts.emplace_back("inputs halved");
   const SpecJson attrs = sketch_.keys.value("attrs", SpecJson());
   for (const auto& item : attrs.items()) parts.push_back(item.key() + "=" + item.value().dump());
   return fmt::format("{}", fmt::join(parts, ", "));

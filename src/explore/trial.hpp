@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "explore/cutout.hpp"
 #include "explore/subject.hpp"
 
@@ -18,8 +20,8 @@ class Trial {
   const std::vector<Choice>& choices() const { return choices_; }
   Settings settings() const;
   // Equal for trials that make the same case.
-  using Identity = std::pair<Settings, std::map<std::string, Cutout>>;
-  Identity identity() const { return {settings(), cutouts_}; }
+  using Identity = std::tuple<Settings, std::map<std::string, Cutout>, bool>;
+  Identity identity() const { return {settings(), cutouts_, is_halved_}; }
   std::optional<Index> value_of(const ChoiceKey& key) const;
   DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
   // Of its inputs and of every node's outputs.
@@ -39,6 +41,8 @@ class Trial {
   Trial pinned() const;
   // The same with every input contiguous.
   Trial packed() const;
+  // The same with every float input halved, and so are its variants.
+  Trial halved() const;
   // Whether it has the sizes, the dtype and the kind of values of the user's case.
   bool is_as_given() const;
   // Its values depend on the seed and the id. Throws InputError.
@@ -66,6 +70,7 @@ class Trial {
   Sketch sketch_;
   std::vector<InputPlan> inputs_;
   bool has_few_digits_ = false;
+  bool is_halved_ = false;
   std::vector<Choice> choices_;
   std::map<std::string, Cutout> cutouts_;  // by input
 };
