@@ -12,9 +12,19 @@ include(Settings)
 include(Dependencies)
 
 # In the order of their dependencies.
-foreach(folder src/tensor src/graph ops src/device src/store src/spec src/check src/run src/diff src/report src/explore src/cli)
+foreach(folder src/base src/tensor src/graph src/oracle ops src/device src/store src/spec src/check src/run src/diff
+               src/report src/explore src/cli)
   add_subdirectory(${folder})
 endforeach()
+
+set(layers ${PROJECT_SOURCE_DIR}/scripts/cmake/Layers.cmake)
+file(GLOB_RECURSE layered CONFIGURE_DEPENDS src/*.[ch]pp ops/*.[ch]pp ops/*.cu ops/*.cuh)
+add_custom_command(OUTPUT layers.checked
+                   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${layers}
+                   COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+                   DEPENDS ${layers} ${layered} COMMENT "Checking which folder includes which" VERBATIM)
+add_custom_target(opvet_layers DEPENDS layers.checked)
+add_dependencies(opvet_base opvet_layers)
 
 include(Packaging)
 

@@ -1,10 +1,6 @@
-# Each op's folder holds its description and, in kernel*.cpp, its kernels. Ops register themselves, so the library is
-# linked whole.
-file(GLOB descriptions CONFIGURE_DEPENDS */*.cpp)
-list(FILTER descriptions EXCLUDE REGEX "/kernel[^/]*\\.cpp$|/backend/[^/]*$")
-add_library(opvet_op_descriptions STATIC ${descriptions})
+# Everything but the kernels. Ops register themselves, so the library is linked whole.
+opvet_library(op_descriptions EXCEPT "/kernel[^/]*$|^backend/" LINKS opvet_oracle)
 target_include_directories(opvet_op_descriptions PRIVATE .)
-target_link_libraries(opvet_op_descriptions PUBLIC opvet_graph)
 add_library(opvet_ops INTERFACE)
 target_link_libraries(opvet_ops INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,opvet_op_descriptions>)
 

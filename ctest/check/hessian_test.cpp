@@ -1,5 +1,5 @@
+#include "base/error.hpp"
 #include "check/planted.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet::planted {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "check/checks.hpp"
 #include "run/expectation.hpp"
-#include "spec/load.hpp"
+#include "spec/read/load.hpp"
 
 // Judges cases on the oracle with a fault planted in it.
 namespace opvet::planted {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "device/pool.hpp"
+#include "device/pool/worker_pool.hpp"
 
 namespace opvet {
 namespace {

@@ -1,4 +1,4 @@
-#include "device/pool.hpp"
+#include "device/pool/worker_pool.hpp"
 
 #include <gmock/gmock.h>
 

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <set>
 
-#include "tensor/error.hpp"
-#include "tensor/portable_math.hpp"
+#include "base/error.hpp"
+#include "base/portable_math.hpp"
 
 namespace opvet {
 namespace {

@@ -1,6 +1,6 @@
+#include "base/error.hpp"
 #include "fuzz/targets.hpp"
 #include "store/npy_header.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 

@@ -1,10 +1,10 @@
+#include "base/error.hpp"
 #include "fuzz/targets.hpp"
 #include "report/json_report.hpp"
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
 #include "report/merge.hpp"
 #include "report/terminal.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 

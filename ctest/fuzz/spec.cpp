@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "fuzz/targets.hpp"
-#include "spec/load.hpp"
-#include "tensor/error.hpp"
+#include "spec/read/load.hpp"
 
 namespace opvet {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "drawn_case.hpp"
 #include "graph/identity.hpp"
-#include "graph/oracle.hpp"
 #include "graph/validate.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opvet {
 namespace {

@@ -7,7 +7,7 @@
 #include "drawn_case.hpp"
 #include "graph/freedom.hpp"
 #include "graph/lower.hpp"
-#include "graph/oracle.hpp"
+#include "oracle/oracle.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/linalg.hpp"

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "support/sum_model.hpp"
-#include "svd/jacobi.hpp"
-#include "tensor/random.hpp"
+#include "base/random.hpp"
+#include "catalogue/svd/jacobi.hpp"
+#include "oracle/sum_model.hpp"
 
 namespace opvet {
 namespace {

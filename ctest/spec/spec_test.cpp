@@ -6,12 +6,12 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "spec/example.hpp"
-#include "spec/keys.hpp"
-#include "spec/limits.hpp"
-#include "spec/load.hpp"
-#include "tensor/error.hpp"
-#include "tensor/nearest.hpp"
+#include "base/error.hpp"
+#include "base/nearest.hpp"
+#include "spec/describe/example.hpp"
+#include "spec/json/keys.hpp"
+#include "spec/json/limits.hpp"
+#include "spec/read/load.hpp"
 
 namespace opvet {
 namespace {
@@ -237,7 +237,7 @@ TEST(Spec, DamagedTextGivesCasesOrAnInputError) {
 }
 
 TEST(Spec, TheSchemaHasTheParsersKeysAndChoices) {
-  auto schema = nlohmann::json::parse(std::ifstream(OPVET_SOURCE_DIR "/src/spec/spec.schema.json"));
+  auto schema = nlohmann::json::parse(std::ifstream(OPVET_SOURCE_DIR "/src/spec/schema/spec.schema.json"));
   auto& definitions = schema["definitions"];
   definitions["spec"]["properties"] = schema["properties"];
   const std::map<std::string, keys::Keys> objects{{"spec", keys::kSpec},

@@ -9,11 +9,11 @@
 #include <numeric>
 #include <random>
 
+#include "base/error.hpp"
 #include "store/archive.hpp"
 #include "store/atomic_file.hpp"
 #include "store/case_file.hpp"
 #include "store/npy_header.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

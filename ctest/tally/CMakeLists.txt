@@ -1,1 +1,1 @@
-opvet_test(tally LINKS opvet_tally)
+opvet_test(tally LINKS opvet_verdict)

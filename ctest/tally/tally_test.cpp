@@ -1,4 +1,4 @@
-#include "check/tally.hpp"
+#include "check/verdict/tally.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,5 @@
 # The built-in kernels. Every source here, and each op's kernel.cpp, is compiled for both devices.
-file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/ops/*/kernel*.cpp)
-list(REMOVE_DUPLICATES shared_sources)
+file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/ops/catalogue/*/kernel*.cpp)
 
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 add_library(opvet_cpu_archive STATIC ${shared_sources} ${cpu_sources})

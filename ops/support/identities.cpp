@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "graph/freedom.hpp"
-#include "graph/oracle.hpp"
+#include "oracle/oracle.hpp"
 #include "support/linalg.hpp"
 
 namespace opvet {

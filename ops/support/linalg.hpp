@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/identity.hpp"
-#include "graph/oracle_call.hpp"
+#include "oracle/oracle_call.hpp"
 #include "support/describe.hpp"
 
 // Pieces of the descriptions of linear algebra.

@@ -1,6 +1,6 @@
 #include "support/matrix.hpp"
 
-#include "tensor/vectorize.hpp"
+#include "base/vectorize.hpp"
 
 namespace opvet {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/oracle_call.hpp"
+#include "oracle/oracle_call.hpp"
 
 // Loops that the oracles of many ops share.
 namespace opvet {

@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "support/sum_model.hpp"
-#include "tensor/parallel.hpp"
-#include "tensor/vectorize.hpp"
+#include "base/thread_pool.hpp"
+#include "base/vectorize.hpp"
+#include "oracle/sum_model.hpp"
 
 namespace opvet {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/oracle_call.hpp"
+#include "oracle/oracle_call.hpp"
 
 // The oracle's matrix product. It shares nothing with the BLAS that `cpu` calls.
 namespace opvet {

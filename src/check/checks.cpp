@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
-#include "check/compare.hpp"
+#include "check/gradient/gradient.hpp"
+#include "check/guards/repeat_guards.hpp"
+#include "check/hessian/higher_order.hpp"
+#include "check/output/output.hpp"
+#include "check/output/properties.hpp"
 
 namespace opvet {
 namespace {
@@ -42,13 +46,6 @@ Verdicts run_stage(Trial& trial, const Stage& stage) {
 }
 
 }  // namespace
-
-CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
-  Status status = Status::error;
-  if (failure.fault == Fault::unsupported) status = Status::skipped;
-  if (failure.fault == Fault::malformed || failure.fault == Fault::guard) status = Status::failed;
-  return {.check = failure.fault == Fault::guard ? "guard" : check, .status = status, .message = failure.what()};
-}
 
 Verdicts run_checks(Trial& trial) {
   const Checks& checks = trial.spec.checks;

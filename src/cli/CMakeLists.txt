@@ -1,10 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-add_library(opvet_cli STATIC ${sources})
-target_link_libraries(opvet_cli PUBLIC opvet_report opvet_explore opvet_diff PRIVATE CLI11::CLI11)
-set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS OPVET_VERSION="${PROJECT_VERSION}")
+opvet_library(cli EXCEPT ^main.cpp LINKS opvet_report opvet_explore opvet_diff)
+target_link_libraries(opvet_cli PRIVATE CLI11::CLI11)
+set_source_files_properties(output/versions.cpp PROPERTIES COMPILE_DEFINITIONS OPVET_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(parse_arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(opvet main.cpp)
 target_link_libraries(opvet PRIVATE opvet_cli opvet_ops)

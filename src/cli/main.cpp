@@ -3,9 +3,9 @@
 #include <exception>
 #include <new>
 
-#include "cli/commands.hpp"
-#include "cli/console.hpp"
-#include "cli/progress.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/terminal/console.hpp"
+#include "cli/terminal/progress.hpp"
 
 int main(int count, char** words) {
   using namespace opvet;

@@ -1,4 +1,4 @@
-opvet_library(device LINKS opvet_graph Threads::Threads)
+opvet_library(device EXCEPT ^worker/ LINKS opvet_oracle Threads::Threads)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.cpp)
 add_executable(opvet-worker ${worker_sources})

@@ -1,11 +1,12 @@
+#include "device/address.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
-#include "device/pool.hpp"
-#include "tensor/error.hpp"
+#include "base/error.hpp"
 
 namespace opvet {
 namespace {

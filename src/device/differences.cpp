@@ -5,10 +5,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/vectorize.hpp"
 #include "device/device.hpp"
 #include "graph/freedom.hpp"
 #include "tensor/convert.hpp"
-#include "tensor/vectorize.hpp"
 
 namespace opvet {
 namespace {

@@ -1,5 +1,5 @@
 #include "device/device.hpp"
-#include "graph/oracle.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opvet {
 

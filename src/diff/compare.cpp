@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "check/tally.hpp"
+#include "check/verdict/tally.hpp"
 #include "diff/survey.hpp"
 #include "tensor/convert.hpp"
 

@@ -2,8 +2,9 @@
 
 #include <optional>
 
-#include "check/verdict.hpp"
-#include "run/options.hpp"
+#include "check/verdict/verdict.hpp"
+#include "result/observer.hpp"
+#include "spec/case.hpp"
 #include "store/dataset.hpp"
 
 namespace opvet {

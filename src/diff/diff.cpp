@@ -6,9 +6,9 @@
 #include <chrono>
 #include <unordered_set>
 
+#include "base/error.hpp"
 #include "diff/compare.hpp"
 #include "store/archive.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

@@ -5,8 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "run/options.hpp"
-#include "run/result.hpp"
+#include "result/observer.hpp"
+#include "result/result.hpp"
+#include "spec/case.hpp"
 
 namespace opvet {
 

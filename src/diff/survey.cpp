@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "tensor/vectorize.hpp"
+#include "base/vectorize.hpp"
 
 namespace opvet {
 namespace {

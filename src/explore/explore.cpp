@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "explore/coverage.hpp"
-#include "explore/findings.hpp"
-#include "explore/schedule.hpp"
-#include "explore/subjects.hpp"
+#include "explore/schedule/schedule.hpp"
+#include "explore/select_subjects.hpp"
+#include "explore/shrink/findings.hpp"
 #include "run/shard.hpp"
 
 namespace opvet::explorer {

@@ -5,9 +5,9 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "report/json_report.hpp"
 #include "report/text.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

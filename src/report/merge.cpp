@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.hpp"
 #include "report/summary.hpp"
 #include "report/wording.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

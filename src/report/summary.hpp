@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "run/result.hpp"
+#include "result/result.hpp"
 
 // What the results of a report add up to.
 namespace opvet {

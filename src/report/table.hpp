@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "run/result.hpp"
+#include "result/result.hpp"
 
 namespace opvet {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.hpp"
 #include "run/case_files.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "tensor/error.hpp"
-#include "tensor/nearest.hpp"
+#include "base/error.hpp"
+#include "base/nearest.hpp"
 
 namespace opvet {
 namespace {

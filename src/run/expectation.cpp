@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "check/validate.hpp"
+#include "check/trial/validate.hpp"
 #include "run/case_files.hpp"
 
 namespace opvet {

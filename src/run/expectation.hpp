@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/trial.hpp"
-#include "check/verdict.hpp"
+#include "check/trial/trial.hpp"
+#include "check/verdict/verdict.hpp"
 #include "run/case_data.hpp"
 
 // What a case's op and checks refuse: a spec error, unless the case expects it.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "run/result.hpp"
+#include "result/observer.hpp"
 #include "spec/case.hpp"
 
 namespace opvet {
@@ -19,17 +19,6 @@ struct RunOptions {
   bool strict = false;
   std::optional<Bound> bound;   // from --rtol and --atol
   std::filesystem::path repro;  // a folder; empty for none
-};
-
-// Follows a run. Calls come one at a time, from any thread; only `interrupted` may overlap the others.
-class Observer {
- public:
-  virtual ~Observer() = default;
-
-  virtual void started(std::size_t /*result_count*/) {}
-  virtual void finished(const CaseResult& /*result*/) {}
-  // Once true, the run stops soon, and reports what has finished as incomplete.
-  virtual bool interrupted() const { return false; }
 };
 
 }  // namespace opvet

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.hpp"
 #include "run/case_files.hpp"
 #include "run/expectation.hpp"
 #include "run/results_in_order.hpp"
 #include "store/atomic_file.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/bench.hpp"
+#include "run/case_runner.hpp"
 
 namespace opvet {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/thread_pool.hpp"
 #include "run/case_files.hpp"
 #include "run/expectation.hpp"
 #include "run/results_in_order.hpp"
-#include "tensor/parallel.hpp"
 
 namespace opvet {
 namespace {

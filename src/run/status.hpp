@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/result.hpp"
+#include "result/result.hpp"
 
 namespace opvet {
 

@@ -8,7 +8,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/op_error.hpp"
-#include "graph/oracle.hpp"
+#include "oracle/oracle.hpp"
 #include "tensor/fill.hpp"
 
 namespace opvet {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.hpp"
 #include "store/hdf5_dataset.hpp"
 #include "store/input_file.hpp"
 #include "store/natural_order.hpp"
 #include "store/npy.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

@@ -11,7 +11,7 @@
 #include <random>
 #include <utility>
 
-#include "tensor/error.hpp"
+#include "base/error.hpp"
 
 namespace opvet {
 namespace {

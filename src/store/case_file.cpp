@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/nearest.hpp"
 #include "store/case_layout.hpp"
 #include "store/hdf5_dataset.hpp"
 #include "store/input_file.hpp"
 #include "store/npy.hpp"
-#include "tensor/error.hpp"
-#include "tensor/nearest.hpp"
 
 namespace opvet {
 namespace {

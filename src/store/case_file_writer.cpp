@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.hpp"
 #include "store/atomic_file.hpp"
 #include "store/case_file.hpp"
 #include "store/case_layout.hpp"
 #include "store/hdf5_types.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 

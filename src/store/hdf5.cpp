@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.hpp"
 #include "store/input_file.hpp"
 #include "store/natural_order.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet::hdf5 {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.hpp"
+#include "base/nearest.hpp"
 #include "store/hdf5_types.hpp"
-#include "tensor/error.hpp"
-#include "tensor/nearest.hpp"
 
 namespace opvet::hdf5 {
 namespace {

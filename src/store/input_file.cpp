@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tensor/error.hpp"
+#include "base/error.hpp"
 
 namespace opvet {
 namespace {

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <set>
 
-#include "tensor/error.hpp"
+#include "base/error.hpp"
 
 namespace opvet {
 namespace {

@@ -1,3 +1,2 @@
-opvet_library(tensor LINKS fmt::fmt Threads::Threads)
-target_include_directories(opvet_tensor SYSTEM PRIVATE ${OPVET_RANDOM123_INCLUDE})
+opvet_library(tensor LINKS opvet_base)
 target_compile_options(opvet_tensor PRIVATE $<$<CONFIG:Release>:-O3>)

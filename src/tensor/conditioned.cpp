@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
-#include "tensor/portable_math.hpp"
-#include "tensor/vectorize.hpp"
+#include "base/portable_math.hpp"
+#include "base/vectorize.hpp"
 
 namespace opvet {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-#include "tensor/vectorize.hpp"
+#include "base/vectorize.hpp"
 
 namespace opvet {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.hpp"
+#include "base/portable_math.hpp"
 #include "tensor/conditioned.hpp"
 #include "tensor/convert.hpp"
-#include "tensor/error.hpp"
-#include "tensor/portable_math.hpp"
 
 namespace opvet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tensor/random.hpp"
+#include "base/random.hpp"
 #include "tensor/tensor.hpp"
 
 namespace opvet {

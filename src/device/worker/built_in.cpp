@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/roles.hpp"
+#include "device/wire/roles.hpp"
 #include "device/worker/frame.hpp"
 #include "graph/lower.hpp"
 

@@ -7,9 +7,9 @@
 #include <map>
 #include <utility>
 
+#include "base/error.hpp"
 #include "device/device.hpp"
 #include "device/worker/memory.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <system_error>
 
-#include "device/channel.hpp"
 #include "device/device.hpp"
+#include "device/wire/channel.hpp"
 
 namespace opvet {
 namespace {

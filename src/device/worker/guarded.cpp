@@ -6,7 +6,7 @@
 #include <atomic>
 #include <csignal>
 
-#include "device/roles.hpp"
+#include "device/wire/roles.hpp"
 #include "device/worker/guarded_buffer.hpp"
 
 namespace opvet {

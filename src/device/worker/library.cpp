@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tensor/error.hpp"
+#include "base/error.hpp"
 
 namespace opvet {
 namespace {

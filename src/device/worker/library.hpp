@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "device/protocol.hpp"
+#include "device/wire/protocol.hpp"
 #include "device/worker/memory.hpp"
 
 namespace opvet {

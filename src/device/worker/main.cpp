@@ -8,11 +8,11 @@
 #include <cstdio>
 
 #include "backend/cpu_plugin.hpp"
-#include "device/pool.hpp"
+#include "base/error.hpp"
+#include "device/address.hpp"
 #include "device/worker/built_in.hpp"
 #include "device/worker/frame.hpp"
 #include "device/worker/guarded.hpp"
-#include "tensor/error.hpp"
 
 namespace opvet {
 namespace {

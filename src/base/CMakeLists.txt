@@ -1,0 +1,3 @@
+opvet_library(base LINKS fmt::fmt Threads::Threads)
+target_include_directories(opvet_base SYSTEM PRIVATE ${OPVET_RANDOM123_INCLUDE})
+target_compile_options(opvet_base PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -1,0 +1,171 @@
+#include "check/compare/compare.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/verdict/tally.hpp"
+
+namespace opvet {
+namespace {
+
+using Allowance = Estimate::Allowance;
+
+// An infinity is the right rounding of a value that is, or may be, beyond the dtype's range.
+Tensor with_overflows(const Tensor& actual, const Tensor& expected, const Tensor& allowed, DType dtype) {
+  const std::span got = actual.entries<double>();
+  if (std::ranges::none_of(got, [](double value) { return std::isinf(value); })) return expected;
+  Tensor patched = expected.clone();
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    double& value = patched.entries<double>()[i];
+    const double reach = (got[i] > 0 ? value : -value) + allowed.entries<double>()[i];
+    if (std::isinf(got[i]) && std::isfinite(value) && reach >= largest_finite(dtype)) value = got[i];
+  }
+  return patched;
+}
+
+std::vector<Index> find_mismatches(const Tensor& actual, const Tensor& expected, const Tensor& allowed) {
+  const std::span got = actual.entries<double>();
+  const std::span wanted = expected.entries<double>();
+  const std::span limit = allowed.entries<double>();
+  std::vector<Index> mismatches;
+  for (Index i = 0; i < actual.count(); ++i) {
+    const double error = std::fabs(got[i] - wanted[i]);
+    if (!(error <= limit[i]) && !(error_ratio(got[i], wanted[i], limit[i]) <= 1)) mismatches.push_back(i);
+  }
+  return mismatches;
+}
+
+Tensor derived_allowance(const Comparer& comparer, const Expected& expected, Allowance allowance) {
+  Tensor allowed = comparer.estimate.allowed(comparer.result, allowance).reshaped(expected.values.shape());
+  if (!expected.rounded_in || !is_float(*expected.rounded_in) || !is_float(comparer.dtype)) return allowed;
+  const double unit = unit_roundoff(*expected.rounded_in);
+  const double share = unit / unit_roundoff(comparer.dtype);
+  for (Index i = 0; i < allowed.count(); ++i) {
+    double& entry = allowed.entries<double>()[i];
+    const double size = std::fabs(expected.values.entries<double>()[i]);
+    entry += share * entry + (share > 1 && std::isfinite(size) ? unit * size + least_error(*expected.rounded_in) : 0);
+  }
+  return allowed;
+}
+
+// An all-zero answer would pass, though the tensor is not truly zero.
+bool is_vacuous(const Comparer& comparer, const Tensor& allowed) {
+  const Tensor value = comparer.estimate.value(comparer.result);
+  const double zero_share = comparer.estimate.zero_share(comparer.result);
+  std::vector<Index> hidden;
+  for (Index i = 0; i < allowed.count(); ++i) {
+    const double size = std::fabs(value.entries<double>()[i]);
+    const double limit = allowed.entries<double>()[i];
+    if (std::isfinite(limit) && !(size <= limit)) return false;
+    if (!(size <= (std::isfinite(limit) ? zero_share * limit : 0) + 4 * least_error(comparer.dtype)))
+      hidden.push_back(i);
+  }
+  if (hidden.empty()) return false;
+  const std::vector<bool> open = comparer.estimate.marked(Mark::convention, comparer.result);
+  return open.empty() || std::ranges::any_of(hidden, [&](Index i) { return !open[i]; });
+}
+
+}  // namespace
+
+Tensor explicit_allowance(const Tensor& expected, Bound bound) {
+  Tensor allowed(DType::float64, expected.shape());
+  std::ranges::transform(expected.entries<double>(), allowed.entries<double>().begin(), [&](double value) {
+    return bound.atol + (std::isfinite(value) ? bound.rtol * std::fabs(value) : 0);
+  });
+  return allowed;
+}
+
+void leave_undecided(Tensor& allowed, const std::vector<bool>& marks) {
+  for (std::size_t i = 0; i < marks.size(); ++i) {
+    if (marks[i]) allowed.entries<double>()[i] = kInfinity;
+  }
+}
+
+Expected rounded_values(const Tensor& tensor, std::string source) {
+  return {tensor.cast(DType::float64), std::move(source), tensor.dtype()};
+}
+
+Comparison Comparer::operator()(const Tensor& actual_values, const Expected& given,
+                                const std::vector<bool>& excused) const {
+  if (!given.values || !same_shape(actual_values.shape(), given.values.shape())) {
+    CheckResult verdict = verdict_of(
+        Status::failed, given.values ? fmt::format("has shape {}, and the expected values {}",
+                                                   to_text(actual_values.shape()), to_text(given.values.shape()))
+                                     : "has no counterpart among the expected values");
+    verdict.source = given.source;
+    return {verdict};
+  }
+  const Tensor actual = actual_values.cast(DType::float64);
+  Expected expected{given.values.reshaped(actual.shape()), given.source, given.rounded_in};
+  if (!bound && estimate.is_unrounded(result)) expected.values = expected.values.cast(dtype).cast(DType::float64);
+
+  Comparison comparison;
+  Tensor patched;
+  const auto measure = [&](Tensor allowed) {
+    for (std::size_t i = 0; i < excused.size(); ++i) {
+      if (excused[i] && std::isfinite(actual.entries<double>()[i])) allowed.entries<double>()[i] = kInfinity;
+    }
+    patched = with_overflows(actual, expected.values, allowed, dtype);
+    comparison.mismatches = find_mismatches(actual, patched, allowed);
+    comparison.allowed = std::move(allowed);
+    return comparison.mismatches.empty();
+  };
+
+  if (!bound) {
+    while (!measure(derived_allowance(*this, expected, Allowance::least)) && estimate.refine()) {
+    }
+    Tensor likely = derived_allowance(*this, expected, Allowance::likely);
+    // Only all the samples can tell whether a blunt check sees anything.
+    while (resolution_of(expected.values, likely).value_or(0) > 0.125 && estimate.refine()) {
+      likely = derived_allowance(*this, expected, Allowance::likely);
+    }
+    const bool is_blind = is_float(dtype) && is_vacuous(*this, likely);
+    const std::optional<double> resolution = resolution_of(expected.values, likely);
+    measure(std::move(likely));
+    comparison.verdict = tally(actual, patched, comparison.allowed);
+    comparison.verdict.resolution = resolution;
+    if (is_blind && comparison.verdict.status == Status::passed) {
+      comparison.verdict.status = Status::inconclusive;
+      comparison.verdict.message =
+          fmt::format("rounding in {} could hide any error here: an all-zero answer would pass", name_of(dtype));
+    }
+  } else {
+    if (!measure(explicit_allowance(expected.values, *bound))) {
+      leave_undecided(comparison.allowed, estimate.marked(Mark::convention, result));
+      measure(comparison.allowed);
+    }
+    comparison.verdict = tally(actual, patched, comparison.allowed);
+    comparison.verdict.resolution = resolution_of(expected.values, comparison.allowed);
+  }
+  comparison.verdict.source = expected.source;
+  for (Index i = 0; i < patched.count(); ++i) {
+    const bool has_overflowed =
+        std::isinf(patched.entries<double>()[i]) && std::isfinite(expected.values.entries<double>()[i]);
+    if (has_overflowed) comparison.allowed.entries<double>()[i] = kInfinity;
+  }
+  return comparison;
+}
+
+CheckResult tally(const Tensor& actual, const Tensor& expected, const Tensor& allowed) {
+  Tally sum(actual.shape());
+  sum.add(actual.entries<double>(), expected.entries<double>(), allowed.entries<double>());
+  return sum.result();
+}
+
+std::optional<double> resolution_of(const Tensor& expected, const Tensor& allowed) {
+  constexpr Index kMostSamples = 1024;
+  std::vector<double> shares;
+  const Index stride = (expected.count() / kMostSamples) | 1;
+  for (Index i = 0; i < expected.count(); i += stride) {
+    const double share = allowed.entries<double>()[i] / std::fabs(expected.entries<double>()[i]);
+    if (std::isfinite(share) && std::isfinite(expected.entries<double>()[i])) shares.push_back(share);
+  }
+  if (shares.empty()) return std::nullopt;
+  const auto quartile = shares.begin() + std::ssize(shares) / 4;
+  std::ranges::nth_element(shares, quartile);
+  return *quartile;
+}
+
+}  // namespace opvet

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "check/expected/estimate.hpp"
+#include "check/verdict/verdict.hpp"
+
+namespace opvet {
+
+struct Expected {
+  Tensor values;  // float64
+  std::string source;
+  std::optional<DType> rounded_in;  // where they come from a kernel or a file, and so have errors of their own
+};
+
+// Of a stored or a baseline's tensor.
+Expected rounded_values(const Tensor& tensor, std::string source);
+
+struct Comparison {
+  CheckResult verdict;
+  Tensor allowed;  // absent where the shapes differ; infinite for an entry that rightly overflows
+  std::vector<Index> mismatches;
+};
+
+// Judges one tensor of a device, of dtype `dtype`, by an explicit bound or else by the estimate's allowance.
+// `excused`, where not empty, marks entries for which any finite answer passes.
+struct Comparer {
+  Estimate& estimate;
+  std::size_t result;
+  DType dtype;
+  std::optional<Bound> bound;
+
+  Comparison operator()(const Tensor& actual, const Expected& expected, const std::vector<bool>& excused = {}) const;
+};
+
+Tensor explicit_allowance(const Tensor& expected, Bound bound);
+
+// Lets any answer pass for the marked entries.
+void leave_undecided(Tensor& allowed, const std::vector<bool>& marks);
+
+// Compares float64 tensors of one shape.
+CheckResult tally(const Tensor& actual, const Tensor& expected, const Tensor& allowed);
+
+// The relative error that would show in a quarter of the entries that are decided and not zero.
+std::optional<double> resolution_of(const Tensor& expected, const Tensor& allowed);
+
+}  // namespace opvet

@@ -1,0 +1,302 @@
+#include "check/differences/differencer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace opvet {
+namespace {
+
+template <class Predicate>
+std::vector<std::size_t> claims_where(std::size_t count, Predicate holds) {
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (holds(i)) places.push_back(i);
+  }
+  return places;
+}
+
+double longest_step(const Line& line) {
+  double longest = 0;
+  for (const Move& move : line.moves) longest = std::max(longest, std::fabs(move.step));
+  return longest;
+}
+
+bool is_widest_already(const Question& question) {
+  const auto is_packed = [](const Tensor& input) { return input.layout() == Layout::contiguous; };
+  return !question.is_user_op && is_all_float64(question.graph) && std::ranges::all_of(question.inputs, is_packed);
+}
+
+}  // namespace
+
+Differencer::Differencer(Trial& trial, const Question& function, bool only_oracle)
+    : trial_(trial), function_(function) {
+  const bool has_oracle = trial.has_oracle();
+  const auto try_party = [&](const Party& party, DType narrowest) {
+    if (run_ || party.device == nullptr || party.recording != nullptr) return;
+    if (&party == &trial.setting.tested && &function == &trial.forward() && is_widest_already(function)) {
+      run_ = WideRun{party.device, DType::float64, function, as_doubles(trial.outputs())};
+    } else {
+      run_ = run_widest(*party.device, function, narrowest);
+    }
+    if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
+    if (unit_ > unit_roundoff(DType::float32)) run_.reset();
+    if (!run_) return;
+    source_ = fmt::format("finite differences, {}{}", name_of(run_->dtype),
+                          &party == &trial.setting.tested ? "" : " on " + party.name);
+  };
+
+  if (has_oracle) {
+    if (!only_oracle && !trial.has_wrong_output && trial.spec.compute == Compute::native) {
+      try_party(trial.setting.tested, DType::float64);
+    }
+
+    // The oracle resolves more than a kernel that computes in float32 inside.
+    if (!run_ || unit_ > unit_roundoff(DType::float64)) {
+      run_ =
+          run_widest(oracle_, {*function.oracle_graph(), {}, false, function.inputs, function.order}, DType::float64);
+      source_ = "finite differences, float64 on reference";
+      unit_ = unit_roundoff(DType::float64);
+    }
+  } else {
+    for (const DType narrowest : {DType::float64, DType::float32}) {
+      try_party(trial.setting.tested, narrowest);
+      try_party(trial.setting.baseline, narrowest);
+    }
+  }
+  if (run_ && !has_signs_of_tested()) run_.reset();
+  if (!run_) return;
+  request_ = {.graph = run_->question.graph, .inputs = run_->question.inputs};
+  origin_ = as_doubles(request_.inputs);
+  noise_ = ResultNoise(*run_, unit_);
+}
+
+// With other signs of a decomposition's vectors, the wide run may be of another function.
+bool Differencer::has_signs_of_tested() {
+  if (trial_.signs().empty() || (function_.order == 0 && trial_.freedom.whole != nullptr)) return true;
+  if (function_.order > 0 && trial_.setting.tested.recording != nullptr) return false;
+  const Tensors tested = as_doubles(function_.order == 0 ? trial_.outputs() : trial_.ask(function_));
+  const Tensors wide = function_.order == 0 ? trial_.aligned(run_->results, tested) : run_->results;
+  return std::ranges::equal(tested, wide, [](const Tensor& a, const Tensor& b) {
+    const double limit = root_mean_square(b) / 1024;
+    return a && b && std::ranges::equal(a.entries<double>(), b.entries<double>(), [&](double x, double y) {
+             return std::fabs(x - y) <= limit;
+           });
+  });
+}
+
+void Differencer::project(const Tensors& weights, const Tensors& slots, Index slot_count) {
+  request_.projections.assign(weights.size(), {});
+  request_.slot_count = slot_count;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    Projection& projection = request_.projections[i];
+    projection.weights = weights[i];
+    if (!slots.empty()) projection.slots = slots[i];
+    if (function_.order > 0 || !trial_.freedom || trial_.freedom.vectors[i] == Vectors::none) continue;
+    projection.vectors = trial_.freedom.vectors[i];
+    projection.anchor = trial_.outputs()[i].cast(DType::float64);
+  }
+  noise_.project(request_.projections, slot_count);
+}
+
+// One for each open claim.
+Differences Differencer::evaluate(const std::vector<Line>& lines, const std::vector<Claim>& claims, const Open& open,
+                                  double scale, bool extrapolate) {
+  std::map<Index, Index> direction_of_group;
+  std::vector<bool> is_added(lines.size());
+  request_.directions.clear();
+  request_.extrapolate = extrapolate;
+  for (const std::size_t place : open) {
+    const std::size_t line = claims[place].line;
+    if (is_added[line]) continue;
+    is_added[line] = true;
+    const auto [found, is_new] = direction_of_group.try_emplace(lines[line].group, std::ssize(request_.directions));
+    if (is_new) request_.directions.emplace_back();
+    for (const Move& move : lines[line].moves)
+      request_.directions[found->second].push_back({move.input, move.entry, move.step * scale});
+  }
+  const Differences all = open.empty() ? Differences() : run_->device->differences(request_);
+  Differences chosen;
+  chosen.reserve(open.size());
+  for (const std::size_t place : open) {
+    chosen.push_back(
+        all[direction_of_group[lines[claims[place].line].group] * request_.slot_count + claims[place].slot]);
+  }
+  return chosen;
+}
+
+std::vector<double> Differencer::central(const std::vector<Line>& lines, const std::vector<Claim>& claims) {
+  const Differences differences =
+      evaluate(lines, claims, claims_where(claims.size(), [](std::size_t) { return true; }), 1, false);
+  std::vector<double> changes(claims.size());
+  std::ranges::transform(differences, changes.begin(), &Difference::near);
+  return changes;
+}
+
+// R = (4D₁ − D₂)/3, with truncation T = 2.5|D₁ − D₂| + 0.55|J| and noise N.
+// A factor over 7/3 also covers all of R where the function jumps, as a gradient does at a kink.
+Differencer::Round Differencer::round_of(const Difference& difference, Index slot, double scale, double step) const {
+  const double change = (4 * difference.near - difference.far) / 3;
+  const double truncation = 2.5 * std::fabs(difference.near - difference.far) + 0.55 * difference.jump;
+  // A moved entry is itself rounded.
+  const double rounding = 4 * unit_ / relative_step() * std::fabs(change) / scale;
+  const double noise = noise_.of(slot) + rounding;
+  const Slope slope{change / scale, (truncation + noise) / scale,
+                    difference.jump > std::max(16 * noise, 1e-3 * std::fabs(change))};
+  // A step that leaps over a pole or a whole rise may show a small error, but it shows no straight line, or a flat one.
+  const bool is_straight = truncation <= noise_.unseen_bend(slot) + rounding;
+  return {slope, truncation / scale, is_straight && (slope.error < std::fabs(slope.change) / 4 || step <= 0x1p-11)};
+}
+
+// The least share of the line's steps that its entries still resolve.
+double Differencer::least_scale(const Line& line) const {
+  double scale = 0x1p-33;
+  for (const Move& move : line.moves) {
+    scale = std::max(scale, 64 * unit_ * std::fabs(origin_[move.input].entries<double>()[move.entry] / move.step));
+  }
+  return scale;
+}
+
+// Divides the step by 8 while that helps. Of the rounds that are local, it keeps the one with the least error, but a
+// later one that contradicts it wins.
+void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open,
+                              Effort effort, std::vector<Slope>& slopes) {
+  std::vector<Round> previous(claims.size());
+  std::vector<Round> chosen(claims.size());
+  std::vector<std::optional<std::pair<double, double>>> limits(lines.size());  // the longest step, and the least scale
+  for (double scale = 1; !open.empty(); scale /= 8) {
+    const Differences differences = evaluate(lines, claims, open, scale, true);
+    Open still_open;
+    for (std::size_t i = 0; i < open.size(); ++i) {
+      const Claim& claim = claims[open[i]];
+      auto& limit = limits[claim.line];
+      if (!limit) limit.emplace(longest_step(lines[claim.line]), least_scale(lines[claim.line]));
+      Round round = round_of(differences[i], claim.slot, scale, scale * limit->first);
+      const Round before = std::exchange(previous[open[i]], round);
+      // A kink stays as it is at any step, while what a step leaps over grows as the step shrinks.
+      const bool has_not_grown = round.truncation <= 2 * before.truncation;
+      // With no oracle to know of a kink, it is judged before the noise of ever shorter steps drowns it.
+      const bool nears_noise = !trial_.has_oracle() && round.slope.is_kink && has_not_grown &&
+                               512 * noise_.of(claim.slot) / scale > round.truncation && scale < 0x1p-12;
+      const bool is_last = scale / 8 < limit->second || nears_noise;
+      round.is_local |= is_last && has_not_grown;
+      if (round.is_local && has_not_grown && before.slope.error < round.slope.error &&
+          round.slope.agrees_with(before.slope)) {
+        round.slope = before.slope;
+      }
+      Round& best = chosen[open[i]];
+      const bool has_improved = round.slope.error < best.slope.error;
+      if (!best.is_local || (round.is_local && has_improved) || !round.slope.agrees_with(best.slope)) best = round;
+      Slope& slope = slopes[open[i]] = best.slope;
+      slope.is_settled = best.is_local && std::isfinite(before.slope.error) && round.slope.agrees_with(before.slope);
+      // The next round's noise alone would be this much.
+      const double floor = std::max(8 * noise_.of(claim.slot) / scale, claim.tolerance);
+      const bool is_sharp = effort == Effort::confirm || (best.is_local && (slope.error <= floor || !has_improved));
+      const bool is_refuted =
+          slope.refutes(claim) && (slope.error < std::fabs(slope.change - claim.change) / 4 || !has_improved);
+      const bool is_done = slope.supports(claim) ? is_sharp : is_refuted || !std::isfinite(noise_.of(claim.slot));
+      if (!is_done && !is_last) still_open.push_back(open[i]);
+    }
+    open = std::move(still_open);
+  }
+}
+
+// Where truncation is far above the noise, extrapolation would have to shorten the step too, at twice the cost. So
+// central differences go first, for as long as the gap falls with the square of the step. Gives the claims that stay
+// open.
+Differencer::Open Differencer::try_shorter_steps(const std::vector<Line>& lines, const std::vector<Claim>& claims,
+                                                 Open open, std::vector<Slope>& slopes) {
+  std::vector<Slope> last = slopes;
+  Open falling = open;
+  std::erase_if(falling, [&](std::size_t i) { return !(slopes[i].excess(claims[i]) > 16); });
+  for (double scale = 0.125; !falling.empty() && scale > 0x1p-12; scale /= 8) {
+    const Differences differences = evaluate(lines, claims, falling, scale, false);
+    Open still_falling;
+    for (std::size_t k = 0; k < falling.size(); ++k) {
+      const std::size_t i = falling[k];
+      const double truncation = (last[i].change - claims[i].change) / 64;
+      last[i] = {differences[k].near / scale, 8 * last[i].error};
+      const double unexplained = std::fabs(last[i].change - claims[i].change - truncation);
+      if (last[i].supports(claims[i])) {
+        slopes[i] = last[i];
+      } else if (unexplained <= last[i].error + std::fabs(truncation) / 8) {
+        still_falling.push_back(i);
+      }
+    }
+    falling = std::move(still_falling);
+  }
+  std::erase_if(open, [&](std::size_t i) { return slopes[i].supports(claims[i]); });
+  return open;
+}
+
+// Steps follow the size of the inputs, which for tiny ones may be lost in the rounding of the results.
+void Differencer::retry_at_unit_scale(std::vector<Line> lines, const std::vector<Claim>& claims,
+                                      std::vector<Slope>& slopes) {
+  std::vector<double> factors;
+  factors.reserve(lines.size());
+  for (const Line& line : lines) factors.push_back(relative_step() / std::exp2(std::logb(longest_step(line))));
+  const Open blunt = claims_where(claims.size(), [&](std::size_t i) {
+    const double factor = factors[claims[i].line];
+    return factor > 64 && std::isfinite(factor) && slopes[i].error > 1e-4 * std::fabs(slopes[i].change);
+  });
+  if (blunt.empty()) return;
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    for (Move& move : lines[line].moves) move.step *= factors[line];
+  }
+  const Differences differences = evaluate(lines, claims, blunt, 1, true);
+  for (std::size_t i = 0; i < blunt.size(); ++i) {
+    const double factor = factors[claims[blunt[i]].line];
+    const Round round = round_of(differences[i], claims[blunt[i]].slot, 1, kInfinity);
+    const Slope slope{round.slope.change / factor, round.slope.error / factor, false, true};
+    Slope& best = slopes[blunt[i]];
+    if (round.is_local && slope.error < best.error && slope.agrees_with(best)) best = slope;
+  }
+}
+
+// The float64 kernel of a narrower case is not the one under test, so the oracle overrules it.
+void Differencer::ask_oracle(const std::vector<Line>& lines, const std::vector<Claim>& claims,
+                             std::vector<Slope>& slopes) {
+  const Open refuted = claims_where(claims.size(), [&](std::size_t i) { return slopes[i].refutes(claims[i]); });
+  if (refuted.empty() || !trial_.has_oracle() || run_->device == &oracle_ || trial_.spec.dtype == DType::float64)
+    return;
+  Differencer second(trial_, function_, true);
+  if (!second) return;
+  second.request_.projections = request_.projections;
+  second.request_.slot_count = request_.slot_count;
+  second.noise_.project(request_.projections, request_.slot_count);
+  second.noise_.derive(trial_, function_);
+  second.extrapolate(lines, claims, refuted, Effort::confirm, slopes);
+}
+
+std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const std::vector<Claim>& claims,
+                                        Effort effort) {
+  const std::vector<double> changes = central(lines, claims);
+  std::vector<Slope> slopes(claims.size());
+  // Where the oracle has compared every entry, differences only vouch for its rule, and need not extrapolate to do so.
+  const double truncation = effort == Effort::confirm && trial_.has_oracle() ? 0x1p-20 : 0;
+  const auto doubtful = [&] {
+    return claims_where(claims.size(), [&](std::size_t i) {
+      slopes[i] = {changes[i],
+                   noise_.of(claims[i].slot) + (4 * unit_ / relative_step() + truncation) * std::fabs(changes[i])};
+      return !slopes[i].supports(claims[i]) && std::isfinite(noise_.of(claims[i].slot));
+    });
+  };
+  if (!doubtful().empty()) {
+    noise_.measure(trial_, *run_);
+    const bool resolves_in_float64 = effort == Effort::resolve && is_in_float64();
+    extrapolate(lines, claims, resolves_in_float64 ? try_shorter_steps(lines, claims, doubtful(), slopes) : doubtful(),
+                effort, slopes);
+  }
+  const Open refuted = claims_where(claims.size(), [&](std::size_t i) { return slopes[i].refutes(claims[i]); });
+  if (!refuted.empty() && trial_.has_oracle() && effort == Effort::confirm && !noise_.is_derived()) {
+    noise_.derive(trial_, function_);
+    extrapolate(lines, claims, refuted, effort, slopes);
+  }
+  if (effort == Effort::resolve) retry_at_unit_scale(lines, claims, slopes);
+  ask_oracle(lines, claims, slopes);
+  has_met_kink_ |= std::ranges::any_of(slopes, &Slope::is_kink);
+  return slopes;
+}
+
+}  // namespace opvet

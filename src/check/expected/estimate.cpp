@@ -1,0 +1,219 @@
+#include "check/expected/estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "check/trial/wide_run.hpp"
+
+namespace opvet {
+namespace {
+
+class OracleEstimate final : public Estimate {
+ public:
+  OracleEstimate(Trial& trial, const Question& question)
+      : oracle_(Oracle::create(*question.oracle_graph(), question.inputs, trial.spec.compute,
+                               trial.random.fork("noise"), trial.signs())),
+        inputs_(question.inputs),
+        is_derivative_(question.order > 0) {
+    source = question.is_user_op ? "definition on the reference device" : "reference device";
+    for (const ValueId result : question.oracle_graph()->results)
+      dtypes_.push_back(question.oracle_graph()->type_of(result).dtype);
+  }
+
+  Tensor value(std::size_t result) override {
+    const Tensor& exact = oracle_->values()[result];
+    return is_unrounded(result) ? exact.cast(dtypes_[result]).cast(DType::float64) : exact;
+  }
+
+  Tensor allowed(std::size_t result, Allowance allowance) override {
+    if (samples_ == 0 && !is_unrounded(result)) refine();
+    const Tensor& exact = oracle_->values()[result];
+    Tensor allowed = is_unrounded(result)
+                         ? double_rounding(result)
+                         : allowed_error(exact, oracle_->spread(result), samples_, allowance, dtypes_[result]);
+    // No derivative is agreed where it is not finite.
+    for (Index i = 0; is_derivative_ && i < exact.count(); ++i) {
+      if (!std::isfinite(exact.entries<double>()[i])) allowed.entries<double>()[i] = kInfinity;
+    }
+    return allowed;
+  }
+
+  bool refine() override {
+    if (samples_ == Oracle::kSamples) return false;
+    for (const int target = std::max(2 * samples_, 1); samples_ < target; ++samples_) oracle_->add_sample();
+    return true;
+  }
+
+  std::vector<bool> marked(Mark mark, std::size_t result) override {
+    if (!marks_.contains(mark)) marks_[mark] = oracle_->marked(mark);
+    std::vector<bool> flags = marks_[mark][result];
+    if (mark == Mark::convention && is_derivative_ && std::ranges::any_of(inputs_, has_non_finite)) {
+      const std::span exact = oracle_->values()[result].entries<double>();
+      for (std::size_t i = 0; i < flags.size(); ++i) flags[i] = flags[i] || !std::isfinite(exact[i]);
+    }
+    return flags;
+  }
+
+  double zero_share(std::size_t result) const override {
+    return is_float(dtypes_[result]) ? 4 * oracle_->own_unit() / std::min(unit_roundoff(dtypes_[result]), 0x1p-24) : 0;
+  }
+  bool is_unrounded(std::size_t result) const override { return oracle_->is_unrounded(result); }
+
+ private:
+  // Most libraries narrow float64 to a half type by way of float32, which may land on a tie. Underflow may flush.
+  Tensor double_rounding(std::size_t result) {
+    const DType dtype = dtypes_[result];
+    const Tensor once = value(result);
+    const Tensor twice =
+        is_half(dtype) ? oracle_->values()[result].cast(DType::float32).cast(dtype).cast(DType::float64) : once;
+    Tensor allowed(DType::float64, once.shape());
+    std::ranges::transform(once.entries<double>(), twice.entries<double>(), allowed.entries<double>().begin(),
+                           [&](double a, double b) {
+                             if (dtype != DType::float16 && std::fabs(a) < least_normal(dtype)) return std::fabs(a);
+                             return std::isfinite(a - b) ? std::fabs(a - b) : 0;
+                           });
+    return allowed;
+  }
+
+  std::unique_ptr<Oracle> oracle_;
+  Tensors inputs_;
+  bool is_derivative_;
+  std::vector<DType> dtypes_;
+  int samples_ = 0;
+  std::map<Mark, std::vector<std::vector<bool>>> marks_;
+};
+
+class CombinedEstimate final : public Estimate {
+ public:
+  CombinedEstimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine)
+      : parts_(std::move(parts)), combine_(std::move(combine)) {
+    source = parts_.at(0)->source;
+    is_from_baseline = parts_[0]->is_from_baseline;
+  }
+
+  Tensor value(std::size_t result) override {
+    return gathered(result, [&](Estimate& part) { return part.value(result); });
+  }
+  Tensor allowed(std::size_t result, Allowance allowance) override {
+    return gathered(result, [&](Estimate& part) { return part.allowed(result, allowance); });
+  }
+  bool refine() override { return std::ranges::count_if(parts_, &Estimate::refine) > 0; }
+
+  std::vector<bool> marked(Mark mark, std::size_t result) override {
+    if (parts_[0]->marked(mark, result).empty()) return {};
+    const Tensor shares = gathered(result, [&](Estimate& part) {
+      Tensor flags(DType::float64, part.value(result).shape());
+      std::ranges::copy(part.marked(mark, result), flags.entries<double>().begin());
+      return flags;
+    });
+    return {shares.entries<double>().begin(), shares.entries<double>().end()};
+  }
+
+  double zero_share(std::size_t result) const override { return parts_[0]->zero_share(result); }
+
+ private:
+  template <class Get>
+  Tensor gathered(std::size_t result, Get get) {
+    Tensors tensors;
+    for (const auto& part : parts_) tensors.push_back(get(*part));
+    return combine_(tensors, result);
+  }
+
+  std::vector<std::shared_ptr<Estimate>> parts_;
+  Combine combine_;
+};
+
+class FrugalEstimate final : public Estimate {
+ public:
+  FrugalEstimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count)
+      : make_(std::move(make)), kept_(result_count) {
+    keep(*make_());
+  }
+
+  Tensor value(std::size_t result) override { return kept_[result].value; }
+  Tensor allowed(std::size_t result, Allowance allowance) override {
+    return (allowance == Allowance::least ? kept_[result].least : kept_[result].likely).clone();
+  }
+
+  bool refine() override {
+    if (std::exchange(is_complete_, true)) return false;
+    const std::unique_ptr<Estimate> whole = make_();
+    whole->complete();
+    keep(*whole);
+    return true;
+  }
+
+  std::vector<bool> marked(Mark mark, std::size_t result) override {
+    if (!kept_[result].marks.contains(mark)) {
+      const std::unique_ptr<Estimate> whole = make_();
+      for (std::size_t i = 0; i < kept_.size(); ++i) kept_[i].marks[mark] = whole->marked(mark, i);
+    }
+    return kept_[result].marks[mark];
+  }
+
+  double zero_share(std::size_t result) const override { return kept_[result].zero_share; }
+
+ private:
+  struct Kept {
+    Tensor value;
+    Tensor least;
+    Tensor likely;
+    double zero_share = 0;
+    std::map<Mark, std::vector<bool>> marks;
+  };
+
+  void keep(Estimate& whole) {
+    source = whole.source;
+    is_from_baseline = whole.is_from_baseline;
+    for (std::size_t i = 0; i < kept_.size(); ++i) {
+      kept_[i] = {whole.value(i), whole.allowed(i, Allowance::least), whole.allowed(i, Allowance::likely),
+                  whole.zero_share(i), std::move(kept_[i].marks)};
+    }
+  }
+
+  std::function<std::unique_ptr<Estimate>()> make_;
+  std::vector<Kept> kept_;
+  bool is_complete_ = false;
+};
+
+}  // namespace
+
+void Estimate::complete() {
+  while (refine()) {
+  }
+}
+
+std::unique_ptr<Estimate> frugal_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count) {
+  return std::make_unique<FrugalEstimate>(std::move(make), result_count);
+}
+
+double least_error(DType dtype) { return dtype == DType::float16 ? 0x1p-24 : least_normal(dtype); }
+
+Tensor allowed_error(const Tensor& value, Tensor spread, int samples, Estimate::Allowance allowance, DType dtype) {
+  const double factor =
+      8 / std::sqrt(allowance == Estimate::Allowance::least ? Oracle::kSamples : std::max(samples, 1));
+  const double relative = 4 * unit_roundoff(dtype);
+  const double tiny = least_error(dtype);
+  const std::span values = value.entries<double>();
+  const std::span allowed = spread.entries<double>();
+  for (std::size_t i = 0; i < allowed.size(); ++i) {
+    allowed[i] = factor * allowed[i] + (std::isfinite(values[i]) ? relative * std::fabs(values[i]) : 0) + tiny;
+  }
+  return spread;
+}
+
+std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Question& question) {
+  return std::make_unique<OracleEstimate>(trial, question);
+}
+
+std::unique_ptr<Estimate> estimate_of(Trial& trial, const Question& question, const Tensors& actual,
+                                      const Tensors& stored) {
+  return trial.has_oracle() ? oracle_estimate(trial, question) : measured_estimate(trial, question, actual, stored);
+}
+
+std::unique_ptr<Estimate> combined_estimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine) {
+  return std::make_unique<CombinedEstimate>(std::move(parts), std::move(combine));
+}
+
+}  // namespace opvet

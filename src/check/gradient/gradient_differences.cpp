@@ -1,0 +1,217 @@
+#include "check/gradient/gradient_differences.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "check/compare/compare.hpp"
+
+namespace opvet {
+namespace {
+
+// Errors of separate entries add as random signs do, and stay within four times their norm.
+Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t place) {
+  long double change = 0;
+  long double squares = 0;
+  double sum = 0;
+  for (const Move& move : line.moves) {
+    change += static_cast<long double>(gradient.values.entries<double>()[move.entry]) * move.step;
+    const double tolerance = gradient.tolerance.entries<double>()[move.entry] * std::fabs(move.step);
+    squares += static_cast<long double>(tolerance) * tolerance;
+    sum += tolerance;
+  }
+  return {place, 0, static_cast<double>(change), std::min(sum, 4 * static_cast<double>(std::sqrt(squares)))};
+}
+
+// Entries of one value may all err alike, so where they move alike their errors add up.
+double tolerance_along_ties(const ClaimedGradient& gradient, const Line& line) {
+  std::map<double, double> by_value;
+  for (const Move& move : line.moves) {
+    by_value[gradient.variable->values.entries<double>()[move.entry]] +=
+        gradient.tolerance.entries<double>()[move.entry] * std::fabs(move.step);
+  }
+  double sum = 0;
+  double norm = 0;
+  for (const auto& tie : by_value) {
+    sum += tie.second;
+    norm = std::hypot(norm, tie.second);
+  }
+  return std::min(sum, 4 * norm);
+}
+
+CheckResult blunt_differences() {
+  return verdict_of(Status::inconclusive, "finite differences resolve nothing here: an all-zero gradient would pass");
+}
+
+}  // namespace
+
+std::vector<Index> all_entries(const Tensor& tensor) {
+  std::vector<Index> entries(tensor.count());
+  std::iota(entries.begin(), entries.end(), 0);
+  return entries;
+}
+
+GradientDifferences::GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights,
+                                         std::optional<double> delta, Differencer::Effort effort)
+    : trial_(trial),
+      differencer_(differencer),
+      weights_(as_doubles(std::move(weights))),
+      delta_(delta),
+      effort_(effort) {}
+
+std::vector<Slope> GradientDifferences::measure(const std::vector<Line>& lines, const std::vector<Claim>& claims) {
+  differencer_.project(weights_, {}, 1);
+  return differencer_.measure(lines, claims, effort_);
+}
+
+double GradientDifferences::step_of(const ClaimedGradient& gradient, Index entry) const {
+  const bool is_left =
+      (!gradient.left.empty() && gradient.left[entry]) || !std::isfinite(gradient.tolerance.entries<double>()[entry]);
+  return is_left || gradient.variable->twin(entry) < entry
+             ? 0
+             : gradient.variable->step(entry, differencer_.relative_step(), delta_);
+}
+
+GradientDifferences::Entries GradientDifferences::lines_of(const ClaimedGradient& gradient,
+                                                           const std::vector<Index>& entries,
+                                                           std::optional<double> step) {
+  const Slices slices(trial_, *gradient.variable);
+  differencer_.project(weights_, slices.slots(), slices.count());
+  Entries chosen;
+  for (const Index entry : entries) {
+    const double own_step = step_of(gradient, entry);
+    if (own_step == 0) continue;
+    Line& line = chosen.lines.emplace_back(Line{.group = slices.place_in_slice(entry)});
+    gradient.variable->add_move(line.moves, entry, step.value_or(own_step));
+    const double unit = chosen.unit(chosen.entries.size());
+    chosen.claims.push_back({chosen.entries.size(), slices.slice_of(entry),
+                             unit * gradient.values.entries<double>()[entry],
+                             unit * gradient.tolerance.entries<double>()[entry]});
+    chosen.entries.push_back(entry);
+  }
+  return chosen;
+}
+
+CheckResult GradientDifferences::verdict_on(const ClaimedGradient& gradient, const Entries& entries,
+                                            const std::vector<Slope>& slopes) const {
+  Tensor expected = gradient.values.clone();
+  Tensor allowed = Tensor::filled(DType::float64, expected.shape(), kInfinity);
+  bool sees_something = false;
+  bool is_zero = true;
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    const Claim& claim = entries.claims[i];
+    is_zero &= slopes[i].change == 0;
+    if (!slopes[i].supports(claim) && !slopes[i].refutes(claim)) continue;
+    sees_something |= std::fabs(slopes[i].change) > slopes[i].error + claim.tolerance;
+    for (const Move& move : entries.lines[i].moves) {
+      expected.entries<double>()[move.entry] = slopes[i].change / entries.unit(i);
+      allowed.entries<double>()[move.entry] = (slopes[i].error + claim.tolerance) / entries.unit(i);
+    }
+  }
+  CheckResult verdict = tally(gradient.values, expected, allowed);
+  if (verdict.status == Status::passed && effort_ == Differencer::Effort::resolve && !sees_something && !is_zero)
+    verdict = blunt_differences();
+  verdict.resolution = resolution_of(expected, allowed);
+  verdict.source = differencer_.source();
+  return verdict;
+}
+
+CheckResult GradientDifferences::full(const ClaimedGradient& gradient) {
+  const Entries entries = lines_of(gradient, all_entries(gradient.values));
+  CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+  if (verdict.status != Status::passed || slice_length(trial_, *gradient.variable) == gradient.values.count())
+    return verdict;
+  // Entries were moved together, and only a dense direction shows whether the kernel keeps them apart.
+  CheckResult dense = probe(gradient, 1);
+  return is_failure(dense.status) ? dense : verdict;
+}
+
+CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int directions) {
+  // One entry that is not finite would spoil a whole direction, so a few of them go one by one.
+  constexpr std::size_t kMostSingles = 8;
+  const auto is_finite = [&](Index entry) { return std::isfinite(gradient.values.entries<double>()[entry]); };
+  std::vector<Index> singles;
+  for (Index entry = 0; entry < gradient.values.count() && singles.size() < kMostSingles; ++entry) {
+    if (!is_finite(entry) && step_of(gradient, entry) > 0) singles.push_back(entry);
+  }
+  if (!singles.empty()) {
+    const Entries entries = lines_of(gradient, singles);
+    CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+    if (is_failure(verdict.status)) return verdict;
+  }
+  std::vector<Line> lines;
+  std::vector<Claim> claims;
+  std::vector<double> sizes;
+  for (int direction = 0; direction < directions; ++direction) {
+    Random random = trial_.random.fork("probe").fork(gradient.variable->name).fork(direction);
+    const std::uint64_t salt = random.bits();
+    Line& line = lines.emplace_back(Line{.group = direction});
+    for (Index entry = 0; entry < gradient.values.count(); ++entry) {
+      // A kink blunts a whole direction, so the second one leaves exact zeros, and keeps ties tied.
+      const double value = gradient.variable->values.entries<double>()[entry];
+      const double share = direction == 1 ? share_of_value(value, salt) : std::round(64 * random.away_from_zero()) / 64;
+      const double step = step_of(gradient, entry) * share;
+      if (step == 0 || !is_finite(entry) || (direction == 1 && value == 0)) continue;
+      gradient.variable->add_move(line.moves, entry, step);
+      if (direction == 0) sizes.push_back(std::fabs(step * gradient.values.entries<double>()[entry]));
+    }
+    if (!line.moves.empty()) claims.push_back(claim_along(gradient, line, direction));
+  }
+  const std::vector<Slope> slopes = measure(lines, claims);
+
+  CheckResult verdict{
+      .source = differencer_.source(), .shape = gradient.values.shape(), .entries = gradient.values.count()};
+  double least_error = kInfinity;
+  bool sees_something = claims.empty();
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (claims[i].line == 1 && slopes[i].refutes(claims[i]))
+      claims[i].tolerance = tolerance_along_ties(gradient, lines[1]);
+    if (slopes[i].refutes(claims[i])) return narrow_down(gradient, lines[claims[i].line]);
+    if (!slopes[i].supports(claims[i])) continue;
+    verdict.ratio =
+        std::max(verdict.ratio.value_or(0), slopes[i].change == claims[i].change ? 0 : slopes[i].excess(claims[i]));
+    least_error = std::min(least_error, slopes[i].error + claims[i].tolerance);
+    sees_something |= slopes[i].change == 0 || std::fabs(slopes[i].change) > slopes[i].error + claims[i].tolerance;
+  }
+  if (effort_ == Differencer::Effort::resolve && !sees_something) return blunt_differences();
+  const auto large = sizes.begin() + std::ssize(sizes) * 3 / 4;
+  std::ranges::nth_element(sizes, large);
+  if (large != sizes.end() && std::isfinite(least_error / *large)) verdict.resolution = least_error / *large;
+  return verdict;
+}
+
+// Follows the half with the larger excess, then confirms the last few entries one by one.
+CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Line line) {
+  constexpr std::size_t kFewMoves = 8;
+  const std::size_t moved = line.moves.size();
+  while (line.moves.size() > kFewMoves) {
+    auto middle = line.moves.begin() + std::ssize(line.moves) / 2;
+    if (gradient.variable->twin(middle->entry) < middle->entry) ++middle;
+    const std::vector<Line> halves{{{line.moves.begin(), middle}, 0}, {{middle, line.moves.end()}, 1}};
+    const std::vector<Claim> claims{claim_along(gradient, halves[0], 0), claim_along(gradient, halves[1], 1)};
+    const std::vector<Slope> slopes = differencer_.measure(halves, claims, effort_);
+    const bool takes_second = std::isnan(slopes[1].excess(claims[1]))
+                                  ? !std::isnan(slopes[1].change)
+                                  : slopes[1].excess(claims[1]) > slopes[0].excess(claims[0]);
+    line = halves[takes_second ? 1 : 0];
+  }
+  std::vector<Index> last(line.moves.size());
+  std::ranges::transform(line.moves, last.begin(), &Move::entry);
+  const Entries entries = lines_of(gradient, last);
+  CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+  verdict.undecided = 0;
+  if (is_failure(verdict.status)) {
+    if (moved > kFewMoves)
+      verdict.message = "a random direction disagrees, and narrows down to this entry; others may differ too";
+    return verdict;
+  }
+  verdict = verdict_of(
+      Status::failed,
+      "disagrees with the change of the results when all entries move at once, though no single entry stands out");
+  verdict.source = differencer_.source();
+  return verdict;
+}
+
+}  // namespace opvet

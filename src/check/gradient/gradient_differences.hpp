@@ -1,0 +1,64 @@
+#pragma once
+
+#include "check/differences/differencer.hpp"
+#include "check/differences/slices.hpp"
+#include "check/verdict/verdict.hpp"
+
+namespace opvet {
+
+// A gradient as finite differences are to judge it. Tensors are float64.
+struct ClaimedGradient {
+  const Variable* variable;
+  Tensor values;
+  Tensor tolerance;        // an entry with an infinite one is left out
+  std::vector<bool> left;  // further entries to leave out; may be empty
+};
+
+// Judges gradients of Σ weights·results.
+class GradientDifferences {
+ public:
+  GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights, std::optional<double> delta,
+                      Differencer::Effort effort);
+
+  // Each entry by its own difference quotient.
+  CheckResult full(const ClaimedGradient& gradient);
+  // Along random directions; a mismatch is narrowed down to one entry.
+  CheckResult probe(const ClaimedGradient& gradient, int directions = 2);
+  // The lines and slopes of these entries. A step may be given instead of the usual one.
+  struct Entries {
+    std::vector<Index> entries;
+    std::vector<Line> lines;
+    std::vector<Claim> claims;
+
+    // The factor between an entry's gradient and its claim.
+    double unit(std::size_t i) const { return lines[i].moves[0].step * static_cast<double>(lines[i].moves.size()); }
+  };
+  Entries lines_of(const ClaimedGradient& gradient, const std::vector<Index>& entries,
+                   std::optional<double> step = std::nullopt);
+  std::vector<Slope> measure(const Entries& entries) {
+    return differencer_.measure(entries.lines, entries.claims, effort_);
+  }
+  // Of a tensor of which only these entries were measured.
+  CheckResult verdict_on(const ClaimedGradient& gradient, const Entries& entries,
+                         const std::vector<Slope>& slopes) const;
+
+  // Along lines that may reach all of the results.
+  std::vector<Slope> measure(const std::vector<Line>& lines, const std::vector<Claim>& claims);
+
+  // 0 for an entry that is left out, or that moves with its twin.
+  double step_of(const ClaimedGradient& gradient, Index entry) const;
+  Differencer& differencer() const { return differencer_; }
+
+ private:
+  CheckResult narrow_down(const ClaimedGradient& gradient, Line line);
+
+  Trial& trial_;
+  Differencer& differencer_;
+  Tensors weights_;
+  std::optional<double> delta_;
+  Differencer::Effort effort_;
+};
+
+std::vector<Index> all_entries(const Tensor& tensor);
+
+}  // namespace opvet

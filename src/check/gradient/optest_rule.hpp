@@ -1,0 +1,11 @@
+#pragma once
+
+#include "check/gradient/gradient_differences.hpp"
+
+namespace opvet {
+
+// PaddlePaddle OpTest's rule, for `max_relative_error`: one verdict for each variable.
+std::vector<CheckResult> check_optest_rule(Trial& trial, Differencer& differencer,
+                                           const std::vector<Variable>& variables, const Places& wrt);
+
+}  // namespace opvet

@@ -1,0 +1,93 @@
+#include "check/guards/repeat_guards.hpp"
+
+#include <algorithm>
+
+#include "check/compare/compare.hpp"
+
+namespace opvet {
+namespace {
+
+bool is_guarded(const Trial& trial) {
+  return !trial.setting.tested.is_built_in && trial.setting.tested.recording == nullptr;
+}
+
+bool are_same_bits(const Tensors& a, const Tensors& b) { return std::ranges::equal(a, b, &Tensor::same_bits); }
+
+Verdicts guard_failure(CheckResult verdict, const std::string& tensor, const std::string& what) {
+  verdict.check = "guard";
+  verdict.tensor = tensor;
+  verdict.message = what + ": " + verdict.message;
+  return {verdict};
+}
+
+// Without expected values, only a call with contiguous inputs shows a kernel that ignores strides.
+std::optional<Question> packed_twin(const Trial& trial, const Question& question) {
+  const bool is_packed =
+      std::ranges::all_of(question.inputs, [](const Tensor& input) { return input.layout() == Layout::contiguous; });
+  if (is_packed || trial.has_oracle() || trial.has_baseline()) return std::nullopt;
+  Question packed = question;
+  for (Tensor& input : packed.inputs) input = input.with_layout(Layout::contiguous);
+  return packed;
+}
+
+}  // namespace
+
+Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors& first) {
+  if (!is_guarded(trial)) return {};
+  constexpr double kCheapWork = 1e8;  // a race shows more often in more calls
+  std::unique_ptr<Estimate> estimate;
+  for (int repeats = work_of(question.graph) < kCheapWork ? 2 : 1; repeats > 0; --repeats) {
+    const std::optional<Question> packed = repeats == 1 ? packed_twin(trial, question) : std::nullopt;
+    const Tensors again = trial.ask(packed ? *packed : question);
+    if (are_same_bits(again, first)) continue;
+    if (!estimate) estimate = estimate_of(trial, question, first, first);
+    const Tensors expected =
+        question.order == 0 ? trial.aligned(as_doubles(first), as_doubles(again)) : as_doubles(first);
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      if (!first[i] || !again[i]) continue;
+      const Comparer compare{*estimate, i, first[i].dtype(), trial.bound({})};
+      const CheckResult verdict =
+          compare(again[i], {expected[i], "the first call", first[i].dtype()}, estimate->marked(Mark::tie, i)).verdict;
+      if (is_failure(verdict.status))
+        return guard_failure(verdict, question.result_name(i),
+                             packed ? "layout: contiguous inputs gave another result"
+                                    : "unrepeatable: the same call gave another result");
+    }
+  }
+  return {};
+}
+
+Verdicts check_not_stale(Trial& trial) {
+  if (!is_guarded(trial) || !trial.has_oracle() || !trial.spec.checks.output) return {};
+  // Halving keeps the inputs in every op's domain.
+  Question halved = trial.forward();
+  for (Tensor& input : halved.inputs) {
+    if (!is_float(input.dtype())) continue;
+    std::vector<double> values = input.values();
+    for (double& value : values) value /= 2;
+    input = Tensor::from_values(input.dtype(), input.shape(), values).with_layout(input.layout());
+  }
+  if (are_same_bits(halved.inputs, trial.inputs())) return {};
+  try {
+    const Tensors results = trial.ask(halved);
+    if (!are_same_bits(results, trial.outputs())) return {};
+    const std::unique_ptr<Estimate> before = oracle_estimate(trial, trial.forward());
+    const std::unique_ptr<Estimate> after = oracle_estimate(trial, halved);
+    for (std::size_t i = 0; i < results.size() && !trial.freedom; ++i) {
+      const auto verdict_by = [&](Estimate& estimate) {
+        return Comparer{estimate, i, results[i].dtype(), trial.bound(trial.spec.checks.output->tolerance)}(
+                   results[i], {estimate.value(i), estimate.source})
+            .verdict;
+      };
+      const CheckResult verdict = verdict_by(*after);
+      if (!is_failure(verdict.status) || is_failure(verdict_by(*before).status)) continue;
+      return guard_failure(verdict, halved.result_name(i), "stale: a call with halved inputs gave the earlier result");
+    }
+  } catch (const DeviceFailure& failure) {
+    // These inputs are not the case's, so only a fault that no input excuses counts.
+    if (failure.fault != Fault::exception && failure.fault != Fault::unsupported) throw;
+  }
+  return {};
+}
+
+}  // namespace opvet

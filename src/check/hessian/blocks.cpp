@@ -1,0 +1,222 @@
+#include "check/hessian/blocks.hpp"
+
+#include <algorithm>
+
+#include "check/compare/compare.hpp"
+#include "check/differences/differencer.hpp"
+
+namespace opvet {
+namespace {
+
+class BlockJudge {
+ public:
+  BlockJudge(const Derivatives& derivatives, const Strip& strip, const BlockOptions& options)
+      : derivatives_(derivatives),
+        trial_(derivatives.trial),
+        variables_(derivatives.variables),
+        strip_(strip),
+        options_(options),
+        products_(derivatives.ask(strip)),
+        estimate_(estimate_of_rows()),
+        tolerances_(variables_.size()) {
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      actual_.push_back(derivatives.block(products_, i));
+      judged_.push_back({.expected = actual_.back()});
+    }
+  }
+
+  std::vector<JudgedBlock> judge() {
+    // The baseline of an op without an oracle is its estimate instead.
+    const Products baseline = trial_.has_oracle() ? derivatives_.ask_baseline(strip_) : Products();
+    if (!options_.bound && (!baseline.empty() || estimate_->source.empty())) estimate_->complete();
+    const bool is_independent = trial_.has_oracle() || estimate_->is_from_baseline;
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      const Tensor stored = stored_block(i);
+      if (stored) compare(i, rounded_values(stored, "reference file " + trial_.spec.reference.filename().string()));
+      if (!baseline.empty()) {
+        compare(i, {derivatives_.block(baseline, i), "baseline " + trial_.setting.baseline.name, variables_[i].dtype});
+      } else if (!estimate_->source.empty()) {
+        compare(i, {estimate_->value(i), estimate_->source});
+      }
+      if (tolerances_[i]) continue;
+      tolerances_[i] = options_.bound ? explicit_allowance(actual_[i], *options_.bound)
+                                      : estimate_->allowed(i, Estimate::Allowance::likely);
+    }
+    add_differences(is_independent ? Differencer::Effort::confirm : Differencer::Effort::resolve);
+    return std::move(judged_);
+  }
+
+ private:
+  std::unique_ptr<Estimate> estimate_of_rows() {
+    std::vector<std::shared_ptr<Estimate>> rows;
+    for (std::size_t row = 0; row < strip_.rows.size(); ++row) {
+      const auto make = [this, row] {
+        return estimate_of(trial_, derivatives_.question(strip_.directions(row)), products_[row]);
+      };
+      rows.push_back(frugal_estimate(make, variables_.size()));
+    }
+    return combined_estimate(std::move(rows), [this](const Tensors& parts, std::size_t variable) {
+      return derivatives_.stacked(parts, variable);
+    });
+  }
+
+  // For symmetric inputs, a file may hold any block that acts alike on symmetric directions.
+  Tensor stored_block(std::size_t i) const {
+    if (options_.stored == nullptr) return {};
+    Tensor stored = find_tensor(options_.stored->hessians, derivatives_.block_name(strip_, i));
+    const Variable& moved = variables_[strip_.variable];
+    if (!stored || stored.shape() != actual_[i].shape() || stored.shape()[0] != moved.values.count()) return stored;
+    const std::vector<double> values = stored.values();
+    const Index width = stored.shape()[1];
+    std::vector<double> mean(values.size());
+    for (Index entry = 0; entry < stored.count(); ++entry) {
+      const auto pair = [&](Index row) {
+        const Index column = entry % width;
+        return values[row * width + column] / 2 + values[row * width + variables_[i].twin(column)] / 2;
+      };
+      mean[entry] = pair(entry / width) / 2 + pair(moved.twin(entry / width)) / 2;
+    }
+    return Tensor::from_values(stored.dtype(), stored.shape(), mean);
+  }
+
+  // No higher derivative is agreed at a kink or a tie.
+  void compare(std::size_t i, const Expected& expected) {
+    const Comparer comparer{*estimate_, i, variables_[i].dtype, options_.bound};
+    Comparison comparison = comparer(actual_[i], expected);
+    if (!comparison.mismatches.empty()) {
+      const std::vector<bool> ties = estimate_->marked(Mark::tie, i);
+      if (std::ranges::count(ties, true) > 0) comparison = comparer(actual_[i], expected, ties);
+    }
+    if (comparison.allowed) {
+      tolerances_[i] = comparison.allowed;
+      judged_[i].expected = expected.values.reshaped(actual_[i].shape());
+    }
+    judged_[i].verdict = merged_verdict(judged_[i].verdict, comparison.verdict);
+  }
+
+  // Each entry of each gradient gets a slot, which it shares with its twin. Gives each variable's first slot.
+  std::vector<Index> project_on_entries(Differencer& differencer) const {
+    std::vector<Index> firsts{0};
+    Tensors weights;
+    Tensors slots;
+    for (const Variable& variable : variables_) {
+      const std::span weight = weights.emplace_back(DType::float64, variable.values.shape()).entries<double>();
+      const std::span slot = slots.emplace_back(DType::int64, variable.values.shape()).entries<Index>();
+      for (Index entry = 0; entry < variable.values.count(); ++entry) {
+        weight[entry] = variable.twin(entry) == entry ? 1 : 0.5;
+        slot[entry] = firsts.back() + std::min(entry, variable.twin(entry));
+      }
+      firsts.push_back(firsts.back() + variable.values.count());
+    }
+    differencer.project(weights, slots, firsts.back());
+    return firsts;
+  }
+
+  // The row's direction times `step`, which suits all of its entries; 0 where one of them cannot move.
+  Line line_of(std::size_t row, double relative, double& step) const {
+    const Variable& moved = variables_[strip_.variable];
+    const std::vector<double> direction = strip_.rows[row].values();
+    Line line{.group = static_cast<Index>(row)};
+    step = kInfinity;
+    for (Index entry = 0; entry < std::ssize(direction); ++entry) {
+      if (direction[entry] == 0) continue;
+      step = std::min(step, moved.step(entry, relative, options_.delta));
+      line.moves.push_back({static_cast<std::int32_t>(moved.place), entry, direction[entry]});
+    }
+    if (line.moves.empty()) step = 0;
+    for (Move& move : line.moves) move.step *= step;
+    return line;
+  }
+
+  void add_differences(Differencer::Effort effort) {
+    if (std::ranges::all_of(judged_, [](const JudgedBlock& block) { return is_failure(block.verdict.status); })) return;
+    Differencer differencer(trial_, derivatives_.question(strip_.leading));
+    if (!differencer) {
+      for (JudgedBlock& block : judged_) block.is_blunt = effort == Differencer::Effort::resolve;
+      return;
+    }
+    const std::vector<Index> firsts = project_on_entries(differencer);
+    std::vector<Line> lines;
+    std::vector<double> steps(strip_.rows.size());
+    for (std::size_t row = 0; row < steps.size(); ++row) {
+      lines.push_back(line_of(row, differencer.relative_step(), steps[row]));
+    }
+    std::vector<Claim> claims;
+    std::vector<std::size_t> first_claims{0};
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      const Index width = variables_[i].values.count();
+      for (Index entry = 0; entry < actual_[i].count() && !is_failure(judged_[i].verdict.status); ++entry) {
+        const double step = steps[entry / width];
+        const double tolerance = tolerances_[i].entries<double>()[entry];
+        if (step == 0 || !std::isfinite(tolerance) || variables_[i].twin(entry % width) < entry % width) continue;
+        claims.push_back({static_cast<std::size_t>(entry / width), firsts[i] + entry % width,
+                          step * actual_[i].entries<double>()[entry], step * tolerance});
+      }
+      first_claims.push_back(claims.size());
+    }
+    const std::vector<Slope> slopes = differencer.measure(lines, claims, effort);
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      if (is_failure(judged_[i].verdict.status)) continue;
+      const auto part = [&](const auto& all) {
+        return std::span(all).subspan(first_claims[i], first_claims[i + 1] - first_claims[i]);
+      };
+      add_slopes(i, {part(claims), part(slopes), steps, firsts[i], differencer.source()}, effort);
+    }
+  }
+
+  // The differences of one block.
+  struct Measured {
+    std::span<const Claim> claims;
+    std::span<const Slope> slopes;
+    const std::vector<double>& steps;  // by row
+    Index first_slot;
+    std::string source;
+  };
+
+  void add_slopes(std::size_t i, const Measured& measured, Differencer::Effort effort) {
+    Tensor expected = actual_[i].clone();
+    Tensor allowed = Tensor::filled(DType::float64, expected.shape(), kInfinity);
+    bool sees_something = false;
+    bool is_zero = true;
+    for (std::size_t k = 0; k < measured.claims.size(); ++k) {
+      const Claim& claim = measured.claims[k];
+      const Slope& slope = measured.slopes[k];
+      is_zero &= slope.change == 0;
+      if (!slope.supports(claim) && !slope.refutes(claim)) continue;
+      sees_something |= std::fabs(slope.change) > slope.error + claim.tolerance;
+      const Index entry = static_cast<Index>(claim.line) * expected.shape()[1] + claim.slot - measured.first_slot;
+      expected.entries<double>()[entry] = slope.change / measured.steps[claim.line];
+      allowed.entries<double>()[entry] = (slope.error + claim.tolerance) / measured.steps[claim.line];
+    }
+    CheckResult verdict = tally(actual_[i], expected, allowed);
+    if (is_failure(verdict.status)) {
+      for (const Mark mark : {Mark::tie, Mark::floor}) leave_undecided(allowed, estimate_->marked(mark, i));
+      verdict = tally(actual_[i], expected, allowed);
+    }
+    verdict.source = measured.source;
+    verdict.resolution = resolution_of(expected, allowed);
+    if (effort == Differencer::Effort::confirm && !is_failure(verdict.status)) verdict.ratio.reset();
+    if (effort == Differencer::Effort::resolve || is_failure(verdict.status)) judged_[i].expected = expected;
+    judged_[i].is_blunt = effort == Differencer::Effort::resolve && !sees_something && !is_zero;
+    judged_[i].verdict = merged_verdict(judged_[i].verdict, verdict);
+  }
+
+  const Derivatives& derivatives_;
+  Trial& trial_;
+  const std::vector<Variable>& variables_;
+  const Strip& strip_;
+  const BlockOptions& options_;
+  Products products_;
+  std::unique_ptr<Estimate> estimate_;
+  Tensors actual_;  // by variable
+  Tensors tolerances_;
+  std::vector<JudgedBlock> judged_;
+};
+
+}  // namespace
+
+std::vector<JudgedBlock> judge_blocks(const Derivatives& derivatives, const Strip& strip, const BlockOptions& options) {
+  return BlockJudge(derivatives, strip, options).judge();
+}
+
+}  // namespace opvet

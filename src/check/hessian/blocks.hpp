@@ -1,0 +1,24 @@
+#pragma once
+
+#include "check/hessian/derivatives.hpp"
+#include "check/verdict/verdict.hpp"
+
+namespace opvet {
+
+struct JudgedBlock {
+  CheckResult verdict;
+  Tensor expected;        // float64; where no source has a value, the device's own
+  bool is_blunt = false;  // only differences could judge it, and they resolve nothing
+};
+
+struct BlockOptions {
+  std::optional<Bound> bound;
+  std::optional<double> delta;
+  const StoredCase* stored = nullptr;  // whose Hessian blocks are the strip's
+};
+
+// Judges a strip's block of each variable: entry by entry against every source of expected values, and against finite
+// differences of the derivative one order lower. Those give the transposed entries, so they also check symmetry.
+std::vector<JudgedBlock> judge_blocks(const Derivatives& derivatives, const Strip& strip, const BlockOptions& options);
+
+}  // namespace opvet

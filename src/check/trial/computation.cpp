@@ -1,0 +1,60 @@
+#include "check/trial/computation.hpp"
+
+#include <algorithm>
+
+namespace opvet {
+namespace {
+
+void add_vector_jacobian_product(Graph& graph, const Tensors& cotangents, const Places& wrt) {
+  ValueIds of;
+  ValueIds given;
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    if (!cotangents[i]) continue;
+    of.push_back(graph.results[i]);
+    given.push_back(graph.add_input(graph.name_of(of.back()), cotangents[i].type()));
+  }
+  ValueIds targets;
+  for (const std::size_t place : wrt) targets.push_back(graph.inputs[place]);
+  graph.results = graph.add_gradient(of, given, targets);
+}
+
+}  // namespace
+
+const Graph* Question::oracle_graph() const {
+  if (!is_user_op) return &graph;
+  return definition ? &*definition : nullptr;
+}
+
+Question differentiated(const Question& question, const Tensors& cotangents, const Places& wrt) {
+  Question derivative = question;
+  add_vector_jacobian_product(derivative.graph, cotangents, wrt);
+  if (derivative.definition) add_vector_jacobian_product(*derivative.definition, cotangents, wrt);
+  for (const Tensor& cotangent : cotangents) {
+    if (cotangent) derivative.inputs.push_back(cotangent);
+  }
+  ++derivative.order;
+  return derivative;
+}
+
+Question in_dtype(const Question& question, DType dtype) {
+  Question wide{with_float_dtype(question.graph, dtype), {}, question.is_user_op, question.inputs, question.order};
+  if (question.definition) wide.definition = with_float_dtype(*question.definition, dtype);
+  for (Tensor& input : wide.inputs)
+    input = (is_float(input.dtype()) ? input.cast(dtype) : input).with_layout(Layout::contiguous);
+  return wide;
+}
+
+bool is_all_float64(const Graph& graph) {
+  return std::ranges::none_of(graph.values, [](const Value& value) {
+    return value.type && is_float(value.type->dtype) && value.type->dtype != DType::float64;
+  });
+}
+
+Tensors as_doubles(Tensors tensors) {
+  for (Tensor& tensor : tensors) {
+    if (tensor) tensor = tensor.cast(DType::float64);
+  }
+  return tensors;
+}
+
+}  // namespace opvet

@@ -1,0 +1,128 @@
+#include "check/trial/trial.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/freedom.hpp"
+
+namespace opvet {
+namespace {
+
+bool has_free_vectors(const Node& node) { return op_of(node) != nullptr && !op_of(node)->vectors.empty(); }
+
+Freedom freedom_of(const Graph& graph) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!has_free_vectors(*node)) continue;
+    const std::vector<Vectors>& by_output = op_of(*node)->vectors;
+    Freedom freedom{.whole = graph.results == node->outputs ? &*node : nullptr};
+    for (const ValueId result : graph.results) {
+      const auto output = std::ranges::find(node->outputs, result);
+      freedom.vectors.push_back(output == node->outputs.end() ? Vectors::none
+                                                              : by_output[output - node->outputs.begin()]);
+    }
+    std::vector<Shape> shapes;
+    for (const ValueId output : node->outputs) shapes.push_back(graph.type_of(output).shape);
+    freedom.paired = paired_vectors(by_output, shapes);
+    if (std::ranges::count(freedom.vectors, Vectors::none) < std::ssize(freedom.vectors)) return freedom;
+  }
+  return {};
+}
+
+}  // namespace
+
+Trial::Trial(const Case& spec, Tensors inputs, Setting setting)
+    : spec(spec),
+      setting(std::move(setting)),
+      freedom(freedom_of(spec.graph)),
+      random(Random(this->setting.seed).fork(spec.name).fork("checks")),
+      forward_{spec.graph, spec.definition, spec.is_user_op, std::move(inputs)} {}
+
+std::optional<Bound> Trial::bound(const Tolerance& of_check) const {
+  if (setting.bound) return setting.bound;
+  const std::optional<Bound> own = of_check.on(setting.tested.name);
+  return own ? own : spec.tolerance.on(setting.tested.name);
+}
+
+void Trial::run_forward() {
+  Graph graph = forward_.graph;
+  ValueIds free_values;
+  for (const Node& node : pruned(graph).nodes) {
+    if (has_free_vectors(node)) free_values.insert(free_values.end(), node.outputs.begin(), node.outputs.end());
+  }
+  for (const ValueId value : free_values) {
+    if (std::ranges::count(graph.results, value) == 0) graph.results.push_back(value);
+  }
+  Tensors values = device().run(graph, forward_.inputs);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i] && std::ranges::count(free_values, graph.results[i]) > 0) signs_[graph.results[i]] = values[i];
+  }
+  values.resize(forward_.graph.results.size());
+  if (forward_.is_user_op) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      std::optional<TensorType>& type = forward_.graph.values[graph.results[i]].type;
+      if (!values[i])
+        throw DeviceFailure(Fault::malformed, fmt::format("{} gave no {}", spec.op, forward_.result_name(i)));
+      if (type && (type->dtype != values[i].dtype() || !same_shape(type->shape, values[i].shape()))) {
+        throw DeviceFailure(Fault::malformed,
+                            fmt::format("{} gave {} as {} {}, and its definition as {} {}", spec.op,
+                                        forward_.result_name(i), name_of(values[i].dtype()), to_text(values[i].shape()),
+                                        name_of(type->dtype), to_text(type->shape)));
+      }
+      if (type) values[i] = values[i].reshaped(type->shape);
+      type = values[i].type();
+    }
+  }
+  outputs_ = std::move(values);
+}
+
+const Tensors& Trial::outputs() {
+  if (!outputs_ && !failure_) {
+    try {
+      run_forward();
+    } catch (const DeviceFailure& failure) {
+      failure_ = failure;
+    }
+  }
+  if (failure_) throw DeviceFailure(*failure_);
+  return *outputs_;
+}
+
+const Question& Trial::forward() {
+  outputs();
+  return forward_;
+}
+
+const std::map<ValueId, Tensor>& Trial::signs() {
+  outputs();
+  return signs_;
+}
+
+Tensors Trial::ask_baseline(const Question& question) const {
+  try {
+    return setting.baseline.device->run(question.graph, question.inputs);
+  } catch (const DeviceFailure& failure) {
+    throw DeviceFailure(failure.fault == Fault::unsupported ? Fault::unsupported : Fault::exception,
+                        fmt::format("the baseline {}: {}", setting.baseline.name, failure.what()));
+  }
+}
+
+Tensors Trial::aligned(Tensors expected, const Tensors& actual) const {
+  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a && b && a.shape() == b.shape(); };
+  if (!freedom || !std::ranges::equal(expected, actual, is_alike)) return expected;
+  for (Tensor& tensor : expected) tensor = tensor.clone();
+  align_signs(freedom.vectors, expected, actual);
+  if (freedom.whole != nullptr && op_of(*freedom.whole)->align_subspaces) {
+    op_of(*freedom.whole)->align_subspaces(signature_of(spec.graph, *freedom.whole), expected, actual);
+  }
+  return expected;
+}
+
+CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
+  Status status = Status::error;
+  if (failure.fault == Fault::unsupported) status = Status::skipped;
+  if (failure.fault == Fault::malformed || failure.fault == Fault::guard) status = Status::failed;
+  return {.check = failure.fault == Fault::guard ? "guard" : check, .status = status, .message = failure.what()};
+}
+
+}  // namespace opvet

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+
+#include "check/trial/computation.hpp"
+#include "check/verdict/verdict.hpp"
+#include "device/device.hpp"
+#include "spec/case.hpp"
+#include "store/case_file.hpp"
+
+namespace opvet {
+
+// A device, as the checks know it.
+struct Party {
+  Device* device = nullptr;
+  std::string name;
+  bool is_built_in = false;
+  const StoredCase* recording = nullptr;  // where the device replays one
+};
+
+// What a case is judged with.
+struct Setting {
+  Party tested;
+  Party baseline;  // without a device where there is none
+  const StoredCase* reference = nullptr;
+  std::optional<Bound> bound;  // from the command line
+  std::uint64_t seed = 0;
+};
+
+// The results of a case that come from a decomposition, and so are free up to signs or more.
+struct Freedom {
+  std::vector<Vectors> vectors;  // by result; empty where there is none
+  Index paired = 0;              // further vectors have no gradient
+  const Node* whole = nullptr;   // the node, if the results are just its outputs
+
+  explicit operator bool() const { return !vectors.empty(); }
+};
+
+// One case on one device.
+class Trial {
+ public:
+  Trial(const Case& spec, Tensors inputs, Setting setting);
+
+  const Case& spec;
+  const Setting setting;
+  const Freedom freedom;
+  const Random random;
+  bool has_wrong_output = false;  // its differences would then tell nothing new
+
+  Device& device() const { return *setting.tested.device; }
+  const Tensors& inputs() const { return forward_.inputs; }
+  bool has_oracle() const { return forward_.oracle_graph() != nullptr; }
+  bool has_baseline() const { return setting.baseline.device != nullptr; }
+  // The command line's, else the check's, else the case's.
+  std::optional<Bound> bound(const Tolerance& of_check) const;
+
+  // These run the device's forward once, and throw its DeviceFailure each time.
+  const Tensors& outputs();
+  const Question& forward();
+  // The device's values of all vectors with free signs, for the oracle to follow.
+  const std::map<ValueId, Tensor>& signs();
+
+  Tensors ask(const Question& question) const { return device().run(question.graph, question.inputs); }
+  // A failure of the baseline is never the tested kernel's: it is unsupported, or an exception that names the baseline.
+  Tensors ask_baseline(const Question& question) const;
+
+  // Brings float64 `expected` as near to float64 `actual` as their freedom allows.
+  Tensors aligned(Tensors expected, const Tensors& actual) const;
+
+ private:
+  void run_forward();
+
+  Question forward_;
+  std::optional<Tensors> outputs_;
+  std::optional<DeviceFailure> failure_;
+  std::map<ValueId, Tensor> signs_;
+};
+
+// A skip, a failure or an error, by the kind of fault.
+CheckResult verdict_of(const DeviceFailure& failure, const std::string& check);
+
+}  // namespace opvet

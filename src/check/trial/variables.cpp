@@ -1,0 +1,117 @@
+#include "check/trial/variables.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/trial/wide_run.hpp"
+#include "graph/reverse.hpp"
+
+namespace opvet {
+namespace {
+
+// Why the input has no gradient; empty if it has one.
+std::string gradient_obstacle(const Case& spec, std::size_t place) {
+  const Graph graph = pruned(spec.graph_with_rules());
+  const ValueId input = graph.inputs[place];
+  if (!is_float(graph.type_of(input).dtype)) return fmt::format("it is {}", name_of(graph.type_of(input).dtype));
+  const std::vector<bool> reached = depends_on(graph, {input});
+  for (const Node& node : graph.nodes) {
+    for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {
+      const Operand& operand = op_of(node)->inputs[i];
+      if (node.inputs[i] != kAbsent && reached[node.inputs[i]] && !operand.differentiable) {
+        return fmt::format("{} gives none to its {}", node.op, operand.name);
+      }
+    }
+  }
+  return {};
+}
+
+double power_of_two_below(double value) {
+  return value > 0 && std::isfinite(value) ? std::ldexp(1.0, std::ilogb(value)) : 0;
+}
+
+}  // namespace
+
+Places differentiable_inputs(const Case& spec, const std::vector<std::string>& names) {
+  Places places;
+  for (std::size_t place = 0; names.empty() && place < spec.graph.inputs.size(); ++place) {
+    if (gradient_obstacle(spec, place).empty()) places.push_back(place);
+  }
+  for (const std::string& name : names) {
+    const std::size_t place = places.emplace_back(spec.graph.find_input(name).value());
+    const std::string obstacle = gradient_obstacle(spec, place);
+    if (!obstacle.empty())
+      throw OpError(ErrorKind::no_gradient, "/checks", fmt::format("{} has no gradient: {}", name, obstacle));
+  }
+  return places;
+}
+
+bool reaches(const Graph& graph, std::size_t input, const ValueIds& results) {
+  const std::vector<bool> reached = depends_on(graph, {graph.inputs[input]});
+  return std::ranges::any_of(results, [&](ValueId result) { return reached[result]; });
+}
+
+Variable::Variable(const Trial& trial, std::size_t place)
+    : place(place),
+      name(trial.spec.graph.name_of(trial.spec.graph.inputs[place])),
+      values(trial.inputs()[place].cast(DType::float64)),
+      dtype(trial.inputs()[place].dtype()),
+      scale_(root_mean_square(values)) {
+  if (scale_ == 0) scale_ = 1;
+  const Graph& graph = trial.spec.graph_with_rules();
+  for (const Node& node : graph.nodes) {
+    for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != graph.inputs[place]) continue;
+      const Interval own = op_of(node)->inputs[i].domain;
+      domain_ = {std::max(domain_.low, own.low), std::min(domain_.high, own.high)};
+      is_symmetric_ |= op_of(node)->needs_of(signature_of(graph, node), i).read >= Structure::symmetric;
+    }
+  }
+}
+
+Index Variable::twin(Index entry) const {
+  if (!is_symmetric_) return entry;
+  const Index n = values.shape().back();
+  return entry + (entry % n - entry / n % n) * (n - 1);
+}
+
+Tensor Variable::symmetrized(const Tensor& gradient) const {
+  if (!is_symmetric_ || gradient.count() != values.count()) return gradient;
+  Tensor mean(DType::float64, gradient.shape());
+  const std::span entries = gradient.entries<double>();
+  for (Index i = 0; i < mean.count(); ++i) mean.entries<double>()[i] = entries[i] / 2 + entries[twin(i)] / 2;
+  return mean;
+}
+
+double Variable::room(Index entry) const {
+  const double x = values.entries<double>()[entry];
+  return std::isfinite(x) ? std::min({x - domain_.low, domain_.high - x, largest_finite(DType::float64) - std::fabs(x)})
+                          : 0;
+}
+
+double Variable::step(Index entry, double relative) const {
+  const double size = std::fabs(values.entries<double>()[entry]);
+  // Most poles and kinks lie at zero, so a small entry among large ones stays well on its own side.
+  const double to_zero = size == 0 ? kInfinity : size / 64;
+  const double step = power_of_two_below(std::min({relative * std::max(size, scale_), to_zero, room(entry) / 16}));
+  return step >= 0x1p-46 * size && step >= 0x1p-1000 ? step : 0;
+}
+
+double Variable::step(Index entry, double relative, std::optional<double> delta) const {
+  return delta ? power_of_two_below(std::min(*delta, room(entry) / 16)) : step(entry, relative);
+}
+
+void Variable::add_move(std::vector<Move>& moves, Index entry, double step) const {
+  moves.push_back({static_cast<std::int32_t>(place), entry, step});
+  if (twin(entry) != entry) moves.push_back({static_cast<std::int32_t>(place), twin(entry), step});
+}
+
+std::vector<Variable> variables_of(const Trial& trial, const Places& places) {
+  std::vector<Variable> variables;
+  for (const std::size_t place : places) variables.emplace_back(trial, place);
+  return variables;
+}
+
+}  // namespace opvet

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "check/trial/trial.hpp"
+
+// The inputs that a derivative is taken by, and how they may be moved.
+namespace opvet {
+
+// The places of the named inputs, or of all that have a gradient. Throws OpError for one that has none.
+Places differentiable_inputs(const Case& spec, const std::vector<std::string>& names);
+
+// Whether any of these results depends on the input.
+bool reaches(const Graph& graph, std::size_t input, const ValueIds& results);
+
+// One input of a case.
+class Variable {
+ public:
+  Variable(const Trial& trial, std::size_t place);
+
+  std::size_t place;
+  std::string name;
+  Tensor values;  // float64
+  DType dtype;
+  std::vector<ParallelAxis> measured_axes;  // of a user's op
+
+  // The entry that moves with this one: its mirror image in a symmetric input, else itself.
+  Index twin(Index entry) const;
+  // (G + Gᵀ)/2 for a symmetric input, for float64 entries in the input's order.
+  Tensor symmetrized(const Tensor& gradient) const;
+  // The power of two below relative·max(|x|, rms), at most 1/64 of the way to zero and 1/16 of the way to the
+  // domain's edge; 0 if it cannot move.
+  double step(Index entry, double relative) const;
+  // That step, or `delta` where the spec sets one and the domain allows it.
+  double step(Index entry, double relative, std::optional<double> delta) const;
+  // Moves the entry and its twin.
+  void add_move(std::vector<Move>& moves, Index entry, double step) const;
+
+ private:
+  double room(Index entry) const;
+
+  bool is_symmetric_ = false;
+  Interval domain_;
+  double scale_;
+};
+
+std::vector<Variable> variables_of(const Trial& trial, const Places& places);
+
+}  // namespace opvet

@@ -1,0 +1,130 @@
+#include "check/trial/wide_run.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace opvet {
+namespace {
+
+bool holds_only_whole_numbers(const std::vector<double>& values) {
+  return std::ranges::all_of(values,
+                             [](double value) { return value == std::floor(value) && std::fabs(value) < 0x1p16; });
+}
+
+// A crash or a hang is a fault at any dtype. The rest may only mean that the kernel lacks this one.
+std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, const Tensors& inputs,
+                                          bool must_be_wide) {
+  try {
+    const Tensors results = device.run(graph, inputs);
+    const auto is_half_type = [](const Tensor& tensor) { return tensor && is_half(tensor.dtype()); };
+    // A kernel that gives a half type whatever it is given has no wide run.
+    if (must_be_wide && std::ranges::any_of(results, is_half_type)) return std::nullopt;
+    return as_doubles(results);
+  } catch (const DeviceFailure& failure) {
+    if (failure.fault == Fault::crash || failure.fault == Fault::timeout) throw;
+    return std::nullopt;
+  }
+}
+
+// Nothing where the results change their sizes.
+std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
+  std::optional<Tensors> results = run_unless_refused(*run.device, run.question.graph, inputs, false);
+  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.count() == b.count(); };
+  return results && std::ranges::equal(*results, run.results, is_alike) ? results : std::nullopt;
+}
+
+Index changed_entries(const WideRun& run, std::size_t moved, double step, Random random) {
+  const std::optional<Tensors> results =
+      run.run_moved(moved, [&](double x) { return x + step * random.away_from_zero() * x; });
+  Index changed = 0;
+  for (std::size_t result = 0; results && result < results->size(); ++result) {
+    for (Index i = 0; i < run.results[result].count(); ++i) {
+      changed +=
+          std::fabs((*results)[result].entries<double>()[i] - run.results[result].entries<double>()[i]) > 0 ? 1 : 0;
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function<double(double)>& move) const {
+  Tensors inputs = question.inputs;
+  for (Tensor& input : std::span(inputs).first(moved)) {
+    std::vector<double> values = input.values();
+    if (holds_only_whole_numbers(values)) continue;
+    std::ranges::transform(values, values.begin(), move);
+    input = Tensor::from_values(input.dtype(), input.shape(), values);
+  }
+  return run_again(*this, inputs);
+}
+
+std::optional<Tensors> WideRun::run_with(std::size_t input, std::span<const double> values) const {
+  Tensors inputs = question.inputs;
+  inputs[input] = Tensor::from_values(inputs[input].dtype(), inputs[input].shape(), values);
+  return run_again(*this, inputs);
+}
+
+std::optional<WideRun> run_widest(Device& device, const Question& question, DType narrowest) {
+  for (const DType dtype : {DType::float64, DType::float32}) {
+    if (size_of(dtype) < size_of(narrowest)) break;
+    WideRun run{&device, dtype, in_dtype(question, dtype)};
+    if (std::optional<Tensors> results = run_unless_refused(device, run.question.graph, run.question.inputs, true)) {
+      run.results = std::move(*results);
+      return run;
+    }
+  }
+  return std::nullopt;
+}
+
+double working_unit(const WideRun& run, std::size_t moved, Random random) {
+  // Results that rest on half-type values stay as they are under small moves, and not under large ones.
+  const Index at_small_moves = changed_entries(run, moved, 0x1p-18, random);
+  if (8 * at_small_moves < changed_entries(run, moved, 0x1p-6, random)) return unit_roundoff(DType::bfloat16);
+  if (run.dtype != DType::float64) return unit_roundoff(run.dtype);
+  // At steps of 2⁻²⁰, the fourth difference of a smooth function is only its rounding noise.
+  std::vector<Tensors> stencil;
+  for (const double k : {-2.0, -1.0, 1.0, 2.0}) {
+    Random direction = random;
+    std::optional<Tensors> results =
+        run.run_moved(moved, [&](double x) { return x + k * 0x1p-20 * direction.away_from_zero() * x; });
+    if (!results) return unit_roundoff(DType::float64);
+    stencil.push_back(std::move(*results));
+  }
+  Index changed = 0;
+  Index noisy = 0;
+  for (std::size_t result = 0; result < run.results.size(); ++result) {
+    const double scale = run.results[result] ? root_mean_square(run.results[result]) : 0;
+    for (Index i = 0; i < run.results[result].count(); ++i) {
+      const double centre = run.results[result].entries<double>()[i];
+      const auto change = [&](std::size_t point) { return stencil[point][result].entries<double>()[i] - centre; };
+      if (!std::isfinite(centre) || (change(0) == 0 && change(3) == 0)) continue;
+      ++changed;
+      noisy += std::fabs(change(0) + change(3) - 4 * (change(1) + change(2))) > 0x1p-34 * (std::fabs(centre) + scale)
+                   ? 1
+                   : 0;
+    }
+  }
+  // A single result may show no noise by chance, but one that float32 holds exactly was rounded to it.
+  const bool is_narrow = changed > 0 && std::ranges::all_of(stencil[0], [](const Tensor& result) {
+                           return !result || result.same_bits(result.cast(DType::float32).cast(DType::float64));
+                         });
+  return unit_roundoff(is_narrow || 4 * noisy > changed ? DType::float32 : DType::float64);
+}
+
+bool has_non_finite(const Tensor& tensor) {
+  return std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
+}
+
+double root_mean_square(const Tensor& tensor) {
+  long double squares = 0;
+  Index count = 0;
+  for (const double value : tensor.values()) {
+    if (!std::isfinite(value)) continue;
+    squares += static_cast<long double>(value) * value;
+    ++count;
+  }
+  return count == 0 ? 0 : static_cast<double>(std::sqrt(squares / count));
+}
+
+}  // namespace opvet

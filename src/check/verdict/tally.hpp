@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "check/verdict/mismatch_pattern.hpp"
+#include "check/verdict/verdict.hpp"
+
+namespace opvet {
+
+// Error over allowed error: 0 where the values are equal or both NaN, or where `allowed` is infinite (undecided);
+// infinite where only one of them is finite, they are unlike, or `allowed` is NaN.
+double error_ratio(double actual, double expected, double allowed);
+
+// Compares a tensor with its expected values piece by piece, in constant memory.
+class Tally {
+ public:
+  explicit Tally(Shape shape);
+
+  // The next entries, in row-major order.
+  void add(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed);
+  // The next entries, where the caller knows them to equal the expected ones.
+  void add_equal(Index count) { added_ += count; }
+
+  // Sets status (passed or failed), shape, entries, mismatches, undecided and ratio; for a failure also message,
+  // worst, map and histogram.
+  CheckResult result() const;
+
+ private:
+  void add_block(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed);
+  void add_to_map(std::span<const float> ratios);
+  void add_mismatch(Index flat, double actual, double expected, double allowed);
+
+  Shape shape_;
+  Index entries_;
+  Index added_ = 0;
+  Index undecided_ = 0;
+  double ratio_ = 0;
+  ErrorMap map_;
+  std::array<Index, kHistogramEdges.size()> over_edge_{};  // how many ratios lie above each edge
+
+  std::optional<MismatchPattern> pattern_;  // from the first mismatch on
+  Mismatch latest_;
+  Index latest_flat_ = 0;
+  std::vector<Mismatch> worst_;
+};
+
+}  // namespace opvet

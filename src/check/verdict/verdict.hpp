@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensor/shape.hpp"
+
+namespace opvet {
+
+enum class Status : std::uint8_t { passed, failed, error, skipped, inconclusive };
+
+inline constexpr std::array<std::string_view, 5> kStatusNames{"passed", "failed", "error", "skipped", "inconclusive"};
+
+inline std::string_view name_of(Status status) { return kStatusNames.at(static_cast<std::size_t>(status)); }
+inline bool is_failure(Status status) { return status == Status::failed || status == Status::error; }
+
+struct Mismatch {
+  Shape index;
+  double actual = 0;
+  double expected = 0;
+  double allowed = 0;
+};
+
+// Error over allowed error across a tensor, seen as rows (all leading axes) by columns (the last axis).
+// Each cell holds the worst ratio of its block of entries.
+struct ErrorMap {
+  Index rows = 0;
+  Index columns = 0;
+  std::vector<float> ratios;
+};
+
+// The upper edges of the histogram's bins of error over allowed error. One more bin takes the rest, and NaN.
+inline constexpr std::array kHistogramEdges{1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3};
+
+// The verdict of one check on one tensor.
+struct CheckResult {
+  std::string check;  // "output", "properties", "grad", "hessian", "third_order", "guard", "expect" or "diff"
+  Status status = Status::passed;
+  std::string tensor;
+  std::string method;   // "full" or "probe"
+  std::string source;   // of the expected values, as "reference device" or "finite differences, float64"
+  std::string message;  // as "4 of 2,052 entries differ, all at index 512 of axis 1"; may have several lines
+  std::string node;     // the first wrong node of a graph
+
+  Shape shape;
+  Index entries = 0;
+  Index mismatches = 0;
+  Index undecided = 0;               // entries for which no answer fails
+  std::optional<double> ratio;       // the worst error over its allowed error: at most 1 for a pass
+  std::optional<double> resolution;  // the least relative error that the check would have seen
+
+  // Only for a failure.
+  std::vector<Mismatch> worst;  // the worst first
+  ErrorMap map;
+  std::vector<Index> histogram;
+};
+
+using Verdicts = std::vector<CheckResult>;
+
+CheckResult verdict_of(Status status, std::string message);
+
+// The one that tells more: a failure, else an inconclusive one, else `first` with both sources.
+CheckResult merged_verdict(CheckResult first, const CheckResult& second);
+
+}  // namespace opvet

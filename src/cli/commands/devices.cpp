@@ -1,0 +1,41 @@
+#include <fmt/format.h>
+
+#include <future>
+
+#include "base/error.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/terminal/console.hpp"
+#include "device/pool/worker_pool.hpp"
+#include "report/text.hpp"
+
+namespace opvet {
+namespace {
+
+std::string availability_of(const std::string& name) {
+  try {
+    return "works: " + WorkerPool(parse_device_address(name), 1).info().description;
+  } catch (const InputError& error) {
+    const std::string_view message = error.what();
+    const std::size_t reason = message.find("not available");  // the device's name is already in the first column
+    return reason == std::string_view::npos ? fmt::format("not available: {}", message)
+                                            : std::string(message.substr(reason));
+  }
+}
+
+}  // namespace
+
+int devices_command(const Arguments& /*arguments*/) {
+  constexpr int kNameWidth = 12;
+  const std::vector<std::string> names = named_devices();
+  std::vector<std::future<std::string>> answers(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) answers[i] = std::async(std::launch::async, availability_of, names[i]);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    print(Stream::out, fmt::format("{:<{}}{}\n", names[i], kNameWidth,
+                                   fmt::join(printable_lines(answers[i].get()), "\n" + std::string(kNameWidth, ' '))));
+  }
+  print(Stream::out,
+        "\nA file is a device too: PATH.so (C, C++ or CUDA), PATH.py (Python) or PATH.h5 (a recording).\n");
+  return kExitPassed;
+}
+
+}  // namespace opvet

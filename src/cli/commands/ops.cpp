@@ -1,0 +1,12 @@
+#include "cli/commands/commands.hpp"
+#include "cli/terminal/console.hpp"
+#include "spec/describe/describe.hpp"
+
+namespace opvet {
+
+int ops_command(const Arguments& arguments) {
+  print(Stream::out, arguments.op.empty() ? describe_catalogue() : describe_op(op_named(arguments.op)));
+  return kExitPassed;
+}
+
+}  // namespace opvet

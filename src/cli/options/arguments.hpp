@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/options/selection.hpp"
+#include "explore/explore.hpp"
+#include "run/record.hpp"
+
+namespace opvet {
+
+enum class Format : std::uint8_t { json, junit, html, markdown };
+
+// The command line, with every value checked. Each command has only some of the options.
+struct Arguments {
+  int (*command)(const Arguments&) = nullptr;
+  std::vector<std::filesystem::path> paths;  // specs, reports, or the two sides of a diff
+  std::string op;                            // of `ops` and `init`
+  std::string help;
+
+  Selection selection;
+  RunOptions run;
+  RecordOptions record;
+  ExploreOptions explore;
+  std::optional<int> edition;
+  std::optional<Shard> shard;
+  bool shard_is_automatic = false;
+
+  std::map<Format, std::string> reports;
+  std::filesystem::path known;
+  bool verbose = false;
+};
+
+// Throws InputError.
+Arguments parse_arguments(int count, const char* const* words);
+
+std::string argument_parser_version();
+
+}  // namespace opvet

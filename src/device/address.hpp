@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tensor/dtype.hpp"
+
+namespace opvet {
+
+enum class DeviceKind : std::uint8_t { cpu, reference, cuda, plugin, python, framework, recording };
+
+// What `--device [NAME=]D` says.
+struct DeviceAddress {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string name;      // in reports and specs
+  std::string target;    // D
+  std::string argument;  // as typed, for rerun commands
+
+  bool is_built_in() const { return kind <= DeviceKind::cuda; }
+};
+
+// Throws InputError.
+DeviceAddress parse_device_address(const std::string& argument);
+
+// The devices that need no file: "cpu", "reference", "cuda", "torch", ...
+std::vector<std::string> named_devices();
+
+// What a worker says of itself when it starts.
+struct DeviceInfo {
+  std::string description;  // libraries and versions, the BLAS kernel, the GPU
+  // The ops that it has a kernel for, the user's own included, each with its float dtypes.
+  std::map<std::string, std::vector<DType>> ops;
+};
+
+}  // namespace opvet

@@ -1,0 +1,84 @@
+#include "device/pool/crew.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace opvet {
+
+Lease::~Lease() { crew_.give_back(std::move(worker_)); }
+
+RemoteWorker& Lease::worker() {
+  if (crew_.is_cancelled()) throw DeviceFailure(Fault::crash, "interrupted");
+  if (worker_ && worker_->is_usable()) return *worker_;
+  worker_.reset();
+  try {
+    worker_ = crew_.start_worker();
+  } catch (const InputError& error) {
+    throw DeviceFailure(Fault::crash, error.what());
+  }
+  return *worker_;
+}
+
+Crew::Crew(DeviceAddress address, int most_workers, std::function<bool()> interrupted)
+    : address_(std::move(address)),
+      most_workers_(std::max(most_workers, 1)),
+      interrupted_(std::move(interrupted)),
+      relay_(address_.target) {
+  stop_clock_while_suspended();
+  const double start = monotonic_seconds();
+  const Greeting& greeting = idle_.emplace_back(start_worker())->greeting();
+  start_up_seconds_ = monotonic_seconds() - start;
+  description_ = greeting.description;
+  kernels_ = KernelSet(address_, greeting);
+}
+
+Crew::~Crew() {
+  const bool runs_users_code = address_.kind == DeviceKind::plugin || address_.kind == DeviceKind::python;
+  if (!runs_users_code || is_cancelled()) return;
+  for (const auto& worker : idle_) worker->ask_to_close();
+  for (const auto& worker : idle_) worker->await_close();
+}
+
+std::unique_ptr<Lease> Crew::lease() {
+  std::unique_lock lock(mutex_);
+  ++waiting_;
+  changed_.wait(lock, [this] { return leased_ < most_workers_ || cancelled_; });
+  --waiting_;
+  return take();
+}
+
+std::unique_ptr<Lease> Crew::try_lease(bool may_start) {
+  const std::lock_guard lock(mutex_);
+  if (is_awaited() || leased_ >= most_workers_ || (idle_.empty() && !may_start)) return nullptr;
+  return take();
+}
+
+void Crew::cancel() {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;  // a thread that awaits a reply sees it, and kills its own worker
+  idle_.clear();
+  changed_.notify_all();
+}
+
+std::unique_ptr<RemoteWorker> Crew::start_worker() {
+  return std::make_unique<RemoteWorker>(address_, relay_, [this] { return is_cancelled(); });
+}
+
+std::unique_ptr<Lease> Crew::take() {
+  ++leased_;
+  if (idle_.empty()) return std::make_unique<Lease>(*this, nullptr);
+  auto lease = std::make_unique<Lease>(*this, std::move(idle_.back()));
+  idle_.pop_back();
+  return lease;
+}
+
+void Crew::give_back(std::unique_ptr<RemoteWorker> worker) {
+  if (worker && !worker->is_usable()) worker.reset();
+  const std::lock_guard lock(mutex_);
+  --leased_;
+  if (worker && !cancelled_) idle_.push_back(std::move(worker));
+  changed_.notify_one();
+}
+
+}  // namespace opvet

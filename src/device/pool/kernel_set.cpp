@@ -1,0 +1,101 @@
+#include "device/pool/kernel_set.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "device/pool/launch.hpp"
+#include "device/wire/roles.hpp"
+#include "graph/lower.hpp"
+
+namespace opvet {
+namespace {
+
+std::vector<DType> offered_dtypes(const DeviceAddress& address, const KernelOffer& kernel) {
+  const Op* op = find_op(kernel.name);
+  std::vector<DType> dtypes = op != nullptr ? op->dtypes : std::vector(kFloatDTypes.begin(), kFloatDTypes.end());
+  if (!kernel.dtypes) return dtypes;
+  std::vector<DType> named;
+  for (const std::string& name : *kernel.dtypes) {
+    const std::optional<DType> dtype = parse_dtype(name);
+    if (!dtype) {
+      throw InputError(
+          fmt::format("{}: DTYPES gives {} the dtype \"{}\"; opvet has float16, bfloat16, float32 and float64",
+                      address.target, kernel.name, name));
+    }
+    named.push_back(*dtype);
+  }
+  std::erase_if(dtypes, [&](DType dtype) { return std::ranges::count(named, dtype) == 0; });
+  return dtypes;
+}
+
+std::optional<DType> first_float_dtype(const Graph& graph, const Node& node) {
+  for (const ValueId input : node.inputs) {
+    if (input == kAbsent) continue;
+    if (const auto& type = graph.values[input].type; type && is_float(type->dtype)) return type->dtype;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+KernelSet::KernelSet(const DeviceAddress& address, const Greeting& greeting)
+    : address_(address), has_autograd_(greeting.has_autograd) {
+  for (const KernelOffer& kernel : greeting.kernels) kernels_[kernel.name] = offered_dtypes(address, kernel);
+}
+
+std::map<std::string, std::vector<DType>> KernelSet::ops() const {
+  constexpr std::string_view kSuffix = "_grad";
+  std::map<std::string, std::vector<DType>> ops;
+  for (const auto& [name, dtypes] : kernels_) {
+    const bool backward = name.ends_with(kSuffix) && kernels_.contains(name.substr(0, name.size() - kSuffix.size()));
+    if (!backward && !name.starts_with('_')) ops[name] = dtypes;
+  }
+  return ops;
+}
+
+std::string KernelSet::prepare(const Graph& graph) const {
+  if (address_.is_built_in()) {
+    for (const Node& node : graph.nodes) {
+      if (node.kind == NodeKind::op && op_of(node) == nullptr) require_kernel(graph, node);
+    }
+    return encode_graph(graph, false);
+  }
+  std::optional<Graph> runnable = pruned(graph);
+  for (const Node& node : runnable->nodes) {
+    if (node.kind == NodeKind::op) require_kernel(*runnable, node);
+  }
+  if (needs_lowering(*runnable)) runnable = lower_to_grad_kernels(*runnable);
+  if (!runnable) {
+    throw DeviceFailure(Fault::unsupported, fmt::format("{} has no second derivatives: an OP_grad kernel cannot be "
+                                                        "differentiated again",
+                                                        address_.target));
+  }
+  for (const Node& node : runnable->nodes) {
+    const bool by_autograd = has_autograd_ && !kernels_.contains(kernel_name(node));
+    if (node.kind == NodeKind::op_grad && !by_autograd) require_kernel(*runnable, node);
+  }
+  return encode_graph(*runnable, runs_in_python(address_.kind));
+}
+
+// A backward that the user wrote is what gets tested, also where autograd could stand in for it.
+bool KernelSet::needs_lowering(const Graph& graph) const {
+  if (std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind) == 0) return false;
+  return !has_autograd_ || std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.kind == NodeKind::op && kernels_.contains(node.op + "_grad");
+  });
+}
+
+void KernelSet::require_kernel(const Graph& graph, const Node& node) const {
+  const std::string name = kernel_name(node);
+  const auto found = kernels_.find(name);
+  if (found == kernels_.end()) {
+    throw DeviceFailure(Fault::unsupported, fmt::format("{} has no kernel {}", address_.target, name));
+  }
+  if (const auto dtype = first_float_dtype(graph, node); dtype && std::ranges::count(found->second, *dtype) == 0) {
+    throw DeviceFailure(Fault::unsupported, fmt::format("{} has no {} for {}", address_.target, name, name_of(*dtype)));
+  }
+}
+
+}  // namespace opvet

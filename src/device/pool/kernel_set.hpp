@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "device/address.hpp"
+#include "device/wire/protocol.hpp"
+
+namespace opvet {
+
+// The kernels that a device has, and so which graphs it can run.
+class KernelSet {
+ public:
+  KernelSet() = default;
+  // Throws InputError for a dtype that is none.
+  KernelSet(const DeviceAddress& address, const Greeting& greeting);
+
+  std::map<std::string, std::vector<DType>> ops() const;
+
+  // The graph as this device's workers take it, encoded. Throws Fault::unsupported.
+  std::string prepare(const Graph& graph) const;
+
+ private:
+  bool needs_lowering(const Graph& graph) const;
+  void require_kernel(const Graph& graph, const Node& node) const;
+
+  DeviceAddress address_;
+  bool has_autograd_ = false;
+  std::map<std::string, std::vector<DType>, std::less<>> kernels_;
+};
+
+}  // namespace opvet

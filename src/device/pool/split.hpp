@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "device/pool/crew.hpp"
+
+namespace opvet {
+
+// Answers the request on `own`, helped by the crew's idle workers where the work is worth it. Directions are
+// independent, so the result does not depend on how they were shared out. `graph` is the request's, prepared.
+Differences split_differences(Crew& crew, RemoteWorker& own, const DifferenceRequest& request, const std::string& graph,
+                              Deadline deadline);
+
+}  // namespace opvet

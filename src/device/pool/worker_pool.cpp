@@ -1,0 +1,69 @@
+#include "device/pool/worker_pool.hpp"
+
+#include "device/pool/crew.hpp"
+#include "device/pool/split.hpp"
+
+namespace opvet {
+namespace {
+
+// Takes the time of one call from what its session has left.
+class TimedCall {
+ public:
+  TimedCall(double& seconds_left, double allowed)
+      : seconds_left_(seconds_left), deadline_{monotonic_seconds() + seconds_left, allowed} {}
+  TimedCall(const TimedCall&) = delete;
+  TimedCall& operator=(const TimedCall&) = delete;
+  ~TimedCall() { seconds_left_ = deadline_.at - monotonic_seconds(); }
+
+  Deadline deadline() const { return deadline_; }
+
+ private:
+  double& seconds_left_;
+  Deadline deadline_;
+};
+
+class Session : public Device {
+ public:
+  Session(Crew& crew, double timeout) : crew_(crew), lease_(crew.lease()), timeout_(timeout), seconds_left_(timeout) {}
+
+  Tensors run(const Graph& graph, const Tensors& inputs) override {
+    const std::string prepared = crew_.kernels().prepare(graph);
+    RemoteWorker& worker = ready_worker();
+    const TimedCall call(seconds_left_, timeout_);
+    return worker.run(prepared, inputs, call.deadline());
+  }
+
+  Differences differences(const DifferenceRequest& request) override {
+    const std::string prepared = crew_.kernels().prepare(request.graph);
+    RemoteWorker& worker = ready_worker();
+    const TimedCall call(seconds_left_, timeout_);
+    return split_differences(crew_, worker, request, prepared, call.deadline());
+  }
+
+ private:
+  RemoteWorker& ready_worker() {
+    require_time({monotonic_seconds() + seconds_left_, timeout_});  // before a restart that would be in vain
+    return lease_->worker();
+  }
+
+  Crew& crew_;
+  std::unique_ptr<Lease> lease_;
+  double timeout_;
+  double seconds_left_;
+};
+
+}  // namespace
+
+WorkerPool::WorkerPool(const DeviceAddress& address, int most_workers, std::function<bool()> interrupted)
+    : crew_(std::make_unique<Crew>(address, most_workers, std::move(interrupted))),
+      info_{crew_->description(), crew_->kernels().ops()} {}
+
+WorkerPool::~WorkerPool() = default;
+
+const DeviceInfo& WorkerPool::info() const { return info_; }
+
+std::unique_ptr<Device> WorkerPool::session(double timeout) { return std::make_unique<Session>(*crew_, timeout); }
+
+void WorkerPool::cancel() { crew_->cancel(); }
+
+}  // namespace opvet

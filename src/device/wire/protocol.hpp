@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "device/device.hpp"
+#include "device/wire/channel.hpp"
+
+// What opvet and a worker say to each other. python/opvet_bridge/protocol.py is the same in Python.
+namespace opvet {
+
+// Each request begins with its kind, and all but `close` get one reply.
+enum class RequestKind : std::uint8_t {
+  open,         // DeviceKind, target → Greeting
+  run,          // graph, inputs, the placement of each input → results
+  differences,  // → Differences
+  close,
+};
+
+// A reply begins with kSuccess, or else is a Fault, its message, and whether the worker must be replaced.
+inline constexpr std::int64_t kSuccess = -1;
+
+struct KernelOffer {
+  std::string name;
+  std::optional<std::vector<std::string>> dtypes;  // as their author spelled them; none for all
+};
+
+struct Greeting {
+  std::string description;
+  bool has_autograd = false;
+  std::vector<KernelOffer> kernels;
+};
+
+using Directions = std::span<const std::vector<Move>>;
+
+void put_greeting(MessageWriter& writer, const Greeting& greeting);
+Greeting get_greeting(MessageReader& reader);
+
+void put_tensors(MessageWriter& writer, const Tensors& tensors);
+Tensors get_tensors(MessageReader& reader);
+void put_placements(MessageWriter& writer, const Tensors& tensors);
+
+// A graph travels as one text, so that it is encoded once for many runs and a worker can recognise it.
+// With `with_roles`, the text ends with what a worker without the catalogue must know of each node.
+std::string encode_graph(const Graph& graph, bool with_roles);
+Graph get_graph(MessageReader& reader);
+
+// The request with `graph` (encoded) and `directions` in place of its own.
+void put_difference_request(MessageWriter& writer, const DifferenceRequest& request, const std::string& graph,
+                            Directions directions);
+DifferenceRequest get_difference_request(MessageReader& reader);
+
+void put_differences(MessageWriter& writer, const Differences& differences);
+Differences get_differences(MessageReader& reader);
+
+}  // namespace opvet

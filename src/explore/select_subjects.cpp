@@ -1,0 +1,66 @@
+#include "explore/select_subjects.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/nearest.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// Of all devices together, so that an id means the same case on each.
+std::vector<DType> offered_dtypes(const std::string& op, const Bench& bench) {
+  std::vector<DType> dtypes;
+  for (std::size_t device = 0; device < bench.device_count(); ++device) {
+    const auto found = bench.info(device).ops.find(op);
+    if (found != bench.info(device).ops.end()) dtypes.insert(dtypes.end(), found->second.begin(), found->second.end());
+  }
+  return dtypes;
+}
+
+void check_op_names(const Subjects& all, const ExploreOptions& options, bool from_spec) {
+  std::vector<std::string> names;
+  for (const auto& subject : all) names.push_back(subject->op);
+  for (const std::string& op : options.ops) {
+    if (std::ranges::count(names, op) > 0) continue;
+    const std::optional<std::string> nearest = nearest_name(op, names);
+    throw InputError(fmt::format("--op {}: {}{}", op,
+                                 from_spec ? "no case has this op" : "the catalogue has no such op",
+                                 nearest     ? fmt::format("; did you mean {}?", *nearest)
+                                 : from_spec ? ""
+                                             : "; for an op of your own, give a spec: opvet explore SPEC"));
+  }
+}
+
+}  // namespace
+
+Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const Bench& bench) {
+  Subjects subjects;
+  for (const Case& one : given) {
+    if (!one.expect) subjects.push_back(given_subject(one, bench.inputs_of(one)));
+  }
+  for (const Op* op : given.empty() ? catalogue() : std::vector<const Op*>()) {
+    if (op->draw) subjects.push_back(catalogue_subject(*op));
+  }
+  check_op_names(subjects, options, !given.empty());
+
+  for (const auto& subject : subjects) {
+    const bool is_named = std::ranges::count(options.ops, subject->op) > 0;
+    const std::vector<DType> offered = offered_dtypes(subject->op, bench);
+    std::vector<DType> wanted = options.dtypes.empty() ? offered : options.dtypes;
+    // What the user asks for and no device has shows as skipped.
+    if (wanted.empty()) wanted = subject->dtypes;
+    if (!is_named && (!options.ops.empty() || (offered.empty() && given.empty()))) wanted.clear();
+    std::erase_if(subject->dtypes, [&](DType dtype) { return std::ranges::count(wanted, dtype) == 0; });
+  }
+  std::erase_if(subjects, [](const auto& subject) { return subject->dtypes.empty(); });
+  if (!subjects.empty()) return subjects;
+  throw InputError(!options.dtypes.empty() ? "nothing to explore: no op takes a dtype that --dtype names"
+                   : !given.empty()        ? "nothing to explore: no case runs a kernel of the device"
+                                           : "nothing to explore: the device has no op of the catalogue; for an op of "
+                                             "your own, give a spec: opvet explore SPEC");
+}
+
+}  // namespace opvet::explorer

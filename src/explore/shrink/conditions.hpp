@@ -1,0 +1,20 @@
+#pragma once
+
+#include "explore/shrink/shrink.hpp"
+
+namespace opvet::explorer {
+
+// A choice of a failing trial that cannot change freely, or the failure goes.
+struct Condition {
+  ChoiceKey key;
+  std::vector<Index> values;  // those that did not pass; for a size, the failing one
+  std::string text;           // completes "only when …"
+};
+
+// By varying one choice at a time. `found` is the trial before it shrank.
+std::vector<Condition> conditions_of(const Shrunk& shrunk, const Trial& found, Prober& prober);
+
+// Whether another trial has what the failure of `smallest` needs.
+bool meets(const Trial& trial, const Trial& smallest, const std::vector<Condition>& conditions);
+
+}  // namespace opvet::explorer

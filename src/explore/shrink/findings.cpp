@@ -1,0 +1,105 @@
+#include "explore/shrink/findings.hpp"
+
+#include <algorithm>
+
+#include "explore/shrink/conditions.hpp"
+#include "explore/shrink/shrink.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// Beyond these, a failure counts as a duplicate of the first with its symptom.
+constexpr int kMostShrunkAlike = 4;
+constexpr int kMostShrunkErrors = 2;
+
+struct Finding {
+  Symptom symptom;
+  Trial smallest;
+  std::vector<Condition> conditions;
+  const CaseResult* result;
+};
+
+// The guard against stale results also judges the halved inputs. Where only those have a verdict on the output, they
+// make the better example: a right kernel passes it, and it names the wrong value and not the guard.
+void halve_if_clearer(Failure& failure, const Runner& runner) {
+  CaseResult& result = *failure.result;
+  const double timeout = runner.options.timeout;
+  const auto is_open = [](const CheckResult& check) {
+    return check.check == "output" && check.status == Status::inconclusive;
+  };
+  if (symptom_of(result, timeout).check != "guard" || std::ranges::none_of(result.checks, is_open)) return;
+  Trial halved = failure.trial.halved();
+  CaseResult clearer = runner.judge(halved, result.id, timeout);
+  if (clearer.status != Status::failed || symptom_of(clearer, timeout).check != "output") return;
+  failure.trial = std::move(halved);
+  result.checks = std::move(clearer.checks);
+}
+
+Finding investigate(const Failure& failure, const Runner& runner) {
+  CaseResult& result = *failure.result;
+  Finding finding{symptom_of(result, runner.options.timeout), failure.trial, {}, &result};
+  Prober prober(runner, result);
+  const Shrunk shrunk = shrink(failure.trial, prober);
+  if (prober.confirm(shrunk.smallest)) {
+    result.checks = prober.result_of(shrunk.smallest).checks;
+    finding.smallest = shrunk.smallest;
+    prober.renew();
+    finding.conditions = conditions_of(shrunk, failure.trial, prober);
+  } else if (!finding.symptom.hangs) {
+    result.message = "it does not fail on every run, so it was not shrunk";
+  }
+  result.smallest = finding.smallest.text(result.id, runner.options.seed);
+  for (const Condition& condition : finding.conditions) result.needs.push_back(condition.text);
+  return finding;
+}
+
+void mark_duplicate(CaseResult& duplicate, const CaseResult& first) {
+  duplicate.duplicate_of = first.id;
+  duplicate.repro = first.repro;
+}
+
+}  // namespace
+
+void sort_out_failures(std::vector<Failure> failures, const Runner& runner) {
+  std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.trial.entries(); });
+  std::vector<Finding> findings;
+  std::vector<Symptom> shrunk;
+  for (Failure& failure : failures) {
+    if (!runner.observer.interrupted()) halve_if_clearer(failure, runner);
+    CaseResult& result = *failure.result;
+    const Symptom symptom = symptom_of(result, runner.options.timeout);
+    auto known = std::ranges::find_if(findings, [&](const Finding& finding) {
+      return finding.symptom == symptom && meets(failure.trial, finding.smallest, finding.conditions);
+    });
+    const int most = symptom.hangs ? 1 : symptom.status == Status::error ? kMostShrunkErrors : kMostShrunkAlike;
+    if (known == findings.end() && std::ranges::count(shrunk, symptom) >= most) {
+      known = std::ranges::find(findings, symptom, &Finding::symptom);
+    }
+    if (known != findings.end()) {
+      mark_duplicate(result, *known->result);
+      continue;
+    }
+
+    const CaseResult as_found = result;
+    Finding found = investigate(failure, runner);
+    if (runner.observer.interrupted()) {
+      result = as_found;
+      return;
+    }
+    shrunk.push_back(symptom);
+    known = std::ranges::find_if(findings, [&](const Finding& finding) {
+      return finding.symptom == symptom &&
+             (finding.result->needs == result.needs || meets(found.smallest, finding.smallest, finding.conditions));
+    });
+    if (known != findings.end()) {
+      mark_duplicate(result, *known->result);
+      continue;
+    }
+    if (!runner.options.repro.empty()) {
+      runner.bench.write_repro(found.smallest.realise(result.id, runner.options.seed), runner.device, result);
+    }
+    findings.push_back(std::move(found));
+  }
+}
+
+}  // namespace opvet::explorer

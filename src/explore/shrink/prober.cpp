@@ -1,0 +1,111 @@
+#include "explore/shrink/prober.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// In entries. A call costs about as much as this many, however small its tensors.
+constexpr Index kCallWork = 5'000;
+constexpr Index kProbeWork = 1'500'000;
+// A crash costs a new worker, and a hang a wait as well.
+constexpr int kMostProbeErrors = 16;
+constexpr int kMostProbeHangs = 3;
+constexpr double kHangSeconds = 1;
+constexpr double kClearRatio = 3;
+
+const CheckResult* first_failure(const CaseResult& result) {
+  const auto found = std::ranges::find(result.checks, result.status, &CheckResult::status);
+  return found == result.checks.end() || !is_failure(result.status) ? nullptr : &*found;
+}
+
+double clarity_of(const CaseResult& result) {
+  const CheckResult* check = first_failure(result);
+  return check != nullptr && check->ratio && *check->ratio < kClearRatio ? *check->ratio : kClearRatio;
+}
+
+// A guard that holds leaves no verdict.
+bool rules_out(const CaseResult& result, const Symptom& symptom) {
+  return std::ranges::any_of(result.checks, [&](const CheckResult& check) {
+    const bool is_about_it = check.check == symptom.check && (symptom.tensor.empty() || check.tensor == symptom.tensor);
+    return check.status == Status::passed && (is_about_it || symptom.check == "guard");
+  });
+}
+
+}  // namespace
+
+Symptom symptom_of(const CaseResult& result, double timeout) {
+  const bool hangs = result.status == Status::error && result.seconds >= timeout;
+  const CheckResult* check = first_failure(result);
+  if (check == nullptr) return {.status = result.status, .hangs = hangs};
+  return {result.status, check->check, check->tensor, hangs};
+}
+
+CaseResult Runner::judge(const Trial& trial, const std::string& id, double timeout) const {
+  try {
+    CaseResult result = bench.judge(trial.realise(id, options.seed), device, timeout);
+    // Second derivatives are checked where the device has them.
+    if (result.status != Status::skipped)
+      std::erase_if(result.checks, [](const CheckResult& check) {
+        return check.check == "hessian" && check.status == Status::skipped;
+      });
+    if (result.status != Status::error || !trial.subject().is_opaque || trial.is_as_given()) return result;
+    // Nothing says which inputs such an op takes, but no op may refuse a layout.
+    const std::optional<std::string> refusal = symptom_of(result, timeout).hangs
+                                                   ? std::nullopt
+                                                   : bench.refusal_of(trial.packed().realise(id, options.seed), device);
+    return refusal ? skip(trial, id, "the op does not seem to take this variant: " + *refusal) : result;
+  } catch (const InputError& error) {
+    return skip(trial, id, error.what());
+  }
+}
+
+CaseResult Runner::skip(const Trial& trial, const std::string& id, std::string reason) const {
+  return {.suite = trial.subject().suite,
+          .id = id,
+          .op = trial.subject().op,
+          .dtype = std::string(name_of(trial.dtype())),
+          .device = bench.address(device).name,
+          .status = Status::skipped,
+          .message = std::move(reason)};
+}
+
+Prober::Prober(const Runner& runner, CaseResult failure)
+    : runner_(runner),
+      failure_(std::move(failure)),
+      symptom_(symptom_of(failure_, runner.options.timeout)),
+      timeout_(symptom_.hangs ? std::min(runner.options.timeout, kHangSeconds) : runner.options.timeout) {
+  renew();
+}
+
+void Prober::renew() {
+  work_left_ = kProbeWork;
+  errors_left_ = kMostProbeErrors;
+}
+
+Probe Prober::probe(const std::optional<Trial>& trial) {
+  if (!trial) return Probe::unknown;
+  auto found = results_.find(trial->identity());
+  if (found == results_.end()) {
+    if (work_left_ <= 0 || errors_left_ <= 0 || runner_.observer.interrupted()) return Probe::unknown;
+    found = results_.emplace(trial->identity(), runner_.judge(*trial, failure_.id, timeout_)).first;
+    work_left_ -= kCallWork + trial->entries();
+    if (found->second.status == Status::error) {
+      errors_left_ -= symptom_of(found->second, timeout_).hangs ? kMostProbeErrors / kMostProbeHangs + 1 : 1;
+    }
+  }
+  const CaseResult& result = found->second;
+  if (!is_failure(result.status)) return rules_out(result, symptom_) ? Probe::absent : Probe::unknown;
+  if (symptom_of(result, timeout_) != symptom_) return Probe::unknown;
+  return clarity_of(result) >= std::min(kClearRatio, (1 + clarity_of(failure_)) / 2) ? Probe::same : Probe::faint;
+}
+
+bool Prober::confirm(const Trial& trial) {
+  const double timeout = runner_.options.timeout;
+  const CaseResult& result = results_[trial.identity()] = runner_.judge(trial, failure_.id, timeout);
+  return symptom_of(result, timeout) == symptom_;
+}
+
+}  // namespace opvet::explorer

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "explore/subjects/explored_case.hpp"
+#include "run/case_runner.hpp"
+
+namespace opvet::explorer {
+
+// How a case fails: by its first check that does.
+struct Symptom {
+  Status status = Status::passed;
+  std::string check;
+  std::string tensor;
+  bool hangs = false;
+
+  bool operator==(const Symptom&) const = default;
+};
+
+Symptom symptom_of(const CaseResult& result, double timeout);
+
+// Runs trials on one device.
+struct Runner {
+  const Bench& bench;
+  const RunOptions& options;
+  const Observer& observer;
+  std::size_t device;
+
+  // A trial whose values its op refuses is skipped.
+  CaseResult judge(const Trial& trial, const std::string& id, double timeout) const;
+  CaseResult skip(const Trial& trial, const std::string& id, std::string reason) const;
+};
+
+enum class Probe : std::uint8_t {
+  same,     // it fails in the same way
+  faint,    // so too, but by too little to make a convincing example
+  absent,   // it passes
+  unknown,  // it is not valid, fails otherwise, or was not run
+};
+
+// Tries variants of one failure, each once, within a budget that counts work and not time.
+class Prober {
+ public:
+  Prober(const Runner& runner, CaseResult failure);
+
+  Probe probe(const std::optional<Trial>& trial);
+  // The result of a trial that was probed.
+  const CaseResult& result_of(const Trial& trial) const { return results_.at(trial.identity()); }
+  // Grants a new budget.
+  void renew();
+  // Whether the trial fails again in the same way, with the run's whole time-out.
+  bool confirm(const Trial& trial);
+
+ private:
+  const Runner& runner_;
+  CaseResult failure_;
+  Symptom symptom_;
+  double timeout_;
+  std::map<Trial::Identity, CaseResult> results_;
+  Index work_left_ = 0;
+  int errors_left_ = 0;
+};
+
+}  // namespace opvet::explorer

@@ -1,0 +1,153 @@
+#include "explore/shrink/shrink.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace opvet::explorer {
+namespace {
+
+constexpr int kMostShrinkPasses = 4;
+constexpr int kMostBisections = 7;
+
+class Shrinker {
+ public:
+  Shrinker(Trial failing, Prober& prober) : best_(std::move(failing)), prober_(prober) {}
+
+  Shrunk run() {
+    using enum ChoiceKind;
+    // Long strides first, since a failing probe may cost a time-out.
+    if (!simplify_all({layout, size, pick, attribute, presence, focus, cotangent, order})) {
+      simplify_all({order});
+      simplify_all({size, pick, attribute, presence});
+      simplify_all({layout, focus, cotangent});
+    }
+    // A wide dtype resolves more, so a limit shows exactly.
+    if (best_.dtype() != DType::float32 && !attempt({{{dtype}, static_cast<Index>(DType::float32)}}) &&
+        is_half(best_.dtype())) {
+      attempt({{{dtype}, static_cast<Index>(DType::float64)}});
+    }
+    for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
+      const Settings before = best_.settings();
+      for (const ChoiceKind kind : {order, values, layout, presence, focus, cotangent}) simplify_each(kind);
+      shorten_axes();
+      for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
+      merge_axes();
+      if (best_.settings() == before) break;
+    }
+    Trial uncut = best_;
+    cut_out_failing_values();
+    simplify_each(digits);
+    return {std::move(uncut), std::move(best_)};
+  }
+
+ private:
+  // Takes the changes if the failure stays.
+  bool attempt(const Settings& changes, AxisEnd end = AxisEnd::head) {
+    std::optional<Trial> trial = best_.with(changes, end);
+    // A choice falls back to its simplest option where it cannot have the one that is set.
+    if (trial && changes.contains({ChoiceKind::dtype}) &&
+        trial->value_of({ChoiceKind::dtype}) != changes.begin()->second)
+      return false;
+    if (!trial || trial->settings() == best_.settings() || prober_.probe(trial) != Probe::same) return false;
+    best_ = std::move(*trial);
+    return true;
+  }
+
+  std::vector<Choice> choices_of(ChoiceKind kind) const {
+    std::vector<Choice> choices = best_.choices();
+    std::erase_if(choices, [&](const Choice& choice) { return choice.key.kind != kind; });
+    return choices;
+  }
+
+  bool simplify_all(std::initializer_list<ChoiceKind> kinds) {
+    Settings changes;
+    for (const ChoiceKind kind : kinds) {
+      for (const Choice& choice : choices_of(kind)) changes[choice.key] = choice.simplest();
+    }
+    return attempt(changes);
+  }
+
+  void simplify_each(ChoiceKind kind) {
+    for (const Choice& choice : choices_of(kind)) {
+      for (const Index option : choice.options) {
+        if (option == choice.value || !best_.value_of(choice.key) || attempt({{choice.key, option}})) break;
+        // Only picks and orders are on a scale.
+        if (kind != ChoiceKind::pick && kind != ChoiceKind::order) break;
+      }
+    }
+  }
+
+  // The shortest first, which makes the probes of the longest cheap. Then equal ones together, in case that matters.
+  void shorten_axes() {
+    std::vector<Choice> axes = choices_of(ChoiceKind::size);
+    std::ranges::stable_sort(axes, {}, &Choice::value);
+    for (const Choice& axis : axes) shorten({axis.key}, axis.value);
+    std::map<Index, std::vector<ChoiceKey>> by_length;
+    for (const Choice& axis : choices_of(ChoiceKind::size)) by_length[axis.value].push_back(axis.key);
+    for (const auto& [length, keys] : by_length) {
+      if (keys.size() > 1) shorten(keys, length);
+    }
+  }
+
+  // Climbs 1, 2, 3, 5, 9, 17, …, since limits lie at powers of two, then bisects.
+  void shorten(const std::vector<ChoiceKey>& axes, Index length, AxisEnd end = AxisEnd::head) {
+    const auto fails_at = [&](Index candidate) {
+      Settings changes;
+      for (const ChoiceKey& axis : axes) changes[axis] = candidate;
+      if (!attempt(changes, end)) return false;
+      length = candidate;
+      return true;
+    };
+    if (length == 0) fails_at(1);
+    Index passing = 0;
+    for (Index step = 1; step < length && !fails_at(step); step = step < 3 ? step + 1 : 2 * step - 1) passing = step;
+    // A failure that one entry less removes is most likely at its limit.
+    if (length - passing > 1 && !fails_at(length - 1)) return;
+    for (int round = 0; round < kMostBisections && length - passing > 1; ++round) {
+      const Index middle = (passing + length) / 2;
+      if (!fails_at(middle)) passing = middle;
+    }
+  }
+
+  // Where a failure needs certain values, new ones at each size stop the shrinking at a length that means nothing.
+  // So the values are pinned, and both ends of each axis are cut away.
+  void cut_out_failing_values() {
+    const Index entries = best_.entries();
+    Trial unpinned = std::exchange(best_, best_.pinned());
+    for (const Choice& axis : choices_of(ChoiceKind::size)) {
+      for (const AxisEnd end : {AxisEnd::head, AxisEnd::tail}) {
+        const Index length = best_.value_of(axis.key).value_or(0);
+        if (length > 1 && attempt({{axis.key, length - 1}}, end)) shorten({axis.key}, length - 1, end);
+      }
+    }
+    if (best_.entries() < entries) {
+      for (const ChoiceKind kind : {ChoiceKind::pick, ChoiceKind::presence}) simplify_each(kind);
+    } else {
+      best_ = std::move(unpinned);
+    }
+  }
+
+  // Where any axis will do, or only a product of lengths counts, the first that is drawn gets it all. Duplicates then
+  // shrink to the same case.
+  void merge_axes() {
+    std::vector<Choice> axes = choices_of(ChoiceKind::size);
+    for (std::size_t to = 0; to < axes.size(); ++to) {
+      for (std::size_t from = to + 1; from < axes.size(); ++from) {
+        if (axes[to].value == 0 || axes[from].value == 1) continue;
+        const Settings merged{{axes[to].key, axes[to].value * axes[from].value}, {axes[from].key, 1}};
+        const std::optional<Trial> trial = best_.with(merged);
+        if (!trial || trial->entries() > 2 * best_.entries() || !attempt(merged)) continue;
+        axes[to].value *= std::exchange(axes[from].value, 1);
+      }
+    }
+  }
+
+  Trial best_;
+  Prober& prober_;
+};
+
+}  // namespace
+
+Shrunk shrink(Trial failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
+
+}  // namespace opvet::explorer

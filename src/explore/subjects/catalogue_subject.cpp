@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "explore/subjects/subject.hpp"
+#include "graph/draw.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+class ChosenDraw : public Draw {
+ public:
+  explicit ChosenDraw(Chooser& chooser) : chooser_(chooser) {}
+
+  Index size(const std::string& name, Index least) override { return chooser_.size(name, least); }
+  Index pick(const std::string& name, Index low, Index high) override {
+    return chooser_.between(ChoiceKind::pick, name, low, high);
+  }
+  Index rare(const std::string& name, Index count) override { return chooser_.rare(ChoiceKind::pick, name, count); }
+  void input(const std::string& name, Shape shape) override { shapes_[name] = std::move(shape); }
+  Attrs& attrs() override { return attrs_; }
+
+  const Shape& shape_of(const std::string& input) const { return shapes_.at(input); }
+
+ private:
+  Chooser& chooser_;
+  Attrs attrs_;
+  std::map<std::string, Shape> shapes_;
+};
+
+// All values of an attribute that has few, the default first.
+std::vector<AttrValue> listed_values(const Attribute& attribute) {
+  std::vector<AttrValue> values;
+  if (attribute.kind == AttrKind::flag) values = {false, true};
+  if (attribute.kind == AttrKind::choice) values.assign(attribute.choices.begin(), attribute.choices.end());
+  if (attribute.kind == AttrKind::dtype) {
+    for (const DType dtype : kFloatDTypes) values.emplace_back(std::string(name_of(dtype)));
+  }
+  std::stable_partition(values.begin(), values.end(),
+                        [&](const AttrValue& value) { return attribute.fallback == value; });
+  return values;
+}
+
+SpecJson attr_json(const AttrValue& value) {
+  return std::visit(
+      []<class Held>(const Held& held) {
+        if constexpr (std::is_same_v<Held, std::monostate>) {
+          return SpecJson();
+        } else {
+          return SpecJson(held);
+        }
+      },
+      value);
+}
+
+class CatalogueSubject : public Subject {
+ public:
+  explicit CatalogueSubject(const Op& described) : op_(described) {}
+
+  Sketch sketch(Chooser& chooser, DType dtype) const override {
+    ChosenDraw draw(chooser);
+    for (const Attribute& attribute : op_.attrs) {
+      const std::vector<AttrValue> values = listed_values(attribute);
+      if (values.empty()) continue;
+      draw.attrs().set(attribute.name,
+                       values[chooser.between(ChoiceKind::attribute, attribute.name, 0, std::ssize(values) - 1)]);
+    }
+    op_.draw(draw);
+
+    Sketch sketch{.keys = {{"name", name}, {"op", op}, {"dtype", name_of(dtype)}}};
+    Graph& graph = sketch.graph;
+    ValueIds operands;
+    for (const Operand& input : op_.inputs) {
+      const bool is_absent = input.optional && chooser.between(ChoiceKind::presence, input.name, 0, 1) == 0;
+      const Shape& shape = draw.shape_of(input.name);
+      operands.push_back(is_absent ? kAbsent : graph.add_input(input.name, {input.dtype.value_or(dtype), shape}));
+      if (!is_absent) sketch.keys["inputs"][input.name]["shape"] = shape;
+    }
+    graph.results = graph.add_op(op_, operands, draw.attrs());
+    for (const Attrs::Item& item : draw.attrs().items()) sketch.keys["attrs"][item.first] = attr_json(item.second);
+    sketch.keys["checks"] = all_checks(graph);
+
+    const Signature signature = signature_of(graph, graph.nodes[0]);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i] == kAbsent) continue;
+      sketch.traits.push_back({op_.needs_of(signature, i), op_.inputs[i].domain, op_.inputs[i].specials});
+    }
+    return sketch;
+  }
+
+ private:
+  const Op& op_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> catalogue_subject(const Op& op) {
+  auto subject = std::make_unique<CatalogueSubject>(op);
+  subject->suite = "explore";
+  subject->name = subject->op = op.name;
+  subject->dtypes = op.dtypes;
+  return subject;
+}
+
+}  // namespace opvet::explorer

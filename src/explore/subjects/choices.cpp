@@ -1,0 +1,40 @@
+#include "explore/subjects/choices.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace opvet::explorer {
+namespace {
+
+std::vector<Index> options_between(Index low, Index high) {
+  std::vector<Index> options(std::max<Index>(high - low + 1, 1));
+  std::iota(options.begin(), options.end(), low);
+  return options;
+}
+
+}  // namespace
+
+Index Choice::simplest() const { return key.kind == ChoiceKind::size ? std::max<Index>(options[0], 1) : options[0]; }
+
+Index Chooser::among(ChoiceKind kind, const std::string& name, std::vector<Index> options) {
+  return settle({{kind, name}, std::move(options)});
+}
+
+Index Chooser::between(ChoiceKind kind, const std::string& name, Index low, Index high) {
+  return among(kind, name, options_between(low, high));
+}
+
+Index Chooser::rare(ChoiceKind kind, const std::string& name, Index count) {
+  return settle({.key = {kind, name}, .options = options_between(0, count), .is_rare = true});
+}
+
+Index Chooser::settle(Choice choice) {
+  const auto set = settings_.find(choice.key);
+  choice.value = set == settings_.end() ? otherwise_(choice) : set->second;
+  const bool is_option = choice.key.kind == ChoiceKind::size ? choice.value >= choice.options[0]
+                                                             : std::ranges::count(choice.options, choice.value) > 0;
+  if (!is_option) choice.value = choice.simplest();
+  return record_.emplace_back(std::move(choice)).value;
+}
+
+}  // namespace opvet::explorer

@@ -1,0 +1,319 @@
+#include "explore/subjects/explored_case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// A Hessian takes a backward pass for each input entry.
+constexpr Index kMostHessianEntries = 64;
+// So few values stand in a repro's spec, to be read.
+constexpr Index kMostWrittenEntries = 16;
+constexpr Index kMostShownEntries = 4;
+
+// Those that differ from the contiguous one at this shape.
+std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
+  std::vector<Index> options;
+  const auto add = [&](Layout layout) { options.push_back(static_cast<Index>(layout)); };
+  add(Layout::contiguous);
+  if (shape.size() > 1) add(Layout::transposed);
+  if (!shape.empty()) add(Layout::strided);
+  add(Layout::offset);
+  if (may_repeat && !shape.empty() && shape[0] > 1) add(Layout::broadcast);
+  return options;
+}
+
+SpecJson nested_lists(std::span<const double> values, std::span<const Index> shape) {
+  if (shape.empty())
+    return std::isfinite(values[0]) ? SpecJson(values[0])
+                                    : SpecJson(std::isnan(values[0]) ? "nan"
+                                               : values[0] > 0       ? "inf"
+                                                                     : "-inf");
+  SpecJson list = SpecJson::array();
+  const std::size_t step = values.size() / shape[0];
+  for (std::size_t start = 0; start < values.size(); start += step)
+    list.push_back(nested_lists(values.subspan(start, step), shape.subspan(1)));
+  return list;
+}
+
+double with_four_bits(double value) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::isfinite(value) ? std::ldexp(std::trunc(fraction * 16) / 16, exponent) : value;
+}
+
+}  // namespace
+
+std::optional<Trial> Trial::make(const Subject& subject, Chooser chooser) {
+  try {
+    return Trial(subject, chooser);
+  } catch (const OpError&) {
+    return std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+Trial::Trial(const Subject& subject, Chooser& chooser) : subject_(&subject) {
+  std::vector<Index> dtypes(subject.dtypes.size());
+  std::ranges::transform(subject.dtypes, dtypes.begin(), [](DType dtype) { return static_cast<Index>(dtype); });
+  sketch_ = subject.sketch(chooser, static_cast<DType>(chooser.among(ChoiceKind::dtype, "", dtypes)));
+  choose_inputs(chooser);
+  choose_checks(chooser);
+  has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
+  choices_ = chooser.take_record();
+}
+
+void Trial::choose_inputs(Chooser& chooser) {
+  for (std::size_t i = 0; i < graph().inputs.size(); ++i) {
+    const std::string& name = graph().name_of(graph().inputs[i]);
+    const TensorType& type = graph().type_of(graph().inputs[i]);
+    const InputTraits& traits = sketch_.traits[i];
+    std::vector<Index> profiles;
+    for (Index profile = 0; profile < static_cast<Index>(kProfileCount); ++profile) {
+      if (suits(static_cast<Profile>(profile), traits, type)) profiles.push_back(profile);
+    }
+    const bool may_repeat = !traits.needs.is_matrix || type.shape.size() > 2;
+    const InputPlan plan{
+        static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
+        static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layout_options(type.shape, may_repeat)))};
+    if (plan.layout != Layout::contiguous) sketch_.keys["inputs"][name]["layout"] = name_of(plan.layout);
+    inputs_.push_back(plan);
+  }
+}
+
+void Trial::choose_checks(Chooser& chooser) {
+  SpecJson& checks = sketch_.keys["checks"];
+  const Index entries = input_entries();
+  const bool has_second = checks.contains("hessian") || checks.contains("third_order");
+  const Index least = checks.contains("output") || checks.contains("properties") ? 0 : checks.contains("grad") ? 1 : 2;
+  Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : checks.contains("grad") ? 1 : 0;
+  for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
+  if (most < least) throw InputError("no check applies");
+
+  const Index order = chooser.between(ChoiceKind::order, "", least, most);
+  if (order < 2) checks.erase("hessian");
+  if (order < 2) checks.erase("third_order");
+  if (order < 1) checks.erase("grad");
+  if (!checks.contains("grad")) return;
+  choose_focus(chooser, "wrt", differentiable_inputs());
+  choose_focus(chooser, "outputs", graph().results);
+  choose_cotangents(chooser);
+}
+
+void Trial::choose_cotangents(Chooser& chooser) {
+  SpecJson& grad = sketch_.keys["checks"]["grad"];
+  const bool has_one_sign = chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1;
+  const auto holds = [&](Profile profile) { return std::ranges::count(inputs_, profile, &InputPlan::profile) > 0; };
+  // Extremes in both the values and the cotangents would overflow in right kernels, and so would any scale in float16.
+  // A tolerance that the user fixed suits one scale only.
+  const bool is_mild = std::ranges::all_of(inputs_, [](const InputPlan& in) { return highest_order(in.profile) == 2; });
+  const auto is_fixed = [](const InputTraits& traits) { return traits.reach == Reach::mild; };
+  const auto is_float16 = [](const auto& value) { return value.type && value.type->dtype == DType::float16; };
+  const Index scales = !is_mild || std::ranges::any_of(sketch_.traits, is_fixed) ? 0
+                       : std::ranges::any_of(graph().values, is_float16)         ? 1
+                                                                                 : 3;
+  const auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
+  if (holds(Profile::near_limit) || holds(Profile::near_lowest)) {
+    // A backward kernel may multiply by its cotangent first or last, and neither order should overflow.
+    grad["cotangent"] = {{"uniform", {has_one_sign ? 0.5 : -1, 1}}};
+  } else if (scale == CotangentScale::with_zeros) {
+    grad["cotangent"] = {{"integers", {has_one_sign ? 0 : -1, has_one_sign ? 2 : 1}}};
+  } else if (has_one_sign || scale != CotangentScale::usual) {
+    const double unit = scale == CotangentScale::large ? 0x1p20 : scale == CotangentScale::small ? 0x1p-30 : 1;
+    grad["cotangent"] = {{"uniform", {(has_one_sign ? 0.5 : -1.5) * unit, 1.5 * unit}}};
+  }
+  const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
+  const auto layout = static_cast<Layout>(
+      chooser.among(ChoiceKind::layout, kCotangentName, layout_options(result ? result->shape : Shape{2, 2}, true)));
+  if (layout != Layout::contiguous) grad["cotangent"]["layout"] = name_of(layout);
+}
+
+// A backward pass may take other paths when some of its results are not wanted, or some cotangents are absent.
+void Trial::choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) {
+  SpecJson& grad = sketch_.keys["checks"]["grad"];
+  if (values.size() < 2 || grad.contains(option) || !subject_->spec.empty()) return;
+  const Index focus = chooser.between(ChoiceKind::focus, option, 0, std::ssize(values));
+  if (focus > 0) grad[option] = SpecJson::array({graph().name_of(values[focus - 1])});
+}
+
+ValueIds Trial::differentiable_inputs() const {
+  const Op* op = graph().nodes.size() == 1 ? op_of(graph().nodes[0]) : nullptr;
+  ValueIds inputs = op == nullptr ? graph().inputs : graph().nodes[0].inputs;
+  for (std::size_t i = 0; op != nullptr && i < inputs.size(); ++i) {
+    if (!op->inputs[i].differentiable) inputs[i] = kAbsent;
+  }
+  std::erase_if(inputs, [&](ValueId input) { return input == kAbsent || !is_float(graph().type_of(input).dtype); });
+  return inputs;
+}
+
+Index Trial::input_entries() const {
+  Index entries = 0;
+  for (const ValueId input : graph().inputs) entries += count_of(graph().type_of(input).shape);
+  return entries;
+}
+
+Index Trial::unusual_entries() const {
+  Index entries = 0;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].profile != Profile::plain) entries += count_of(graph().type_of(graph().inputs[i]).shape);
+  }
+  return entries;
+}
+
+Index Trial::depth() const {
+  const Node& node = graph().nodes[0];
+  const Op* op = graph().nodes.size() == 1 ? op_of(node) : nullptr;
+  Index depth = 0;
+  for (const ValueId input : differentiable_inputs()) {
+    Shape shape = graph().type_of(input).shape;
+    if (op != nullptr && op->parallel_axes) {
+      const std::size_t place = std::ranges::find(node.inputs, input) - node.inputs.begin();
+      for (const ParallelAxis axis : op->parallel_axes(signature_of(graph(), node), place)) shape[axis.input_axis] = 1;
+    }
+    depth = std::max(depth, count_of(shape));
+  }
+  return depth;
+}
+
+Index Trial::fan_out() const {
+  const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
+  Index fan_out = 0;
+  for (const ValueId input : result ? differentiable_inputs() : ValueIds()) {
+    fan_out = std::max(fan_out, count_of(result->shape) / std::max<Index>(count_of(graph().type_of(input).shape), 1));
+  }
+  return fan_out;
+}
+
+std::string Trial::focus_name(const std::string& option) const {
+  return sketch_.keys.at("checks").at("grad").at(option).at(0);
+}
+
+Settings Trial::settings() const {
+  Settings settings;
+  for (const Choice& choice : choices_) settings[choice.key] = choice.value;
+  return settings;
+}
+
+std::optional<Index> Trial::value_of(const ChoiceKey& key) const {
+  const auto found = std::ranges::find(choices_, key, &Choice::key);
+  return found == choices_.end() ? std::nullopt : std::optional(found->value);
+}
+
+Index Trial::entries() const { return static_cast<Index>(entries_of(graph())); }
+
+std::optional<Trial> Trial::with(const Settings& changes, AxisEnd end) const {
+  Settings all = changes;
+  all.merge(settings());
+  std::optional<Trial> changed = make(*subject_, Chooser(all));
+  if (!changed) return changed;
+  changed->cutouts_ = cutouts_;
+  changed->is_halved_ = is_halved_;
+  for (std::size_t i = 0; end == AxisEnd::tail && i < std::min(inputs_.size(), changed->inputs_.size()); ++i) {
+    const auto cutout = changed->cutouts_.find(graph().name_of(graph().inputs[i]));
+    if (cutout != changed->cutouts_.end()) cutout->second.keep_tail(distinct_shape(i), changed->distinct_shape(i));
+  }
+  return changed;
+}
+
+Trial Trial::pinned() const {
+  Trial copy = *this;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Shape shape = distinct_shape(i);
+    copy.cutouts_.try_emplace(graph().name_of(graph().inputs[i]), Cutout{shape, Shape(shape.size())});
+  }
+  return copy;
+}
+
+Trial Trial::packed() const {
+  Settings layouts;
+  for (const Choice& choice : choices_) {
+    if (choice.key.kind == ChoiceKind::layout) layouts[choice.key] = choice.simplest();
+  }
+  return with(layouts).value_or(*this);
+}
+
+Trial Trial::halved() const {
+  Trial copy = *this;
+  copy.is_halved_ = true;
+  return copy;
+}
+
+bool Trial::is_as_given() const {
+  return dtype() == subject_->given_dtype && unusual_entries() == 0 &&
+         std::ranges::all_of(subject_->own_sizes(),
+                             [&](const auto& size) { return value_of(size.first) == size.second; });
+}
+
+// Only the first slice of a broadcast input counts, so that must hold the profile.
+Shape Trial::distinct_shape(std::size_t input) const {
+  Shape shape = graph().type_of(graph().inputs[input]).shape;
+  if (inputs_[input].layout == Layout::broadcast) shape[0] = 1;
+  return shape;
+}
+
+Tensor Trial::values_of(std::size_t input, const std::string& id, std::uint64_t seed) const {
+  const std::string& name = graph().name_of(graph().inputs[input]);
+  const TensorType& type = graph().type_of(graph().inputs[input]);
+  const InputTraits& traits = sketch_.traits[input];
+  const Shape shape = distinct_shape(input);
+  const auto cutout = cutouts_.find(name);
+  // A part of a matrix lacks the properties of the whole.
+  const bool is_cut =
+      cutout != cutouts_.end() && cutout->second.fits(shape) &&
+      (!traits.needs.is_matrix || std::equal(shape.end() - 2, shape.end(), cutout->second.whole.end() - 2));
+  TensorType drawn = type;
+  drawn.shape = is_cut ? cutout->second.whole : shape;
+  std::vector<double> values = profile_values(inputs_[input].profile, traits, drawn, Random(seed).fork(id).fork(name));
+  if (is_cut) values = cutout->second.cut(values, shape);
+  if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
+    std::ranges::transform(values, values.begin(), with_four_bits);
+  }
+  if (is_halved_ && is_float(type.dtype)) {
+    for (double& value : values) value /= 2;
+  }
+  values.resize(count_of(type.shape));
+  return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
+}
+
+Case Trial::realise(const std::string& id, std::uint64_t seed) const {
+  SpecJson keys = sketch_.keys;
+  keys["name"] = id;
+  Tensors inputs;
+  for (const ValueId input : graph().inputs) {
+    const std::string& name = graph().name_of(input);
+    const Tensor& tensor = inputs.emplace_back(values_of(inputs.size(), id, seed));
+    if (tensor.count() > 0 && tensor.count() <= kMostWrittenEntries)
+      keys["inputs"][name]["values"] = nested_lists(tensor.values(), tensor.shape());
+  }
+  Case spec = case_from_keys(keys);
+  spec.suite = subject_->suite;
+  spec.checks.by_default = spec.checks.until_failure = true;
+  for (std::size_t i = 0; i < inputs.size(); ++i) spec.inputs[i].values = inputs[i];
+  return spec;
+}
+
+std::string Trial::text(const std::string& id, std::uint64_t seed) const {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const TensorType& type = graph().type_of(graph().inputs[i]);
+    std::string part =
+        fmt::format("{} {} {}", graph().name_of(graph().inputs[i]), to_text(type.shape), name_of(type.dtype));
+    if (inputs_[i].layout != Layout::contiguous) part += fmt::format(" {}", name_of(inputs_[i].layout));
+    if (inputs_[i].profile != Profile::plain) part += fmt::format(" ({})", phrase_of(inputs_[i].profile));
+    if (count_of(type.shape) > 0 && input_entries() <= kMostShownEntries)
+      part += fmt::format(" = {:.7g}", fmt::join(values_of(i, id, seed).values(), " "));
+    parts.push_back(std::move(part));
+  }
+  if (is_halved_) parts.emplace_back("inputs halved");
+  const SpecJson attrs = sketch_.keys.value("attrs", SpecJson());
+  for (const auto& item : attrs.items()) parts.push_back(item.key() + "=" + item.value().dump());
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace opvet::explorer

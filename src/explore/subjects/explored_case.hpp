@@ -1,0 +1,86 @@
+#pragma once
+
+#include <tuple>
+
+#include "explore/subjects/subject.hpp"
+#include "explore/values/cutout.hpp"
+
+namespace opvet::explorer {
+
+enum class AxisEnd : std::uint8_t { head, tail };
+
+// One case of a subject with all its choices made, and no values yet.
+class Trial {
+ public:
+  // Nothing where the choices make no valid case.
+  static std::optional<Trial> make(const Subject& subject, Chooser chooser);
+
+  const Subject& subject() const { return *subject_; }
+  const Graph& graph() const { return sketch_.graph; }
+  const std::vector<Choice>& choices() const { return choices_; }
+  Settings settings() const;
+  // Equal for trials that make the same case.
+  using Identity = std::tuple<Settings, std::map<std::string, Cutout>, bool>;
+  Identity identity() const { return {settings(), cutouts_, is_halved_}; }
+  std::optional<Index> value_of(const ChoiceKey& key) const;
+  DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
+  // Of its inputs and of every node's outputs.
+  Index entries() const;
+  // Of the inputs whose values are not plain.
+  Index unusual_entries() const;
+  // The most entries of one input that the op may combine, as in the sums of the forward pass.
+  Index depth() const;
+  // The most results for each entry of one input, as in the sums of the backward pass.
+  Index fan_out() const;
+  // The input or result that a focus above 0 stands for.
+  std::string focus_name(const std::string& option) const;
+
+  // The same but for these choices. `end` says which part of an axis keeps its values, once they are pinned.
+  std::optional<Trial> with(const Settings& changes, AxisEnd end = AxisEnd::head) const;
+  // The same case, whose smaller variants are parts of it and get no new values.
+  Trial pinned() const;
+  // The same with every input contiguous.
+  Trial packed() const;
+  // The same with every float input halved, and so are its variants.
+  Trial halved() const;
+  // Whether it has the sizes, the dtype and the kind of values of the user's case.
+  bool is_as_given() const;
+  // Its values depend on the seed and the id. Throws InputError.
+  Case realise(const std::string& id, std::uint64_t seed) const;
+  // As "x [1, 257] float16, axes=[1]". A case of very few entries shows its values, as `realise` makes them.
+  std::string text(const std::string& id, std::uint64_t seed) const;
+
+ private:
+  struct InputPlan {
+    Profile profile = Profile::plain;
+    Layout layout = Layout::contiguous;
+  };
+
+  Trial(const Subject& subject, Chooser& chooser);
+  void choose_inputs(Chooser& chooser);
+  void choose_checks(Chooser& chooser);
+  void choose_cotangents(Chooser& chooser);
+  void choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values);
+  ValueIds differentiable_inputs() const;
+  Index input_entries() const;
+  Shape distinct_shape(std::size_t input) const;
+  Tensor values_of(std::size_t input, const std::string& id, std::uint64_t seed) const;
+
+  const Subject* subject_;
+  Sketch sketch_;
+  std::vector<InputPlan> inputs_;
+  bool has_few_digits_ = false;
+  bool is_halved_ = false;
+  std::vector<Choice> choices_;
+  std::map<std::string, Cutout> cutouts_;  // by input
+};
+
+// What a backward pass gets besides cotangents near 1: from a masked loss, a scaled loss, and a deep network.
+enum class CotangentScale : std::uint8_t { usual, with_zeros, large, small };
+
+inline const ChoiceKey kCotangentScale{ChoiceKind::cotangent, "scale"};
+
+// The name of the layout choice that is no input's, since none may have a slash.
+inline const std::string kCotangentName = "/cotangent";
+
+}  // namespace opvet::explorer

@@ -1,0 +1,223 @@
+#include <algorithm>
+#include <cmath>
+
+#include "explore/subjects/subject.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+using NewLengths = std::map<Index, Index>;  // by the length in the user's case
+
+bool has_fixed_tolerance(const SpecJson& keys) {
+  const auto fixes = [](const SpecJson& owner) {
+    const SpecJson tolerance = owner.is_object() ? owner.value("tolerance", SpecJson()) : SpecJson();
+    return owner.contains("max_relative_error") || owner.contains("delta") || tolerance.contains("rtol") ||
+           tolerance.contains("atol") || tolerance.contains("devices");
+  };
+  const SpecJson checks = keys.value("checks", SpecJson());
+  return fixes(keys) || std::any_of(checks.begin(), checks.end(), fixes);
+}
+
+// The least and the greatest value that the user's case can give an input.
+Interval stated_range(const InputRecipe& recipe, const Tensor& values) {
+  if (recipe.values || !recipe.file.empty()) {
+    if (values.count() == 0) return {0, 0};
+    const auto [low, high] = std::ranges::minmax(values.values());
+    return {low, high};
+  }
+  const Fill& fill = recipe.fill;
+  if (fill.distribution != Distribution::normal) {
+    return {fill.first, fill.distribution == Distribution::constant ? fill.first : fill.second};
+  }
+  return {fill.first - 5 * fill.second, fill.first + 5 * fill.second};
+}
+
+// Where no op tells the domain, a range that avoids negative values, or is one of probabilities, hints at it.
+Interval hinted_domain(Interval stated) {
+  if (stated.low < 0) return {};
+  const bool is_probability = stated.high <= 1;
+  return {stated.low > 0 ? std::min(stated.low, 0x1p-10) : 0, is_probability ? stated.high : kInfinity};
+}
+
+// An integer may be an index into any axis that is longer than its greatest value.
+Fill index_fill(Interval stated, const NewLengths& lengths) {
+  const auto exact = lengths.find(std::llround(stated.high) + 1);
+  double high = exact == lengths.end() ? stated.high : static_cast<double>(exact->second - 1);
+  for (const auto& [before, after] : lengths) {
+    if (static_cast<double>(before) > stated.high) high = std::min(high, static_cast<double>(after - 1));
+  }
+  return {Distribution::integers, std::min(stated.low, high), high};
+}
+
+// Adds what the graph's ops ask of one of its inputs.
+void add_demands(const Graph& graph, ValueId input, InputTraits& traits) {
+  for (const Node& node : graph.nodes) {
+    const Op* op = op_of(node);
+    for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
+      const Operand& operand = op->inputs[i];
+      // Any op may get what the input holds, by way of the others.
+      if (node.inputs[i] == input || graph.nodes.size() > 1) {
+        traits.specials = std::max(traits.specials, operand.specials);
+      }
+      if (node.inputs[i] != input) continue;
+      traits.domain = {std::max(traits.domain.low, operand.domain.low),
+                       std::min(traits.domain.high, operand.domain.high)};
+      const Needs needs = op->needs_of(signature_of(graph, node), i);
+      if (needs.is_matrix || !traits.needs.is_matrix) traits.needs = needs;
+    }
+  }
+}
+
+// Whether an op takes only some values, and gets them from another op, so that nothing says which inputs are valid.
+bool has_inner_demands(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const Op* op = op_of(node);
+    for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kAbsent || std::ranges::count(graph.inputs, node.inputs[i]) > 0) continue;
+      if (op->inputs[i].domain.low > -kInfinity || op->needs_of(signature_of(graph, node), i).is_matrix) return true;
+    }
+  }
+  return false;
+}
+
+// An expected failure would come back in every variant.
+void skip_expected_failures(SpecJson& keys) {
+  const SpecJson xfail = keys.value("xfail", SpecJson());
+  keys.erase("xfail");
+  if (xfail.is_null() || keys.value("skip", SpecJson()).is_string()) return;
+  keys["skip"].merge_patch(xfail);
+}
+
+// The one that varies. Inputs of other dtypes keep theirs.
+DType main_dtype(const Case& given) {
+  std::optional<DType> first;
+  for (const InputRecipe& input : given.inputs) {
+    if (!is_float(input.type.dtype)) continue;
+    if (input.type.dtype == given.dtype) return given.dtype;
+    if (!first) first = input.type.dtype;
+  }
+  return first.value_or(DType::float32);
+}
+
+// An op may split an axis in two, or into parts as long as another axis, so some variants keep a length even, or
+// a multiple of a shorter one. Shorter lengths are already new.
+Index new_length(Chooser& chooser, Index before, const NewLengths& lengths) {
+  const std::string name = std::to_string(before);
+  const Index length = chooser.size(name, 1);
+  const Index manner = chooser.between(ChoiceKind::pick, name + ".multiple", 0, 3);
+  for (Index parts = 2; manner == 3 && parts <= 4; ++parts) {
+    if (before % parts == 0 && lengths.contains(before / parts)) return parts * lengths.at(before / parts);
+  }
+  return manner >= 2 && before % 2 == 0 ? length + length % 2 : length;
+}
+
+class GivenSubject : public Subject {
+ public:
+  GivenSubject(const Case& given, const Tensors& inputs) : given_(given), keys_(SpecJson::parse(given.json)) {
+    skip_expected_failures(keys_);
+    if (given.checks.by_default) keys_["checks"] = all_checks(given.graph);
+    const bool has_model = !given.is_user_op || given.definition;
+    const Graph& graph = given.definition ? *given.definition : given.graph;
+    reach_ = has_fixed_tolerance(keys_)               ? Reach::mild
+             : has_model && !has_inner_demands(graph) ? Reach::full
+                                                      : Reach::wide;
+    is_hinted_ = !has_model || has_inner_demands(graph);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const InputRecipe& recipe = given.inputs[i];
+      ranges_.push_back(stated_range(recipe, inputs[i]));
+      samples_.push_back(recipe.values || !recipe.file.empty() ? inputs[i] : Tensor());
+      for (const Index length : recipe.type.shape) {
+        // An axis of length 1 may be there to broadcast.
+        if (length > 1) lengths_[length] = length;
+      }
+    }
+  }
+
+  Settings own_sizes() const override {
+    Settings sizes;
+    for (const auto& length : lengths_) sizes[{ChoiceKind::size, std::to_string(length.first)}] = length.first;
+    return sizes;
+  }
+
+  Sketch sketch(Chooser& chooser, DType dtype) const override {
+    NewLengths lengths = lengths_;
+    for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
+    Sketch sketch{.keys = keys_};
+    sketch.keys["dtype"] = name_of(dtype);
+    for (const InputRecipe& recipe : given_.inputs) {
+      Shape shape = recipe.type.shape;
+      for (Index& length : shape) length = length > 1 ? lengths.at(length) : length;
+      SpecJson& input = sketch.keys["inputs"][recipe.name] = {{"shape", shape}};
+      if (recipe.type.dtype != main_dtype(given_)) input["dtype"] = name_of(recipe.type.dtype);
+    }
+    Case varied = case_from_keys(sketch.keys);
+    sketch.graph = std::move(varied.definition ? *varied.definition : varied.graph);
+    for (std::size_t i = 0; i < given_.inputs.size(); ++i) sketch.traits.push_back(traits_of(sketch.graph, i, lengths));
+    return sketch;
+  }
+
+ private:
+  InputTraits traits_of(const Graph& graph, std::size_t input, const NewLengths& lengths) const {
+    const InputRecipe& recipe = given_.inputs[input];
+    InputTraits traits{.needs = {Operand().fill},
+                       .domain = is_hinted_ ? hinted_domain(ranges_[input]) : Interval(),
+                       .specials = Specials::all,
+                       .reach = reach_,
+                       .sample = samples_[input]};
+    add_demands(graph, graph.inputs[input], traits);
+    Needs& needs = traits.needs;
+    if (!is_float(recipe.type.dtype)) {
+      const bool is_told = needs.fill.distribution == Distribution::integers;
+      if (!is_told) {
+        needs.fill = recipe.type.dtype == DType::boolean ? Fill{Distribution::integers, 0, 1}
+                                                         : index_fill(ranges_[input], lengths);
+      }
+      return {.needs = needs, .reach = reach_, .sample = lengths == lengths_ ? traits.sample : Tensor()};
+    }
+    // The range of a user's source suits the matrices of that size alone.
+    if (!traits.sample && !needs.is_matrix) {
+      needs.fill = recipe.fill;
+      needs.is_matrix = recipe.fill.structure != Structure::general || recipe.fill.condition;
+      needs.invertible = needs.is_matrix && recipe.fill.structure != Structure::symmetric;
+      if (recipe.fill.structure >= Structure::symmetric) needs.read = recipe.fill.structure;
+    }
+    return traits;
+  }
+
+  Case given_;
+  SpecJson keys_;
+  Reach reach_ = Reach::full;
+  bool is_hinted_ = false;
+  NewLengths lengths_;
+  std::vector<Interval> ranges_;
+  Tensors samples_;
+};
+
+std::vector<DType> dtypes_of_given(const Case& given) {
+  std::vector<DType> dtypes(kFloatDTypes.begin(), kFloatDTypes.end());
+  for (const Node& node : (given.definition ? *given.definition : given.graph).nodes) {
+    const Op* op = op_of(node);
+    if (op != nullptr) std::erase_if(dtypes, [&](DType dtype) { return std::ranges::count(op->dtypes, dtype) == 0; });
+  }
+  // A tolerance that was written for one dtype suits no narrower one.
+  if (has_fixed_tolerance(SpecJson::parse(given.json)) && is_float(given.dtype)) {
+    std::erase_if(dtypes, [&](DType dtype) { return dtype != given.dtype && dtype != DType::float64; });
+  }
+  return dtypes;
+}
+
+}  // namespace
+
+std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs) {
+  auto subject = std::make_unique<GivenSubject>(given, inputs);
+  subject->suite = given.suite;
+  subject->name = given.id;
+  subject->op = given.op;
+  subject->spec = given.spec;
+  subject->dtypes = dtypes_of_given(given);
+  subject->given_dtype = main_dtype(given);
+  subject->is_opaque = given.is_user_op && !given.definition;
+  return subject;
+}
+
+}  // namespace opvet::explorer

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "explore/subjects/choices.hpp"
+#include "explore/values/profile.hpp"
+#include "spec/case.hpp"
+#include "spec/json/field.hpp"
+
+namespace opvet::explorer {
+
+// A case as far as its shapes and attributes.
+struct Sketch {                     // NOLINT(bugprone-exception-escape): the check misreads the JSON library's move
+  SpecJson keys;                    // of a spec's case: each input is an object, and `checks` has all that may run
+  Graph graph;                      // for a user's op with a definition, that
+  std::vector<InputTraits> traits;  // one for each of graph.inputs
+};
+
+// What is explored: an op of the catalogue, or a case of the user's.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+
+  // Throws OpError or InputError for choices that make no valid case.
+  virtual Sketch sketch(Chooser& chooser, DType dtype) const = 0;
+  // Sizes that are known to be valid. Without them, any sizes are.
+  virtual Settings own_sizes() const { return {}; }
+
+  std::string suite;
+  std::string name;
+  std::string op;
+  std::filesystem::path spec;  // empty for the catalogue
+  std::vector<DType> dtypes;
+  std::optional<DType> given_dtype;
+  bool is_opaque = false;  // a user's op without a definition
+};
+
+std::unique_ptr<Subject> catalogue_subject(const Op& op);
+// `inputs` are the case's own.
+std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs);
+
+// The checks that apply to a graph of catalogue ops and the user's own.
+SpecJson all_checks(const Graph& graph);
+
+// A case from the keys of a spec's case. Throws InputError.
+Case case_from_keys(const SpecJson& keys);
+
+}  // namespace opvet::explorer

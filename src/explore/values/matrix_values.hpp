@@ -1,0 +1,11 @@
+#pragma once
+
+#include "explore/values/profile.hpp"
+
+namespace opvet::explorer {
+
+// Turns a stack of plain matrices, none of them empty, into those of a profile from `singular` on.
+void vary_matrices(std::vector<double>& values, Profile profile, const Needs& needs, const TensorType& type,
+                   Random random);
+
+}  // namespace opvet::explorer

@@ -1,0 +1,185 @@
+#include "explore/values/profile.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "explore/values/entry_values.hpp"
+#include "explore/values/matrix_values.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+struct ProfileFacts {
+  std::string_view phrase;
+  Reach reach;
+  int order;
+};
+
+// In the order of Profile.
+constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
+    {"plain values", Reach::mild, 2},
+    {"only positive values", Reach::mild, 2},
+    {"only negative values", Reach::mild, 2},
+    {"values that rise along each axis", Reach::mild, 2},
+    {"values up to ±20", Reach::wide, 2},
+    {"values in the hundreds", Reach::wide, 1},
+    {"values with a large positive offset", Reach::wide, 1},
+    {"values with a large negative offset", Reach::wide, 1},
+    {"a few values far above the rest", Reach::wide, 1},
+    {"values of very different scales", Reach::full, 1},
+    {"rows or matrices of very different scales", Reach::wide, 1},
+    {"small values", Reach::wide, 1},
+    {"values whose squares underflow", Reach::full, 1},
+    {"values near the least normal number", Reach::full, 1},
+    {"values whose squares overflow", Reach::full, 1},
+    {"values near the largest finite number", Reach::full, 1},
+    {"exact zeros", Reach::mild, 1},
+    {"only zeros", Reach::wide, 1},
+    {"ties", Reach::mild, 1},
+    {"one value throughout", Reach::wide, 1},
+    {"edge values", Reach::full, 1},
+    {"values near the edges of its domain", Reach::full, 1},
+    {"values outside its domain", Reach::full, 0},
+    {"NaN", Reach::full, 0},
+    {"+inf", Reach::full, 0},
+    {"-inf", Reach::full, 1},
+    {"runs of -inf", Reach::full, 1},
+    {"a singular matrix", Reach::full, 1},
+    {"an ill-conditioned matrix", Reach::full, 1},
+    {"a matrix with repeated singular values", Reach::full, 1},
+    {"a diagonal matrix", Reach::mild, 1},
+    {"a matrix that needs pivoting", Reach::mild, 1},
+    {"negative values on its diagonal", Reach::mild, 2},
+    {"numbers in its unused triangle", Reach::mild, 2},
+    {"NaN in its unused triangle", Reach::full, 1},
+    {"values near the lowest finite number", Reach::full, 1},
+    {"sorted values", Reach::mild, 1},
+    {"only edge values", Reach::full, 1},
+}};
+
+const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
+
+bool is_for_matrices(Profile profile) { return profile >= Profile::singular && profile <= Profile::nan_junk; }
+
+bool is_scaling(Profile profile) {
+  return profile == Profile::uneven_slices || profile == Profile::small || profile == Profile::tiny ||
+         profile == Profile::huge;
+}
+
+bool suits_domain(Profile profile, const InputTraits& traits) {
+  const bool has_floor = traits.domain.low > -kInfinity;
+  const bool has_ceiling = traits.domain.high < kInfinity;
+  const bool takes_all = traits.specials == Specials::all;
+  switch (profile) {
+    case Profile::positive:
+    case Profile::rising:
+    case Profile::uneven_slices:
+    case Profile::wide:
+    case Profile::far:
+    case Profile::offset_up:
+    case Profile::spikes:
+    case Profile::mixed_scales:
+    case Profile::huge:
+    case Profile::near_limit:
+      return !has_ceiling;
+    case Profile::negative:
+    case Profile::offset_down:
+    case Profile::near_lowest:
+      return !has_floor;
+    case Profile::sorted:
+      return false;
+    case Profile::only_edges:
+      return has_floor && has_ceiling;
+    case Profile::zeros:
+    case Profile::all_zero:
+      return traits.domain.low <= 0;
+    case Profile::edges:
+      return has_floor || has_ceiling || !traits.needs.landmarks.empty();
+    case Profile::near_edges:
+      return has_floor || has_ceiling;
+    case Profile::outside:
+      return has_floor && takes_all;
+    case Profile::nan:
+      return takes_all;
+    case Profile::infinity:
+      return takes_all && !has_ceiling;
+    case Profile::minus_infinity:
+    case Profile::masked:
+      return traits.specials != Specials::none && !has_floor;
+    default:
+      return true;
+  }
+}
+
+bool suits_matrices(Profile profile, const InputTraits& traits, const Shape& shape) {
+  const Needs& needs = traits.needs;
+  const bool is_triangular = needs.read == Structure::lower || needs.read == Structure::upper;
+  const bool is_regular = needs.invertible || needs.read == Structure::spd;
+  switch (profile) {
+    case Profile::singular:
+      return !is_regular;
+    case Profile::ill_conditioned:
+    case Profile::repeated:
+    case Profile::diagonal:
+      return true;
+    case Profile::zero_pivot:
+      return needs.fill.structure == Structure::general && shape.back() == shape.end()[-2];
+    case Profile::signed_diagonal:
+    case Profile::junk:
+    case Profile::nan_junk:
+      return is_triangular;
+    case Profile::rising:
+    case Profile::subnormal:
+    case Profile::near_limit:
+    case Profile::near_lowest:
+    case Profile::far:
+      return false;
+    default:
+      return is_scaling(profile) || (!is_regular && suits_domain(profile, traits));
+  }
+}
+
+std::vector<double> plain_values(const InputTraits& traits, const TensorType& type, Random random) {
+  if (!traits.sample) return generate(traits.needs.fill, type, Layout::contiguous, random).values();
+  std::vector<double> sample = traits.sample.values();
+  if (traits.sample.shape() == type.shape) return sample;
+  if (sample.empty() || traits.needs.is_matrix) return plain_values({.needs = traits.needs}, type, random);
+  std::vector<double> values(count_of(type.shape));
+  for (double& value : values) value = sample[random.integer(0, std::ssize(sample) - 1)];
+  return values;
+}
+
+}  // namespace
+
+std::string_view phrase_of(Profile profile) { return facts_of(profile).phrase; }
+
+int highest_order(Profile profile) { return facts_of(profile).order; }
+
+bool suits(Profile profile, const InputTraits& traits, const TensorType& type) {
+  if (profile == Profile::plain) return true;
+  if (facts_of(profile).reach > traits.reach) return false;
+  if (!is_float(type.dtype)) {
+    return profile == Profile::constant || profile == Profile::sorted ||
+           (profile == Profile::edges && !traits.needs.landmarks.empty());
+  }
+  if (traits.needs.is_matrix) return suits_matrices(profile, traits, type.shape);
+  return !is_for_matrices(profile) && suits_domain(profile, traits);
+}
+
+std::vector<double> profile_values(Profile profile, const InputTraits& traits, const TensorType& type, Random random) {
+  std::vector<double> values = plain_values(traits, type, random.fork("plain"));
+  if (values.empty()) return values;
+  if (is_for_matrices(profile)) {
+    vary_matrices(values, profile, traits.needs, type, random);
+  } else {
+    vary_entries(values, profile, traits, type, random);
+    const Structure structure = traits.needs.fill.structure;
+    if (profile != Profile::plain && !is_scaling(profile) && structure != Structure::general) {
+      return impose_structure(Tensor::from_values(type.dtype, type.shape, values), structure, {}, random).values();
+    }
+  }
+  return values;
+}
+
+}  // namespace opvet::explorer

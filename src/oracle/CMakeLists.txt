@@ -1,0 +1,1 @@
+opvet_library(oracle LINKS opvet_graph)

@@ -1,0 +1,287 @@
+#include "oracle/oracle.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "graph/freedom.hpp"
+#include "graph/lower.hpp"
+#include "oracle/oracle_call.hpp"
+
+namespace opvet {
+namespace {
+
+Rounding rounding_of(DType dtype, Compute compute) {
+  DType working = is_half(dtype) || !is_float(dtype) ? DType::float32 : dtype;
+  if (compute == Compute::float16) working = DType::float16;
+  if (compute == Compute::bfloat16) working = DType::bfloat16;
+  if (compute == Compute::tf32) working = DType::float32;
+  return {unit_roundoff(working), least_normal(working), largest_finite(working), compute == Compute::tf32};
+}
+
+template <class Real>
+std::vector<Real> widened(const Tensor& tensor) {
+  if constexpr (std::is_same_v<Real, double>) {
+    return tensor.values();
+  } else {
+    const Tensor doubles = tensor.cast(DType::float64);
+    return {doubles.entries<double>().begin(), doubles.entries<double>().end()};
+  }
+}
+
+template <class Real>
+bool is_same_value(Real a, Real b) {
+  return a == b || (std::isnan(a) && std::isnan(b));
+}
+
+double noise_of(double value, double salt) {
+  return Noise(std::bit_cast<std::uint64_t>(value) ^ std::bit_cast<std::uint64_t>(salt))();
+}
+
+// Runs a graph that is lowered to oracles: once exactly, then any number of further passes.
+template <class Real>
+class WideOracle final : public Oracle {
+ public:
+  WideOracle(Graph graph, const Tensors& inputs, Pass first, Compute compute, Random random,
+             const std::map<ValueId, Tensor>& signs)
+      : graph_(std::move(graph)), compute_(compute), noise_(random.bits()), slots_(graph_.values.size()) {
+    plan();
+    for (const auto& [value, tensor] : signs) slots_[value].signs = widened<Real>(tensor);
+    for (std::size_t i = 0; i < inputs.size(); ++i) bind_input(graph_.inputs[i], inputs[i], first);
+    for (Step& step : steps_) run_exactly(step, first);
+    for (const ValueId result : graph_.results) {
+      Tensor& value = values_.emplace_back(DType::float64, graph_.type_of(result).shape);
+      std::ranges::copy(slots_[result].exact, value.entries<double>().begin());
+    }
+  }
+
+  const Tensors& values() const override { return values_; }
+  bool is_unrounded(std::size_t result) const override { return !slots_[graph_.results[result]].is_noisy; }
+  double own_unit() const override { return std::numeric_limits<Real>::epsilon() / 2; }
+
+  void add_sample() override {
+    ++samples_;
+    run_again(Pass::sample);
+    squares_.resize(graph_.results.size());
+    for (std::size_t i = 0; i < squares_.size(); ++i) {
+      const Slot& slot = slots_[graph_.results[i]];
+      squares_[i].resize(slot.exact.size());
+      if (!slot.is_changed) continue;
+      for (std::size_t entry = 0; entry < slot.exact.size(); ++entry) {
+        const Real deviation = slot.changed[entry] - slot.exact[entry];
+        const bool is_same = is_same_value(slot.changed[entry], slot.exact[entry]);
+        if (!is_same) squares_[i][entry] += std::isfinite(deviation) ? deviation * deviation : Real(kInfinity);
+      }
+    }
+  }
+
+  Tensor spread(std::size_t result) const override {
+    Tensor spread(DType::float64, values_[result].shape());
+    std::ranges::transform(squares_.at(result), spread.entries<double>().begin(),
+                           [](Real squares) { return static_cast<double>(std::sqrt(squares)); });
+    return spread;
+  }
+
+  std::vector<std::vector<bool>> marked(Mark mark) override {
+    constexpr std::array kPasses{Pass::ties, Pass::floors, Pass::conventions};
+    run_again(kPasses.at(static_cast<std::size_t>(mark)));
+    std::vector<std::vector<bool>> marks;
+    for (const ValueId result : graph_.results) {
+      const Slot& slot = slots_[result];
+      std::vector<bool>& flags = marks.emplace_back(slot.exact.size());
+      for (std::size_t entry = 0; slot.is_changed && entry < flags.size(); ++entry) {
+        flags[entry] = !is_same_value(slot.changed[entry], slot.exact[entry]);
+      }
+    }
+    return marks;
+  }
+
+ private:
+  struct Slot {
+    std::vector<Real> exact;
+    std::vector<Real> amplitude;  // empty for none
+    std::vector<Real> signs;      // a device's values, whose signs to follow
+    std::vector<Real> changed;    // in the current pass, where is_changed
+    bool is_changed = false;
+    bool is_noisy = false;
+    bool is_result = false;
+    const Node* last_reader = nullptr;
+
+    const std::vector<Real>& current() const { return is_changed ? changed : exact; }
+  };
+
+  struct Step {
+    const Node* node;
+    const Op* op;  // null for a constant
+    Signature signature;
+    std::vector<Shape> shapes;
+    Rounding rounding;
+    std::vector<Real> inner_amplitude;
+  };
+
+  void plan() {
+    for (const ValueId result : graph_.results) slots_[result].is_result = true;
+    for (const Node& node : graph_.nodes) {
+      Step& step = steps_.emplace_back(Step{&node, op_of(node), signature_of(graph_, node)});
+      for (const ValueId output : node.outputs) step.shapes.push_back(graph_.type_of(output).shape);
+      step.rounding = rounding_of(graph_.type_of(node.outputs[0]).dtype, compute_);
+      for (const ValueId input : node.inputs) {
+        if (input != kAbsent) slots_[input].last_reader = &node;
+      }
+    }
+  }
+
+  // A kernel may flush a subnormal input to zero, or round its inputs to a narrower compute type.
+  void bind_input(ValueId input, const Tensor& tensor, Pass pass) {
+    Slot& slot = slots_[input];
+    if (slot.last_reader == nullptr && !slot.is_result) return;
+    slot.exact = widened<Real>(tensor);
+    if (pass != Pass::exact || !is_float(tensor.dtype())) return;
+    const Rounding rounding = rounding_of(tensor.dtype(), compute_);
+    const double unit = !rounding.tf32 && rounding.unit > unit_roundoff(tensor.dtype()) ? rounding.unit : 0;
+    for (std::size_t i = 0; i < slot.exact.size(); ++i) {
+      const Real size = std::fabs(slot.exact[i]);
+      const Real amplitude = size < rounding.tiny ? size / 2 : unit * size / 2;
+      if (!(amplitude > 0) || std::isinf(size)) continue;
+      slot.amplitude.resize(slot.exact.size());
+      slot.amplitude[i] = amplitude;
+    }
+    slot.is_noisy = !slot.amplitude.empty();
+  }
+
+  // Into the outputs' `exact` in the first pass, and into their `changed` afterwards.
+  void call_oracle(Step& step, Pass pass, bool is_first) {
+    Slot& lead = slots_[step.node->outputs[0]];
+    const bool is_read =
+        std::ranges::any_of(step.node->outputs, [&](ValueId output) { return slots_[output].last_reader != nullptr; });
+    OracleCall<Real> call{step.signature, step.shapes,         pass, step.rounding, is_read, noise_, {}, {}, {}, {},
+                          lead.amplitude, step.inner_amplitude};
+    for (const ValueId input : step.node->inputs) {
+      call.in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].current());
+      call.exact_in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].exact);
+    }
+    std::vector<std::span<const Real>> anchors;
+    for (std::size_t i = 0; i < step.shapes.size(); ++i) {
+      Slot& slot = slots_[step.node->outputs[i]];
+      std::vector<Real>& target = is_first ? slot.exact : slot.changed;
+      target.assign(count_of(step.shapes[i]), 0);
+      call.out.emplace_back(target);
+      call.exact_out.emplace_back(slot.exact);
+      anchors.emplace_back(is_first ? slot.signs : slot.exact);
+    }
+    if constexpr (std::is_same_v<Real, double>) {
+      step.op->oracle.in_double(call);
+    } else {
+      step.op->oracle.in_long_double(call);
+    }
+    if (!step.op->vectors.empty() && !(is_first && lead.signs.empty())) {
+      negate_vectors(step.op->vectors, step.shapes, call.out,
+                     opposed_vectors(step.op->vectors, step.shapes, call.out, anchors));
+    }
+  }
+
+  void run_exactly(Step& step, Pass pass) {
+    Slot& lead = slots_[step.node->outputs[0]];
+    if (step.op == nullptr) {
+      lead.exact = widened<Real>(step.node->constant);
+      return;
+    }
+    call_oracle(step, pass, true);
+    if (pass != Pass::exact) return;
+    if (!step.op->exact) add_range_errors(lead, step.rounding);
+    const bool is_noisy = !lead.amplitude.empty() || !step.inner_amplitude.empty() ||
+                          any_input(step, [](const Slot& slot) { return slot.is_noisy; });
+    for (const ValueId output : step.node->outputs) slots_[output].is_noisy = is_noisy;
+  }
+
+  // A value, or a part of it, below the least normal number may be flushed. An intermediate that overflows decides
+  // nothing.
+  static void add_range_errors(Slot& slot, const Rounding& rounding) {
+    for (std::size_t i = 0; i < slot.amplitude.size(); ++i) {
+      const Real size = std::fabs(slot.exact[i]);
+      if (size * rounding.unit < rounding.tiny) slot.amplitude[i] += std::min<Real>(size, rounding.tiny) / 2;
+      if (size > rounding.largest && !std::isinf(size) && slot.last_reader != nullptr) slot.amplitude[i] = kNaN;
+    }
+  }
+
+  template <class Predicate>
+  bool any_input(const Step& step, Predicate holds) const {
+    return std::ranges::any_of(step.node->inputs,
+                               [&](ValueId input) { return input != kAbsent && holds(slots_[input]); });
+  }
+
+  // Equal values round alike, so that the errors of equal rows add up. Each fourth sample gives them the same noise.
+  void add_noise(Slot& slot) {
+    if (slot.amplitude.empty()) return;
+    if (!slot.is_changed) slot.changed = slot.exact;
+    slot.is_changed = true;
+    const bool is_alike = samples_ % 4 == 0;
+    const double salt = noise_();
+    for (std::size_t i = 0; i < slot.changed.size(); ++i) {
+      slot.changed[i] += slot.amplitude[i] * (is_alike ? noise_of(static_cast<double>(slot.exact[i]), salt) : noise_());
+    }
+  }
+
+  // A sample of a node with exact inputs is its exact value and noise, so a lone product is never computed again.
+  bool must_run_again(const Step& step, Pass pass) const {
+    if (any_input(step, [](const Slot& slot) { return slot.is_changed; })) return true;
+    return pass == Pass::sample ? !step.inner_amplitude.empty() : step.op->marks;
+  }
+
+  void run_again(Pass pass) {
+    for (Slot& slot : slots_) slot.is_changed = false;
+    for (const ValueId input : graph_.inputs) {
+      if (pass == Pass::sample) add_noise(slots_[input]);
+    }
+    for (Step& step : steps_) {
+      if (step.op == nullptr) continue;
+      if (must_run_again(step, pass)) {
+        call_oracle(step, pass, false);
+        for (const ValueId output : step.node->outputs) {
+          Slot& slot = slots_[output];
+          slot.is_changed = pass == Pass::sample || !std::ranges::equal(slot.changed, slot.exact, is_same_value<Real>);
+        }
+      }
+      if (pass == Pass::sample) add_noise(slots_[step.node->outputs[0]]);
+      for (const ValueId input : step.node->inputs) {
+        if (input == kAbsent) continue;
+        Slot& slot = slots_[input];
+        if (slot.last_reader == step.node && !slot.is_result) std::vector<Real>().swap(slot.changed);
+      }
+    }
+  }
+
+  Graph graph_;
+  Compute compute_;
+  Noise noise_;
+  int samples_ = 0;
+  std::vector<Slot> slots_;  // by value id
+  std::vector<Step> steps_;
+  Tensors values_;
+  std::vector<std::vector<Real>> squares_;
+};
+
+std::unique_ptr<Oracle> start_oracle(const Graph& graph, const Tensors& inputs, Pass first, Compute compute,
+                                     Random random, const std::map<ValueId, Tensor>& signs) {
+  const bool has_float64 =
+      std::ranges::any_of(graph.values, [](const Value& value) { return value.type->dtype == DType::float64; });
+  Graph lowered = lower_to_oracles(graph);
+  if (has_float64)
+    return std::make_unique<WideOracle<long double>>(std::move(lowered), inputs, first, compute, random, signs);
+  return std::make_unique<WideOracle<double>>(std::move(lowered), inputs, first, compute, random, signs);
+}
+
+}  // namespace
+
+std::unique_ptr<Oracle> Oracle::create(const Graph& graph, const Tensors& inputs, Compute compute, Random random,
+                                       const std::map<ValueId, Tensor>& signs) {
+  return start_oracle(graph, inputs, Pass::exact, compute, random, signs);
+}
+
+Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs) {
+  Tensors results = start_oracle(graph, inputs, Pass::value, Compute::native, Random(0), {})->values();
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = results[i].cast(graph.type_of(graph.results[i]).dtype);
+  return results;
+}
+
+}  // namespace opvet

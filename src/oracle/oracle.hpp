@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "base/random.hpp"
+#include "graph/graph.hpp"
+
+namespace opvet {
+
+// The precision that a kernel may work in, where that is less than its dtype's.
+enum class Compute : std::uint8_t { native, tf32, float16, bfloat16 };
+
+// The results of a graph of catalogue ops, computed in wider precision and rounded once. Throws OpError.
+Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs);
+
+// Entries of the results for which the oracle's value is one choice among several, or no derivative.
+enum class Mark : std::uint8_t {
+  tie,        // it depends on the share taken at a kink or a tie
+  floor,      // it comes from a floored formula, which differences do not follow
+  convention  // frameworks disagree on it in good faith
+};
+
+// Exact results, and what rounding may add to them, by Monte-Carlo arithmetic. All tensors given out are float64.
+class Oracle {
+ public:
+  static constexpr int kSamples = 16;
+
+  // `signs` holds a device's values of outputs whose vectors have free signs; the oracle follows them. Throws OpError.
+  static std::unique_ptr<Oracle> create(const Graph& graph, const Tensors& inputs, Compute compute, Random random,
+                                        const std::map<ValueId, Tensor>& signs = {});
+  virtual ~Oracle() = default;
+
+  virtual const Tensors& values() const = 0;
+  // Nothing on the way to this result is rounded.
+  virtual bool is_unrounded(std::size_t result) const = 0;
+  // The unit roundoff of the oracle's own arithmetic.
+  virtual double own_unit() const = 0;
+
+  virtual void add_sample() = 0;
+  // √Σ(sample − exact)² over the samples so far; infinite for an undecided entry.
+  virtual Tensor spread(std::size_t result) const = 0;
+
+  // For each result, which entries have the mark.
+  virtual std::vector<std::vector<bool>> marked(Mark mark) = 0;
+};
+
+}  // namespace opvet

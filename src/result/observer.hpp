@@ -1,0 +1,18 @@
+#pragma once
+
+#include "result/result.hpp"
+
+namespace opvet {
+
+// Follows a run. Calls come one at a time, from any thread; only `interrupted` may overlap the others.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void started(std::size_t /*result_count*/) {}
+  virtual void finished(const CaseResult& /*result*/) {}
+  // Once true, the run stops soon, and reports what has finished as incomplete.
+  virtual bool interrupted() const { return false; }
+};
+
+}  // namespace opvet

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "check/verdict/verdict.hpp"
+
+// Results are plain values, and every report is a pure function of them.
+namespace opvet {
+
+// One case on one device. For `diff`, a case is a dataset.
+struct CaseResult {
+  std::string suite;
+  std::string id;
+  std::string op;
+  std::string dtype;
+  std::string device;
+  Status status = Status::passed;
+  double seconds = 0;
+  std::string message;  // why it was skipped, or what an xfail did
+  std::vector<CheckResult> checks;
+  Index place = 0;  // in a shard: of its case in the whole run, so that merging restores the order
+
+  // Only for a failure.
+  std::vector<std::string> rerun;  // the words of the command that reruns it, not yet quoted
+  std::string repro;               // the spec that `--repro` wrote
+  std::string smallest;            // explore: the shrunk case, as "x [1, 257] float16, axes=[1]"
+  std::vector<std::string> needs;  // explore: as "the last axis of x is over 256"
+  std::string duplicate_of;        // explore: the id of the case that shows the same fault
+};
+
+struct DeviceDescription {
+  std::string name;
+  std::string description;
+  bool built_in = false;  // only then does a case with `expect` count as verifying it
+};
+
+struct Shard {
+  int index = 1;  // from 1
+  int count = 1;
+  std::string selection;  // a digest of what was split, the same in all shards of one run
+};
+
+struct Report {
+  std::string command;  // "run", "explore" or "diff"
+  std::uint64_t seed = 0;
+  int edition = 1;       // of explore's cases
+  bool strict = false;   // its statuses already count skipped and inconclusive as failed
+  bool complete = true;  // false after an interrupt
+  std::optional<Shard> shard;
+  std::vector<std::pair<std::string, std::string>> versions;  // opvet and its libraries
+  std::vector<DeviceDescription> devices;
+  std::vector<std::string> notes;  // lines for the summary, as what explore covered
+  std::vector<CaseResult> results;
+};
+
+}  // namespace opvet

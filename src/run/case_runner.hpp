@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "device/address.hpp"
+#include "run/options.hpp"
+
+namespace opvet {
+
+class CaseFiles;
+class Station;
+struct CaseData;
+struct StoredCase;
+
+// The devices of a run, started and ready to judge cases. `device` is a place in options.devices.
+// All calls are safe from any thread.
+class Bench {
+ public:
+  // Throws InputError for a device that is not available.
+  Bench(const RunOptions& options, Observer& observer);
+  ~Bench();
+
+  std::size_t device_count() const { return stations_.size(); }
+  const DeviceAddress& address(std::size_t device) const;
+  // A recording lists no ops.
+  const DeviceInfo& info(std::size_t device) const;
+
+  // The case's inputs as `judge` makes them. Throws InputError, also where the op refuses their values.
+  Tensors inputs_of(const Case& spec) const;
+
+  // Runs the case's checks. `timeout` replaces the options' own. Throws InputError as `inputs_of` does.
+  CaseResult judge(const Case& spec, std::size_t device, std::optional<double> timeout = std::nullopt) const;
+
+  // Reads what the recordings among the devices hold of the case. Throws InputError.
+  void validate_recordings(const Case& spec) const;
+
+  // Asks the device for all that the case's checks need, and judges nothing. Nothing is stored of a case that is
+  // skipped or has `expect`. `given` is what the reference file has for it.
+  CaseResult record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
+                    std::optional<StoredCase>& stored) const;
+
+  // What the baseline, or without one the device, raises on the case's inputs. Nothing for a result or a crash.
+  std::optional<std::string> refusal_of(const Case& spec, std::size_t device) const;
+
+  // Writes a spec and an HDF5 file that replay the case into options.repro, and sets result.repro.
+  void write_repro(const Case& spec, std::size_t device, CaseResult& result) const;
+  // The words that rerun case `id` of a spec file on the device.
+  std::vector<std::string> rerun_words(const std::filesystem::path& spec, const std::string& id,
+                                       std::size_t device) const;
+
+  // Calls work(0) … work(count − 1) on as many threads as the run has jobs, and rethrows the first exception.
+  // After an interrupt it starts no more, ends the kernels that are running, and returns false; results that were
+  // judged once the observer was interrupted are to be dropped.
+  bool for_each(std::size_t count, const std::function<void(std::size_t)>& work) const;
+
+  // With the seed, strictness and devices, and no results.
+  Report empty_report(std::string command) const;
+
+ private:
+  CaseData data_of(const Case& spec, const Station& tested) const;
+  CaseResult blank_result(const Case& spec, std::size_t device) const;
+
+  RunOptions options_;
+  Observer& observer_;
+  std::vector<std::unique_ptr<Station>> stations_;
+  std::unique_ptr<Station> baseline_;
+  std::unique_ptr<CaseFiles> files_;
+};
+
+}  // namespace opvet

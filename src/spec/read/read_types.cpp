@@ -1,0 +1,44 @@
+#include "spec/read/read_types.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "spec/json/limits.hpp"
+
+namespace opvet {
+
+DType read_dtype(const Field& field) {
+  if (const auto dtype = field.is_text() ? parse_dtype(field.text()) : std::nullopt) return *dtype;
+  std::array<std::string_view, kAllDTypes.size()> names;
+  std::ranges::transform(kAllDTypes, names.begin(), [](DType dtype) { return name_of(dtype); });
+  return kAllDTypes.at(field.choice(names));
+}
+
+Shape read_shape(const Field& field) {
+  Shape shape;
+  for (const Field& size : field.items("a shape, such as [2, 3]")) {
+    if (shape.emplace_back(size.integer()) < kUnknown) size.reject("a size that is not negative, or -1 for unknown");
+  }
+  if (shape.size() > kMostRank) field.fail(fmt::format("rank {} is over the limit of {}", shape.size(), kMostRank));
+  return shape;
+}
+
+CaseBudget::CaseBudget(bool only_inferred) : limit_(only_inferred ? Index{1} << 56 : kMostCaseBytes) {}
+
+void CaseBudget::spend(const std::string& name, const TensorType& type, const Field& place) {
+  if (type.shape.size() > kMostRank) {
+    place.fail(fmt::format("{} has rank {}, over the limit of {}", name, type.shape.size(), kMostRank));
+  }
+  // A size of zero counts as one, since kernels still loop over the other axes of an empty tensor.
+  auto bytes = static_cast<Index>(size_of(type.dtype));
+  bool overflows = false;
+  for (const Index size : type.shape) overflows |= __builtin_mul_overflow(bytes, std::max<Index>(size, 1), &bytes);
+  if (overflows || bytes > limit_ - spent_) {
+    place.fail(fmt::format("{}, {} {}, is too large: the limit on a case's inputs and outputs is {} GiB", name,
+                           name_of(type.dtype), to_text(type.shape), limit_ >> 30));
+  }
+  spent_ += bytes;
+}
+
+}  // namespace opvet

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "spec/json/field.hpp"
+#include "tensor/tensor.hpp"
+
+// Dtypes, shapes, and the room that they take. All of it throws SpecFault.
+namespace opvet {
+
+DType read_dtype(const Field& field);
+// May have unknown dimensions.
+Shape read_shape(const Field& field);
+
+// Adds up the bytes of a case's tensors, and refuses the one that passes a limit.
+class CaseBudget {
+ public:
+  // A case that is only inferred takes no memory, but its sizes must still not overflow.
+  explicit CaseBudget(bool only_inferred);
+  void spend(const std::string& name, const TensorType& type, const Field& place);
+
+ private:
+  Index limit_;
+  Index spent_ = 0;
+};
+
+}  // namespace opvet
