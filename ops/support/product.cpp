@@ -76,11 +76,10 @@ bool multiply_by_panels(MatrixView<Real> x, MatrixView<Real> y, Real* out, const
       }
     }
   };
-  constexpr double kTermsAThread = 1e8;
-  const double threads = static_cast<double>(x.rows) * static_cast<double>(x.columns * y.columns) / kTermsAThread;
-  parallel_for((y.columns + kPanelWidth - 1) / kPanelWidth,
-               threads < 2 ? 1 : static_cast<int>(std::min<double>(threads, core_count())), multiply_panel,
-               [] { return false; });
+  constexpr double kTermsPerThread = 1e8;  // fewer do not repay waking one
+  const double terms = static_cast<double>(x.rows) * static_cast<double>(x.columns * y.columns);
+  parallel_for((y.columns + kPanelWidth - 1) / kPanelWidth, static_cast<std::size_t>(terms / kTermsPerThread),
+               multiply_panel);
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include <exception>
 #include <new>
 
+#include "base/thread_pool.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/console.hpp"
 #include "cli/terminal/progress.hpp"
@@ -15,6 +16,7 @@ int main(int count, char** words) {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   try {
     const Arguments arguments = parse_arguments(count, words);
+    if (arguments.run.jobs) set_thread_limit(*arguments.run.jobs);
     return arguments.command(arguments);
   } catch (const std::bad_alloc&) {
     complain("out of memory");

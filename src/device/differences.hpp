@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -16,6 +17,9 @@ struct Move {
   Index entry;
   double step;
 };
+
+// Each direction is the moves that are made together.
+using Directions = std::span<const std::vector<Move>>;
 
 // What to do with one result of the graph. Changes are taken entry by entry, then weighted, then summed into slots.
 struct Projection {

@@ -14,8 +14,6 @@ namespace {
 constexpr Index kMostBatchEntries = Index{1} << 23;
 constexpr std::array<double, 4> kMultiples{1, -1, 2, -2};
 
-using Directions = std::span<const std::vector<Move>>;
-
 Index multiples_of(const DifferenceRequest& request) { return request.extrapolate ? 4 : 2; }
 
 // [rows, 1, ..., 1, shape...], with `rank` axes after the first.

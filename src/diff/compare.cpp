@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "check/verdict/tally.hpp"
-#include "diff/survey.hpp"
+#include "diff/scans.hpp"
 #include "tensor/convert.hpp"
 
 namespace opvet {

@@ -24,12 +24,12 @@ struct PlannedCase {
   Settings settings;
   Index place;
 
-  Trial trial() const { return Trial::make(*subject, Chooser(settings)).value(); }
+  ExploredCase explored() const { return ExploredCase::make(*subject, Chooser(settings)).value(); }
   std::string dtype() const { return std::string(name_of(static_cast<DType>(settings.at({ChoiceKind::dtype})))); }
 };
 
 // The hangs and errors of one op on one device.
-class Mishaps {
+class ErrorCounts {
  public:
   void add(const CaseResult& result, double timeout) {
     hangs_ += symptom_of(result, timeout).hangs ? 1 : 0;
@@ -57,11 +57,11 @@ class Exploration {
       : run_(run),
         options_(options),
         observer_(observer),
-        bench_(run, observer),
-        subjects_(select_subjects(given, options, bench_)) {}
+        case_runner_(run, observer),
+        subjects_(select_subjects(given, options, case_runner_)) {}
 
   Report report() {
-    Report report = bench_.empty_report("explore");
+    Report report = case_runner_.empty_report("explore");
     report.edition = options_.edition;
     report.complete = plan() && judge_all();
     settle_skips();
@@ -74,16 +74,16 @@ class Exploration {
   }
 
  private:
-  const PlannedCase& case_of(std::size_t job) const { return cases_[job / bench_.device_count()]; }
-  OpOnDevice group_of(std::size_t job) const { return {case_of(job).subject->op, job % bench_.device_count()}; }
-  Runner runner(std::size_t device) const { return {bench_, run_, observer_, device}; }
+  const PlannedCase& case_of(std::size_t job) const { return cases_[job / case_runner_.device_count()]; }
+  OpOnDevice group_of(std::size_t job) const { return {case_of(job).subject->op, job % case_runner_.device_count()}; }
+  DeviceRunner runner(std::size_t device) const { return {case_runner_, run_, observer_, device}; }
 
   bool plan() {
     // The given cases of one op share its number of cases.
     std::map<std::string, int> sharing;
     for (const auto& subject : subjects_) ++sharing[subject->op];
     std::vector<std::vector<Settings>> schedules(subjects_.size());
-    const bool is_complete = bench_.for_each(subjects_.size(), [&](std::size_t i) {
+    const bool is_complete = case_runner_.for_each(subjects_.size(), [&](std::size_t i) {
       const int count = (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1;
       schedules[i] = schedule(*subjects_[i], count, run_.seed, options_.edition);
     });
@@ -105,29 +105,29 @@ class Exploration {
 
   CaseResult not_run(std::size_t job, const std::string& reason) const {
     const PlannedCase& planned = case_of(job);
-    CaseResult result = runner(group_of(job).second).skip(planned.trial(), planned.id, reason);
+    CaseResult result = runner(group_of(job).second).skip(planned.explored(), planned.id, reason);
     result.place = planned.place;
     return result;
   }
 
   bool judge_all() {
-    results_.resize(cases_.size() * bench_.device_count());
+    results_.resize(cases_.size() * case_runner_.device_count());
     observer_.started(results_.size());
     std::mutex mutex;
-    std::map<OpOnDevice, Mishaps> mishaps;
-    return bench_.for_each(results_.size(), [&](std::size_t job) {
+    std::map<OpOnDevice, ErrorCounts> error_counts;
+    return case_runner_.for_each(results_.size(), [&](std::size_t job) {
       const PlannedCase& planned = case_of(job);
       const OpOnDevice group = group_of(job);
       std::unique_lock lock(mutex);
-      const std::string reason = mishaps[group].reason_to_skip(planned.dtype());
+      const std::string reason = error_counts[group].reason_to_skip(planned.dtype());
       lock.unlock();
-      CaseResult result =
-          reason.empty() ? runner(group.second).judge(planned.trial(), planned.id, run_.timeout) : not_run(job, reason);
+      CaseResult result = reason.empty() ? runner(group.second).judge(planned.explored(), planned.id, run_.timeout)
+                                         : not_run(job, reason);
       if (observer_.interrupted()) return;
       result.place = planned.place;
       if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, group.second);
       lock.lock();
-      mishaps[group].add(result, run_.timeout);
+      error_counts[group].add(result, run_.timeout);
       observer_.finished(result);
       results_[job] = std::move(result);
     });
@@ -135,11 +135,11 @@ class Exploration {
 
   // Cases that were under way when their op was given up are skipped too, so that --jobs changes no result.
   void settle_skips() {
-    std::map<OpOnDevice, Mishaps> mishaps;
+    std::map<OpOnDevice, ErrorCounts> error_counts;
     for (std::size_t job = 0; job < results_.size(); ++job) {
       std::optional<CaseResult>& result = results_[job];
       if (!result) continue;
-      Mishaps& so_far = mishaps[group_of(job)];
+      ErrorCounts& so_far = error_counts[group_of(job)];
       const std::string reason = so_far.reason_to_skip(case_of(job).dtype());
       if (!reason.empty()) result = not_run(job, reason);
       so_far.add(*result, run_.timeout);
@@ -150,11 +150,11 @@ class Exploration {
     std::map<OpOnDevice, std::vector<Failure>> by_group;
     for (std::size_t job = 0; job < results_.size(); ++job) {
       std::optional<CaseResult>& result = results_[job];
-      if (result && is_failure(result->status)) by_group[group_of(job)].push_back({case_of(job).trial(), &*result});
+      if (result && is_failure(result->status)) by_group[group_of(job)].push_back({case_of(job).explored(), &*result});
     }
     const std::vector groups(by_group.begin(), by_group.end());
-    return bench_.for_each(groups.size(),
-                           [&](std::size_t i) { sort_out_failures(groups[i].second, runner(groups[i].first.second)); });
+    return case_runner_.for_each(
+        groups.size(), [&](std::size_t i) { sort_out_failures(groups[i].second, runner(groups[i].first.second)); });
   }
 
   std::vector<std::string> rerun_words(const Subject& subject, std::size_t device) const {
@@ -164,10 +164,10 @@ class Exploration {
     };
     const std::string spec = subject.spec.string();
     if (!spec.empty()) words.push_back(spec.starts_with('-') ? "./" + spec : spec);
-    add("--device", bench_.address(device).argument);
+    add("--device", case_runner_.address(device).argument);
     if (run_.baseline) add("--baseline", *run_.baseline);
     add("--op", subject.op);
-    if (!options_.dtypes.empty() || bench_.device_count() > 1) {
+    if (!options_.dtypes.empty() || case_runner_.device_count() > 1) {
       for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));
     }
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
@@ -180,7 +180,7 @@ class Exploration {
   const RunOptions& run_;
   const ExploreOptions& options_;
   Observer& observer_;
-  Bench bench_;
+  CaseRunner case_runner_;
   Subjects subjects_;
   std::vector<PlannedCase> cases_;
   std::vector<std::optional<CaseResult>> results_;

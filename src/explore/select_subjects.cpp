@@ -11,11 +11,12 @@ namespace opvet::explorer {
 namespace {
 
 // Of all devices together, so that an id means the same case on each.
-std::vector<DType> offered_dtypes(const std::string& op, const Bench& bench) {
+std::vector<DType> offered_dtypes(const std::string& op, const CaseRunner& case_runner) {
   std::vector<DType> dtypes;
-  for (std::size_t device = 0; device < bench.device_count(); ++device) {
-    const auto found = bench.info(device).ops.find(op);
-    if (found != bench.info(device).ops.end()) dtypes.insert(dtypes.end(), found->second.begin(), found->second.end());
+  for (std::size_t device = 0; device < case_runner.device_count(); ++device) {
+    const auto found = case_runner.info(device).ops.find(op);
+    if (found != case_runner.info(device).ops.end())
+      dtypes.insert(dtypes.end(), found->second.begin(), found->second.end());
   }
   return dtypes;
 }
@@ -36,10 +37,10 @@ void check_op_names(const Subjects& all, const ExploreOptions& options, bool fro
 
 }  // namespace
 
-Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const Bench& bench) {
+Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const CaseRunner& case_runner) {
   Subjects subjects;
   for (const Case& one : given) {
-    if (!one.expect) subjects.push_back(given_subject(one, bench.inputs_of(one)));
+    if (!one.expect) subjects.push_back(given_subject(one, case_runner.inputs_of(one)));
   }
   for (const Op* op : given.empty() ? catalogue() : std::vector<const Op*>()) {
     if (op->draw) subjects.push_back(catalogue_subject(*op));
@@ -48,7 +49,7 @@ Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& o
 
   for (const auto& subject : subjects) {
     const bool is_named = std::ranges::count(options.ops, subject->op) > 0;
-    const std::vector<DType> offered = offered_dtypes(subject->op, bench);
+    const std::vector<DType> offered = offered_dtypes(subject->op, case_runner);
     std::vector<DType> wanted = options.dtypes.empty() ? offered : options.dtypes;
     // What the user asks for and no device has shows as skipped.
     if (wanted.empty()) wanted = subject->dtypes;

@@ -10,6 +10,6 @@ using Subjects = std::vector<std::unique_ptr<Subject>>;
 
 // The given cases, or else the catalogue's ops, as far as the options and the devices have them, each with the dtypes
 // to explore. Throws InputError where that leaves nothing.
-Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const Bench& bench);
+Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const CaseRunner& case_runner);
 
 }  // namespace opvet::explorer

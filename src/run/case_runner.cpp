@@ -29,10 +29,10 @@ std::vector<DeviceAddress> distinct_addresses(const std::vector<std::string>& ar
   std::vector<DeviceAddress> addresses;
   for (const std::string& argument : arguments) {
     DeviceAddress address = parse_device_address(argument);
-    const auto twin = std::ranges::find(addresses, address.name, &DeviceAddress::name);
-    if (twin != addresses.end()) {
+    const auto namesake = std::ranges::find(addresses, address.name, &DeviceAddress::name);
+    if (namesake != addresses.end()) {
       throw InputError(fmt::format("devices {} and {} are both called {}; name one, as --device other={}",
-                                   twin->argument, argument, address.name, address.target));
+                                   namesake->argument, argument, address.name, address.target));
     }
     addresses.push_back(std::move(address));
   }
@@ -56,30 +56,30 @@ void judge_kernel_shapes(Trial& trial, CheckResult& verdict) {
 
 }  // namespace
 
-Bench::Bench(const RunOptions& options, Observer& observer)
+CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
     : options_(options), observer_(observer), files_(std::make_unique<CaseFiles>()) {
-  const auto station = [&](DeviceAddress address) {
-    return std::make_unique<Station>(std::move(address), options.jobs, *files_,
-                                     [&observer] { return observer.interrupted(); });
+  const auto open = [&](DeviceAddress address) {
+    return std::make_unique<OpenDevice>(std::move(address), options.jobs, *files_,
+                                        [&observer] { return observer.interrupted(); });
   };
   if (!options.repro.empty()) make_folder(options.repro);
-  for (DeviceAddress& address : distinct_addresses(options.devices)) stations_.push_back(station(std::move(address)));
-  if (options.baseline) baseline_ = station(parse_device_address(*options.baseline));
+  for (DeviceAddress& address : distinct_addresses(options.devices)) devices_.push_back(open(std::move(address)));
+  if (options.baseline) baseline_ = open(parse_device_address(*options.baseline));
 }
 
-Bench::~Bench() = default;
+CaseRunner::~CaseRunner() = default;
 
-const DeviceAddress& Bench::address(std::size_t device) const { return stations_.at(device)->address(); }
+const DeviceAddress& CaseRunner::address(std::size_t device) const { return devices_.at(device)->address(); }
 
-const DeviceInfo& Bench::info(std::size_t device) const { return stations_.at(device)->info(); }
+const DeviceInfo& CaseRunner::info(std::size_t device) const { return devices_.at(device)->info(); }
 
-CaseData Bench::data_of(const Case& spec, const Station& tested) const {
+CaseData CaseRunner::data_of(const Case& spec, const OpenDevice& tested) const {
   return {tested.recorded(spec),
           baseline_ ? baseline_->recorded(spec) : StoredGroup(),
           {files_->reference_of(spec, !spec.skip.on(tested.address().name)), spec.reference}};
 }
 
-CaseResult Bench::blank_result(const Case& spec, std::size_t device) const {
+CaseResult CaseRunner::blank_result(const Case& spec, std::size_t device) const {
   return {.suite = spec.suite,
           .id = spec.id,
           .op = spec.op,
@@ -89,42 +89,42 @@ CaseResult Bench::blank_result(const Case& spec, std::size_t device) const {
           .message = spec.skip.on(address(device).name).value_or("")};
 }
 
-Tensors Bench::inputs_of(const Case& spec) const {
-  const CaseData data = data_of(spec, *stations_[0]);
+Tensors CaseRunner::inputs_of(const Case& spec) const {
+  const CaseData data = data_of(spec, *devices_[0]);
   return accepted_inputs(spec, data, data.seed(options_.seed));
 }
 
-void Bench::validate_recordings(const Case& spec) const {
-  for (const std::unique_ptr<Station>& station : stations_) {
-    const auto is_recording = [](const Station* one) { return one && one->address().kind == DeviceKind::recording; };
-    if (!(is_recording(station.get()) || is_recording(baseline_.get()))) continue;
-    if (!needs_device(spec) || spec.skip.on(station->address().name)) continue;
-    const CaseData data = data_of(spec, *station);
+void CaseRunner::validate_recordings(const Case& spec) const {
+  for (const std::unique_ptr<OpenDevice>& opened : devices_) {
+    const auto is_recording = [](const OpenDevice* one) { return one && one->address().kind == DeviceKind::recording; };
+    if (!(is_recording(opened.get()) || is_recording(baseline_.get()))) continue;
+    if (!needs_device(spec) || spec.skip.on(opened->address().name)) continue;
+    const CaseData data = data_of(spec, *opened);
     accepted_inputs(spec, data, data.seed(options_.seed));
   }
 }
 
-CaseResult Bench::judge(const Case& spec, std::size_t device, std::optional<double> timeout) const {
-  const Station& station = *stations_.at(device);
+CaseResult CaseRunner::judge(const Case& spec, std::size_t device, std::optional<double> timeout) const {
+  const OpenDevice& opened = *devices_.at(device);
   CaseResult result = blank_result(spec, device);
   if (spec.skip.on(result.device)) {
     conclude(result, std::nullopt, options_.strict);
     return result;
   }
-  const CaseData data = data_of(spec, station);
+  const CaseData data = data_of(spec, opened);
   const std::uint64_t seed = data.seed(options_.seed);
   if (spec.expect) result.checks.push_back(check_expectation(spec, data, seed));
   const bool baseline_lacks = baseline_ && baseline_->lacks(data.baseline);
-  if (needs_device(spec) && (station.lacks(data.tested) || baseline_lacks)) {
-    result.message = (baseline_lacks ? *baseline_ : station).address().target + " has no recording of this case";
+  if (needs_device(spec) && (opened.lacks(data.tested) || baseline_lacks)) {
+    result.message = (baseline_lacks ? *baseline_ : opened).address().target + " has no recording of this case";
   } else if (needs_device(spec)) {
     Tensors inputs = accepted_inputs(spec, data, seed);
     const double seconds = timeout.value_or(options_.timeout);
     // Always in this order, so that no two cases wait for each other.
-    const Station::Seat tested = station.seat(data.tested, inputs, seconds);
-    const Station::Seat baseline = baseline_ ? baseline_->seat(data.baseline, inputs, seconds) : Station::Seat();
+    const DeviceLease tested = opened.lease(data.tested, inputs, seconds);
+    const DeviceLease baseline = baseline_ ? baseline_->lease(data.baseline, inputs, seconds) : DeviceLease();
     const Stopwatch watch;
-    Trial trial(spec, std::move(inputs), {tested.party, baseline.party, data.reference.get(), options_.bound, seed});
+    Trial trial(spec, std::move(inputs), {tested.named, baseline.named, data.reference.get(), options_.bound, seed});
     if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
     std::ranges::move(run_checks(trial), std::back_inserter(result.checks));
     result.seconds = watch.seconds();
@@ -133,34 +133,34 @@ CaseResult Bench::judge(const Case& spec, std::size_t device, std::optional<doub
   return result;
 }
 
-std::optional<std::string> Bench::refusal_of(const Case& spec, std::size_t device) const {
-  const Station& station = baseline_ ? *baseline_ : *stations_.at(device);
+std::optional<std::string> CaseRunner::refusal_of(const Case& spec, std::size_t device) const {
+  const OpenDevice& opened = baseline_ ? *baseline_ : *devices_.at(device);
   const Tensors inputs = inputs_of(spec);
   try {
-    station.seat(station.recorded(spec), inputs, options_.timeout).party.device->run(spec.graph, inputs);
+    opened.lease(opened.recorded(spec), inputs, options_.timeout).named.device->run(spec.graph, inputs);
   } catch (const DeviceFailure& failure) {
     if (failure.fault == Fault::exception) return failure.what();
   }
   return std::nullopt;
 }
 
-CaseResult Bench::record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
-                         std::optional<StoredCase>& stored) const {
-  const Station& station = *stations_.at(device);
+CaseResult CaseRunner::record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
+                              std::optional<StoredCase>& stored) const {
+  const OpenDevice& opened = *devices_.at(device);
   CaseResult result = blank_result(spec, device);
   if (spec.skip.on(result.device)) return result;
-  const CaseData data{.tested = station.recorded(spec), .reference = {given, spec.reference}};
-  if (!needs_device(spec) || station.lacks(data.tested)) {
+  const CaseData data{.tested = opened.recorded(spec), .reference = {given, spec.reference}};
+  if (!needs_device(spec) || opened.lacks(data.tested)) {
     result.message = needs_device(spec) ? "it is not in the recording" : "it runs no kernel, so it has no results";
     return result;
   }
   const std::uint64_t seed = data.seed(options_.seed);
   Tensors inputs = accepted_inputs(spec, data, seed);
-  const Station::Seat tested = station.seat(data.tested, inputs, options_.timeout);
+  const DeviceLease tested = opened.lease(data.tested, inputs, options_.timeout);
   const Stopwatch watch;
-  Trial trial(spec, std::move(inputs), {.tested = tested.party, .reference = data.reference.get(), .seed = seed});
+  Trial trial(spec, std::move(inputs), {.tested = tested.named, .reference = data.reference.get(), .seed = seed});
   stored = record_trial(trial);
-  stored->device = station.info().description;
+  stored->device = opened.info().description;
   stored->suite = spec.suite;
   result.seconds = watch.seconds();
   if (!stored->outputs.empty()) result.checks.push_back({.check = "output", .message = "recorded, and not judged"});
@@ -169,8 +169,8 @@ CaseResult Bench::record(const Case& spec, std::size_t device, const std::option
   return result;
 }
 
-void Bench::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
-  const CaseData data = data_of(spec, *stations_.at(device));
+void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
+  const CaseData data = data_of(spec, *devices_.at(device));
   const std::uint64_t seed = data.seed(options_.seed);
   std::optional<StoredCase> stored;
   if (!spec.rejection &&
@@ -179,8 +179,8 @@ void Bench::write_repro(const Case& spec, std::size_t device, CaseResult& result
     stored = data.reference.stored.value_or(StoredCase());
     // The baseline's values take the place of the reference file's, so that the repro needs no baseline.
     if (baseline_ && !baseline_->lacks(data.baseline) && needs_device(spec)) {
-      const Station::Seat baseline = baseline_->seat(data.baseline, inputs, options_.timeout);
-      Trial trial(spec, inputs, {.tested = baseline.party, .reference = data.reference.get(), .seed = seed});
+      const DeviceLease baseline = baseline_->lease(data.baseline, inputs, options_.timeout);
+      Trial trial(spec, inputs, {.tested = baseline.named, .reference = data.reference.get(), .seed = seed});
       stored = record_trial(trial);
     }
     *stored = {{}, stored->outputs, stored->cotangents, stored->grads, stored->hessians, {}, seed};
@@ -189,8 +189,8 @@ void Bench::write_repro(const Case& spec, std::size_t device, CaseResult& result
   result.repro = write_repro_files(spec, address(device).name, stored, options_).string();
 }
 
-std::vector<std::string> Bench::rerun_words(const std::filesystem::path& spec, const std::string& id,
-                                            std::size_t device) const {
+std::vector<std::string> CaseRunner::rerun_words(const std::filesystem::path& spec, const std::string& id,
+                                                 std::size_t device) const {
   std::vector<std::string> words{"opvet", "run", (spec.string().starts_with('-') ? "." / spec : spec).string()};
   const auto add = [&](const std::string& option, const std::string& value) {
     if (value.starts_with('-')) {
@@ -213,17 +213,17 @@ std::vector<std::string> Bench::rerun_words(const std::filesystem::path& spec, c
   return words;
 }
 
-bool Bench::for_each(std::size_t count, const std::function<void(std::size_t)>& work) const {
+bool CaseRunner::for_each(std::size_t count, const std::function<void(std::size_t)>& work) const {
   int threads = 1;
-  for (const std::unique_ptr<Station>& station : stations_) threads = std::max(threads, station->width());
+  for (const std::unique_ptr<OpenDevice>& opened : devices_) threads = std::max(threads, opened->jobs_at_once());
   parallel_for(count, threads, work, [&] { return observer_.interrupted(); });
   return !observer_.interrupted();
 }
 
-Report Bench::empty_report(std::string command) const {
+Report CaseRunner::empty_report(std::string command) const {
   Report report{.command = std::move(command), .seed = options_.seed, .strict = options_.strict};
-  for (const std::unique_ptr<Station>& station : stations_) {
-    report.devices.push_back({station->address().name, station->info().description, station->address().is_built_in()});
+  for (const std::unique_ptr<OpenDevice>& opened : devices_) {
+    report.devices.push_back({opened->address().name, opened->info().description, opened->address().is_built_in()});
   }
   return report;
 }

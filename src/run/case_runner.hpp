@@ -9,19 +9,19 @@
 namespace opvet {
 
 class CaseFiles;
-class Station;
+class OpenDevice;
 struct CaseData;
 struct StoredCase;
 
 // The devices of a run, started and ready to judge cases. `device` is a place in options.devices.
 // All calls are safe from any thread.
-class Bench {
+class CaseRunner {
  public:
   // Throws InputError for a device that is not available.
-  Bench(const RunOptions& options, Observer& observer);
-  ~Bench();
+  CaseRunner(const RunOptions& options, Observer& observer);
+  ~CaseRunner();
 
-  std::size_t device_count() const { return stations_.size(); }
+  std::size_t device_count() const { return devices_.size(); }
   const DeviceAddress& address(std::size_t device) const;
   // A recording lists no ops.
   const DeviceInfo& info(std::size_t device) const;
@@ -58,13 +58,13 @@ class Bench {
   Report empty_report(std::string command) const;
 
  private:
-  CaseData data_of(const Case& spec, const Station& tested) const;
+  CaseData data_of(const Case& spec, const OpenDevice& tested) const;
   CaseResult blank_result(const Case& spec, std::size_t device) const;
 
   RunOptions options_;
   Observer& observer_;
-  std::vector<std::unique_ptr<Station>> stations_;
-  std::unique_ptr<Station> baseline_;
+  std::vector<std::unique_ptr<OpenDevice>> devices_;
+  std::unique_ptr<OpenDevice> baseline_;
   std::unique_ptr<CaseFiles> files_;
 };
 

@@ -7,31 +7,32 @@ namespace opvet {
 namespace {
 
 // Other devices may own a GPU, or threads of their own.
-int default_width(DeviceKind kind) {
+int default_jobs(DeviceKind kind) {
   return kind == DeviceKind::cpu || kind == DeviceKind::reference || kind == DeviceKind::recording ? core_count() : 1;
 }
 
 }  // namespace
 
-Station::Station(DeviceAddress address, std::optional<int> jobs, CaseFiles& files, std::function<bool()> interrupted)
-    : address_(std::move(address)), width_(jobs.value_or(default_width(address_.kind))), files_(files) {
+OpenDevice::OpenDevice(DeviceAddress address, std::optional<int> jobs, CaseFiles& files,
+                       std::function<bool()> interrupted)
+    : address_(std::move(address)), jobs_at_once_(jobs.value_or(default_jobs(address_.kind))), files_(files) {
   if (address_.kind == DeviceKind::recording) {
     files.open(address_.target);
     recording_info_.description = "results recorded in " + address_.target;
   } else {
-    pool_ = std::make_unique<WorkerPool>(address_, width_, std::move(interrupted));
+    pool_ = std::make_unique<WorkerPool>(address_, jobs_at_once_, std::move(interrupted));
   }
 }
 
-StoredGroup Station::recorded(const Case& spec) const {
+StoredGroup OpenDevice::recorded(const Case& spec) const {
   return pool_ || spec.rejection ? StoredGroup() : StoredGroup{files_.read(address_.target, spec), address_.target};
 }
 
-Station::Seat Station::seat(const StoredGroup& recorded, const Tensors& inputs, double timeout) const {
+DeviceLease OpenDevice::lease(const StoredGroup& recorded, const Tensors& inputs, double timeout) const {
   std::unique_ptr<Device> device =
       pool_ ? pool_->session(timeout) : std::make_unique<RecordedDevice>(recorded.stored.value(), inputs);
-  Party party{device.get(), address_.name, address_.is_built_in(), recorded.get()};
-  return {std::move(device), std::move(party)};
+  NamedDevice named{device.get(), address_.name, address_.is_built_in(), recorded.get()};
+  return {std::move(device), std::move(named)};
 }
 
 }  // namespace opvet

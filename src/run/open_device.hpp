@@ -7,31 +7,33 @@
 
 namespace opvet {
 
+// A device for one case. It holds a worker until it is destroyed.
+struct DeviceLease {
+  std::unique_ptr<Device> device;
+  NamedDevice named;
+};
+
 // One device of a run: its workers, or the file of a recording.
-class Station {
+class OpenDevice {
  public:
   // Throws InputError where it is not available.
-  Station(DeviceAddress address, std::optional<int> jobs, CaseFiles& files, std::function<bool()> interrupted);
+  OpenDevice(DeviceAddress address, std::optional<int> jobs, CaseFiles& files, std::function<bool()> interrupted);
 
   const DeviceAddress& address() const { return address_; }
   const DeviceInfo& info() const { return pool_ ? pool_->info() : recording_info_; }
   // How many cases it runs at once.
-  int width() const { return width_; }
+  int jobs_at_once() const { return jobs_at_once_; }
 
   // Empty but for a recording that has the case.
   StoredGroup recorded(const Case& spec) const;
   bool lacks(const StoredGroup& recorded) const { return !pool_ && !recorded.stored; }
 
-  // The device for one case. It waits for a free worker, and holds it.
-  struct Seat {
-    std::unique_ptr<Device> device;
-    Party party;
-  };
-  Seat seat(const StoredGroup& recorded, const Tensors& inputs, double timeout) const;
+  // Waits for a free worker.
+  DeviceLease lease(const StoredGroup& recorded, const Tensors& inputs, double timeout) const;
 
  private:
   DeviceAddress address_;
-  int width_;
+  int jobs_at_once_;
   CaseFiles& files_;
   std::unique_ptr<WorkerPool> pool_;
   DeviceInfo recording_info_;

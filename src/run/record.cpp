@@ -61,12 +61,12 @@ class Recording {
     }
   }
 
-  Report record(const Bench& bench, Observer& observer) {
-    Report report = bench.empty_report("run");
+  Report record(const CaseRunner& runner, Observer& observer) {
+    Report report = runner.empty_report("run");
     std::vector<std::optional<StoredCase>> stored(cases_.size());
-    add_results(report, bench, observer, cases_.size(), [&](std::size_t i) {
-      CaseResult result = bench.record(cases_[i], 0, given_[i], stored[i]);
-      if (is_failure(result.status)) result.rerun = bench.rerun_words(cases_[i].spec, cases_[i].full_id(), 0);
+    add_results(report, runner, observer, cases_.size(), [&](std::size_t i) {
+      CaseResult result = runner.record(cases_[i], 0, given_[i], stored[i]);
+      if (is_failure(result.status)) result.rerun = runner.rerun_words(cases_[i].spec, cases_[i].full_id(), 0);
       return result;
     });
     if (!report.complete) {
@@ -140,7 +140,7 @@ class Recording {
 Report record_cases(const std::vector<Case>& cases, const RunOptions& run, const RecordOptions& options,
                     Observer& observer) {
   Recording recording(cases, run, options);
-  return recording.record(Bench(run, observer), observer);
+  return recording.record(CaseRunner(run, observer), observer);
 }
 
 }  // namespace opvet

@@ -4,12 +4,12 @@
 
 namespace opvet {
 
-void add_results(Report& report, const Bench& bench, Observer& observer, std::size_t count,
+void add_results(Report& report, const CaseRunner& runner, Observer& observer, std::size_t count,
                  const std::function<CaseResult(std::size_t)>& result) {
   std::vector<std::optional<CaseResult>> results(count);
   std::mutex observing;
   observer.started(count);
-  report.complete = bench.for_each(count, [&](std::size_t number) {
+  report.complete = runner.for_each(count, [&](std::size_t number) {
     CaseResult made = result(number);
     if (observer.interrupted()) return;
     const std::scoped_lock lock(observing);

@@ -21,7 +21,7 @@ void validate_on(const std::vector<Case>& cases, const std::vector<std::string>&
     const CaseData data{.reference = {files.reference_of(spec, true), spec.reference}};
     if (needs_device(spec)) accepted_inputs(spec, data, data.seed(options.seed));
   };
-  parallel_for(cases.size(), options.jobs.value_or(core_count()), validate, [&] { return observer.interrupted(); });
+  parallel_for(cases.size(), thread_limit(), validate, [&] { return observer.interrupted(); });
 }
 
 }  // namespace
@@ -34,17 +34,17 @@ Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Obse
   std::vector<std::string> names;
   for (const std::string& device : options.devices) names.push_back(parse_device_address(device).name);
   validate_on(cases, names, options, observer);
-  const Bench bench(options, observer);
-  bench.for_each(cases.size(), [&](std::size_t number) { bench.validate_recordings(cases[number]); });
+  const CaseRunner runner(options, observer);
+  runner.for_each(cases.size(), [&](std::size_t number) { runner.validate_recordings(cases[number]); });
 
-  Report report = bench.empty_report("run");
-  add_results(report, bench, observer, cases.size() * names.size(), [&](std::size_t number) {
+  Report report = runner.empty_report("run");
+  add_results(report, runner, observer, cases.size() * names.size(), [&](std::size_t number) {
     const Case& spec = cases[number / names.size()];
     const std::size_t device = number % names.size();
-    CaseResult result = bench.judge(spec, device);
+    CaseResult result = runner.judge(spec, device);
     if (!is_failure(result.status) || observer.interrupted()) return result;
-    result.rerun = bench.rerun_words(spec.spec, spec.full_id(), device);
-    if (!options.repro.empty() && !result.checks.empty()) bench.write_repro(spec, device, result);
+    result.rerun = runner.rerun_words(spec.spec, spec.full_id(), device);
+    if (!options.repro.empty() && !result.checks.empty()) runner.write_repro(spec, device, result);
     return result;
   });
   return report;

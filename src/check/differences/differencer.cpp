@@ -23,33 +23,34 @@ double longest_step(const Line& line) {
   return longest;
 }
 
-bool is_widest_already(const Question& question) {
+bool is_widest_already(const Computation& computation) {
   const auto is_packed = [](const Tensor& input) { return input.layout() == Layout::contiguous; };
-  return !question.is_user_op && is_all_float64(question.graph) && std::ranges::all_of(question.inputs, is_packed);
+  return !computation.is_user_op && is_all_float64(computation.graph) &&
+         std::ranges::all_of(computation.inputs, is_packed);
 }
 
 }  // namespace
 
-Differencer::Differencer(Trial& trial, const Question& function, bool only_oracle)
+Differencer::Differencer(Trial& trial, const Computation& function, bool only_oracle)
     : trial_(trial), function_(function) {
   const bool has_oracle = trial.has_oracle();
-  const auto try_party = [&](const Party& party, DType narrowest) {
-    if (run_ || party.device == nullptr || party.recording != nullptr) return;
-    if (&party == &trial.setting.tested && &function == &trial.forward() && is_widest_already(function)) {
-      run_ = WideRun{party.device, DType::float64, function, as_doubles(trial.outputs())};
+  const auto try_device = [&](const NamedDevice& candidate, DType narrowest) {
+    if (run_ || candidate.device == nullptr || candidate.recording != nullptr) return;
+    if (&candidate == &trial.setting.tested && &function == &trial.forward() && is_widest_already(function)) {
+      run_ = WideRun{candidate.device, DType::float64, function, as_doubles(trial.outputs())};
     } else {
-      run_ = run_widest(*party.device, function, narrowest);
+      run_ = run_widest(*candidate.device, function, narrowest);
     }
     if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
     if (unit_ > unit_roundoff(DType::float32)) run_.reset();
     if (!run_) return;
     source_ = fmt::format("finite differences, {}{}", name_of(run_->dtype),
-                          &party == &trial.setting.tested ? "" : " on " + party.name);
+                          &candidate == &trial.setting.tested ? "" : " on " + candidate.name);
   };
 
   if (has_oracle) {
     if (!only_oracle && !trial.has_wrong_output && trial.spec.compute == Compute::native) {
-      try_party(trial.setting.tested, DType::float64);
+      try_device(trial.setting.tested, DType::float64);
     }
 
     // The oracle resolves more than a kernel that computes in float32 inside.
@@ -61,13 +62,13 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
     }
   } else {
     for (const DType narrowest : {DType::float64, DType::float32}) {
-      try_party(trial.setting.tested, narrowest);
-      try_party(trial.setting.baseline, narrowest);
+      try_device(trial.setting.tested, narrowest);
+      try_device(trial.setting.baseline, narrowest);
     }
   }
   if (run_ && !has_signs_of_tested()) run_.reset();
   if (!run_) return;
-  request_ = {.graph = run_->question.graph, .inputs = run_->question.inputs};
+  request_ = {.graph = run_->computation.graph, .inputs = run_->computation.inputs};
   origin_ = as_doubles(request_.inputs);
   noise_ = ResultNoise(*run_, unit_);
 }
@@ -76,7 +77,7 @@ Differencer::Differencer(Trial& trial, const Question& function, bool only_oracl
 bool Differencer::has_signs_of_tested() {
   if (trial_.signs().empty() || (function_.order == 0 && trial_.freedom.whole != nullptr)) return true;
   if (function_.order > 0 && trial_.setting.tested.recording != nullptr) return false;
-  const Tensors tested = as_doubles(function_.order == 0 ? trial_.outputs() : trial_.ask(function_));
+  const Tensors tested = as_doubles(function_.order == 0 ? trial_.outputs() : trial_.run(function_));
   const Tensors wide = function_.order == 0 ? trial_.aligned(run_->results, tested) : run_->results;
   return std::ranges::equal(tested, wide, [](const Tensor& a, const Tensor& b) {
     const double limit = root_mean_square(b) / 1024;

@@ -33,8 +33,8 @@ struct Slope {
   bool refutes(const Claim& claim) const { return is_settled && !supports(claim); }
 };
 
-// Finite differences of a question's weighted results: on the tested device where it has float64, else on the oracle,
-// else in the widest dtype of the device or the baseline.
+// Finite differences of a computation's weighted results: on the tested device where it has float64, else on the
+// oracle, else in the widest dtype of the device or the baseline.
 class Differencer {
  public:
   enum class Effort : std::uint8_t {
@@ -42,7 +42,7 @@ class Differencer {
     resolve,  // go on until the error is as small as it gets
   };
 
-  Differencer(Trial& trial, const Question& function, bool only_oracle = false);
+  Differencer(Trial& trial, const Computation& function, bool only_oracle = false);
 
   // False where nothing can run the function in float32 or wider.
   explicit operator bool() const { return run_.has_value(); }
@@ -85,7 +85,7 @@ class Differencer {
   double least_scale(const Line& line) const;
 
   Trial& trial_;
-  Question function_;
+  Computation function_;
   OracleDevice oracle_;
   std::optional<WideRun> run_;
   std::string source_;

@@ -66,7 +66,7 @@ void ResultNoise::measure(Trial& trial, const WideRun& run) {
       std::optional<Tensors> side =
           run.run_moved(trial.inputs().size(), [&](double x) { return x + sign * size * share_of_value(x, salt) * x; });
       if (!side) return;
-      if (run.question.order == 0 && trial.freedom) align_signs(trial.freedom.vectors, *side, results_);
+      if (run.computation.order == 0 && trial.freedom) align_signs(trial.freedom.vectors, *side, results_);
       sides.push_back(std::move(*side));
     }
     for (std::size_t result = 0; result < entries_.size(); ++result) {
@@ -90,7 +90,7 @@ void ResultNoise::measure(Trial& trial, const WideRun& run) {
   sum_into_slots();
 }
 
-void ResultNoise::derive(Trial& trial, const Question& function) {
+void ResultNoise::derive(Trial& trial, const Computation& function) {
   if (std::exchange(is_derived_, true)) return;
   const std::unique_ptr<Estimate> estimate = oracle_estimate(trial, in_dtype(function, DType::float64));
   estimate->complete();

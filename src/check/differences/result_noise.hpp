@@ -19,7 +19,7 @@ class ResultNoise {
   // From the kernel's own second differences.
   void measure(Trial& trial, const WideRun& run);
   // From the oracle's rounding model, which also knows of tails that a kernel loses altogether.
-  void derive(Trial& trial, const Question& function);
+  void derive(Trial& trial, const Computation& function);
   bool is_derived() const { return is_derived_; }
 
   // ‖w∘A‖₂

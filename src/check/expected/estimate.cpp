@@ -11,14 +11,14 @@ namespace {
 
 class OracleEstimate final : public Estimate {
  public:
-  OracleEstimate(Trial& trial, const Question& question)
-      : oracle_(Oracle::create(*question.oracle_graph(), question.inputs, trial.spec.compute,
+  OracleEstimate(Trial& trial, const Computation& computation)
+      : oracle_(Oracle::create(*computation.oracle_graph(), computation.inputs, trial.spec.compute,
                                trial.random.fork("noise"), trial.signs())),
-        inputs_(question.inputs),
-        is_derivative_(question.order > 0) {
-    source = question.is_user_op ? "definition on the reference device" : "reference device";
-    for (const ValueId result : question.oracle_graph()->results)
-      dtypes_.push_back(question.oracle_graph()->type_of(result).dtype);
+        inputs_(computation.inputs),
+        is_derivative_(computation.order > 0) {
+    source = computation.is_user_op ? "definition on the reference device" : "reference device";
+    for (const ValueId result : computation.oracle_graph()->results)
+      dtypes_.push_back(computation.oracle_graph()->type_of(result).dtype);
   }
 
   Tensor value(std::size_t result) override {
@@ -124,9 +124,9 @@ class CombinedEstimate final : public Estimate {
   Combine combine_;
 };
 
-class FrugalEstimate final : public Estimate {
+class CompactEstimate final : public Estimate {
  public:
-  FrugalEstimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count)
+  CompactEstimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count)
       : make_(std::move(make)), kept_(result_count) {
     keep(*make_());
   }
@@ -184,8 +184,8 @@ void Estimate::complete() {
   }
 }
 
-std::unique_ptr<Estimate> frugal_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count) {
-  return std::make_unique<FrugalEstimate>(std::move(make), result_count);
+std::unique_ptr<Estimate> compact_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count) {
+  return std::make_unique<CompactEstimate>(std::move(make), result_count);
 }
 
 double least_error(DType dtype) { return dtype == DType::float16 ? 0x1p-24 : least_normal(dtype); }
@@ -203,13 +203,14 @@ Tensor allowed_error(const Tensor& value, Tensor spread, int samples, Estimate::
   return spread;
 }
 
-std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Question& question) {
-  return std::make_unique<OracleEstimate>(trial, question);
+std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation) {
+  return std::make_unique<OracleEstimate>(trial, computation);
 }
 
-std::unique_ptr<Estimate> estimate_of(Trial& trial, const Question& question, const Tensors& actual,
+std::unique_ptr<Estimate> estimate_of(Trial& trial, const Computation& computation, const Tensors& actual,
                                       const Tensors& stored) {
-  return trial.has_oracle() ? oracle_estimate(trial, question) : measured_estimate(trial, question, actual, stored);
+  return trial.has_oracle() ? oracle_estimate(trial, computation)
+                            : measured_estimate(trial, computation, actual, stored);
 }
 
 std::unique_ptr<Estimate> combined_estimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine) {

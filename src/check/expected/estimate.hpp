@@ -7,7 +7,7 @@
 
 namespace opvet {
 
-// The right answers to a question, and how far rounding may take each entry from them. All tensors are float64.
+// The right answers to a computation, and how far rounding may take each entry from them. All tensors are float64.
 // The allowance comes from samples, which are paid for only while a verdict is open.
 class Estimate {
  public:
@@ -36,15 +36,15 @@ class Estimate {
 };
 
 // By the oracle. Throws OpError.
-std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Question& question);
+std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation);
 
 // For a user's own op without a definition. The values are the baseline's in its widest dtype, else `stored` where
 // that has one, else the tested device's own in its widest dtype.
-std::unique_ptr<Estimate> measured_estimate(Trial& trial, const Question& question, const Tensors& actual,
+std::unique_ptr<Estimate> measured_estimate(Trial& trial, const Computation& computation, const Tensors& actual,
                                             const Tensors& stored = {});
 
 // The one that applies.
-std::unique_ptr<Estimate> estimate_of(Trial& trial, const Question& question, const Tensors& actual,
+std::unique_ptr<Estimate> estimate_of(Trial& trial, const Computation& computation, const Tensors& actual,
                                       const Tensors& stored = {});
 
 // The parts' tensors for each result, put together by `combine`, which must be linear with weights from 0.
@@ -52,7 +52,7 @@ using Combine = std::function<Tensor(const Tensors& parts, std::size_t result)>;
 std::unique_ptr<Estimate> combined_estimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine);
 
 // Keeps only the tensors of what `make` gives, and makes it again to refine it, so that many can be held at once.
-std::unique_ptr<Estimate> frugal_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count);
+std::unique_ptr<Estimate> compact_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count);
 
 // allowed = 8σ + 4u|e| + tiny. `spread` is √Σ deviation² over `samples` of the Oracle::kSamples.
 Tensor allowed_error(const Tensor& value, Tensor spread, int samples, Estimate::Allowance allowance, DType dtype);

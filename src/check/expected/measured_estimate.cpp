@@ -22,11 +22,11 @@ double longest_sum(const Tensors& inputs, const Tensor& result) {
 }
 
 // The size that terms may have before they cancel to a small result.
-double size_of_terms(Trial& trial, const Question& question) {
+double size_of_terms(Trial& trial, const Computation& computation) {
   double size = 1;
   for (const Tensor& output : trial.outputs()) size = std::max(size, root_mean_square(output));
-  double cotangents = question.order == 0 ? 1 : 0;
-  for (const Tensor& cotangent : std::span(question.inputs).subspan(trial.inputs().size())) {
+  double cotangents = computation.order == 0 ? 1 : 0;
+  for (const Tensor& cotangent : std::span(computation.inputs).subspan(trial.inputs().size())) {
     cotangents = std::max(cotangents, root_mean_square(cotangent));
   }
   return size * cotangents;
@@ -73,13 +73,13 @@ Tensors gaps_between(const Tensors& a, const Tensors& b) {
 
 class MeasuredEstimate final : public Estimate {
  public:
-  MeasuredEstimate(Trial& trial, const Question& question, const Tensors& actual, const Tensors& stored)
-      : question_(question),
+  MeasuredEstimate(Trial& trial, const Computation& computation, const Tensors& actual, const Tensors& stored)
+      : computation_(computation),
         moved_(trial.inputs().size()),
         dtype_(trial.spec.dtype),
         random_(trial.random.fork("noise")),
-        terms_(size_of_terms(trial, question)),
-        tested_{&trial.device(), dtype_, question, as_doubles(actual)} {
+        terms_(size_of_terms(trial, computation)),
+        tested_{&trial.device(), dtype_, computation, as_doubles(actual)} {
     for (const Tensor& input : trial.inputs()) {
       if (is_float(input.dtype()) && (!is_float(dtype_) || unit_roundoff(input.dtype()) > unit_roundoff(dtype_))) {
         dtype_ = input.dtype();
@@ -111,14 +111,14 @@ class MeasuredEstimate final : public Estimate {
     const double usual_jitter = root_mean_square(jitter);
     const double scale = root_mean_square(value);
     // Sums and cancelled terms err at the scale of the whole tensor. Without a baseline, so may half-type steps.
-    const double roundings = 16 + 4 * std::sqrt(longest_sum(question_.inputs, value));
+    const double roundings = 16 + 4 * std::sqrt(longest_sum(computation_.inputs, value));
     const double unit = unit_roundoff(dtype_);
     const double floor = scale * (roundings * std::min(unit_, 0x1p-24) + 4 * (narrow_ ? unit_ : std::max(unit_, unit)));
     // A kernel may not excuse itself without limit.
     const bool is_own_noise = !narrow_ && wide_unit_ > unit / 1024;
     // A backward kernel may also read its rounded outputs.
     const double most_jitter =
-        std::min(unit, 0x1p-24) * (256 * scale + 32 * terms_) + (question_.order > 0 ? 4 * unit * terms_ : 0);
+        std::min(unit, 0x1p-24) * (256 * scale + 32 * terms_) + (computation_.order > 0 ? 4 * unit * terms_ : 0);
     for (Index i = 0; i < value.count(); ++i) {
       double& entry = allowed.entries<double>()[i];
       const double size = std::isfinite(value.entries<double>()[i]) ? std::fabs(value.entries<double>()[i]) : 0;
@@ -143,12 +143,12 @@ class MeasuredEstimate final : public Estimate {
  private:
   void take_baseline(Trial& trial) {
     Device& baseline = *trial.setting.baseline.device;
-    wide_ = run_widest(baseline, question_, dtype_);
+    wide_ = run_widest(baseline, computation_, dtype_);
     try {
-      narrow_ = WideRun{&baseline, dtype_, question_, as_doubles(trial.ask_baseline(question_))};
+      narrow_ = WideRun{&baseline, dtype_, computation_, as_doubles(trial.run_baseline(computation_))};
     } catch (const DeviceFailure& failure) {
       // A baseline without a gradient leaves the differences to decide.
-      if (!wide_ && (question_.order == 0 || failure.fault != Fault::unsupported)) throw;
+      if (!wide_ && (computation_.order == 0 || failure.fault != Fault::unsupported)) throw;
       narrow_ = wide_;
     }
     if (!narrow_) return;
@@ -158,18 +158,18 @@ class MeasuredEstimate final : public Estimate {
     if (wide_) return;
     // With no wider run it has no gap to show, and the kernel's own runs tell what rounding does.
     narrow_.reset();
-    wide_ = run_widest(trial.device(), question_, dtype_);
+    wide_ = run_widest(trial.device(), computation_, dtype_);
   }
 
   void take_own(Trial& trial, const Tensors& stored) {
-    wide_ = run_widest(trial.device(), question_, dtype_);
+    wide_ = run_widest(trial.device(), computation_, dtype_);
     const bool is_wider = wide_ && wide_->dtype != dtype_;
     values_ = is_wider ? wide_->results : tested_.results;
     for (std::size_t i = 0; i < stored.size(); ++i) {
       if (!stored[i] || stored[i].count() != tested_.results[i].count()) continue;
       values_[i] = stored[i].cast(DType::float64).reshaped(tested_.results[i].shape());
     }
-    if (is_wider && question_.order > 0 && stored.empty()) {
+    if (is_wider && computation_.order > 0 && stored.empty()) {
       source = fmt::format("its own kernel in {}", name_of(wide_->dtype));
     }
   }
@@ -183,7 +183,7 @@ class MeasuredEstimate final : public Estimate {
     const double size = std::fabs(values_[result].entries<double>()[entry]);
     if (std::isfinite(size) && narrow_ && is_lost(*narrow_)) return true;
     const double largest = largest_finite(is_half(dtype_) ? DType::float32 : dtype_);
-    return std::isinf(size) ? std::ranges::none_of(question_.inputs, has_non_finite)
+    return std::isinf(size) ? std::ranges::none_of(computation_.inputs, has_non_finite)
                             : std::max(size, scale) > largest / 256;
   }
 
@@ -216,7 +216,7 @@ class MeasuredEstimate final : public Estimate {
     last_gaps_ = std::move(gaps);
   }
 
-  Question question_;
+  Computation computation_;
   std::size_t moved_;  // the case's own inputs come first
   DType dtype_;        // the coarsest of the case
   Random random_;
@@ -236,9 +236,9 @@ class MeasuredEstimate final : public Estimate {
 
 }  // namespace
 
-std::unique_ptr<Estimate> measured_estimate(Trial& trial, const Question& question, const Tensors& actual,
+std::unique_ptr<Estimate> measured_estimate(Trial& trial, const Computation& computation, const Tensors& actual,
                                             const Tensors& stored) {
-  return std::make_unique<MeasuredEstimate>(trial, question, actual, stored);
+  return std::make_unique<MeasuredEstimate>(trial, computation, actual, stored);
 }
 
 }  // namespace opvet

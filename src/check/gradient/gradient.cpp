@@ -63,8 +63,8 @@ class GradientTrial {
         wrt_(wrt),
         differencer_(differencer),
         cotangents_(std::move(cotangents)),
-        question_(differentiated(trial.forward(), cotangents_, wrt)),
-        raw_(trial.ask(question_)),
+        computation_(differentiated(trial.forward(), cotangents_, wrt)),
+        raw_(trial.run(computation_)),
         actual_(symmetrized(raw_)),
         bound_(trial.bound(trial.spec.checks.grad->tolerance)),
         tolerances_(variables.size()),
@@ -72,7 +72,7 @@ class GradientTrial {
         verdicts_(variables.size()) {}
 
   const Tensors& raw() const { return raw_; }
-  const Question& question() const { return question_; }
+  const Computation& computation() const { return computation_; }
 
   std::vector<CheckResult> judge(std::optional<Method> method, bool with_stored) {
     if (method && !with_stored && differencer_ && can_defer_oracle(trial_)) {
@@ -86,7 +86,7 @@ class GradientTrial {
     }
     const Tensors stored = with_stored ? stored_gradients() : Tensors();
     const auto symmetrize = [&](const Tensors& parts, std::size_t i) { return variables_[i].symmetrized(parts[0]); };
-    estimate_ = combined_estimate({estimate_of(trial_, question_, raw_, stored)}, symmetrize);
+    estimate_ = combined_estimate({estimate_of(trial_, computation_, raw_, stored)}, symmetrize);
     const Tensors baseline = baseline_gradients();
     // Few samples serve the differences only once the gradient has been seen to lie within their allowance.
     if (!bound_ && (!baseline.empty() || estimate_->source.empty())) estimate_->complete();
@@ -134,9 +134,9 @@ class GradientTrial {
     if (!trial_.has_baseline() || !trial_.has_oracle()) return {};
     try {
       const Tensors cotangents =
-          trial_.freedom ? with_signs_of(trial_, cotangents_, trial_.outputs(), trial_.ask_baseline(trial_.forward()))
+          trial_.freedom ? with_signs_of(trial_, cotangents_, trial_.outputs(), trial_.run_baseline(trial_.forward()))
                          : cotangents_;
-      return trial_.ask_baseline(differentiated(trial_.forward(), cotangents, wrt_));
+      return trial_.run_baseline(differentiated(trial_.forward(), cotangents, wrt_));
     } catch (const DeviceFailure& failure) {
       if (failure.fault != Fault::unsupported) throw;
       return {};
@@ -265,7 +265,7 @@ class GradientTrial {
   const Places& wrt_;
   Differencer& differencer_;
   Tensors cotangents_;
-  Question question_;
+  Computation computation_;
   Tensors raw_;
   Tensors actual_;  // float64, and symmetric where the input is
   std::optional<Bound> bound_;
@@ -278,10 +278,10 @@ class GradientTrial {
 // A decomposition has no gradient at a repeated or vanishing value, and there its kernel may raise.
 bool lacks_gradient(Trial& trial) {
   if (!trial.freedom || !trial.has_oracle()) return false;
-  const Question question = differentiated(trial.forward(), main_cotangents(trial), gradient_inputs(trial.spec));
-  const std::unique_ptr<Estimate> estimate = oracle_estimate(trial, question);
+  const Computation computation = differentiated(trial.forward(), main_cotangents(trial), gradient_inputs(trial.spec));
+  const std::unique_ptr<Estimate> estimate = oracle_estimate(trial, computation);
   estimate->complete();
-  for (std::size_t i = 0; i < question.graph.results.size(); ++i) {
+  for (std::size_t i = 0; i < computation.graph.results.size(); ++i) {
     const Tensor value = estimate->value(i);
     const Tensor allowed = estimate->allowed(i, Estimate::Allowance::likely);
     const double scale = root_mean_square(value) + 4 * least_error(trial.spec.dtype);
@@ -307,7 +307,7 @@ Verdicts judge_gradient(Trial& trial) {
   const bool is_main_stored = std::ranges::equal(stored, cotangents, &Tensor::same_bits);
 
   GradientTrial main(trial, variables, wrt, differencer, cotangents);
-  Verdicts guards = check_repeatable(trial, main.question(), main.raw());
+  Verdicts guards = check_repeatable(trial, main.computation(), main.raw());
   Verdicts verdicts = main.judge(method, is_main_stored);
   const auto add = [&](const Verdicts& more) {
     std::ranges::transform(verdicts, more, verdicts.begin(), merged_verdict);

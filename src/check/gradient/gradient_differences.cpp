@@ -41,7 +41,7 @@ double tolerance_along_ties(const ClaimedGradient& gradient, const Line& line) {
   return std::min(sum, 4 * norm);
 }
 
-CheckResult blunt_differences() {
+CheckResult unresolved_differences() {
   return verdict_of(Status::inconclusive, "finite differences resolve nothing here: an all-zero gradient would pass");
 }
 
@@ -69,7 +69,7 @@ std::vector<Slope> GradientDifferences::measure(const std::vector<Line>& lines, 
 double GradientDifferences::step_of(const ClaimedGradient& gradient, Index entry) const {
   const bool is_left =
       (!gradient.left.empty() && gradient.left[entry]) || !std::isfinite(gradient.tolerance.entries<double>()[entry]);
-  return is_left || gradient.variable->twin(entry) < entry
+  return is_left || gradient.variable->mirror(entry) < entry
              ? 0
              : gradient.variable->step(entry, differencer_.relative_step(), delta_);
 }
@@ -112,7 +112,7 @@ CheckResult GradientDifferences::verdict_on(const ClaimedGradient& gradient, con
   }
   CheckResult verdict = tally(gradient.values, expected, allowed);
   if (verdict.status == Status::passed && effort_ == Differencer::Effort::resolve && !sees_something && !is_zero)
-    verdict = blunt_differences();
+    verdict = unresolved_differences();
   verdict.resolution = resolution_of(expected, allowed);
   verdict.source = differencer_.source();
   return verdict;
@@ -175,7 +175,7 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
     least_error = std::min(least_error, slopes[i].error + claims[i].tolerance);
     sees_something |= slopes[i].change == 0 || std::fabs(slopes[i].change) > slopes[i].error + claims[i].tolerance;
   }
-  if (effort_ == Differencer::Effort::resolve && !sees_something) return blunt_differences();
+  if (effort_ == Differencer::Effort::resolve && !sees_something) return unresolved_differences();
   const auto large = sizes.begin() + std::ssize(sizes) * 3 / 4;
   std::ranges::nth_element(sizes, large);
   if (large != sizes.end() && std::isfinite(least_error / *large)) verdict.resolution = least_error / *large;
@@ -188,7 +188,7 @@ CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Li
   const std::size_t moved = line.moves.size();
   while (line.moves.size() > kFewMoves) {
     auto middle = line.moves.begin() + std::ssize(line.moves) / 2;
-    if (gradient.variable->twin(middle->entry) < middle->entry) ++middle;
+    if (gradient.variable->mirror(middle->entry) < middle->entry) ++middle;
     const std::vector<Line> halves{{{line.moves.begin(), middle}, 0}, {{middle, line.moves.end()}, 1}};
     const std::vector<Claim> claims{claim_along(gradient, halves[0], 0), claim_along(gradient, halves[1], 1)};
     const std::vector<Slope> slopes = differencer_.measure(halves, claims, effort_);

@@ -45,7 +45,7 @@ class GradientDifferences {
   // Along lines that may reach all of the results.
   std::vector<Slope> measure(const std::vector<Line>& lines, const std::vector<Claim>& claims);
 
-  // 0 for an entry that is left out, or that moves with its twin.
+  // 0 for an entry that is left out, or that moves with its mirror.
   double step_of(const ClaimedGradient& gradient, Index entry) const;
   Differencer& differencer() const { return differencer_; }
 

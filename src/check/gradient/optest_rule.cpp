@@ -59,7 +59,7 @@ CheckResult judge_by_optest(GradientDifferences& differences, const ClaimedGradi
 std::vector<CheckResult> check_optest_rule(Trial& trial, Differencer& differencer,
                                            const std::vector<Variable>& variables, const Places& wrt) {
   const Tensors cotangents = mean_cotangents(trial);
-  const Tensors actual = trial.ask(differentiated(trial.forward(), cotangents, wrt));
+  const Tensors actual = trial.run(differentiated(trial.forward(), cotangents, wrt));
   GradientDifferences differences(trial, differencer, cotangents, std::nullopt, Differencer::Effort::resolve);
   std::vector<CheckResult> verdicts(variables.size());
   for (std::size_t i = 0; i < variables.size(); ++i) {

@@ -46,7 +46,7 @@ Shares check_shares(GradientDifferences& differences, const std::vector<ClaimedG
     if (first_tie[line] == nullptr) first_tie[line] = &tie;
     for (const auto& [g, entry] : tie.members) {
       gradients[g].variable->add_move(lines[line].moves, entry, tie.step);
-      const double unit = gradients[g].variable->twin(entry) == entry ? tie.step : 2 * tie.step;
+      const double unit = gradients[g].variable->mirror(entry) == entry ? tie.step : 2 * tie.step;
       claims[line].change += unit * gradients[g].values.entries<double>()[entry];
       claims[line].tolerance += unit * gradients[g].tolerance.entries<double>()[entry];
     }

@@ -21,35 +21,35 @@ Verdicts guard_failure(CheckResult verdict, const std::string& tensor, const std
 }
 
 // Without expected values, only a call with contiguous inputs shows a kernel that ignores strides.
-std::optional<Question> packed_twin(const Trial& trial, const Question& question) {
+std::optional<Computation> with_contiguous_inputs(const Trial& trial, const Computation& computation) {
   const bool is_packed =
-      std::ranges::all_of(question.inputs, [](const Tensor& input) { return input.layout() == Layout::contiguous; });
+      std::ranges::all_of(computation.inputs, [](const Tensor& input) { return input.layout() == Layout::contiguous; });
   if (is_packed || trial.has_oracle() || trial.has_baseline()) return std::nullopt;
-  Question packed = question;
+  Computation packed = computation;
   for (Tensor& input : packed.inputs) input = input.with_layout(Layout::contiguous);
   return packed;
 }
 
 }  // namespace
 
-Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors& first) {
+Verdicts check_repeatable(Trial& trial, const Computation& computation, const Tensors& first) {
   if (!is_guarded(trial)) return {};
   constexpr double kCheapWork = 1e8;  // a race shows more often in more calls
   std::unique_ptr<Estimate> estimate;
-  for (int repeats = work_of(question.graph) < kCheapWork ? 2 : 1; repeats > 0; --repeats) {
-    const std::optional<Question> packed = repeats == 1 ? packed_twin(trial, question) : std::nullopt;
-    const Tensors again = trial.ask(packed ? *packed : question);
+  for (int repeats = work_of(computation.graph) < kCheapWork ? 2 : 1; repeats > 0; --repeats) {
+    const std::optional<Computation> packed = repeats == 1 ? with_contiguous_inputs(trial, computation) : std::nullopt;
+    const Tensors again = trial.run(packed ? *packed : computation);
     if (are_same_bits(again, first)) continue;
-    if (!estimate) estimate = estimate_of(trial, question, first, first);
+    if (!estimate) estimate = estimate_of(trial, computation, first, first);
     const Tensors expected =
-        question.order == 0 ? trial.aligned(as_doubles(first), as_doubles(again)) : as_doubles(first);
+        computation.order == 0 ? trial.aligned(as_doubles(first), as_doubles(again)) : as_doubles(first);
     for (std::size_t i = 0; i < first.size(); ++i) {
       if (!first[i] || !again[i]) continue;
       const Comparer compare{*estimate, i, first[i].dtype(), trial.bound({})};
       const CheckResult verdict =
           compare(again[i], {expected[i], "the first call", first[i].dtype()}, estimate->marked(Mark::tie, i)).verdict;
       if (is_failure(verdict.status))
-        return guard_failure(verdict, question.result_name(i),
+        return guard_failure(verdict, computation.result_name(i),
                              packed ? "layout: contiguous inputs gave another result"
                                     : "unrepeatable: the same call gave another result");
     }
@@ -60,7 +60,7 @@ Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors&
 Verdicts check_not_stale(Trial& trial) {
   if (!is_guarded(trial) || !trial.has_oracle() || !trial.spec.checks.output) return {};
   // Halving keeps the inputs in every op's domain.
-  Question halved = trial.forward();
+  Computation halved = trial.forward();
   for (Tensor& input : halved.inputs) {
     if (!is_float(input.dtype())) continue;
     std::vector<double> values = input.values();
@@ -69,7 +69,7 @@ Verdicts check_not_stale(Trial& trial) {
   }
   if (are_same_bits(halved.inputs, trial.inputs())) return {};
   try {
-    const Tensors results = trial.ask(halved);
+    const Tensors results = trial.run(halved);
     if (!are_same_bits(results, trial.outputs())) return {};
     const std::unique_ptr<Estimate> before = oracle_estimate(trial, trial.forward());
     const std::unique_ptr<Estimate> after = oracle_estimate(trial, halved);

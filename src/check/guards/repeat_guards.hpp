@@ -7,7 +7,7 @@
 namespace opvet {
 
 // The same call must give the same result, up to rounding. `first` is what it gave before.
-Verdicts check_repeatable(Trial& trial, const Question& question, const Tensors& first);
+Verdicts check_repeatable(Trial& trial, const Computation& computation, const Tensors& first);
 // A call with other inputs must not give the earlier result.
 Verdicts check_not_stale(Trial& trial);
 

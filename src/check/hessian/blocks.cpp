@@ -10,13 +10,13 @@ namespace {
 
 class BlockJudge {
  public:
-  BlockJudge(const Derivatives& derivatives, const Strip& strip, const BlockOptions& options)
+  BlockJudge(const Derivatives& derivatives, const ProductRows& row_set, const BlockOptions& options)
       : derivatives_(derivatives),
         trial_(derivatives.trial),
         variables_(derivatives.variables),
-        strip_(strip),
+        row_set_(row_set),
         options_(options),
-        products_(derivatives.ask(strip)),
+        products_(derivatives.run(row_set)),
         estimate_(estimate_of_rows()),
         tolerances_(variables_.size()) {
     for (std::size_t i = 0; i < variables_.size(); ++i) {
@@ -27,7 +27,7 @@ class BlockJudge {
 
   std::vector<JudgedBlock> judge() {
     // The baseline of an op without an oracle is its estimate instead.
-    const Products baseline = trial_.has_oracle() ? derivatives_.ask_baseline(strip_) : Products();
+    const Products baseline = trial_.has_oracle() ? derivatives_.run_baseline(row_set_) : Products();
     if (!options_.bound && (!baseline.empty() || estimate_->source.empty())) estimate_->complete();
     const bool is_independent = trial_.has_oracle() || estimate_->is_from_baseline;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
@@ -49,11 +49,11 @@ class BlockJudge {
  private:
   std::unique_ptr<Estimate> estimate_of_rows() {
     std::vector<std::shared_ptr<Estimate>> rows;
-    for (std::size_t row = 0; row < strip_.rows.size(); ++row) {
+    for (std::size_t row = 0; row < row_set_.last.size(); ++row) {
       const auto make = [this, row] {
-        return estimate_of(trial_, derivatives_.question(strip_.directions(row)), products_[row]);
+        return estimate_of(trial_, derivatives_.computation(row_set_.directions(row)), products_[row]);
       };
-      rows.push_back(frugal_estimate(make, variables_.size()));
+      rows.push_back(compact_estimate(make, variables_.size()));
     }
     return combined_estimate(std::move(rows), [this](const Tensors& parts, std::size_t variable) {
       return derivatives_.stacked(parts, variable);
@@ -63,8 +63,8 @@ class BlockJudge {
   // For symmetric inputs, a file may hold any block that acts alike on symmetric directions.
   Tensor stored_block(std::size_t i) const {
     if (options_.stored == nullptr) return {};
-    Tensor stored = find_tensor(options_.stored->hessians, derivatives_.block_name(strip_, i));
-    const Variable& moved = variables_[strip_.variable];
+    Tensor stored = find_tensor(options_.stored->hessians, derivatives_.block_name(row_set_, i));
+    const Variable& moved = variables_[row_set_.variable];
     if (!stored || stored.shape() != actual_[i].shape() || stored.shape()[0] != moved.values.count()) return stored;
     const std::vector<double> values = stored.values();
     const Index width = stored.shape()[1];
@@ -72,9 +72,9 @@ class BlockJudge {
     for (Index entry = 0; entry < stored.count(); ++entry) {
       const auto pair = [&](Index row) {
         const Index column = entry % width;
-        return values[row * width + column] / 2 + values[row * width + variables_[i].twin(column)] / 2;
+        return values[row * width + column] / 2 + values[row * width + variables_[i].mirror(column)] / 2;
       };
-      mean[entry] = pair(entry / width) / 2 + pair(moved.twin(entry / width)) / 2;
+      mean[entry] = pair(entry / width) / 2 + pair(moved.mirror(entry / width)) / 2;
     }
     return Tensor::from_values(stored.dtype(), stored.shape(), mean);
   }
@@ -94,7 +94,7 @@ class BlockJudge {
     judged_[i].verdict = merged_verdict(judged_[i].verdict, comparison.verdict);
   }
 
-  // Each entry of each gradient gets a slot, which it shares with its twin. Gives each variable's first slot.
+  // Each entry of each gradient gets a slot, which it shares with its mirror. Gives each variable's first slot.
   std::vector<Index> project_on_entries(Differencer& differencer) const {
     std::vector<Index> firsts{0};
     Tensors weights;
@@ -103,8 +103,8 @@ class BlockJudge {
       const std::span weight = weights.emplace_back(DType::float64, variable.values.shape()).entries<double>();
       const std::span slot = slots.emplace_back(DType::int64, variable.values.shape()).entries<Index>();
       for (Index entry = 0; entry < variable.values.count(); ++entry) {
-        weight[entry] = variable.twin(entry) == entry ? 1 : 0.5;
-        slot[entry] = firsts.back() + std::min(entry, variable.twin(entry));
+        weight[entry] = variable.mirror(entry) == entry ? 1 : 0.5;
+        slot[entry] = firsts.back() + std::min(entry, variable.mirror(entry));
       }
       firsts.push_back(firsts.back() + variable.values.count());
     }
@@ -114,8 +114,8 @@ class BlockJudge {
 
   // The row's direction times `step`, which suits all of its entries; 0 where one of them cannot move.
   Line line_of(std::size_t row, double relative, double& step) const {
-    const Variable& moved = variables_[strip_.variable];
-    const std::vector<double> direction = strip_.rows[row].values();
+    const Variable& moved = variables_[row_set_.variable];
+    const std::vector<double> direction = row_set_.last[row].values();
     Line line{.group = static_cast<Index>(row)};
     step = kInfinity;
     for (Index entry = 0; entry < std::ssize(direction); ++entry) {
@@ -130,14 +130,14 @@ class BlockJudge {
 
   void add_differences(Differencer::Effort effort) {
     if (std::ranges::all_of(judged_, [](const JudgedBlock& block) { return is_failure(block.verdict.status); })) return;
-    Differencer differencer(trial_, derivatives_.question(strip_.leading));
+    Differencer differencer(trial_, derivatives_.computation(row_set_.leading));
     if (!differencer) {
-      for (JudgedBlock& block : judged_) block.is_blunt = effort == Differencer::Effort::resolve;
+      for (JudgedBlock& block : judged_) block.is_unresolved = effort == Differencer::Effort::resolve;
       return;
     }
     const std::vector<Index> firsts = project_on_entries(differencer);
     std::vector<Line> lines;
-    std::vector<double> steps(strip_.rows.size());
+    std::vector<double> steps(row_set_.last.size());
     for (std::size_t row = 0; row < steps.size(); ++row) {
       lines.push_back(line_of(row, differencer.relative_step(), steps[row]));
     }
@@ -148,7 +148,7 @@ class BlockJudge {
       for (Index entry = 0; entry < actual_[i].count() && !is_failure(judged_[i].verdict.status); ++entry) {
         const double step = steps[entry / width];
         const double tolerance = tolerances_[i].entries<double>()[entry];
-        if (step == 0 || !std::isfinite(tolerance) || variables_[i].twin(entry % width) < entry % width) continue;
+        if (step == 0 || !std::isfinite(tolerance) || variables_[i].mirror(entry % width) < entry % width) continue;
         claims.push_back({static_cast<std::size_t>(entry / width), firsts[i] + entry % width,
                           step * actual_[i].entries<double>()[entry], step * tolerance});
       }
@@ -197,14 +197,14 @@ class BlockJudge {
     verdict.resolution = resolution_of(expected, allowed);
     if (effort == Differencer::Effort::confirm && !is_failure(verdict.status)) verdict.ratio.reset();
     if (effort == Differencer::Effort::resolve || is_failure(verdict.status)) judged_[i].expected = expected;
-    judged_[i].is_blunt = effort == Differencer::Effort::resolve && !sees_something && !is_zero;
+    judged_[i].is_unresolved = effort == Differencer::Effort::resolve && !sees_something && !is_zero;
     judged_[i].verdict = merged_verdict(judged_[i].verdict, verdict);
   }
 
   const Derivatives& derivatives_;
   Trial& trial_;
   const std::vector<Variable>& variables_;
-  const Strip& strip_;
+  const ProductRows& row_set_;
   const BlockOptions& options_;
   Products products_;
   std::unique_ptr<Estimate> estimate_;
@@ -215,8 +215,9 @@ class BlockJudge {
 
 }  // namespace
 
-std::vector<JudgedBlock> judge_blocks(const Derivatives& derivatives, const Strip& strip, const BlockOptions& options) {
-  return BlockJudge(derivatives, strip, options).judge();
+std::vector<JudgedBlock> judge_blocks(const Derivatives& derivatives, const ProductRows& row_set,
+                                      const BlockOptions& options) {
+  return BlockJudge(derivatives, row_set, options).judge();
 }
 
 }  // namespace opvet

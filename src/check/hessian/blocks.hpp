@@ -7,18 +7,19 @@ namespace opvet {
 
 struct JudgedBlock {
   CheckResult verdict;
-  Tensor expected;        // float64; where no source has a value, the device's own
-  bool is_blunt = false;  // only differences could judge it, and they resolve nothing
+  Tensor expected;             // float64; where no source has a value, the device's own
+  bool is_unresolved = false;  // only differences could judge it, and they resolve nothing
 };
 
 struct BlockOptions {
   std::optional<Bound> bound;
   std::optional<double> delta;
-  const StoredCase* stored = nullptr;  // whose Hessian blocks are the strip's
+  const StoredCase* stored = nullptr;  // a file whose Hessian blocks have these rows
 };
 
-// Judges a strip's block of each variable: entry by entry against every source of expected values, and against finite
+// Judges the rows' block of each variable: entry by entry against every source of expected values, and against finite
 // differences of the derivative one order lower. Those give the transposed entries, so they also check symmetry.
-std::vector<JudgedBlock> judge_blocks(const Derivatives& derivatives, const Strip& strip, const BlockOptions& options);
+std::vector<JudgedBlock> judge_blocks(const Derivatives& derivatives, const ProductRows& row_set,
+                                      const BlockOptions& options);
 
 }  // namespace opvet

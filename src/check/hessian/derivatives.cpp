@@ -24,55 +24,59 @@ Index row_count(const Variable& variable, bool batch) {
   return batch ? variable.values.shape().back() : variable.values.count();
 }
 
-Strip whole_rows(const Derivatives& derivatives, std::size_t variable, bool batch) {
+ProductRows whole_rows(const Derivatives& derivatives, std::size_t variable, bool batch) {
   const Index rows = row_count(derivatives.variables[variable], batch);
-  Strip strip{.variable = variable};
+  ProductRows row_set{.variable = variable};
   for (Index row = 0; row < rows; ++row) {
     std::vector<Index> entries;
     for (Index entry = row; entry < derivatives.variables[variable].values.count(); entry += rows) {
       entries.push_back(entry);
     }
-    strip.rows.push_back(derivatives.unit(variable, entries).values);
+    row_set.last.push_back(derivatives.unit(variable, entries).values);
   }
-  return strip;
+  return row_set;
 }
 
-Strip random_rows(const Derivatives& derivatives, Directions leading, std::size_t variable, const Random& random) {
-  Strip strip{std::move(leading), variable};
-  for (const int row : {0, 1}) strip.rows.push_back(derivatives.random_direction(variable, random.fork(row)).values);
-  return strip;
+ProductRows random_rows(const Derivatives& derivatives, std::vector<VariableDirection> leading, std::size_t variable,
+                        const Random& random) {
+  ProductRows row_set{std::move(leading), variable};
+  for (const int row : {0, 1}) row_set.last.push_back(derivatives.random_direction(variable, random.fork(row)).values);
+  return row_set;
 }
 
 }  // namespace
 
-Directions Strip::directions(std::size_t row) const {
-  Directions all = leading;
-  all.push_back({variable, rows[row]});
+std::vector<VariableDirection> ProductRows::directions(std::size_t row) const {
+  std::vector<VariableDirection> all = leading;
+  all.push_back({variable, last[row]});
   return all;
 }
 
 Derivatives::Derivatives(Trial& trial, Places wrt, Tensors weights)
     : trial(trial), variables(variables_of(trial, wrt)), wrt_(std::move(wrt)), weights_(std::move(weights)) {}
 
-Question Derivatives::question(const Tensors& weights, const Directions& directions) const {
-  Question question = differentiated(trial.forward(), weights, wrt_);
-  for (const Direction& direction : directions) {
+Computation Derivatives::computation(const Tensors& weights, const std::vector<VariableDirection>& directions) const {
+  Computation computation = differentiated(trial.forward(), weights, wrt_);
+  for (const VariableDirection& direction : directions) {
     Tensors cotangents(variables.size());
     cotangents[direction.variable] = direction.values;
-    question = differentiated(question, cotangents, wrt_);
+    computation = differentiated(computation, cotangents, wrt_);
   }
-  return question;
+  return computation;
 }
 
-Question Derivatives::question(const Directions& directions) const { return question(weights_, directions); }
+Computation Derivatives::computation(const std::vector<VariableDirection>& directions) const {
+  return computation(weights_, directions);
+}
 
-Products Derivatives::recorded_rows(const StoredCase& recording, const Strip& strip) const {
-  Products products(strip.rows.size());
+Products Derivatives::recorded_rows(const StoredCase& recording, const ProductRows& row_set) const {
+  Products products(row_set.last.size());
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const Tensor& like = variables[i].values;
-    const Tensor block = find_tensor(recording.hessians, block_name(strip, i));
+    const Tensor block = find_tensor(recording.hessians, block_name(row_set, i));
     if (!block || block.count() != std::ssize(products) * like.count()) {
-      throw DeviceFailure(Fault::unsupported, "the recording has no block " + block_name(strip, i) + " of this shape");
+      throw DeviceFailure(Fault::unsupported,
+                          "the recording has no block " + block_name(row_set, i) + " of this shape");
     }
     const std::vector<double> values = block.values();
     for (std::size_t row = 0; row < products.size(); ++row) {
@@ -83,14 +87,14 @@ Products Derivatives::recorded_rows(const StoredCase& recording, const Strip& st
   return products;
 }
 
-Products Derivatives::ask(const Strip& strip) const {
+Products Derivatives::run(const ProductRows& row_set) const {
   const StoredCase* recording = trial.setting.tested.recording;
-  if (recording != nullptr && !recording->hessians.empty() && strip.leading.empty()) {
-    return recorded_rows(*recording, strip);
+  if (recording != nullptr && !recording->hessians.empty() && row_set.leading.empty()) {
+    return recorded_rows(*recording, row_set);
   }
   Products products;
-  for (std::size_t row = 0; row < strip.rows.size(); ++row) {
-    Tensors& product = products.emplace_back(trial.ask(question(strip.directions(row))));
+  for (std::size_t row = 0; row < row_set.last.size(); ++row) {
+    Tensors& product = products.emplace_back(trial.run(computation(row_set.directions(row))));
     for (std::size_t i = 0; i < product.size(); ++i) {
       if (!product[i]) product[i] = Tensor(variables[i].dtype, variables[i].values.shape());
     }
@@ -98,18 +102,18 @@ Products Derivatives::ask(const Strip& strip) const {
   return products;
 }
 
-Products Derivatives::ask_baseline(const Strip& strip) const {
+Products Derivatives::run_baseline(const ProductRows& row_set) const {
   if (!trial.has_baseline()) return {};
   try {
-    const Tensors outputs = trial.ask_baseline(trial.forward());
+    const Tensors outputs = trial.run_baseline(trial.forward());
     const StoredCase* recording = trial.setting.baseline.recording;
-    if (recording != nullptr && !recording->hessians.empty() && strip.leading.empty()) {
-      return recorded_rows(*recording, strip);
+    if (recording != nullptr && !recording->hessians.empty() && row_set.leading.empty()) {
+      return recorded_rows(*recording, row_set);
     }
     const Tensors weights = with_signs_of(trial, weights_, trial.outputs(), outputs);
     Products products;
-    for (std::size_t row = 0; row < strip.rows.size(); ++row) {
-      products.push_back(trial.ask_baseline(question(weights, strip.directions(row))));
+    for (std::size_t row = 0; row < row_set.last.size(); ++row) {
+      products.push_back(trial.run_baseline(computation(weights, row_set.directions(row))));
       if (!std::ranges::all_of(products.back(), &Tensor::operator bool)) return {};
     }
     return products;
@@ -135,59 +139,59 @@ Tensor Derivatives::block(const Products& products, std::size_t variable) const 
   return stacked(rows, variable);
 }
 
-std::string Derivatives::block_name(const Strip& strip, std::size_t variable) const {
+std::string Derivatives::block_name(const ProductRows& row_set, std::size_t variable) const {
   std::string name;
-  for (const Direction& direction : strip.leading) name += variables[direction.variable].name + "/";
-  return name + variables[strip.variable].name + "/" + variables[variable].name;
+  for (const VariableDirection& direction : row_set.leading) name += variables[direction.variable].name + "/";
+  return name + variables[row_set.variable].name + "/" + variables[variable].name;
 }
 
-Direction Derivatives::unit(std::size_t variable, const std::vector<Index>& entries) const {
+VariableDirection Derivatives::unit(std::size_t variable, const std::vector<Index>& entries) const {
   const Variable& moved = variables[variable];
   Tensor values(DType::float64, moved.values.shape());
   for (const Index entry : entries) values.entries<double>()[entry] = 1;
   return {variable, moved.symmetrized(values).cast(moved.dtype)};
 }
 
-Direction Derivatives::random_direction(std::size_t variable, Random random) const {
+VariableDirection Derivatives::random_direction(std::size_t variable, Random random) const {
   const Variable& moved = variables[variable];
   random = random.fork(moved.name);
   std::vector<double> values(moved.values.count());
   for (Index entry = 0; entry < std::ssize(values); ++entry) {
     // In 64ths, which every dtype holds.
     const double share = moved.step(entry, 1) > 0 ? std::round(64 * random.away_from_zero()) / 64 : 0;
-    values[entry] = moved.twin(entry) < entry ? values[moved.twin(entry)] : share;
+    values[entry] = moved.mirror(entry) < entry ? values[moved.mirror(entry)] : share;
   }
   return {variable, Tensor::from_values(moved.dtype, moved.values.shape(), values)};
 }
 
-Survey hessian_survey(Trial& trial) {
+ProductPlan hessian_plan(Trial& trial) {
   const HessianOptions& options = *trial.spec.checks.hessian;
   const auto ones = [&] { return Tensors{Tensor::filled(trial.outputs()[0].dtype(), trial.outputs()[0].shape(), 1)}; };
-  Survey survey{{trial, hessian_inputs(trial.spec), options.weighted ? random_cotangents(trial, {}) : ones()}};
-  const Derivatives& derivatives = survey.derivatives;
+  ProductPlan plan{{trial, hessian_inputs(trial.spec), options.weighted ? random_cotangents(trial, {}) : ones()}};
+  const Derivatives& derivatives = plan.derivatives;
   Index rows = 0;
   for (const Variable& variable : derivatives.variables) rows += row_count(variable, options.batch);
-  survey.is_whole = wants_whole_blocks(trial, rows);
+  plan.is_whole = wants_whole_blocks(trial, rows);
   for (std::size_t i = 0; i < derivatives.variables.size(); ++i) {
     if (derivatives.variables[i].values.count() == 0) continue;
-    survey.strips.push_back(survey.is_whole ? whole_rows(derivatives, i, options.batch)
-                                            : random_rows(derivatives, {}, i, trial.random.fork("hessian")));
+    plan.row_sets.push_back(plan.is_whole ? whole_rows(derivatives, i, options.batch)
+                                          : random_rows(derivatives, {}, i, trial.random.fork("hessian")));
   }
-  return survey;
+  return plan;
 }
 
-Survey third_order_survey(Trial& trial) {
-  Survey survey{{trial, third_order_inputs(trial.spec), random_cotangents(trial, {})}};
-  const Derivatives& derivatives = survey.derivatives;
+ProductPlan third_order_plan(Trial& trial) {
+  ProductPlan plan{{trial, third_order_inputs(trial.spec), random_cotangents(trial, {})}};
+  const Derivatives& derivatives = plan.derivatives;
   const Random random = trial.random.fork("third_order");
   for (std::size_t first = 0; first < derivatives.variables.size(); ++first) {
-    const Direction leading = derivatives.random_direction(first, random.fork("leading"));
+    const VariableDirection leading = derivatives.random_direction(first, random.fork("leading"));
     for (std::size_t second = 0; second < derivatives.variables.size(); ++second) {
       if (leading.values.count() == 0 || derivatives.variables[second].values.count() == 0) continue;
-      survey.strips.push_back(random_rows(derivatives, {leading}, second, random));
+      plan.row_sets.push_back(random_rows(derivatives, {leading}, second, random));
     }
   }
-  return survey;
+  return plan;
 }
 
 }  // namespace opvet

@@ -6,24 +6,22 @@
 namespace opvet {
 
 // Along one variable, in its dtype. It is symmetric where the variable is.
-struct Direction {
+struct VariableDirection {
   std::size_t variable = 0;
   Tensor values;
 };
 
-// One for each order beyond the first.
-using Directions = std::vector<Direction>;
+// A product of order n has n − 1 directions. These products differ only in their last direction, so for each variable
+// they make one matrix, with a row for each product.
+struct ProductRows {
+  std::vector<VariableDirection> leading;
+  std::size_t variable = 0;  // of the last direction
+  Tensors last;              // its values, by row
 
-// Products that differ only in their last direction. For each variable they make one matrix, with a row a product.
-struct Strip {
-  Directions leading;
-  std::size_t variable = 0;
-  Tensors rows;
-
-  Directions directions(std::size_t row) const;
+  std::vector<VariableDirection> directions(std::size_t row) const;
 };
 
-// A party's answers to a strip, by row and then by variable, in the variables' dtypes.
+// A device's results for ProductRows, by row and then by variable, in the variables' dtypes.
 using Products = std::vector<Tensors>;
 
 class Derivatives {
@@ -34,38 +32,38 @@ class Derivatives {
   const std::vector<Variable> variables;
 
   // Its results are gradients, one for each variable.
-  Question question(const Directions& directions) const;
+  Computation computation(const std::vector<VariableDirection>& directions) const;
   // Throws DeviceFailure.
-  Products ask(const Strip& strip) const;
+  Products run(const ProductRows& row_set) const;
   // Empty where there is no baseline, or it lacks these derivatives.
-  Products ask_baseline(const Strip& strip) const;
+  Products run_baseline(const ProductRows& row_set) const;
   // One variable's part of each row, stacked: float64, and symmetric where the variable is.
   Tensor stacked(const Tensors& rows, std::size_t variable) const;
   Tensor block(const Products& products, std::size_t variable) const;
   // As "x/y".
-  std::string block_name(const Strip& strip, std::size_t variable) const;
+  std::string block_name(const ProductRows& row_set, std::size_t variable) const;
 
-  // Moves these entries by 1, or by ½ each with their twins.
-  Direction unit(std::size_t variable, const std::vector<Index>& entries) const;
+  // Moves these entries by 1, or by ½ each with their mirrors.
+  VariableDirection unit(std::size_t variable, const std::vector<Index>& entries) const;
   // Signed, and 0 for the entries that cannot move.
-  Direction random_direction(std::size_t variable, Random random) const;
+  VariableDirection random_direction(std::size_t variable, Random random) const;
 
  private:
-  Question question(const Tensors& weights, const Directions& directions) const;
-  Products recorded_rows(const StoredCase& recording, const Strip& strip) const;
+  Computation computation(const Tensors& weights, const std::vector<VariableDirection>& directions) const;
+  Products recorded_rows(const StoredCase& recording, const ProductRows& row_set) const;
 
   Places wrt_;
   Tensors weights_;
 };
 
-// What a check asks of a device.
-struct Survey {
+// The products that a check runs on a device.
+struct ProductPlan {
   Derivatives derivatives;
-  std::vector<Strip> strips;
-  bool is_whole = false;  // the strips are the rows of the Hessian's blocks, and not random directions
+  std::vector<ProductRows> row_sets;
+  bool is_whole = false;  // these are the rows of the Hessian's blocks, and not random directions
 };
 
-Survey hessian_survey(Trial& trial);
-Survey third_order_survey(Trial& trial);
+ProductPlan hessian_plan(Trial& trial);
+ProductPlan third_order_plan(Trial& trial);
 
 }  // namespace opvet

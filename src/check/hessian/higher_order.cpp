@@ -11,8 +11,8 @@
 namespace opvet {
 namespace {
 
-Strip strip_of(Directions directions) {
-  const Direction last = directions.back();
+ProductRows single_row(std::vector<VariableDirection> directions) {
+  const VariableDirection last = directions.back();
   directions.pop_back();
   return {std::move(directions), last.variable, {last.values}};
 }
@@ -24,7 +24,7 @@ class Bisection {
       : derivatives_(derivatives), options_(options), variable_(variable), entry_(entry) {}
 
   // Turns each direction into a unit one, and gives their entries.
-  Shape narrow(Directions& directions) const {
+  Shape narrow(std::vector<VariableDirection>& directions) const {
     Shape entries;
     for (std::size_t place = 0; place < directions.size(); ++place) {
       entries.push_back(worst_entry(directions, place));
@@ -35,14 +35,14 @@ class Bisection {
 
  private:
   // Derivatives are symmetric, so one product gives what each entry of a direction should add to the wrong one.
-  Tensor expected_terms(Directions directions, std::size_t place) const {
+  Tensor expected_terms(std::vector<VariableDirection> directions, std::size_t place) const {
     const std::size_t moved = directions[place].variable;
     directions.erase(directions.begin() + static_cast<Index>(place));
     directions.push_back(derivatives_.unit(variable_, {entry_}));
-    return judge_blocks(derivatives_, strip_of(directions), options_)[moved].expected;
+    return judge_blocks(derivatives_, single_row(directions), options_)[moved].expected;
   }
 
-  Index worst_entry(Directions directions, std::size_t place) const {
+  Index worst_entry(std::vector<VariableDirection> directions, std::size_t place) const {
     const Tensor terms = expected_terms(directions, place);
     const Variable& moved = derivatives_.variables[directions[place].variable];
     const std::vector<double> whole = directions[place].values.values();
@@ -50,13 +50,13 @@ class Bisection {
       std::vector<double> part(whole.size());
       double expected = 0;
       for (Index i = 0; i < std::ssize(whole); ++i) {
-        const Index lead = std::min(i, moved.twin(i));
+        const Index lead = std::min(i, moved.mirror(i));
         if (lead < begin || lead >= end || whole[i] == 0) continue;
         part[i] = whole[i];
         expected += whole[i] * terms.entries<double>()[i];
       }
       directions[place].values = Tensor::from_values(moved.dtype, moved.values.shape(), part);
-      const Tensor actual = derivatives_.block(derivatives_.ask(strip_of(directions)), variable_);
+      const Tensor actual = derivatives_.block(derivatives_.run(single_row(directions)), variable_);
       const double error = std::fabs(actual.entries<double>()[entry_] - expected);
       return std::isnan(error) ? kInfinity : error;
     };
@@ -75,23 +75,23 @@ class Bisection {
 };
 
 // The failure of random directions, as that of one entry of the derivative if one stands out.
-CheckResult narrowed(const Derivatives& derivatives, const Strip& strip, std::size_t variable, CheckResult failure,
-                     const BlockOptions& options) {
+CheckResult narrowed(const Derivatives& derivatives, const ProductRows& row_set, std::size_t variable,
+                     CheckResult failure, const BlockOptions& options) {
   failure.message = "in its products with 2 random directions, " + failure.message;
   if (failure.worst.empty() || derivatives.trial.setting.tested.recording != nullptr) return failure;
   const Shape worst = failure.worst[0].index;
-  Directions directions = strip.directions(worst[0]);
+  std::vector<VariableDirection> directions = row_set.directions(worst[0]);
   Shape index;
   CheckResult verdict;
   try {
     index = Bisection(derivatives, options, variable, worst[1]).narrow(directions);
-    verdict = judge_blocks(derivatives, strip_of(directions), options)[variable].verdict;
+    verdict = judge_blocks(derivatives, single_row(directions), options)[variable].verdict;
   } catch (const DeviceFailure&) {
     return failure;  // it stands without the entry
   }
   if (verdict.worst.empty()) return failure;
   Shape shape;
-  for (const Direction& direction : directions) shape.push_back(direction.values.count());
+  for (const VariableDirection& direction : directions) shape.push_back(direction.values.count());
   const std::optional<HessianOptions>& hessian = derivatives.trial.spec.checks.hessian;
   if (directions.size() == 1 && hessian->batch) index[0] %= shape[0] = directions[0].values.shape().back();
   verdict.shape.erase(verdict.shape.begin());
@@ -105,20 +105,20 @@ CheckResult narrowed(const Derivatives& derivatives, const Strip& strip, std::si
   return verdict;
 }
 
-Verdicts judge_survey(const Survey& survey, const BlockOptions& options) {
-  const Derivatives& derivatives = survey.derivatives;
+Verdicts judge_plan(const ProductPlan& plan, const BlockOptions& options) {
+  const Derivatives& derivatives = plan.derivatives;
   Verdicts verdicts;
   std::vector<std::size_t> blunt;
   bool is_seen = false;
-  for (const Strip& strip : survey.strips) {
-    std::vector<JudgedBlock> blocks = judge_blocks(derivatives, strip, options);
+  for (const ProductRows& row_set : plan.row_sets) {
+    std::vector<JudgedBlock> blocks = judge_blocks(derivatives, row_set, options);
     for (std::size_t i = 0; i < blocks.size(); ++i) {
       CheckResult& verdict = verdicts.emplace_back(std::move(blocks[i].verdict));
-      if (!survey.is_whole && is_failure(verdict.status)) verdict = narrowed(derivatives, strip, i, verdict, options);
-      verdict.tensor = derivatives.block_name(strip, i);
-      verdict.method = survey.is_whole ? "full" : "probe";
-      if (blocks[i].is_blunt && verdict.status == Status::passed) blunt.push_back(verdicts.size() - 1);
-      is_seen |= !blocks[i].is_blunt && verdict.resolution.has_value();
+      if (!plan.is_whole && is_failure(verdict.status)) verdict = narrowed(derivatives, row_set, i, verdict, options);
+      verdict.tensor = derivatives.block_name(row_set, i);
+      verdict.method = plan.is_whole ? "full" : "probe";
+      if (blocks[i].is_unresolved && verdict.status == Status::passed) blunt.push_back(verdicts.size() - 1);
+      is_seen |= !blocks[i].is_unresolved && verdict.resolution.has_value();
     }
   }
   // Beside a block that differences do resolve, one that is lost in their noise is a block of zeros.
@@ -151,16 +151,16 @@ Verdicts check_hessian(Trial& trial) {
   } catch (const OpError& error) {
     return {verdict_of(Status::failed, error.what())};
   }
-  const Survey survey = hessian_survey(trial);
-  const StoredCase* stored = survey.is_whole && !trial.has_baseline() ? trial.setting.reference : nullptr;
-  Verdicts verdicts = judge_survey(survey, {trial.bound(options.tolerance), options.delta, stored});
+  const ProductPlan plan = hessian_plan(trial);
+  const StoredCase* stored = plan.is_whole && !trial.has_baseline() ? trial.setting.reference : nullptr;
+  Verdicts verdicts = judge_plan(plan, {trial.bound(options.tolerance), options.delta, stored});
   if (trial.spec.checks.grad) return verdicts;
   return with_faults_below(trial, std::move(verdicts), {.grad = GradOptions{.wrt = options.wrt}});
 }
 
 Verdicts check_third_order(Trial& trial) {
   const ThirdOrderOptions& options = *trial.spec.checks.third_order;
-  Verdicts verdicts = judge_survey(third_order_survey(trial), {trial.bound(options.tolerance)});
+  Verdicts verdicts = judge_plan(third_order_plan(trial), {trial.bound(options.tolerance)});
   if (trial.spec.checks.hessian) return verdicts;
   return with_faults_below(trial, std::move(verdicts),
                            {.hessian = HessianOptions{.wrt = options.wrt, .weighted = true}});

@@ -11,16 +11,16 @@ namespace {
 
 // From the baseline, else from the reference file; absent where neither has one.
 std::vector<Expected> given_outputs(Trial& trial) {
-  const Question& question = trial.forward();
-  std::vector<Expected> given(question.graph.results.size());
+  const Computation& computation = trial.forward();
+  std::vector<Expected> given(computation.graph.results.size());
   if (trial.has_baseline()) {
     // The baseline of an op without an oracle is its estimate instead.
-    const Tensors values = trial.has_oracle() ? trial.ask_baseline(question) : Tensors();
+    const Tensors values = trial.has_oracle() ? trial.run_baseline(computation) : Tensors();
     for (std::size_t i = 0; i < values.size(); ++i)
       given[i] = rounded_values(values[i], "baseline " + trial.setting.baseline.name);
   } else if (trial.setting.reference != nullptr) {
     for (std::size_t i = 0; i < given.size(); ++i) {
-      const Tensor stored = find_tensor(trial.setting.reference->outputs, question.result_name(i));
+      const Tensor stored = find_tensor(trial.setting.reference->outputs, computation.result_name(i));
       if (stored) given[i] = rounded_values(stored, "reference file " + trial.spec.reference.filename().string());
     }
   }
@@ -31,7 +31,7 @@ std::vector<Expected> given_outputs(Trial& trial) {
 void require_baseline_dtypes(Trial& trial) {
   Tensors narrow;
   try {
-    narrow = trial.ask_baseline(trial.forward());
+    narrow = trial.run_baseline(trial.forward());
   } catch (const DeviceFailure&) {
     return;  // it may run only in a wider dtype
   }
@@ -63,7 +63,7 @@ void require_stored_dtype(const Trial& trial, const std::string& name, DType dty
 
 Verdicts check_output(Trial& trial) {
   const OutputOptions& options = *trial.spec.checks.output;
-  const Question& question = trial.forward();
+  const Computation& computation = trial.forward();
   const Tensors& actual = trial.outputs();
   std::vector<Expected> expected = given_outputs(trial);
   Tensors values(expected.size());
@@ -71,7 +71,7 @@ Verdicts check_output(Trial& trial) {
   const bool has_estimate = trial.has_oracle() || trial.has_baseline();
   if (!trial.has_oracle() && trial.has_baseline()) require_baseline_dtypes(trial);
 
-  const std::unique_ptr<Estimate> estimate = estimate_of(trial, question, actual, values);
+  const std::unique_ptr<Estimate> estimate = estimate_of(trial, computation, actual, values);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (!expected[i].values && has_estimate) expected[i] = {values[i] = estimate->value(i), estimate->source};
   }
@@ -79,9 +79,9 @@ Verdicts check_output(Trial& trial) {
 
   Verdicts verdicts;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (std::ranges::count(options.ignore, question.result_name(i)) > 0) continue;
+    if (std::ranges::count(options.ignore, computation.result_name(i)) > 0) continue;
     if (!has_estimate && expected[i].rounded_in) {
-      require_stored_dtype(trial, question.result_name(i), actual[i].dtype(), *expected[i].rounded_in);
+      require_stored_dtype(trial, computation.result_name(i), actual[i].dtype(), *expected[i].rounded_in);
     }
     expected[i].values = values[i];
     const Comparer compare{*estimate, i, actual[i].dtype(), trial.bound(options.tolerance)};
@@ -90,7 +90,7 @@ Verdicts check_output(Trial& trial) {
             ? compare(actual[i], expected[i]).verdict
             : verdict_of(Status::skipped,
                          "no expected values: give the op a reference file, a definition or --baseline"));
-    verdicts.back().tensor = question.result_name(i);
+    verdicts.back().tensor = computation.result_name(i);
   }
   return verdicts;
 }

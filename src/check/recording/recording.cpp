@@ -49,8 +49,8 @@ class Recorder {
     const Checks& checks = trial_.spec.checks;
     if (!attempt(0, [&] { add_outputs(); })) return stored_;
     if (checks.grad) attempt(1, [&] { add_gradients(); });
-    if (checks.hessian) attempt(2, [&] { add_survey(hessian_survey(trial_)); });
-    if (checks.third_order) attempt(3, [&] { add_survey(third_order_survey(trial_)); });
+    if (checks.hessian) attempt(2, [&] { add_survey(hessian_plan(trial_)); });
+    if (checks.third_order) attempt(3, [&] { add_survey(third_order_plan(trial_)); });
     return stored_;
   }
 
@@ -82,7 +82,7 @@ class Recorder {
     const Places wrt = gradient_inputs(trial_.spec);
     const Tensors cotangents = main_cotangents(trial_);
     if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) return;
-    const Tensors gradients = trial_.ask(differentiated(trial_.forward(), cotangents, wrt));
+    const Tensors gradients = trial_.run(differentiated(trial_.forward(), cotangents, wrt));
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       if (cotangents[i]) stored_.cotangents.push_back({trial_.forward().result_name(i), cotangents[i]});
     }
@@ -93,36 +93,36 @@ class Recorder {
     for (const Tensors& other :
          {stored_cotangents(trial_, trial_.setting.reference), has_mean ? mean_cotangents(trial_) : Tensors()}) {
       if (other.empty() || std::ranges::equal(other, cotangents, &Tensor::same_bits)) continue;
-      const Question question = differentiated(trial_.forward(), other, wrt);
-      add_product(question, trial_.ask(question));
+      const Computation computation = differentiated(trial_.forward(), other, wrt);
+      add_product(computation, trial_.run(computation));
     }
   }
 
-  void add_survey(const Survey& survey) {
-    const Derivatives& derivatives = survey.derivatives;
+  void add_survey(const ProductPlan& plan) {
+    const Derivatives& derivatives = plan.derivatives;
     NamedTensors blocks;
-    for (const Strip& strip : survey.strips) {
-      const Products products = derivatives.ask(strip);
-      for (std::size_t row = 0; row < products.size() && !survey.is_whole; ++row) {
-        add_product(derivatives.question(strip.directions(row)), products[row]);
+    for (const ProductRows& row_set : plan.row_sets) {
+      const Products products = derivatives.run(row_set);
+      for (std::size_t row = 0; row < products.size() && !plan.is_whole; ++row) {
+        add_product(derivatives.computation(row_set.directions(row)), products[row]);
       }
-      for (std::size_t i = 0; i < derivatives.variables.size() && survey.is_whole; ++i) {
+      for (std::size_t i = 0; i < derivatives.variables.size() && plan.is_whole; ++i) {
         const Tensor block = derivatives.block(products, i).cast(derivatives.variables[i].dtype);
-        blocks.push_back({derivatives.block_name(strip, i), block});
+        blocks.push_back({derivatives.block_name(row_set, i), block});
       }
     }
-    if (survey.is_whole) stored_.hessians = std::move(blocks);
+    if (plan.is_whole) stored_.hessians = std::move(blocks);
   }
 
-  void add_product(const Question& question, const Tensors& values) {
-    const std::string_view stage = kStageOfOrder.at(question.order);
-    const int number = product_counts_.at(question.order)++;
-    for (std::size_t i = trial_.inputs().size(); i < question.inputs.size(); ++i) {
-      const std::string& name = question.graph.name_of(question.graph.inputs[i]);
-      stored_.products.push_back({given_path(stage, number, i - trial_.inputs().size(), name), question.inputs[i]});
+  void add_product(const Computation& computation, const Tensors& values) {
+    const std::string_view stage = kStageOfOrder.at(computation.order);
+    const int number = product_counts_.at(computation.order)++;
+    for (std::size_t i = trial_.inputs().size(); i < computation.inputs.size(); ++i) {
+      const std::string& name = computation.graph.name_of(computation.graph.inputs[i]);
+      stored_.products.push_back({given_path(stage, number, i - trial_.inputs().size(), name), computation.inputs[i]});
     }
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (values[i]) stored_.products.push_back({value_path(stage, number, question.result_name(i)), values[i]});
+      if (values[i]) stored_.products.push_back({value_path(stage, number, computation.result_name(i)), values[i]});
     }
   }
 

@@ -3,7 +3,7 @@
 #include "check/trial/trial.hpp"
 #include "check/verdict/verdict.hpp"
 
-// Storing a device's answers to all that the checks ask, and giving them again.
+// Storing a device's answers to all that the checks run, and giving them again.
 namespace opvet {
 
 // Asks, and judges nothing. A stage that gives no value is stored as a failure.
@@ -12,7 +12,7 @@ StoredCase record_trial(Trial& trial);
 // What a stored failure was when it happened.
 CheckResult verdict_of(const StoredFailure& failure);
 
-// Answers the questions that were recorded. Any other is unsupported.
+// Answers the computations that were recorded. Any other is unsupported.
 class RecordedDevice final : public Device {
  public:
   RecordedDevice(const StoredCase& stored, Tensors inputs) : stored_(stored), inputs_(std::move(inputs)) {}
@@ -25,7 +25,7 @@ class RecordedDevice final : public Device {
   Tensors product(const std::string& stage, const Graph& graph, const Tensors& inputs) const;
 
   const StoredCase& stored_;
-  Tensors inputs_;  // of the case; a question's further inputs are cotangents
+  Tensors inputs_;  // of the case; a computation's further inputs are cotangents
 };
 
 }  // namespace opvet

@@ -20,13 +20,13 @@ void add_vector_jacobian_product(Graph& graph, const Tensors& cotangents, const 
 
 }  // namespace
 
-const Graph* Question::oracle_graph() const {
+const Graph* Computation::oracle_graph() const {
   if (!is_user_op) return &graph;
   return definition ? &*definition : nullptr;
 }
 
-Question differentiated(const Question& question, const Tensors& cotangents, const Places& wrt) {
-  Question derivative = question;
+Computation differentiated(const Computation& computation, const Tensors& cotangents, const Places& wrt) {
+  Computation derivative = computation;
   add_vector_jacobian_product(derivative.graph, cotangents, wrt);
   if (derivative.definition) add_vector_jacobian_product(*derivative.definition, cotangents, wrt);
   for (const Tensor& cotangent : cotangents) {
@@ -36,9 +36,10 @@ Question differentiated(const Question& question, const Tensors& cotangents, con
   return derivative;
 }
 
-Question in_dtype(const Question& question, DType dtype) {
-  Question wide{with_float_dtype(question.graph, dtype), {}, question.is_user_op, question.inputs, question.order};
-  if (question.definition) wide.definition = with_float_dtype(*question.definition, dtype);
+Computation in_dtype(const Computation& computation, DType dtype) {
+  Computation wide{
+      with_float_dtype(computation.graph, dtype), {}, computation.is_user_op, computation.inputs, computation.order};
+  if (computation.definition) wide.definition = with_float_dtype(*computation.definition, dtype);
   for (Tensor& input : wide.inputs)
     input = (is_float(input.dtype()) ? input.cast(dtype) : input).with_layout(Layout::contiguous);
   return wide;

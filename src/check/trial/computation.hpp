@@ -9,7 +9,7 @@ namespace opvet {
 using Places = std::vector<std::size_t>;  // in a graph's inputs or results
 
 // What a check asks of a device: the results of a graph at given inputs.
-struct Question {
+struct Computation {
   Graph graph;
   std::optional<Graph> definition;  // of a user's own op: the same function in catalogue ops
   bool is_user_op = false;
@@ -23,10 +23,10 @@ struct Question {
 
 // The vector-Jacobian product with one cotangent a result, absent for a result that is left out. Cotangents become
 // further inputs, each named as its result.
-Question differentiated(const Question& question, const Tensors& cotangents, const Places& wrt);
+Computation differentiated(const Computation& computation, const Tensors& cotangents, const Places& wrt);
 
 // With every float in `dtype`, and packed.
-Question in_dtype(const Question& question, DType dtype);
+Computation in_dtype(const Computation& computation, DType dtype);
 // Whether every float value is.
 bool is_all_float64(const Graph& graph);
 

@@ -40,7 +40,7 @@ bool is_signed(const Tensor& cotangent) {
   return std::ranges::min(values) < 0 && std::ranges::max(values) > 0 && std::ranges::count(values, 0.0) == 0;
 }
 
-// In the layout that the options ask for, where the values allow it.
+// In the layout that the options run for, where the values allow it.
 Tensors laid_out(Tensors cotangents, Layout layout) {
   for (Tensor& cotangent : cotangents) {
     if (cotangent && lay_out(cotangent, layout).same_bits(cotangent)) cotangent = cotangent.with_layout(layout);
@@ -85,7 +85,7 @@ Tensors with_signs_of(const Trial& trial, const Tensors& cotangents, const Tenso
 
 Tensors stored_cotangents(Trial& trial, const StoredCase* stored) {
   if (stored == nullptr || (stored->cotangents.empty() && stored->grads.empty())) return {};
-  const Question& forward = trial.forward();
+  const Computation& forward = trial.forward();
   Tensors cotangents;
   Tensors outputs;
   Tensors exact;
@@ -110,8 +110,8 @@ Tensors stored_cotangents(Trial& trial, const StoredCase* stored) {
 }
 
 Tensors main_cotangents(Trial& trial) {
-  for (const Party* party : {&trial.setting.tested, &trial.setting.baseline}) {
-    Tensors recorded = stored_cotangents(trial, party->recording);
+  for (const NamedDevice* candidate : {&trial.setting.tested, &trial.setting.baseline}) {
+    Tensors recorded = stored_cotangents(trial, candidate->recording);
     if (!recorded.empty()) return recorded;
   }
   const GradOptions& options = *trial.spec.checks.grad;

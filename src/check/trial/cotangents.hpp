@@ -20,7 +20,7 @@ Tensors stored_cotangents(Trial& trial, const StoredCase* stored);
 // Those of PaddlePaddle's loss, the mean of the chosen outputs' means.
 Tensors mean_cotangents(Trial& trial);
 
-// The same cotangents for a party whose outputs, and so whose signs, are `to` rather than `from`.
+// The same cotangents for a device whose outputs, and so whose signs, are `to` rather than `from`.
 Tensors with_signs_of(const Trial& trial, const Tensors& cotangents, const Tensors& from, const Tensors& to);
 
 }  // namespace opvet

@@ -11,11 +11,11 @@ namespace {
 
 bool has_free_vectors(const Node& node) { return op_of(node) != nullptr && !op_of(node)->vectors.empty(); }
 
-Freedom freedom_of(const Graph& graph) {
+VectorFreedom freedom_of(const Graph& graph) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (!has_free_vectors(*node)) continue;
     const std::vector<Vectors>& by_output = op_of(*node)->vectors;
-    Freedom freedom{.whole = graph.results == node->outputs ? &*node : nullptr};
+    VectorFreedom freedom{.whole = graph.results == node->outputs ? &*node : nullptr};
     for (const ValueId result : graph.results) {
       const auto output = std::ranges::find(node->outputs, result);
       freedom.vectors.push_back(output == node->outputs.end() ? Vectors::none
@@ -31,7 +31,7 @@ Freedom freedom_of(const Graph& graph) {
 
 }  // namespace
 
-Trial::Trial(const Case& spec, Tensors inputs, Setting setting)
+Trial::Trial(const Case& spec, Tensors inputs, TrialSetting setting)
     : spec(spec),
       setting(std::move(setting)),
       freedom(freedom_of(spec.graph)),
@@ -88,7 +88,7 @@ const Tensors& Trial::outputs() {
   return *outputs_;
 }
 
-const Question& Trial::forward() {
+const Computation& Trial::forward() {
   outputs();
   return forward_;
 }
@@ -98,9 +98,9 @@ const std::map<ValueId, Tensor>& Trial::signs() {
   return signs_;
 }
 
-Tensors Trial::ask_baseline(const Question& question) const {
+Tensors Trial::run_baseline(const Computation& computation) const {
   try {
-    return setting.baseline.device->run(question.graph, question.inputs);
+    return setting.baseline.device->run(computation.graph, computation.inputs);
   } catch (const DeviceFailure& failure) {
     throw DeviceFailure(failure.fault == Fault::unsupported ? Fault::unsupported : Fault::exception,
                         fmt::format("the baseline {}: {}", setting.baseline.name, failure.what()));

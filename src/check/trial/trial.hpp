@@ -11,7 +11,7 @@
 namespace opvet {
 
 // A device, as the checks know it.
-struct Party {
+struct NamedDevice {
   Device* device = nullptr;
   std::string name;
   bool is_built_in = false;
@@ -19,16 +19,16 @@ struct Party {
 };
 
 // What a case is judged with.
-struct Setting {
-  Party tested;
-  Party baseline;  // without a device where there is none
+struct TrialSetting {
+  NamedDevice tested;
+  NamedDevice baseline;  // without a device where there is none
   const StoredCase* reference = nullptr;
   std::optional<Bound> bound;  // from the command line
   std::uint64_t seed = 0;
 };
 
 // The results of a case that come from a decomposition, and so are free up to signs or more.
-struct Freedom {
+struct VectorFreedom {
   std::vector<Vectors> vectors;  // by result; empty where there is none
   Index paired = 0;              // further vectors have no gradient
   const Node* whole = nullptr;   // the node, if the results are just its outputs
@@ -39,11 +39,11 @@ struct Freedom {
 // One case on one device.
 class Trial {
  public:
-  Trial(const Case& spec, Tensors inputs, Setting setting);
+  Trial(const Case& spec, Tensors inputs, TrialSetting setting);
 
   const Case& spec;
-  const Setting setting;
-  const Freedom freedom;
+  const TrialSetting setting;
+  const VectorFreedom freedom;
   const Random random;
   bool has_wrong_output = false;  // its differences would then tell nothing new
 
@@ -56,13 +56,13 @@ class Trial {
 
   // These run the device's forward once, and throw its DeviceFailure each time.
   const Tensors& outputs();
-  const Question& forward();
+  const Computation& forward();
   // The device's values of all vectors with free signs, for the oracle to follow.
   const std::map<ValueId, Tensor>& signs();
 
-  Tensors ask(const Question& question) const { return device().run(question.graph, question.inputs); }
+  Tensors run(const Computation& computation) const { return device().run(computation.graph, computation.inputs); }
   // A failure of the baseline is never the tested kernel's: it is unsupported, or an exception that names the baseline.
-  Tensors ask_baseline(const Question& question) const;
+  Tensors run_baseline(const Computation& computation) const;
 
   // Brings float64 `expected` as near to float64 `actual` as their freedom allows.
   Tensors aligned(Tensors expected, const Tensors& actual) const;
@@ -70,7 +70,7 @@ class Trial {
  private:
   void run_forward();
 
-  Question forward_;
+  Computation forward_;
   std::optional<Tensors> outputs_;
   std::optional<DeviceFailure> failure_;
   std::map<ValueId, Tensor> signs_;

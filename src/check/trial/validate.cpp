@@ -114,11 +114,11 @@ class SampleMover {
 };
 
 // Any two samples differ in some bit of their numbers, so a few runs move each without the other.
-void require_independent_samples(const Case& spec, const Question& question, Device& device) {
-  const Graph& graph = question.graph;
+void require_independent_samples(const Case& spec, const Computation& computation, Device& device) {
+  const Graph& graph = computation.graph;
   for (const std::size_t place : hessian_inputs(spec)) {
-    const SampleMover mover(device, graph, question.inputs, place);
-    const Index samples = question.inputs[place].shape()[0];
+    const SampleMover mover(device, graph, computation.inputs, place);
+    const Index samples = computation.inputs[place].shape()[0];
     for (Index run = 0; (Index{1} << (run / 2)) < samples; ++run) {
       const Index bit = Index{1} << (run / 2);
       const std::vector<bool> changed = mover.changes(bit, run % 2 == 1)[graph.results[0]];
@@ -210,7 +210,7 @@ void validate_values(const Case& spec, const Tensors& inputs) {
   }
 }
 
-void validate_hessian_of_kernel(const Case& spec, const Question& forward, Device& device) {
+void validate_hessian_of_kernel(const Case& spec, const Computation& forward, Device& device) {
   validate_hessian_shapes(spec, forward.graph);
   try {
     if (spec.checks.hessian->batch) require_independent_samples(spec, forward, device);

@@ -10,7 +10,7 @@ void validate_checks(const Case& spec);
 // Values outside an op's domain, and samples of a batch Hessian that depend on each other.
 void validate_values(const Case& spec, const Tensors& inputs);
 // The same for the Hessian of a user's own op, whose results only its kernel knows.
-void validate_hessian_of_kernel(const Case& spec, const Question& forward, Device& device);
+void validate_hessian_of_kernel(const Case& spec, const Computation& forward, Device& device);
 
 // The inputs that these checks differentiate by, without the unused ones.
 Places hessian_inputs(const Case& spec);

@@ -71,7 +71,7 @@ Variable::Variable(const Trial& trial, std::size_t place)
   }
 }
 
-Index Variable::twin(Index entry) const {
+Index Variable::mirror(Index entry) const {
   if (!is_symmetric_) return entry;
   const Index n = values.shape().back();
   return entry + (entry % n - entry / n % n) * (n - 1);
@@ -81,7 +81,7 @@ Tensor Variable::symmetrized(const Tensor& gradient) const {
   if (!is_symmetric_ || gradient.count() != values.count()) return gradient;
   Tensor mean(DType::float64, gradient.shape());
   const std::span entries = gradient.entries<double>();
-  for (Index i = 0; i < mean.count(); ++i) mean.entries<double>()[i] = entries[i] / 2 + entries[twin(i)] / 2;
+  for (Index i = 0; i < mean.count(); ++i) mean.entries<double>()[i] = entries[i] / 2 + entries[mirror(i)] / 2;
   return mean;
 }
 
@@ -105,7 +105,7 @@ double Variable::step(Index entry, double relative, std::optional<double> delta)
 
 void Variable::add_move(std::vector<Move>& moves, Index entry, double step) const {
   moves.push_back({static_cast<std::int32_t>(place), entry, step});
-  if (twin(entry) != entry) moves.push_back({static_cast<std::int32_t>(place), twin(entry), step});
+  if (mirror(entry) != entry) moves.push_back({static_cast<std::int32_t>(place), mirror(entry), step});
 }
 
 std::vector<Variable> variables_of(const Trial& trial, const Places& places) {

@@ -23,7 +23,7 @@ class Variable {
   std::vector<ParallelAxis> measured_axes;  // of a user's op
 
   // The entry that moves with this one: its mirror image in a symmetric input, else itself.
-  Index twin(Index entry) const;
+  Index mirror(Index entry) const;
   // (G + Gᵀ)/2 for a symmetric input, for float64 entries in the input's order.
   Tensor symmetrized(const Tensor& gradient) const;
   // The power of two below relative·max(|x|, rms), at most 1/64 of the way to zero and 1/16 of the way to the
@@ -31,7 +31,7 @@ class Variable {
   double step(Index entry, double relative) const;
   // That step, or `delta` where the spec sets one and the domain allows it.
   double step(Index entry, double relative, std::optional<double> delta) const;
-  // Moves the entry and its twin.
+  // Moves the entry and its mirror.
   void add_move(std::vector<Move>& moves, Index entry, double step) const;
 
  private:

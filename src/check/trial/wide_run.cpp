@@ -28,7 +28,7 @@ std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, co
 
 // Nothing where the results change their sizes.
 std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
-  std::optional<Tensors> results = run_unless_refused(*run.device, run.question.graph, inputs, false);
+  std::optional<Tensors> results = run_unless_refused(*run.device, run.computation.graph, inputs, false);
   const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.count() == b.count(); };
   return results && std::ranges::equal(*results, run.results, is_alike) ? results : std::nullopt;
 }
@@ -49,7 +49,7 @@ Index changed_entries(const WideRun& run, std::size_t moved, double step, Random
 }  // namespace
 
 std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function<double(double)>& move) const {
-  Tensors inputs = question.inputs;
+  Tensors inputs = computation.inputs;
   for (Tensor& input : std::span(inputs).first(moved)) {
     std::vector<double> values = input.values();
     if (holds_only_whole_numbers(values)) continue;
@@ -60,16 +60,17 @@ std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function
 }
 
 std::optional<Tensors> WideRun::run_with(std::size_t input, std::span<const double> values) const {
-  Tensors inputs = question.inputs;
+  Tensors inputs = computation.inputs;
   inputs[input] = Tensor::from_values(inputs[input].dtype(), inputs[input].shape(), values);
   return run_again(*this, inputs);
 }
 
-std::optional<WideRun> run_widest(Device& device, const Question& question, DType narrowest) {
+std::optional<WideRun> run_widest(Device& device, const Computation& computation, DType narrowest) {
   for (const DType dtype : {DType::float64, DType::float32}) {
     if (size_of(dtype) < size_of(narrowest)) break;
-    WideRun run{&device, dtype, in_dtype(question, dtype)};
-    if (std::optional<Tensors> results = run_unless_refused(device, run.question.graph, run.question.inputs, true)) {
+    WideRun run{&device, dtype, in_dtype(computation, dtype)};
+    if (std::optional<Tensors> results =
+            run_unless_refused(device, run.computation.graph, run.computation.inputs, true)) {
       run.results = std::move(*results);
       return run;
     }

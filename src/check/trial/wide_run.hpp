@@ -12,7 +12,7 @@ namespace opvet {
 struct WideRun {
   Device* device = nullptr;
   DType dtype = DType::float64;
-  Question question;
+  Computation computation;
   Tensors results;  // float64
 
   // The float64 results with each float entry x of the first `moved` inputs replaced by move(x); nothing on a refusal.
@@ -23,7 +23,7 @@ struct WideRun {
 };
 
 // In the widest of float64 and float32 that the device runs without fault, and at least in `narrowest`.
-std::optional<WideRun> run_widest(Device& device, const Question& question, DType narrowest);
+std::optional<WideRun> run_widest(Device& device, const Computation& computation, DType narrowest);
 
 // The unit roundoff that the kernel really works with: eager code often computes in float32 inside, and some
 // kernels in a half type.

@@ -1,8 +1,7 @@
 #include <fmt/format.h>
 
-#include <future>
-
 #include "base/error.hpp"
+#include "base/thread_pool.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/console.hpp"
 #include "device/pool/worker_pool.hpp"
@@ -27,11 +26,11 @@ std::string availability_of(const std::string& name) {
 int devices_command(const Arguments& /*arguments*/) {
   constexpr int kNameWidth = 12;
   const std::vector<std::string> names = named_devices();
-  std::vector<std::future<std::string>> answers(names.size());
-  for (std::size_t i = 0; i < names.size(); ++i) answers[i] = std::async(std::launch::async, availability_of, names[i]);
+  std::vector<std::string> answers(names.size());
+  parallel_for(names.size(), names.size(), [&](std::size_t i) { answers[i] = availability_of(names[i]); });
   for (std::size_t i = 0; i < names.size(); ++i) {
     print(Stream::out, fmt::format("{:<{}}{}\n", names[i], kNameWidth,
-                                   fmt::join(printable_lines(answers[i].get()), "\n" + std::string(kNameWidth, ' '))));
+                                   fmt::join(printable_lines(answers[i]), "\n" + std::string(kNameWidth, ' '))));
   }
   print(Stream::out,
         "\nA file is a device too: PATH.so (C, C++ or CUDA), PATH.py (Python) or PATH.h5 (a recording).\n");

@@ -28,7 +28,7 @@ int default_edition(const std::optional<Report>& known) {
 
 int explore_command(const Arguments& arguments) {
   std::vector<Case> given;
-  if (!arguments.paths.empty()) given = select_cases(arguments.paths, arguments.selection, arguments.run.jobs);
+  if (!arguments.paths.empty()) given = select_cases(arguments.paths, arguments.selection);
   const Outcome outcome(arguments, given);
   ExploreOptions options = arguments.explore;
   options.edition = arguments.edition.value_or(default_edition(outcome.known()));

@@ -6,7 +6,7 @@
 namespace opvet {
 
 int list_command(const Arguments& arguments) {
-  const std::vector<Case> cases = select_cases(arguments.paths, arguments.selection, arguments.run.jobs);
+  const std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
   std::string text;
   for (const Case& one : cases) text += printable(one.full_id()) + "\n";
   print(Stream::out, text);

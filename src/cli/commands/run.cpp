@@ -31,7 +31,7 @@ Report run_shard(std::vector<Case> cases, Shard shard, const RunOptions& options
 }  // namespace
 
 int run_command(const Arguments& arguments) {
-  std::vector<Case> cases = select_cases(arguments.paths, arguments.selection, arguments.run.jobs);
+  std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
   const Outcome outcome(arguments, cases);
   return outcome.follow([&](Observer& observer) {
     return arguments.shard ? run_shard(std::move(cases), *arguments.shard, arguments.run, observer)

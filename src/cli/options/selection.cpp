@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
-#include "base/thread_pool.hpp"
 #include "cli/terminal/console.hpp"
 #include "report/text.hpp"
 #include "spec/read/load.hpp"
@@ -86,9 +85,8 @@ bool Selection::has_dataset(std::string_view path) const {
   return selects_either(*this, path, path.substr(path.starts_with('/') ? 1 : 0));
 }
 
-std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection,
-                               std::optional<int> jobs) {
-  std::vector<Case> cases = load_specs(specs, type_in_file, jobs.value_or(core_count()));
+std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection) {
+  std::vector<Case> cases = load_specs(specs, type_in_file);
   if (cases.empty()) throw InputError(fmt::format("nothing selected: there are no cases in {}", specs.at(0).string()));
   warn_of_idle_filters(cases, selection);
   const std::size_t dropped =

@@ -24,7 +24,6 @@ struct Selection {
 };
 
 // The selected cases of these specs, at least one. Throws InputError.
-std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection,
-                               std::optional<int> jobs);
+std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection);
 
 }  // namespace opvet

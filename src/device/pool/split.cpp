@@ -1,8 +1,8 @@
 #include "device/pool/split.hpp"
 
 #include <algorithm>
-#include <thread>
 
+#include "base/thread_pool.hpp"
 #include "device/pool/launch.hpp"
 #include "graph/op.hpp"
 
@@ -33,26 +33,26 @@ double guess_direction_seconds(const DifferenceRequest& request, bool in_python)
   return (request.extrapolate ? 4 : 2) * (arithmetic + (in_python ? 1e-4 : 1e-6));
 }
 
-class Split {
+class SharedRequest {
  public:
-  Split(Crew& crew, const DifferenceRequest& request, const std::string& graph, Deadline deadline)
-      : crew_(crew),
+  SharedRequest(WorkerPool& pool, const DifferenceRequest& request, const std::string& graph, Deadline deadline)
+      : pool_(pool),
         request_(request),
         graph_(graph),
         deadline_(deadline),
         count_(std::ssize(request.directions)),
-        direction_seconds_(guess_direction_seconds(request, runs_in_python(crew.address().kind))) {}
+        direction_seconds_(guess_direction_seconds(request, runs_in_python(pool.address().kind))) {}
 
   Differences run(RemoteWorker& own) {
     // Workers of `cuda` share one GPU.
-    if (crew_.most_workers() == 1 || crew_.address().kind == DeviceKind::cuda || chunk_size() >= count_) {
+    if (pool_.most_workers() == 1 || pool_.address().kind == DeviceKind::cuda || chunk_size() >= count_) {
       return evaluate(own, request_.directions);
     }
     differences_.resize(count_ * request_.slot_count);
     {
-      std::vector<std::jthread> helpers;
+      HelperGroup helpers;
       for (Chunk chunk = claim(); chunk.size > 0; chunk = claim()) {
-        recruit(helpers);
+        ask_for_help(helpers);
         work_on(own, chunk);
       }
     }
@@ -67,7 +67,7 @@ class Split {
   };
 
   Differences evaluate(RemoteWorker& worker, Directions directions) const {
-    if (!runs_in_python(crew_.address().kind)) return worker.differences(graph_, request_, directions, deadline_);
+    if (!runs_in_python(pool_.address().kind)) return worker.differences(graph_, request_, directions, deadline_);
     BoundWorker device(worker, graph_, deadline_);
     if (std::ssize(directions) == count_) return differences_by_loop(device, request_);
     return differences_by_loop(device, {.graph = request_.graph,
@@ -80,7 +80,7 @@ class Split {
 
   // Chunks shrink towards the end, so that the workers finish together.
   Index chunk_size() const {
-    const Index workers = crew_.most_workers();
+    const Index workers = pool_.most_workers();
     const Index least = std::max(std::min(kLeastChunk, (count_ + workers - 1) / workers),
                                  static_cast<Index>(kLeastChunkSeconds / direction_seconds_));
     // The first is short, since its time decides whether more workers are worth starting.
@@ -111,28 +111,27 @@ class Split {
     }
   }
 
-  void recruit(std::vector<std::jthread>& helpers) {
+  void ask_for_help(HelperGroup& helpers) {
     std::unique_lock lock(mutex_);
     const Index left = count_ - next_;
     const double seconds = static_cast<double>(left) * direction_seconds_;
     lock.unlock();
-    while (helping_ < left && seconds > helping_ * kLeastChunkSeconds) {
-      const bool may_start = !start_failed_ && seconds > 2 * (helping_ + 1) * crew_.start_up_seconds();
-      std::unique_ptr<Lease> lease = crew_.try_lease(may_start);
-      if (!lease) return;
+    const Index most = std::min<Index>(left, pool_.most_workers() - 1);
+    for (int asked = helping_; asked < most && seconds > asked * kLeastChunkSeconds; ++asked) {
+      // A new worker must get at least twice as much work as its start-up costs.
+      const bool repays_start = seconds > 2 * (asked + 1) * pool_.start_up_seconds();
       ++helping_;
-      helpers.emplace_back([this, lease = std::move(lease)]() mutable {
-        help(*lease);
-        lease.reset();
+      helpers.offer([this, repays_start] {
+        if (const auto lease = pool_.try_lease(repays_start && !start_failed_)) help(*lease);
         --helping_;
       });
     }
   }
 
-  void help(Lease& lease) {
+  void help(WorkerLease& lease) {
     try {
       RemoteWorker& worker = lease.worker();
-      while (!crew_.is_awaited()) {
+      while (!pool_.is_awaited()) {
         const Chunk chunk = claim();
         if (chunk.size == 0) return;
         work_on(worker, chunk);
@@ -142,7 +141,7 @@ class Split {
     }
   }
 
-  Crew& crew_;
+  WorkerPool& pool_;
   const DifferenceRequest& request_;
   const std::string& graph_;
   Deadline deadline_;
@@ -160,9 +159,9 @@ class Split {
 
 }  // namespace
 
-Differences split_differences(Crew& crew, RemoteWorker& own, const DifferenceRequest& request, const std::string& graph,
-                              Deadline deadline) {
-  return Split(crew, request, graph, deadline).run(own);
+Differences split_differences(WorkerPool& pool, RemoteWorker& own, const DifferenceRequest& request,
+                              const std::string& graph, Deadline deadline) {
+  return SharedRequest(pool, request, graph, deadline).run(own);
 }
 
 }  // namespace opvet

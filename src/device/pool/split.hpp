@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "device/pool/crew.hpp"
+#include "device/pool/worker_pool.hpp"
 
 namespace opvet {
 
-// Answers the request on `own`, helped by the crew's idle workers where the work is worth it. Directions are
+// Answers the request on `own`, helped by the pool's idle workers where the work is worth it. Directions are
 // independent, so the result does not depend on how they were shared out. `graph` is the request's, prepared.
-Differences split_differences(Crew& crew, RemoteWorker& own, const DifferenceRequest& request, const std::string& graph,
-                              Deadline deadline);
+Differences split_differences(WorkerPool& pool, RemoteWorker& own, const DifferenceRequest& request,
+                              const std::string& graph, Deadline deadline);
 
 }  // namespace opvet

@@ -1,69 +1,84 @@
 #include "device/pool/worker_pool.hpp"
 
-#include "device/pool/crew.hpp"
-#include "device/pool/split.hpp"
+#include <algorithm>
+
+#include "base/error.hpp"
 
 namespace opvet {
-namespace {
 
-// Takes the time of one call from what its session has left.
-class TimedCall {
- public:
-  TimedCall(double& seconds_left, double allowed)
-      : seconds_left_(seconds_left), deadline_{monotonic_seconds() + seconds_left, allowed} {}
-  TimedCall(const TimedCall&) = delete;
-  TimedCall& operator=(const TimedCall&) = delete;
-  ~TimedCall() { seconds_left_ = deadline_.at - monotonic_seconds(); }
+WorkerLease::~WorkerLease() { pool_.give_back(std::move(worker_)); }
 
-  Deadline deadline() const { return deadline_; }
-
- private:
-  double& seconds_left_;
-  Deadline deadline_;
-};
-
-class Session : public Device {
- public:
-  Session(Crew& crew, double timeout) : crew_(crew), lease_(crew.lease()), timeout_(timeout), seconds_left_(timeout) {}
-
-  Tensors run(const Graph& graph, const Tensors& inputs) override {
-    const std::string prepared = crew_.kernels().prepare(graph);
-    RemoteWorker& worker = ready_worker();
-    const TimedCall call(seconds_left_, timeout_);
-    return worker.run(prepared, inputs, call.deadline());
+RemoteWorker& WorkerLease::worker() {
+  if (pool_.is_cancelled()) throw DeviceFailure(Fault::crash, "interrupted");
+  if (worker_ && worker_->is_usable()) return *worker_;
+  worker_.reset();
+  try {
+    worker_ = pool_.start_worker();
+  } catch (const InputError& error) {
+    throw DeviceFailure(Fault::crash, error.what());
   }
+  return *worker_;
+}
 
-  Differences differences(const DifferenceRequest& request) override {
-    const std::string prepared = crew_.kernels().prepare(request.graph);
-    RemoteWorker& worker = ready_worker();
-    const TimedCall call(seconds_left_, timeout_);
-    return split_differences(crew_, worker, request, prepared, call.deadline());
-  }
+WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bool()> interrupted)
+    : address_(std::move(address)),
+      most_workers_(std::max(most_workers, 1)),
+      interrupted_(std::move(interrupted)),
+      relay_(address_.target) {
+  stop_clock_while_suspended();
+  const double start = monotonic_seconds();
+  const Greeting& greeting = idle_.emplace_back(start_worker())->greeting();
+  start_up_seconds_ = monotonic_seconds() - start;
+  kernels_ = KernelSet(address_, greeting);
+  info_ = {greeting.description, kernels_.ops()};
+}
 
- private:
-  RemoteWorker& ready_worker() {
-    require_time({monotonic_seconds() + seconds_left_, timeout_});  // before a restart that would be in vain
-    return lease_->worker();
-  }
+WorkerPool::~WorkerPool() {
+  const bool runs_users_code = address_.kind == DeviceKind::plugin || address_.kind == DeviceKind::python;
+  if (!runs_users_code || is_cancelled()) return;
+  for (const auto& worker : idle_) worker->ask_to_close();
+  for (const auto& worker : idle_) worker->await_close();
+}
 
-  Crew& crew_;
-  std::unique_ptr<Lease> lease_;
-  double timeout_;
-  double seconds_left_;
-};
+std::unique_ptr<WorkerLease> WorkerPool::lease() {
+  std::unique_lock lock(mutex_);
+  ++waiting_;
+  changed_.wait(lock, [this] { return leased_ < most_workers_ || cancelled_; });
+  --waiting_;
+  return take();
+}
 
-}  // namespace
+std::unique_ptr<WorkerLease> WorkerPool::try_lease(bool may_start) {
+  const std::lock_guard lock(mutex_);
+  if (is_awaited() || leased_ >= most_workers_ || (idle_.empty() && !may_start)) return nullptr;
+  return take();
+}
 
-WorkerPool::WorkerPool(const DeviceAddress& address, int most_workers, std::function<bool()> interrupted)
-    : crew_(std::make_unique<Crew>(address, most_workers, std::move(interrupted))),
-      info_{crew_->description(), crew_->kernels().ops()} {}
+void WorkerPool::cancel() {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;  // a thread that awaits a reply sees it, and kills its own worker
+  idle_.clear();
+  changed_.notify_all();
+}
 
-WorkerPool::~WorkerPool() = default;
+std::unique_ptr<RemoteWorker> WorkerPool::start_worker() {
+  return std::make_unique<RemoteWorker>(address_, relay_, [this] { return is_cancelled(); });
+}
 
-const DeviceInfo& WorkerPool::info() const { return info_; }
+std::unique_ptr<WorkerLease> WorkerPool::take() {
+  ++leased_;
+  if (idle_.empty()) return std::make_unique<WorkerLease>(*this, nullptr);
+  auto lease = std::make_unique<WorkerLease>(*this, std::move(idle_.back()));
+  idle_.pop_back();
+  return lease;
+}
 
-std::unique_ptr<Device> WorkerPool::session(double timeout) { return std::make_unique<Session>(*crew_, timeout); }
-
-void WorkerPool::cancel() { crew_->cancel(); }
+void WorkerPool::give_back(std::unique_ptr<RemoteWorker> worker) {
+  if (worker && !worker->is_usable()) worker.reset();
+  const std::lock_guard lock(mutex_);
+  --leased_;
+  if (worker && !cancelled_) idle_.push_back(std::move(worker));
+  changed_.notify_one();
+}
 
 }  // namespace opvet

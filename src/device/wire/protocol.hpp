@@ -33,8 +33,6 @@ struct Greeting {
   std::vector<KernelOffer> kernels;
 };
 
-using Directions = std::span<const std::vector<Move>>;
-
 void put_greeting(MessageWriter& writer, const Greeting& greeting);
 Greeting get_greeting(MessageReader& reader);
 

@@ -9,6 +9,7 @@
 
 #include "backend/cpu_plugin.hpp"
 #include "base/error.hpp"
+#include "base/thread_pool.hpp"
 #include "device/address.hpp"
 #include "device/worker/built_in.hpp"
 #include "device/worker/frame.hpp"
@@ -118,6 +119,7 @@ int serve() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
 
+  set_thread_limit(1);  // opvet starts as many workers as it has jobs
   Server server;
   MessageReader request(kWorkerMemory);
   while (request.receive(kWorkerSocket)) {

@@ -6,15 +6,15 @@ namespace opvet::explorer {
 namespace {
 
 using enum SizePlan;
-constexpr std::array kShapeRotation{distinct,  tile,  few,   thousands, empty,     aligned, tiles,    equal, tile,
-                                    very_long, ones,  tile,  empty,     thousands, tile,    tiles,    few,   aligned,
-                                    tile,      equal, empty, thousands, tile,      tiles,   very_long};
+constexpr std::array kSizeRotation{distinct,  tile,  few,   thousands, empty,     aligned, tiles,    equal, tile,
+                                   very_long, ones,  tile,  empty,     thousands, tile,    tiles,    few,   aligned,
+                                   tile,      equal, empty, thousands, tile,      tiles,   very_long};
 // The places in that rotation that edition 2 puts to other uses.
 constexpr std::size_t kBandPlace = 19;
 constexpr std::size_t kBlocksPlace = 15;
 
-// The values of cases that are about shapes, which hide no entry. Sums of one sign grow, and so show a narrow
-// accumulator; padding with zeros shows among negative values.
+// The values of cases that are about sizes: mild ones, among which any wrong entry shows. Sums of one sign grow, which
+// shows a narrow accumulator. Negative values show a kernel that pads with zeros.
 constexpr std::array kShapeProfiles{Profile::plain,    Profile::positive, Profile::rising, Profile::plain,
                                     Profile::negative, Profile::junk,     Profile::rising};
 
@@ -25,23 +25,26 @@ constexpr std::array<std::array<Index, 2>, 4> kBands{{{4096, 4096}, {2049, 4095}
 // The widths of real models, which leave no remainder.
 constexpr std::array<Index, 11> kWidths{768, 128, 1024, 192, 512, 96, 2048, 256, 384, 1280, 320};
 
+// Each op starts its rotations at a random place up to this, so that ops and seeds do not all begin alike.
+constexpr Index kLatestStart = 1000;
+
 template <class Item, std::size_t Count>
 Item take_next(const std::array<Item, Count>& items, Index& taken) {
   return items.at(taken++ % Count);
 }
 
-// A remainder after the last whole block is where these get lost.
+// Kernels lose these values in the remainder after the last whole block, so the length must leave one.
 bool needs_remainder(Profile profile) {
   return profile == Profile::spikes || (profile >= Profile::nan && profile <= Profile::masked);
 }
 
 }  // namespace
 
-AimRotation::AimRotation(std::vector<DType> dtypes, int edition, Random random,
-                         const std::function<std::vector<Profile>(Random&)>& held)
+PlanRotation::PlanRotation(std::vector<DType> dtypes, int edition, Random random,
+                           const std::function<std::vector<Profile>(Random&)>& held)
     : dtypes_(std::move(dtypes)), edition_(edition) {
-  for (Index& turn : turns_) turn = random.integer(0, 1000);
-  offset_ = random.integer(0, 1000);
+  for (Index& turn : turns_) turn = random.integer(0, kLatestStart);
+  offset_ = random.integer(0, kLatestStart);
   const std::vector<Profile> found = held(random);
   for (const Profile profile : found) {
     // The cases about shapes have the mildest ones.
@@ -52,48 +55,48 @@ AimRotation::AimRotation(std::vector<DType> dtypes, int edition, Random random,
     if (std::ranges::count(found, profile) > 0) profiles_.push_back(profile);
   }
   shuffle_portably(profiles_, random);
-  for (Index* taken : {&limits_taken_, &bands_taken_, &widths_taken_}) *taken = random.integer(0, 1000);
+  for (Index* taken : {&limits_taken_, &bands_taken_, &widths_taken_}) *taken = random.integer(0, kLatestStart);
 }
 
-Aim AimRotation::next(int number, Random random) {
+CasePlan PlanRotation::next(int number, Random random) {
   const bool is_about_values = number % 2 == 1 && !profiles_.empty();
-  Aim aim = is_about_values ? value_aim(number / 2, random) : shape_aim(number / 2, random);
-  if (edition_ == 1) return aim;
-  is_about_values ? extend_value_aim(aim, random.fork("extension"))
-                  : extend_shape_aim(aim, number / 2, random.fork("extension"));
-  return aim;
+  CasePlan plan = is_about_values ? value_plan(number / 2, random) : shape_plan(number / 2, random);
+  if (edition_ == 1) return plan;
+  is_about_values ? extend_value_plan(plan, random.fork("extension"))
+                  : extend_shape_plan(plan, number / 2, random.fork("extension"));
+  return plan;
 }
 
-Aim AimRotation::shape_aim(Index number, Random random) {
-  const SizePlan plan = kShapeRotation.at(number % kShapeRotation.size());
-  const Index turn = turns_.at(static_cast<std::size_t>(plan))++;
-  Aim aim{.sizes = {plan, turn}, .dtype = dtype_at(turn)};
-  aim.is_packed = random.integer(0, 4) < (plan >= thousands ? 3 : 2);
-  aim.is_focused = plan < medium && random.integer(0, 2) == 0;
+CasePlan PlanRotation::shape_plan(Index number, Random random) {
+  const SizePlan kind = kSizeRotation.at(number % kSizeRotation.size());
+  const Index turn = turns_.at(static_cast<std::size_t>(kind))++;
+  CasePlan plan{.sizes = {kind, turn}, .dtype = dtype_at(turn)};
+  plan.is_packed = random.integer(0, 4) < (kind >= thousands ? 3 : 2);
+  plan.is_focused = kind < medium && random.integer(0, 2) == 0;
   const Index round = turn / std::ssize(dtypes_);
-  if (plan == thousands) {
-    aim.direction = std::array{Direction::deep, Direction::fanned, Direction::any}.at(round % 3);
-    aim.profile = round % 3 == 2 ? Profile::plain : Profile::positive;
-  } else if (plan == very_long) {
-    aim.direction = round % 2 == 0 ? Direction::deep : Direction::broad;
-    aim.profile = turn % 3 == 0 ? Profile::rising : Profile::plain;
-  } else if (plan != empty) {
-    if (plan == tile && round % 2 == 0) aim.direction = Direction::deep;
-    if (plan == aligned || (plan == tiles && round % 3 > 0)) aim.direction = Direction::dense;
-    aim.profile = kShapeProfiles.at(turn % kShapeProfiles.size());
+  if (kind == thousands) {
+    plan.long_axis = std::array{LongAxis::reduced, LongAxis::broadcast, LongAxis::any}.at(round % 3);
+    plan.profile = round % 3 == 2 ? Profile::plain : Profile::positive;
+  } else if (kind == very_long) {
+    plan.long_axis = round % 2 == 0 ? LongAxis::reduced : LongAxis::batched;
+    plan.profile = turn % 3 == 0 ? Profile::rising : Profile::plain;
+  } else if (kind != empty) {
+    if (kind == tile && round % 2 == 0) plan.long_axis = LongAxis::reduced;
+    if (kind == aligned || (kind == tiles && round % 3 > 0)) plan.long_axis = LongAxis::most_arithmetic;
+    plan.profile = kShapeProfiles.at(turn % kShapeProfiles.size());
   }
-  return aim;
+  return plan;
 }
 
 // Each profile meets each dtype and each kind of size.
-Aim AimRotation::value_aim(Index number, Random random) const {
+CasePlan PlanRotation::value_plan(Index number, Random random) const {
   const Index place = number % std::ssize(profiles_);
   const Index round = number / std::ssize(profiles_);
   constexpr std::array kSpreads{Spread::all, Spread::first, Spread::one, Spread::all, Spread::last};
   constexpr std::array kSizes{hundreds, hundreds, medium, hundreds, small};
   const std::size_t kind = (round + place / 4) % kSizes.size();
   return {.sizes = {kSizes.at(kind), round + place},
-          .direction = kind == 1 ? Direction::broad : Direction::deep,
+          .long_axis = kind == 1 ? LongAxis::batched : LongAxis::reduced,
           .dtype = dtype_at(round + place + offset_),
           .profile = profiles_[place],
           .spread = kSpreads.at((round + place) % kSpreads.size()),
@@ -101,45 +104,45 @@ Aim AimRotation::value_aim(Index number, Random random) const {
           .is_packed = random.integer(0, 3) > 0};
 }
 
-void AimRotation::extend_shape_aim(Aim& aim, Index number, Random random) {
-  const std::size_t place = number % kShapeRotation.size();
-  const Index lap = number / std::ssize(kShapeRotation);
-  SizeAim& sizes = aim.sizes;
+void PlanRotation::extend_shape_plan(CasePlan& plan, Index number, Random random) {
+  const std::size_t place = number % kSizeRotation.size();
+  const Index lap = number / std::ssize(kSizeRotation);
+  SizeRequest& sizes = plan.sizes;
   if (place == kBandPlace) {
     const auto [low, high] = take_next(kBands, bands_taken_);
     sizes = {thousands, sizes.turn, {random.integer(low, high)}};
-    aim.direction = Direction::row;
-    aim.is_focused = false;
+    plan.long_axis = LongAxis::only_reduced;
+    plan.is_focused = false;
   } else if (place == kBlocksPlace) {
     // Several blocks in every direction: a cube, or many rows of a model's width.
     sizes.lengths = lap % 4 == 3 ? Shape{1024, 32} : Shape{128, 128, 128};
     for (Index& length : sizes.lengths) length += random.integer(1, 15);
-    aim.direction = Direction::dense;
+    plan.long_axis = LongAxis::most_arithmetic;
   } else if (sizes.plan == tile && sizes.turn % 3 != 0) {
     sizes.lengths = {take_next(kLimits, limits_taken_)};
-    aim.direction = Direction::row;
+    plan.long_axis = LongAxis::only_reduced;
   } else if (sizes.plan == tile) {
-    aim.direction = Direction::any;
+    plan.long_axis = LongAxis::any;
   } else if (sizes.plan == empty && lap % 2 == 0) {
-    aim.direction = Direction::hollow;
+    plan.long_axis = LongAxis::empty_with_results;
   }
-  // The `equal` that is left has one turn in two, and should still meet every dtype.
-  if (kShapeRotation.at(place) == equal) aim.dtype = dtype_at(lap + offset_);
-  // More axes would spread the few empty cases too thinly.
-  aim.takes_rare_choices = sizes.plan <= tile && sizes.plan != empty && number % 2 == 0;
+  // Edition 2 took one of the two `equal` places. The other would meet only half of the dtypes, so it goes by laps.
+  if (kSizeRotation.at(place) == equal) plan.dtype = dtype_at(lap + offset_);
+  // Rare choices add axes, and there are too few empty cases to try each of those too.
+  plan.takes_rare_choices = sizes.plan <= tile && sizes.plan != empty && number % 2 == 0;
 }
 
-void AimRotation::extend_value_aim(Aim& aim, Random random) {
-  SizeAim& sizes = aim.sizes;
-  if (sizes.plan == hundreds && !needs_remainder(aim.profile) && random.integer(0, 1) == 0) {
+void PlanRotation::extend_value_plan(CasePlan& plan, Random random) {
+  SizeRequest& sizes = plan.sizes;
+  if (sizes.plan == hundreds && !needs_remainder(plan.profile) && random.integer(0, 1) == 0) {
     sizes.lengths = {take_next(kWidths, widths_taken_)};
-    if (aim.direction == Direction::deep) aim.direction = Direction::row;
+    if (plan.long_axis == LongAxis::reduced) plan.long_axis = LongAxis::only_reduced;
   } else if (sizes.plan == medium && random.integer(0, 1) == 0) {
     sizes.lengths = {random.integer(33, 40), random.integer(33, 80)};
   } else if (sizes.plan == small && random.integer(0, 1) == 0) {
     sizes.plan = equal;
   }
-  aim.takes_rare_choices = random.integer(0, 5) == 0;
+  plan.takes_rare_choices = random.integer(0, 5) == 0;
 }
 
 }  // namespace opvet::explorer

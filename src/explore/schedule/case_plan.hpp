@@ -6,50 +6,50 @@
 
 namespace opvet::explorer {
 
-// Where a long axis should lie.
-enum class Direction : std::uint8_t {
+// Where the long axis of a case should lie.
+enum class LongAxis : std::uint8_t {
   any,
-  deep,    // along what the op combines: long rows, long forward sums
-  row,     // so too, and nothing else is combined, so that a row has just this length
-  dense,   // as deep, and with the most arithmetic for each entry: tiles in every loop
-  broad,   // across it: many small problems
-  fanned,  // so that many results share an input's entries: long backward sums
-  hollow,  // for an empty axis: so that the results still have entries, which an early return leaves unwritten
+  reduced,             // the op combines entries along it: long rows, and long sums in the forward pass
+  only_reduced,        // the same, and nothing else is combined, so that a row has exactly this length
+  most_arithmetic,     // reduced, and with the most work for each entry, so that every loop has several tiles
+  batched,             // the op combines nothing along it: many small problems
+  broadcast,           // many results share one entry of an input: long sums in the backward pass
+  empty_with_results,  // it is empty and the results are not, so an early return leaves them unwritten
 };
 
-// Which inputs get the profile of a case. The others stay plain.
+// Which inputs get the unusual values of a case. The others stay plain.
 enum class Spread : std::uint8_t { all, first, last, one };
 
 // What is fixed of a case before its candidates are drawn.
-struct Aim {
-  SizeAim sizes;
-  Direction direction = Direction::any;
+struct CasePlan {
+  SizeRequest sizes;
+  LongAxis long_axis = LongAxis::any;
   DType dtype = DType::float32;
   Profile profile = Profile::plain;
   Spread spread = Spread::all;
-  bool is_about_values = false;
-  bool is_packed = true;
-  bool is_focused = false;
-  bool takes_rare_choices = false;
+  bool is_about_values = false;     // it tries a profile of values, and not a kind of size or layout
+  bool is_packed = true;            // every input is contiguous
+  bool is_focused = false;          // the gradient is by one input, or of one result
+  bool takes_rare_choices = false;  // see Draw::rare
 };
 
-// The aims of a subject's cases. Every other one is about sizes and layouts, and the rest about values.
-// Stored reports name cases by number, so a released edition never changes: a new one varies its aims.
-class AimRotation {
+// The plans of a subject's cases. They take turns: one is about sizes and layouts, the next about values.
+// Stored reports name cases by number, so the plans of a released edition never change.
+class PlanRotation {
  public:
   // `held` gives the profiles that some input can hold.
-  AimRotation(std::vector<DType> dtypes, int edition, Random random,
-              const std::function<std::vector<Profile>(Random&)>& held);
+  PlanRotation(std::vector<DType> dtypes, int edition, Random random,
+               const std::function<std::vector<Profile>(Random&)>& held);
 
   // Numbers must come in order, from 0.
-  Aim next(int number, Random random);
+  CasePlan next(int number, Random random);
 
  private:
   DType dtype_at(Index turn) const { return dtypes_[turn % std::ssize(dtypes_)]; }
-  Aim shape_aim(Index number, Random random);
-  Aim value_aim(Index number, Random random) const;
-  void extend_shape_aim(Aim& aim, Index number, Random random);
-  void extend_value_aim(Aim& aim, Random random);
+  CasePlan shape_plan(Index number, Random random);
+  CasePlan value_plan(Index number, Random random) const;
+  void extend_shape_plan(CasePlan& plan, Index number, Random random);
+  void extend_value_plan(CasePlan& plan, Random random);
 
   std::vector<DType> dtypes_;
   int edition_;

@@ -12,7 +12,7 @@ struct SizeBudget {
   std::size_t long_axes;
 };
 
-// In the order of SizePlan.
+// In the order of SizePlan. They keep 200 cases of an op to a few seconds, and belong to editions 1 and 2.
 constexpr std::array<SizeBudget, kSizePlanCount> kSizeBudgets{{
     {64, 1e5, 0},
     {1'000, 1e5, 0},
@@ -30,10 +30,10 @@ constexpr std::array<SizeBudget, kSizePlanCount> kSizeBudgets{{
 }};
 
 // Lengths that are chosen for a reason get more room, so that they stay as they are.
-SizeBudget budget_of(const SizeAim& aim) {
-  const SizeBudget budget = kSizeBudgets.at(static_cast<std::size_t>(aim.plan));
-  if (aim.lengths.empty()) return budget;
-  return {budget.entries * (aim.plan == SizePlan::tiles ? 2 : 1), budget.work * 1.5, aim.lengths.size()};
+SizeBudget budget_of(const SizeRequest& request) {
+  const SizeBudget budget = kSizeBudgets.at(static_cast<std::size_t>(request.plan));
+  if (request.lengths.empty()) return budget;
+  return {budget.entries * (request.plan == SizePlan::tiles ? 2 : 1), budget.work * 1.5, request.lengths.size()};
 }
 
 // Just past a power of two most often, since that has both a whole tile and a remainder.
@@ -102,11 +102,11 @@ bool shows_length(const Graph& graph, Index length) {
 
 }  // namespace
 
-std::optional<SizedTrial> apply_size_plan(const SizeAim& aim, const Trial& base,
-                                          const std::function<std::optional<Trial>(const Settings&)>& remake,
-                                          Random random) {
-  const SizePlan plan = aim.plan;
-  const SizeBudget budget = budget_of(aim);
+std::optional<SizedCase> apply_size_plan(const SizeRequest& request, const ExploredCase& base,
+                                         const std::function<std::optional<ExploredCase>(const Settings&)>& remake,
+                                         Random random) {
+  const SizePlan plan = request.plan;
+  const SizeBudget budget = budget_of(request);
   std::vector<Choice> axes = base.choices();
   std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size; });
   shuffle_portably(axes, random);
@@ -116,27 +116,27 @@ std::optional<SizedTrial> apply_size_plan(const SizeAim& aim, const Trial& base,
   const std::span long_axes = std::span(axes).first(std::min(wanted, axes.size()));
   const std::span short_axes = std::span(axes).subspan(long_axes.size());
   for (std::size_t i = 0; i < long_axes.size(); ++i)
-    long_axes[i].value = aim.lengths.empty() ? long_length(plan, aim.turn, random) : aim.lengths[i];
+    long_axes[i].value = request.lengths.empty() ? long_length(plan, request.turn, random) : request.lengths[i];
 
   // A user's op may tie a length to an attribute or to another length, so some stay as they are.
   Settings kept = base.subject().own_sizes();
   std::erase_if(kept, [&](const auto&) { return random.integer(0, 3) > 0; });
 
   // Matrices without a batch have one length only, which must not crowd out the batches of them.
-  bool as_planned = axes.size() >= std::min<std::size_t>(wanted, aim.lengths.size() > 1 ? 2 : 1);
-  bool is_cramped = false;
+  bool as_planned = axes.size() >= std::min<std::size_t>(wanted, request.lengths.size() > 1 ? 2 : 1);
+  bool lost_short_axes = false;
   for (;;) {
     Settings sizes = kept;
     for (const Choice& axis : axes) sizes.emplace(axis.key, axis.value);
-    std::optional<Trial> trial = remake(sizes);
-    if (!trial) return std::nullopt;
+    std::optional<ExploredCase> explored = remake(sizes);
+    if (!explored) return std::nullopt;
     const double cost =
-        std::max(static_cast<double>(trial->entries()) / budget.entries, work_of(trial->graph()) / budget.work);
+        std::max(static_cast<double>(explored->entries()) / budget.entries, work_of(explored->graph()) / budget.work);
     if (cost > 1) {
       if (halve_longest(short_axes, 2)) continue;
-      if (!aim.lengths.empty() && halve_last(long_axes)) continue;
+      if (!request.lengths.empty() && halve_last(long_axes)) continue;
       if (long_axes.size() > 1 && halve_longest(long_axes, plan == SizePlan::aligned ? 8 : 40)) continue;
-      is_cramped = true;
+      lost_short_axes = true;
       if (halve_longest(short_axes, 1)) continue;
       as_planned = as_planned && plan < SizePlan::thousands && plan != SizePlan::aligned;
       if (halve_longest(long_axes, 1)) continue;
@@ -144,10 +144,10 @@ std::optional<SizedTrial> apply_size_plan(const SizeAim& aim, const Trial& base,
     }
     Index longest = 0;
     for (const Choice& axis : long_axes) {
-      as_planned = as_planned && shows_length(trial->graph(), axis.value);
+      as_planned = as_planned && shows_length(explored->graph(), axis.value);
       longest = std::max(longest, axis.value);
     }
-    return SizedTrial{std::move(*trial), as_planned, is_cramped, longest, cost};
+    return SizedCase{std::move(*explored), as_planned, lost_short_axes, longest, cost};
   }
 }
 

@@ -22,25 +22,25 @@ enum class SizePlan : std::uint8_t {
 
 inline constexpr std::size_t kSizePlanCount = static_cast<std::size_t>(SizePlan::very_long) + 1;
 
-struct SizeAim {
+struct SizeRequest {
   SizePlan plan = SizePlan::small;
   Index turn = 0;              // counts the plan's uses, which take the powers of two in rotation
   std::vector<Index> lengths;  // of the long axes, in place of the plan's own. A budget shortens the first one last
 };
 
-struct SizedTrial {
-  Trial trial;
-  bool as_planned;  // false where the op or the budget did not allow it
-  bool is_cramped;  // the budget took its short axes down to 1
-  Index longest;    // of the axes that the plan makes long
-  double cost;      // as a share of the plan's budget
+struct SizedCase {
+  ExploredCase explored;
+  bool as_planned;       // false where the op or the budget did not allow it
+  bool lost_short_axes;  // the budget took its short axes down to 1
+  Index longest;         // of the axes that the plan makes long
+  double cost;           // as a share of the plan's budget
 };
 
-// New sizes for the axes of `base`, by the plan and within its budget. `remake` makes the trial that has them.
+// New sizes for the axes of `base`, by the plan and within its budget. `remake` makes the case that has them.
 // Nothing where those sizes are not valid.
-std::optional<SizedTrial> apply_size_plan(const SizeAim& aim, const Trial& base,
-                                          const std::function<std::optional<Trial>(const Settings&)>& remake,
-                                          Random random);
+std::optional<SizedCase> apply_size_plan(const SizeRequest& request, const ExploredCase& base,
+                                         const std::function<std::optional<ExploredCase>(const Settings&)>& remake,
+                                         Random random);
 
 template <class Item>
 void shuffle_portably(std::vector<Item>& items, Random& random) {

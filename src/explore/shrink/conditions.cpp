@@ -34,7 +34,7 @@ std::optional<ShapeChange> first_shape_change(const Graph& failing, const Graph&
 }
 
 // Empty where no input shows the size.
-std::string size_text(const Trial& failing, const Trial& passing) {
+std::string size_text(const ExploredCase& failing, const ExploredCase& passing) {
   const std::optional<ShapeChange> change = first_shape_change(failing.graph(), passing.graph());
   if (!change || change->failing.size() != change->passing.size()) return "";
   std::size_t axis = change->failing.size() - 1;
@@ -46,7 +46,7 @@ std::string size_text(const Trial& failing, const Trial& passing) {
                      length > other ? fmt::format("over {}", other) : std::to_string(length));
 }
 
-std::string pick_text(const Trial& failing, const Trial& passing) {
+std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) {
   const std::optional<ShapeChange> change = first_shape_change(failing.graph(), passing.graph());
   if (change && change->failing.size() != change->passing.size()) {
     const std::size_t rank = change->failing.size();
@@ -61,7 +61,7 @@ std::string pick_text(const Trial& failing, const Trial& passing) {
   return fmt::format("{} has shape {}, not {}", change->input, to_text(change->failing), to_text(change->passing));
 }
 
-std::string option_word(const Trial& trial, const ChoiceKey& key, Index value) {
+std::string option_word(const ExploredCase& explored, const ChoiceKey& key, Index value) {
   switch (key.kind) {
     case ChoiceKind::values:
       return std::string(phrase_of(static_cast<Profile>(value)));
@@ -72,12 +72,12 @@ std::string option_word(const Trial& trial, const ChoiceKey& key, Index value) {
     case ChoiceKind::presence:
       return value == 0 ? "absent" : "given";
     case ChoiceKind::focus:
-      return trial.with({{key, value}}).value_or(trial).focus_name(key.name);
+      return explored.with({{key, value}}).value_or(explored).focus_name(key.name);
     case ChoiceKind::cotangent:
       if (key != kCotangentScale) return "of one sign";
       return std::array{"near 1", "zero in places", "large", "small"}.at(value);
     default:
-      return to_text(*trial.with({{key, value}}).value_or(trial).graph().nodes[0].attrs.find(key.name));
+      return to_text(*explored.with({{key, value}}).value_or(explored).graph().nodes[0].attrs.find(key.name));
   }
 }
 
@@ -90,21 +90,21 @@ std::string option_lead(const ChoiceKey& key) {
   return fmt::format("the layout of {} is", key.name == kCotangentName ? "the cotangent" : key.name);
 }
 
-Condition size_condition(const Trial& smallest, const Choice& choice, Prober& prober) {
+Condition size_condition(const ExploredCase& smallest, const Choice& choice, Prober& prober) {
   std::vector<Index> others;
   if (choice.value == 0) others = {1};
   for (Index length = choice.value - 1; length > 0 && others.size() < 4; length /= 2) others.push_back(length);
   for (const Index length : others) {
-    const std::optional<Trial> other = smallest.with({{choice.key, length}});
+    const std::optional<ExploredCase> other = smallest.with({{choice.key, length}});
     if (other && prober.probe(other) == Probe::absent) return {choice.key, {choice.value}, size_text(smallest, *other)};
   }
   return {};
 }
 
-Condition pick_condition(const Trial& smallest, const Choice& choice, const std::vector<Condition>& earlier,
+Condition pick_condition(const ExploredCase& smallest, const Choice& choice, const std::vector<Condition>& earlier,
                          Prober& prober) {
   if (choice.value == choice.simplest()) return {};
-  const std::optional<Trial> other = smallest.with({{choice.key, choice.is_rare ? 0 : choice.value - 1}});
+  const std::optional<ExploredCase> other = smallest.with({{choice.key, choice.is_rare ? 0 : choice.value - 1}});
   // That an axis must exist is clear from the length that it must have.
   const auto loses_axis = [&](const Condition& size) {
     return size.key.kind == ChoiceKind::size && !other->value_of(size.key);
@@ -113,7 +113,8 @@ Condition pick_condition(const Trial& smallest, const Choice& choice, const std:
   return {choice.key, {choice.value}, pick_text(smallest, *other)};
 }
 
-Condition option_condition(const Trial& smallest, const Trial& found, const Choice& choice, Prober& prober) {
+Condition option_condition(const ExploredCase& smallest, const ExploredCase& found, const Choice& choice,
+                           Prober& prober) {
   const ChoiceKind kind = choice.key.kind;
   const bool has_neutral = kind <= ChoiceKind::layout || kind >= ChoiceKind::focus;
   if (has_neutral && choice.value == choice.simplest()) return {};
@@ -141,8 +142,8 @@ Condition option_condition(const Trial& smallest, const Trial& found, const Choi
 
 }  // namespace
 
-std::vector<Condition> conditions_of(const Shrunk& shrunk, const Trial& found, Prober& prober) {
-  const Trial& smallest = shrunk.smallest;
+std::vector<Condition> conditions_of(const Shrunk& shrunk, const ExploredCase& found, Prober& prober) {
+  const ExploredCase& smallest = shrunk.smallest;
   std::vector<Choice> choices = smallest.choices();
   std::ranges::stable_sort(choices, {}, [](const Choice& choice) { return choice.key.kind; });
   std::vector<Condition> conditions;
@@ -150,7 +151,7 @@ std::vector<Condition> conditions_of(const Shrunk& shrunk, const Trial& found, P
     const ChoiceKind kind = choice.key.kind;
     if (kind >= ChoiceKind::order) break;
     const bool has_more_values = kind == ChoiceKind::values && shrunk.uncut.entries() > smallest.entries();
-    const Trial& varied = has_more_values ? shrunk.uncut : smallest;
+    const ExploredCase& varied = has_more_values ? shrunk.uncut : smallest;
     Condition condition = kind == ChoiceKind::size   ? size_condition(smallest, choice, prober)
                           : kind == ChoiceKind::pick ? pick_condition(smallest, choice, conditions, prober)
                                                      : option_condition(varied, found, choice, prober);
@@ -160,17 +161,18 @@ std::vector<Condition> conditions_of(const Shrunk& shrunk, const Trial& found, P
   return conditions;
 }
 
-bool meets(const Trial& trial, const Trial& smallest, const std::vector<Condition>& conditions) {
-  const auto has_empty_axis = [](const Trial& one) {
+bool meets(const ExploredCase& explored, const ExploredCase& smallest, const std::vector<Condition>& conditions) {
+  const auto has_empty_axis = [](const ExploredCase& one) {
     return std::ranges::any_of(
         one.choices(), [](const Choice& choice) { return choice.key.kind == ChoiceKind::size && choice.value == 0; });
   };
-  if (has_empty_axis(trial) != has_empty_axis(smallest)) return false;
+  if (has_empty_axis(explored) != has_empty_axis(smallest)) return false;
   // Several axes may add up to a length, and several picks lead to one shape, so only the total size is compared.
   return std::ranges::all_of(conditions, [&](const Condition& condition) {
     if (condition.key.kind == ChoiceKind::pick) return true;
-    if (condition.key.kind == ChoiceKind::size) return has_empty_axis(trial) || trial.entries() >= condition.values[0];
-    return std::ranges::count(condition.values, trial.value_of(condition.key).value_or(0)) > 0;
+    if (condition.key.kind == ChoiceKind::size)
+      return has_empty_axis(explored) || explored.entries() >= condition.values[0];
+    return std::ranges::count(condition.values, explored.value_of(condition.key).value_or(0)) > 0;
   });
 }
 

@@ -14,37 +14,37 @@ constexpr int kMostShrunkErrors = 2;
 
 struct Finding {
   Symptom symptom;
-  Trial smallest;
+  ExploredCase smallest;
   std::vector<Condition> conditions;
   const CaseResult* result;
 };
 
 // The guard against stale results also judges the halved inputs. Where only those have a verdict on the output, they
 // make the better example: a right kernel passes it, and it names the wrong value and not the guard.
-void halve_if_clearer(Failure& failure, const Runner& runner) {
+void halve_if_clearer(Failure& failure, const DeviceRunner& runner) {
   CaseResult& result = *failure.result;
   const double timeout = runner.options.timeout;
   const auto is_open = [](const CheckResult& check) {
     return check.check == "output" && check.status == Status::inconclusive;
   };
   if (symptom_of(result, timeout).check != "guard" || std::ranges::none_of(result.checks, is_open)) return;
-  Trial halved = failure.trial.halved();
+  ExploredCase halved = failure.explored.halved();
   CaseResult clearer = runner.judge(halved, result.id, timeout);
   if (clearer.status != Status::failed || symptom_of(clearer, timeout).check != "output") return;
-  failure.trial = std::move(halved);
+  failure.explored = std::move(halved);
   result.checks = std::move(clearer.checks);
 }
 
-Finding investigate(const Failure& failure, const Runner& runner) {
+Finding investigate(const Failure& failure, const DeviceRunner& runner) {
   CaseResult& result = *failure.result;
-  Finding finding{symptom_of(result, runner.options.timeout), failure.trial, {}, &result};
+  Finding finding{symptom_of(result, runner.options.timeout), failure.explored, {}, &result};
   Prober prober(runner, result);
-  const Shrunk shrunk = shrink(failure.trial, prober);
+  const Shrunk shrunk = shrink(failure.explored, prober);
   if (prober.confirm(shrunk.smallest)) {
     result.checks = prober.result_of(shrunk.smallest).checks;
     finding.smallest = shrunk.smallest;
     prober.renew();
-    finding.conditions = conditions_of(shrunk, failure.trial, prober);
+    finding.conditions = conditions_of(shrunk, failure.explored, prober);
   } else if (!finding.symptom.hangs) {
     result.message = "it does not fail on every run, so it was not shrunk";
   }
@@ -60,8 +60,8 @@ void mark_duplicate(CaseResult& duplicate, const CaseResult& first) {
 
 }  // namespace
 
-void sort_out_failures(std::vector<Failure> failures, const Runner& runner) {
-  std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.trial.entries(); });
+void sort_out_failures(std::vector<Failure> failures, const DeviceRunner& runner) {
+  std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.explored.entries(); });
   std::vector<Finding> findings;
   std::vector<Symptom> shrunk;
   for (Failure& failure : failures) {
@@ -69,7 +69,7 @@ void sort_out_failures(std::vector<Failure> failures, const Runner& runner) {
     CaseResult& result = *failure.result;
     const Symptom symptom = symptom_of(result, runner.options.timeout);
     auto known = std::ranges::find_if(findings, [&](const Finding& finding) {
-      return finding.symptom == symptom && meets(failure.trial, finding.smallest, finding.conditions);
+      return finding.symptom == symptom && meets(failure.explored, finding.smallest, finding.conditions);
     });
     const int most = symptom.hangs ? 1 : symptom.status == Status::error ? kMostShrunkErrors : kMostShrunkAlike;
     if (known == findings.end() && std::ranges::count(shrunk, symptom) >= most) {
@@ -96,7 +96,7 @@ void sort_out_failures(std::vector<Failure> failures, const Runner& runner) {
       continue;
     }
     if (!runner.options.repro.empty()) {
-      runner.bench.write_repro(found.smallest.realise(result.id, runner.options.seed), runner.device, result);
+      runner.case_runner.write_repro(found.smallest.realise(result.id, runner.options.seed), runner.device, result);
     }
     findings.push_back(std::move(found));
   }

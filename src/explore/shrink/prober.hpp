@@ -17,21 +17,21 @@ struct Symptom {
 
 Symptom symptom_of(const CaseResult& result, double timeout);
 
-// Runs trials on one device.
-struct Runner {
-  const Bench& bench;
+// Runs cases on one device.
+struct DeviceRunner {
+  const CaseRunner& case_runner;
   const RunOptions& options;
   const Observer& observer;
   std::size_t device;
 
-  // A trial whose values its op refuses is skipped.
-  CaseResult judge(const Trial& trial, const std::string& id, double timeout) const;
-  CaseResult skip(const Trial& trial, const std::string& id, std::string reason) const;
+  // A case whose values its op refuses is skipped.
+  CaseResult judge(const ExploredCase& explored, const std::string& id, double timeout) const;
+  CaseResult skip(const ExploredCase& explored, const std::string& id, std::string reason) const;
 };
 
 enum class Probe : std::uint8_t {
   same,     // it fails in the same way
-  faint,    // so too, but by too little to make a convincing example
+  faint,    // it fails in the same way, but by too little to make a convincing example
   absent,   // it passes
   unknown,  // it is not valid, fails otherwise, or was not run
 };
@@ -39,22 +39,22 @@ enum class Probe : std::uint8_t {
 // Tries variants of one failure, each once, within a budget that counts work and not time.
 class Prober {
  public:
-  Prober(const Runner& runner, CaseResult failure);
+  Prober(const DeviceRunner& runner, CaseResult failure);
 
-  Probe probe(const std::optional<Trial>& trial);
-  // The result of a trial that was probed.
-  const CaseResult& result_of(const Trial& trial) const { return results_.at(trial.identity()); }
+  Probe probe(const std::optional<ExploredCase>& explored);
+  // The result of a case that was probed.
+  const CaseResult& result_of(const ExploredCase& explored) const { return results_.at(explored.identity()); }
   // Grants a new budget.
   void renew();
-  // Whether the trial fails again in the same way, with the run's whole time-out.
-  bool confirm(const Trial& trial);
+  // Whether the case fails again in the same way, with the run's whole time-out.
+  bool confirm(const ExploredCase& explored);
 
  private:
-  const Runner& runner_;
+  const DeviceRunner& runner_;
   CaseResult failure_;
   Symptom symptom_;
   double timeout_;
-  std::map<Trial::Identity, CaseResult> results_;
+  std::map<ExploredCase::Identity, CaseResult> results_;
   Index work_left_ = 0;
   int errors_left_ = 0;
 };

@@ -6,16 +6,18 @@
 namespace opvet::explorer {
 namespace {
 
+// One simplification may allow another, so the passes repeat. They seldom change anything after the second.
 constexpr int kMostShrinkPasses = 4;
+// Enough to find an exact limit between two lengths that are 128 apart.
 constexpr int kMostBisections = 7;
 
 class Shrinker {
  public:
-  Shrinker(Trial failing, Prober& prober) : best_(std::move(failing)), prober_(prober) {}
+  Shrinker(ExploredCase failing, Prober& prober) : best_(std::move(failing)), prober_(prober) {}
 
   Shrunk run() {
     using enum ChoiceKind;
-    // Long strides first, since a failing probe may cost a time-out.
+    // Many choices are simplified at once first, since each failing probe may cost a time-out.
     if (!simplify_all({layout, size, pick, attribute, presence, focus, cotangent, order})) {
       simplify_all({order});
       simplify_all({size, pick, attribute, presence});
@@ -34,7 +36,7 @@ class Shrinker {
       merge_axes();
       if (best_.settings() == before) break;
     }
-    Trial uncut = best_;
+    ExploredCase uncut = best_;
     cut_out_failing_values();
     simplify_each(digits);
     return {std::move(uncut), std::move(best_)};
@@ -43,13 +45,13 @@ class Shrinker {
  private:
   // Takes the changes if the failure stays.
   bool attempt(const Settings& changes, AxisEnd end = AxisEnd::head) {
-    std::optional<Trial> trial = best_.with(changes, end);
+    std::optional<ExploredCase> explored = best_.with(changes, end);
     // A choice falls back to its simplest option where it cannot have the one that is set.
-    if (trial && changes.contains({ChoiceKind::dtype}) &&
-        trial->value_of({ChoiceKind::dtype}) != changes.begin()->second)
+    if (explored && changes.contains({ChoiceKind::dtype}) &&
+        explored->value_of({ChoiceKind::dtype}) != changes.begin()->second)
       return false;
-    if (!trial || trial->settings() == best_.settings() || prober_.probe(trial) != Probe::same) return false;
-    best_ = std::move(*trial);
+    if (!explored || explored->settings() == best_.settings() || prober_.probe(explored) != Probe::same) return false;
+    best_ = std::move(*explored);
     return true;
   }
 
@@ -113,7 +115,7 @@ class Shrinker {
   // So the values are pinned, and both ends of each axis are cut away.
   void cut_out_failing_values() {
     const Index entries = best_.entries();
-    Trial unpinned = std::exchange(best_, best_.pinned());
+    ExploredCase unpinned = std::exchange(best_, best_.pinned());
     for (const Choice& axis : choices_of(ChoiceKind::size)) {
       for (const AxisEnd end : {AxisEnd::head, AxisEnd::tail}) {
         const Index length = best_.value_of(axis.key).value_or(0);
@@ -127,27 +129,27 @@ class Shrinker {
     }
   }
 
-  // Where any axis will do, or only a product of lengths counts, the first that is drawn gets it all. Duplicates then
-  // shrink to the same case.
+  // Where only the product of the lengths matters, the first axis gets all of it. Failures of one cause then shrink to
+  // the same case.
   void merge_axes() {
     std::vector<Choice> axes = choices_of(ChoiceKind::size);
     for (std::size_t to = 0; to < axes.size(); ++to) {
       for (std::size_t from = to + 1; from < axes.size(); ++from) {
         if (axes[to].value == 0 || axes[from].value == 1) continue;
         const Settings merged{{axes[to].key, axes[to].value * axes[from].value}, {axes[from].key, 1}};
-        const std::optional<Trial> trial = best_.with(merged);
-        if (!trial || trial->entries() > 2 * best_.entries() || !attempt(merged)) continue;
+        const std::optional<ExploredCase> explored = best_.with(merged);
+        if (!explored || explored->entries() > 2 * best_.entries() || !attempt(merged)) continue;
         axes[to].value *= std::exchange(axes[from].value, 1);
       }
     }
   }
 
-  Trial best_;
+  ExploredCase best_;
   Prober& prober_;
 };
 
 }  // namespace
 
-Shrunk shrink(Trial failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
+Shrunk shrink(ExploredCase failing, Prober& prober) { return Shrinker(std::move(failing), prober).run(); }
 
 }  // namespace opvet::explorer

@@ -55,7 +55,7 @@ class CatalogueSubject : public Subject {
  public:
   explicit CatalogueSubject(const Op& described) : op_(described) {}
 
-  Sketch sketch(Chooser& chooser, DType dtype) const override {
+  CaseOutline outline(Chooser& chooser, DType dtype) const override {
     ChosenDraw draw(chooser);
     for (const Attribute& attribute : op_.attrs) {
       const std::vector<AttrValue> values = listed_values(attribute);
@@ -65,25 +65,25 @@ class CatalogueSubject : public Subject {
     }
     op_.draw(draw);
 
-    Sketch sketch{.keys = {{"name", name}, {"op", op}, {"dtype", name_of(dtype)}}};
-    Graph& graph = sketch.graph;
+    CaseOutline outline{.keys = {{"name", name}, {"op", op}, {"dtype", name_of(dtype)}}};
+    Graph& graph = outline.graph;
     ValueIds operands;
     for (const Operand& input : op_.inputs) {
       const bool is_absent = input.optional && chooser.between(ChoiceKind::presence, input.name, 0, 1) == 0;
       const Shape& shape = draw.shape_of(input.name);
       operands.push_back(is_absent ? kAbsent : graph.add_input(input.name, {input.dtype.value_or(dtype), shape}));
-      if (!is_absent) sketch.keys["inputs"][input.name]["shape"] = shape;
+      if (!is_absent) outline.keys["inputs"][input.name]["shape"] = shape;
     }
     graph.results = graph.add_op(op_, operands, draw.attrs());
-    for (const Attrs::Item& item : draw.attrs().items()) sketch.keys["attrs"][item.first] = attr_json(item.second);
-    sketch.keys["checks"] = all_checks(graph);
+    for (const Attrs::Item& item : draw.attrs().items()) outline.keys["attrs"][item.first] = attr_json(item.second);
+    outline.keys["checks"] = all_checks(graph);
 
     const Signature signature = signature_of(graph, graph.nodes[0]);
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (operands[i] == kAbsent) continue;
-      sketch.traits.push_back({op_.needs_of(signature, i), op_.inputs[i].domain, op_.inputs[i].specials});
+      outline.traits.push_back({op_.needs_of(signature, i), op_.inputs[i].domain, op_.inputs[i].specials});
     }
-    return sketch;
+    return outline;
   }
 
  private:

@@ -49,9 +49,9 @@ double with_four_bits(double value) {
 
 }  // namespace
 
-std::optional<Trial> Trial::make(const Subject& subject, Chooser chooser) {
+std::optional<ExploredCase> ExploredCase::make(const Subject& subject, Chooser chooser) {
   try {
-    return Trial(subject, chooser);
+    return ExploredCase(subject, chooser);
   } catch (const OpError&) {
     return std::nullopt;
   } catch (const InputError&) {
@@ -59,21 +59,21 @@ std::optional<Trial> Trial::make(const Subject& subject, Chooser chooser) {
   }
 }
 
-Trial::Trial(const Subject& subject, Chooser& chooser) : subject_(&subject) {
+ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser) : subject_(&subject) {
   std::vector<Index> dtypes(subject.dtypes.size());
   std::ranges::transform(subject.dtypes, dtypes.begin(), [](DType dtype) { return static_cast<Index>(dtype); });
-  sketch_ = subject.sketch(chooser, static_cast<DType>(chooser.among(ChoiceKind::dtype, "", dtypes)));
+  outline_ = subject.outline(chooser, static_cast<DType>(chooser.among(ChoiceKind::dtype, "", dtypes)));
   choose_inputs(chooser);
   choose_checks(chooser);
   has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
   choices_ = chooser.take_record();
 }
 
-void Trial::choose_inputs(Chooser& chooser) {
+void ExploredCase::choose_inputs(Chooser& chooser) {
   for (std::size_t i = 0; i < graph().inputs.size(); ++i) {
     const std::string& name = graph().name_of(graph().inputs[i]);
     const TensorType& type = graph().type_of(graph().inputs[i]);
-    const InputTraits& traits = sketch_.traits[i];
+    const InputTraits& traits = outline_.traits[i];
     std::vector<Index> profiles;
     for (Index profile = 0; profile < static_cast<Index>(kProfileCount); ++profile) {
       if (suits(static_cast<Profile>(profile), traits, type)) profiles.push_back(profile);
@@ -82,13 +82,13 @@ void Trial::choose_inputs(Chooser& chooser) {
     const InputPlan plan{
         static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
         static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layout_options(type.shape, may_repeat)))};
-    if (plan.layout != Layout::contiguous) sketch_.keys["inputs"][name]["layout"] = name_of(plan.layout);
+    if (plan.layout != Layout::contiguous) outline_.keys["inputs"][name]["layout"] = name_of(plan.layout);
     inputs_.push_back(plan);
   }
 }
 
-void Trial::choose_checks(Chooser& chooser) {
-  SpecJson& checks = sketch_.keys["checks"];
+void ExploredCase::choose_checks(Chooser& chooser) {
+  SpecJson& checks = outline_.keys["checks"];
   const Index entries = input_entries();
   const bool has_second = checks.contains("hessian") || checks.contains("third_order");
   const Index least = checks.contains("output") || checks.contains("properties") ? 0 : checks.contains("grad") ? 1 : 2;
@@ -106,18 +106,18 @@ void Trial::choose_checks(Chooser& chooser) {
   choose_cotangents(chooser);
 }
 
-void Trial::choose_cotangents(Chooser& chooser) {
-  SpecJson& grad = sketch_.keys["checks"]["grad"];
+void ExploredCase::choose_cotangents(Chooser& chooser) {
+  SpecJson& grad = outline_.keys["checks"]["grad"];
   const bool has_one_sign = chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1;
   const auto holds = [&](Profile profile) { return std::ranges::count(inputs_, profile, &InputPlan::profile) > 0; };
   // Extremes in both the values and the cotangents would overflow in right kernels, and so would any scale in float16.
   // A tolerance that the user fixed suits one scale only.
   const bool is_mild = std::ranges::all_of(inputs_, [](const InputPlan& in) { return highest_order(in.profile) == 2; });
-  const auto is_fixed = [](const InputTraits& traits) { return traits.reach == Reach::mild; };
+  const auto is_fixed = [](const InputTraits& traits) { return traits.range == ValueRange::mild; };
   const auto is_float16 = [](const auto& value) { return value.type && value.type->dtype == DType::float16; };
-  const Index scales = !is_mild || std::ranges::any_of(sketch_.traits, is_fixed) ? 0
-                       : std::ranges::any_of(graph().values, is_float16)         ? 1
-                                                                                 : 3;
+  const Index scales = !is_mild || std::ranges::any_of(outline_.traits, is_fixed) ? 0
+                       : std::ranges::any_of(graph().values, is_float16)          ? 1
+                                                                                  : 3;
   const auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
   if (holds(Profile::near_limit) || holds(Profile::near_lowest)) {
     // A backward kernel may multiply by its cotangent first or last, and neither order should overflow.
@@ -135,14 +135,14 @@ void Trial::choose_cotangents(Chooser& chooser) {
 }
 
 // A backward pass may take other paths when some of its results are not wanted, or some cotangents are absent.
-void Trial::choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) {
-  SpecJson& grad = sketch_.keys["checks"]["grad"];
+void ExploredCase::choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) {
+  SpecJson& grad = outline_.keys["checks"]["grad"];
   if (values.size() < 2 || grad.contains(option) || !subject_->spec.empty()) return;
   const Index focus = chooser.between(ChoiceKind::focus, option, 0, std::ssize(values));
   if (focus > 0) grad[option] = SpecJson::array({graph().name_of(values[focus - 1])});
 }
 
-ValueIds Trial::differentiable_inputs() const {
+ValueIds ExploredCase::differentiable_inputs() const {
   const Op* op = graph().nodes.size() == 1 ? op_of(graph().nodes[0]) : nullptr;
   ValueIds inputs = op == nullptr ? graph().inputs : graph().nodes[0].inputs;
   for (std::size_t i = 0; op != nullptr && i < inputs.size(); ++i) {
@@ -152,13 +152,13 @@ ValueIds Trial::differentiable_inputs() const {
   return inputs;
 }
 
-Index Trial::input_entries() const {
+Index ExploredCase::input_entries() const {
   Index entries = 0;
   for (const ValueId input : graph().inputs) entries += count_of(graph().type_of(input).shape);
   return entries;
 }
 
-Index Trial::unusual_entries() const {
+Index ExploredCase::unusual_entries() const {
   Index entries = 0;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].profile != Profile::plain) entries += count_of(graph().type_of(graph().inputs[i]).shape);
@@ -166,22 +166,22 @@ Index Trial::unusual_entries() const {
   return entries;
 }
 
-Index Trial::depth() const {
+Index ExploredCase::longest_reduction() const {
   const Node& node = graph().nodes[0];
   const Op* op = graph().nodes.size() == 1 ? op_of(node) : nullptr;
-  Index depth = 0;
+  Index longest_reduction = 0;
   for (const ValueId input : differentiable_inputs()) {
     Shape shape = graph().type_of(input).shape;
     if (op != nullptr && op->parallel_axes) {
       const std::size_t place = std::ranges::find(node.inputs, input) - node.inputs.begin();
       for (const ParallelAxis axis : op->parallel_axes(signature_of(graph(), node), place)) shape[axis.input_axis] = 1;
     }
-    depth = std::max(depth, count_of(shape));
+    longest_reduction = std::max(longest_reduction, count_of(shape));
   }
-  return depth;
+  return longest_reduction;
 }
 
-Index Trial::fan_out() const {
+Index ExploredCase::fan_out() const {
   const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
   Index fan_out = 0;
   for (const ValueId input : result ? differentiable_inputs() : ValueIds()) {
@@ -190,27 +190,27 @@ Index Trial::fan_out() const {
   return fan_out;
 }
 
-std::string Trial::focus_name(const std::string& option) const {
-  return sketch_.keys.at("checks").at("grad").at(option).at(0);
+std::string ExploredCase::focus_name(const std::string& option) const {
+  return outline_.keys.at("checks").at("grad").at(option).at(0);
 }
 
-Settings Trial::settings() const {
+Settings ExploredCase::settings() const {
   Settings settings;
   for (const Choice& choice : choices_) settings[choice.key] = choice.value;
   return settings;
 }
 
-std::optional<Index> Trial::value_of(const ChoiceKey& key) const {
+std::optional<Index> ExploredCase::value_of(const ChoiceKey& key) const {
   const auto found = std::ranges::find(choices_, key, &Choice::key);
   return found == choices_.end() ? std::nullopt : std::optional(found->value);
 }
 
-Index Trial::entries() const { return static_cast<Index>(entries_of(graph())); }
+Index ExploredCase::entries() const { return static_cast<Index>(entries_of(graph())); }
 
-std::optional<Trial> Trial::with(const Settings& changes, AxisEnd end) const {
+std::optional<ExploredCase> ExploredCase::with(const Settings& changes, AxisEnd end) const {
   Settings all = changes;
   all.merge(settings());
-  std::optional<Trial> changed = make(*subject_, Chooser(all));
+  std::optional<ExploredCase> changed = make(*subject_, Chooser(all));
   if (!changed) return changed;
   changed->cutouts_ = cutouts_;
   changed->is_halved_ = is_halved_;
@@ -221,8 +221,8 @@ std::optional<Trial> Trial::with(const Settings& changes, AxisEnd end) const {
   return changed;
 }
 
-Trial Trial::pinned() const {
-  Trial copy = *this;
+ExploredCase ExploredCase::pinned() const {
+  ExploredCase copy = *this;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Shape shape = distinct_shape(i);
     copy.cutouts_.try_emplace(graph().name_of(graph().inputs[i]), Cutout{shape, Shape(shape.size())});
@@ -230,7 +230,7 @@ Trial Trial::pinned() const {
   return copy;
 }
 
-Trial Trial::packed() const {
+ExploredCase ExploredCase::packed() const {
   Settings layouts;
   for (const Choice& choice : choices_) {
     if (choice.key.kind == ChoiceKind::layout) layouts[choice.key] = choice.simplest();
@@ -238,29 +238,29 @@ Trial Trial::packed() const {
   return with(layouts).value_or(*this);
 }
 
-Trial Trial::halved() const {
-  Trial copy = *this;
+ExploredCase ExploredCase::halved() const {
+  ExploredCase copy = *this;
   copy.is_halved_ = true;
   return copy;
 }
 
-bool Trial::is_as_given() const {
+bool ExploredCase::is_as_given() const {
   return dtype() == subject_->given_dtype && unusual_entries() == 0 &&
          std::ranges::all_of(subject_->own_sizes(),
                              [&](const auto& size) { return value_of(size.first) == size.second; });
 }
 
 // Only the first slice of a broadcast input counts, so that must hold the profile.
-Shape Trial::distinct_shape(std::size_t input) const {
+Shape ExploredCase::distinct_shape(std::size_t input) const {
   Shape shape = graph().type_of(graph().inputs[input]).shape;
   if (inputs_[input].layout == Layout::broadcast) shape[0] = 1;
   return shape;
 }
 
-Tensor Trial::values_of(std::size_t input, const std::string& id, std::uint64_t seed) const {
+Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::uint64_t seed) const {
   const std::string& name = graph().name_of(graph().inputs[input]);
   const TensorType& type = graph().type_of(graph().inputs[input]);
-  const InputTraits& traits = sketch_.traits[input];
+  const InputTraits& traits = outline_.traits[input];
   const Shape shape = distinct_shape(input);
   const auto cutout = cutouts_.find(name);
   // A part of a matrix lacks the properties of the whole.
@@ -281,8 +281,8 @@ Tensor Trial::values_of(std::size_t input, const std::string& id, std::uint64_t 
   return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
 }
 
-Case Trial::realise(const std::string& id, std::uint64_t seed) const {
-  SpecJson keys = sketch_.keys;
+Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
+  SpecJson keys = outline_.keys;
   keys["name"] = id;
   Tensors inputs;
   for (const ValueId input : graph().inputs) {
@@ -298,7 +298,7 @@ Case Trial::realise(const std::string& id, std::uint64_t seed) const {
   return spec;
 }
 
-std::string Trial::text(const std::string& id, std::uint64_t seed) const {
+std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const {
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const TensorType& type = graph().type_of(graph().inputs[i]);
@@ -311,7 +311,7 @@ std::string Trial::text(const std::string& id, std::uint64_t seed) const {
     parts.push_back(std::move(part));
   }
   if (is_halved_) parts.emplace_back("inputs halved");
-  const SpecJson attrs = sketch_.keys.value("attrs", SpecJson());
+  const SpecJson attrs = outline_.keys.value("attrs", SpecJson());
   for (const auto& item : attrs.items()) parts.push_back(item.key() + "=" + item.value().dump());
   return fmt::format("{}", fmt::join(parts, ", "));
 }

@@ -10,16 +10,16 @@ namespace opvet::explorer {
 enum class AxisEnd : std::uint8_t { head, tail };
 
 // One case of a subject with all its choices made, and no values yet.
-class Trial {
+class ExploredCase {
  public:
   // Nothing where the choices make no valid case.
-  static std::optional<Trial> make(const Subject& subject, Chooser chooser);
+  static std::optional<ExploredCase> make(const Subject& subject, Chooser chooser);
 
   const Subject& subject() const { return *subject_; }
-  const Graph& graph() const { return sketch_.graph; }
+  const Graph& graph() const { return outline_.graph; }
   const std::vector<Choice>& choices() const { return choices_; }
   Settings settings() const;
-  // Equal for trials that make the same case.
+  // Equal for cases that make the same case.
   using Identity = std::tuple<Settings, std::map<std::string, Cutout>, bool>;
   Identity identity() const { return {settings(), cutouts_, is_halved_}; }
   std::optional<Index> value_of(const ChoiceKey& key) const;
@@ -29,20 +29,20 @@ class Trial {
   // Of the inputs whose values are not plain.
   Index unusual_entries() const;
   // The most entries of one input that the op may combine, as in the sums of the forward pass.
-  Index depth() const;
+  Index longest_reduction() const;
   // The most results for each entry of one input, as in the sums of the backward pass.
   Index fan_out() const;
   // The input or result that a focus above 0 stands for.
   std::string focus_name(const std::string& option) const;
 
   // The same but for these choices. `end` says which part of an axis keeps its values, once they are pinned.
-  std::optional<Trial> with(const Settings& changes, AxisEnd end = AxisEnd::head) const;
+  std::optional<ExploredCase> with(const Settings& changes, AxisEnd end = AxisEnd::head) const;
   // The same case, whose smaller variants are parts of it and get no new values.
-  Trial pinned() const;
+  ExploredCase pinned() const;
   // The same with every input contiguous.
-  Trial packed() const;
+  ExploredCase packed() const;
   // The same with every float input halved, and so are its variants.
-  Trial halved() const;
+  ExploredCase halved() const;
   // Whether it has the sizes, the dtype and the kind of values of the user's case.
   bool is_as_given() const;
   // Its values depend on the seed and the id. Throws InputError.
@@ -56,7 +56,7 @@ class Trial {
     Layout layout = Layout::contiguous;
   };
 
-  Trial(const Subject& subject, Chooser& chooser);
+  ExploredCase(const Subject& subject, Chooser& chooser);
   void choose_inputs(Chooser& chooser);
   void choose_checks(Chooser& chooser);
   void choose_cotangents(Chooser& chooser);
@@ -67,7 +67,7 @@ class Trial {
   Tensor values_of(std::size_t input, const std::string& id, std::uint64_t seed) const;
 
   const Subject* subject_;
-  Sketch sketch_;
+  CaseOutline outline_;
   std::vector<InputPlan> inputs_;
   bool has_few_digits_ = false;
   bool is_halved_ = false;

@@ -118,9 +118,9 @@ class GivenSubject : public Subject {
     if (given.checks.by_default) keys_["checks"] = all_checks(given.graph);
     const bool has_model = !given.is_user_op || given.definition;
     const Graph& graph = given.definition ? *given.definition : given.graph;
-    reach_ = has_fixed_tolerance(keys_)               ? Reach::mild
-             : has_model && !has_inner_demands(graph) ? Reach::full
-                                                      : Reach::wide;
+    range_ = has_fixed_tolerance(keys_)               ? ValueRange::mild
+             : has_model && !has_inner_demands(graph) ? ValueRange::full
+                                                      : ValueRange::wide;
     is_hinted_ = !has_model || has_inner_demands(graph);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const InputRecipe& recipe = given.inputs[i];
@@ -139,21 +139,22 @@ class GivenSubject : public Subject {
     return sizes;
   }
 
-  Sketch sketch(Chooser& chooser, DType dtype) const override {
+  CaseOutline outline(Chooser& chooser, DType dtype) const override {
     NewLengths lengths = lengths_;
     for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
-    Sketch sketch{.keys = keys_};
-    sketch.keys["dtype"] = name_of(dtype);
+    CaseOutline outline{.keys = keys_};
+    outline.keys["dtype"] = name_of(dtype);
     for (const InputRecipe& recipe : given_.inputs) {
       Shape shape = recipe.type.shape;
       for (Index& length : shape) length = length > 1 ? lengths.at(length) : length;
-      SpecJson& input = sketch.keys["inputs"][recipe.name] = {{"shape", shape}};
+      SpecJson& input = outline.keys["inputs"][recipe.name] = {{"shape", shape}};
       if (recipe.type.dtype != main_dtype(given_)) input["dtype"] = name_of(recipe.type.dtype);
     }
-    Case varied = case_from_keys(sketch.keys);
-    sketch.graph = std::move(varied.definition ? *varied.definition : varied.graph);
-    for (std::size_t i = 0; i < given_.inputs.size(); ++i) sketch.traits.push_back(traits_of(sketch.graph, i, lengths));
-    return sketch;
+    Case varied = case_from_keys(outline.keys);
+    outline.graph = std::move(varied.definition ? *varied.definition : varied.graph);
+    for (std::size_t i = 0; i < given_.inputs.size(); ++i)
+      outline.traits.push_back(traits_of(outline.graph, i, lengths));
+    return outline;
   }
 
  private:
@@ -162,7 +163,7 @@ class GivenSubject : public Subject {
     InputTraits traits{.needs = {Operand().fill},
                        .domain = is_hinted_ ? hinted_domain(ranges_[input]) : Interval(),
                        .specials = Specials::all,
-                       .reach = reach_,
+                       .range = range_,
                        .sample = samples_[input]};
     add_demands(graph, graph.inputs[input], traits);
     Needs& needs = traits.needs;
@@ -172,7 +173,7 @@ class GivenSubject : public Subject {
         needs.fill = recipe.type.dtype == DType::boolean ? Fill{Distribution::integers, 0, 1}
                                                          : index_fill(ranges_[input], lengths);
       }
-      return {.needs = needs, .reach = reach_, .sample = lengths == lengths_ ? traits.sample : Tensor()};
+      return {.needs = needs, .range = range_, .sample = lengths == lengths_ ? traits.sample : Tensor()};
     }
     // The range of a user's source suits the matrices of that size alone.
     if (!traits.sample && !needs.is_matrix) {
@@ -186,7 +187,7 @@ class GivenSubject : public Subject {
 
   Case given_;
   SpecJson keys_;
-  Reach reach_ = Reach::full;
+  ValueRange range_ = ValueRange::full;
   bool is_hinted_ = false;
   NewLengths lengths_;
   std::vector<Interval> ranges_;
@@ -216,7 +217,7 @@ std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs)
   subject->spec = given.spec;
   subject->dtypes = dtypes_of_given(given);
   subject->given_dtype = main_dtype(given);
-  subject->is_opaque = given.is_user_op && !given.definition;
+  subject->lacks_definition = given.is_user_op && !given.definition;
   return subject;
 }
 

@@ -11,7 +11,7 @@
 namespace opvet::explorer {
 
 // A case as far as its shapes and attributes.
-struct Sketch {                     // NOLINT(bugprone-exception-escape): the check misreads the JSON library's move
+struct CaseOutline {                // NOLINT(bugprone-exception-escape): the check misreads the JSON library's move
   SpecJson keys;                    // of a spec's case: each input is an object, and `checks` has all that may run
   Graph graph;                      // for a user's op with a definition, that
   std::vector<InputTraits> traits;  // one for each of graph.inputs
@@ -23,7 +23,7 @@ class Subject {
   virtual ~Subject() = default;
 
   // Throws OpError or InputError for choices that make no valid case.
-  virtual Sketch sketch(Chooser& chooser, DType dtype) const = 0;
+  virtual CaseOutline outline(Chooser& chooser, DType dtype) const = 0;
   // Sizes that are known to be valid. Without them, any sizes are.
   virtual Settings own_sizes() const { return {}; }
 
@@ -33,7 +33,7 @@ class Subject {
   std::filesystem::path spec;  // empty for the catalogue
   std::vector<DType> dtypes;
   std::optional<DType> given_dtype;
-  bool is_opaque = false;  // a user's op without a definition
+  bool lacks_definition = false;  // a user's op without a definition
 };
 
 std::unique_ptr<Subject> catalogue_subject(const Op& op);

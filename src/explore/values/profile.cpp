@@ -12,50 +12,50 @@ namespace {
 
 struct ProfileFacts {
   std::string_view phrase;
-  Reach reach;
+  ValueRange range;
   int order;
 };
 
 // In the order of Profile.
 constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
-    {"plain values", Reach::mild, 2},
-    {"only positive values", Reach::mild, 2},
-    {"only negative values", Reach::mild, 2},
-    {"values that rise along each axis", Reach::mild, 2},
-    {"values up to ±20", Reach::wide, 2},
-    {"values in the hundreds", Reach::wide, 1},
-    {"values with a large positive offset", Reach::wide, 1},
-    {"values with a large negative offset", Reach::wide, 1},
-    {"a few values far above the rest", Reach::wide, 1},
-    {"values of very different scales", Reach::full, 1},
-    {"rows or matrices of very different scales", Reach::wide, 1},
-    {"small values", Reach::wide, 1},
-    {"values whose squares underflow", Reach::full, 1},
-    {"values near the least normal number", Reach::full, 1},
-    {"values whose squares overflow", Reach::full, 1},
-    {"values near the largest finite number", Reach::full, 1},
-    {"exact zeros", Reach::mild, 1},
-    {"only zeros", Reach::wide, 1},
-    {"ties", Reach::mild, 1},
-    {"one value throughout", Reach::wide, 1},
-    {"edge values", Reach::full, 1},
-    {"values near the edges of its domain", Reach::full, 1},
-    {"values outside its domain", Reach::full, 0},
-    {"NaN", Reach::full, 0},
-    {"+inf", Reach::full, 0},
-    {"-inf", Reach::full, 1},
-    {"runs of -inf", Reach::full, 1},
-    {"a singular matrix", Reach::full, 1},
-    {"an ill-conditioned matrix", Reach::full, 1},
-    {"a matrix with repeated singular values", Reach::full, 1},
-    {"a diagonal matrix", Reach::mild, 1},
-    {"a matrix that needs pivoting", Reach::mild, 1},
-    {"negative values on its diagonal", Reach::mild, 2},
-    {"numbers in its unused triangle", Reach::mild, 2},
-    {"NaN in its unused triangle", Reach::full, 1},
-    {"values near the lowest finite number", Reach::full, 1},
-    {"sorted values", Reach::mild, 1},
-    {"only edge values", Reach::full, 1},
+    {"plain values", ValueRange::mild, 2},
+    {"only positive values", ValueRange::mild, 2},
+    {"only negative values", ValueRange::mild, 2},
+    {"values that rise along each axis", ValueRange::mild, 2},
+    {"values up to ±20", ValueRange::wide, 2},
+    {"values in the hundreds", ValueRange::wide, 1},
+    {"values with a large positive offset", ValueRange::wide, 1},
+    {"values with a large negative offset", ValueRange::wide, 1},
+    {"a few values far above the rest", ValueRange::wide, 1},
+    {"values of very different scales", ValueRange::full, 1},
+    {"rows or matrices of very different scales", ValueRange::wide, 1},
+    {"small values", ValueRange::wide, 1},
+    {"values whose squares underflow", ValueRange::full, 1},
+    {"values near the least normal number", ValueRange::full, 1},
+    {"values whose squares overflow", ValueRange::full, 1},
+    {"values near the largest finite number", ValueRange::full, 1},
+    {"exact zeros", ValueRange::mild, 1},
+    {"only zeros", ValueRange::wide, 1},
+    {"ties", ValueRange::mild, 1},
+    {"one value throughout", ValueRange::wide, 1},
+    {"edge values", ValueRange::full, 1},
+    {"values near the edges of its domain", ValueRange::full, 1},
+    {"values outside its domain", ValueRange::full, 0},
+    {"NaN", ValueRange::full, 0},
+    {"+inf", ValueRange::full, 0},
+    {"-inf", ValueRange::full, 1},
+    {"runs of -inf", ValueRange::full, 1},
+    {"a singular matrix", ValueRange::full, 1},
+    {"an ill-conditioned matrix", ValueRange::full, 1},
+    {"a matrix with repeated singular values", ValueRange::full, 1},
+    {"a diagonal matrix", ValueRange::mild, 1},
+    {"a matrix that needs pivoting", ValueRange::mild, 1},
+    {"negative values on its diagonal", ValueRange::mild, 2},
+    {"numbers in its unused triangle", ValueRange::mild, 2},
+    {"NaN in its unused triangle", ValueRange::full, 1},
+    {"values near the lowest finite number", ValueRange::full, 1},
+    {"sorted values", ValueRange::mild, 1},
+    {"only edge values", ValueRange::full, 1},
 }};
 
 const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
@@ -158,7 +158,7 @@ int highest_order(Profile profile) { return facts_of(profile).order; }
 
 bool suits(Profile profile, const InputTraits& traits, const TensorType& type) {
   if (profile == Profile::plain) return true;
-  if (facts_of(profile).reach > traits.reach) return false;
+  if (facts_of(profile).range > traits.range) return false;
   if (!is_float(type.dtype)) {
     return profile == Profile::constant || profile == Profile::sorted ||
            (profile == Profile::edges && !traits.needs.landmarks.empty());

@@ -51,15 +51,16 @@ inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::o
 
 inline int first_edition_with(Profile profile) { return profile < Profile::near_lowest ? 1 : 2; }
 
-// How far values may stray from the plain ones before the verdict on them cannot be trusted.
-enum class Reach : std::uint8_t { mild, wide, full };
+// How far values may stray from the plain ones: `mild` under a tolerance that the user fixed, `wide` where nothing
+// tells the op's domain, and `full` otherwise.
+enum class ValueRange : std::uint8_t { mild, wide, full };
 
 // What is known of the values that one input takes.
 struct InputTraits {
   Needs needs;
   Interval domain;
   Specials specials = Specials::none;
-  Reach reach = Reach::full;
+  ValueRange range = ValueRange::full;
   Tensor sample;  // the user's own values, which then are the plain ones
 };
 

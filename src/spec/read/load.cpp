@@ -80,11 +80,11 @@ void refuse_shared_ids(const std::vector<Case>& earlier, const std::vector<Case>
 
 }  // namespace
 
-std::vector<Case> load_specs(const std::vector<fs::path>& paths, const StoredTypeReader& stored_type, int threads) {
+std::vector<Case> load_specs(const std::vector<fs::path>& paths, const StoredTypeReader& stored_type) {
   std::vector<Case> cases;
   std::set<fs::path> suites;
   for (const fs::path& file : spec_files(paths)) {
-    std::vector<Case> loaded = parse_spec(read_spec_text(file), file, stored_type, threads);
+    std::vector<Case> loaded = parse_spec(read_spec_text(file), file, stored_type);
     if (!suites.insert(file.stem()).second) refuse_shared_ids(cases, loaded);
     if (cases.empty()) std::swap(cases, loaded);
     cases.insert(cases.end(), std::move_iterator(loaded.begin()), std::move_iterator(loaded.end()));

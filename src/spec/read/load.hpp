@@ -12,11 +12,10 @@ namespace opvet {
 using StoredTypeReader = std::function<TensorType(const std::filesystem::path& path, const std::string& dataset)>;
 
 // Every case of these files, and of the spec files below these folders, in a stable order.
-std::vector<Case> load_specs(const std::vector<std::filesystem::path>& paths, const StoredTypeReader& stored_type = {},
-                             int threads = 1);
+std::vector<Case> load_specs(const std::vector<std::filesystem::path>& paths, const StoredTypeReader& stored_type = {});
 
 // The cases of a spec's text. `path` gives the suite's name, and the folder that relative paths start from.
 std::vector<Case> parse_spec(std::string_view text, const std::filesystem::path& path,
-                             const StoredTypeReader& stored_type = {}, int threads = 1);
+                             const StoredTypeReader& stored_type = {});
 
 }  // namespace opvet

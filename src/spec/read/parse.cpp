@@ -123,8 +123,8 @@ void refuse_duplicate_ids(const std::vector<Case>& cases) {
   }
 }
 
-std::vector<Case> read_spec(const Field& root, SpecContext context, int threads) {
-  constexpr std::size_t kCasesAThread = 200;  // fewer take less time than starting one
+std::vector<Case> read_spec(const Field& root, SpecContext context) {
+  constexpr std::size_t kCasesPerThread = 200;  // fewer take less time than starting one
   check_outline(root);
   if (const auto reference = root.find("reference")) context.reference = context.path.parent_path() / reference->name();
   const std::string suite = context.path.stem();
@@ -138,7 +138,7 @@ std::vector<Case> read_spec(const Field& root, SpecContext context, int threads)
     cases[place] = {.suite = suite, .spec = context.path, .reference = context.reference};
     read_case(*numbers[place].first, numbers[place].second, context, cases[place]);
   };
-  parallel_for(cases.size(), std::min<int>(threads, cases.size() / kCasesAThread), read, [] { return false; });
+  parallel_for(cases.size(), cases.size() / kCasesPerThread, read);
   refuse_duplicate_ids(cases);
   return cases;
 }
@@ -146,12 +146,11 @@ std::vector<Case> read_spec(const Field& root, SpecContext context, int threads)
 }  // namespace
 
 std::vector<Case> parse_spec(std::string_view text, const std::filesystem::path& path,
-                             const StoredTypeReader& stored_type, int threads) {
+                             const StoredTypeReader& stored_type) {
   StoredTypes types(stored_type);
   try {
     const SpecJson root = parse_spec_json(text);
-    return read_spec(Field(root, ""), {.path = path, .stored_type = stored_type ? std::ref(types) : stored_type},
-                     threads);
+    return read_spec(Field(root, ""), {.path = path, .stored_type = stored_type ? std::ref(types) : stored_type});
   } catch (const SpecFault& fault) {
     throw InputError(
         fmt::format("{}: {}{}{}", path.string(), fault.place, fault.place.empty() ? "" : ": ", fault.what()));

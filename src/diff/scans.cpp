@@ -1,4 +1,4 @@
-#include "diff/survey.hpp"
+#include "diff/scans.hpp"
 
 #include <algorithm>
 #include <bit>

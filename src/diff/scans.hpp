@@ -4,7 +4,7 @@
 
 #include "spec/case.hpp"
 
-// Quick looks at datasets, in any order of their entries.
+// Single passes over the entries of a dataset, which may come in any order.
 namespace opvet {
 
 // The largest error among the entries that are outside the bound, or else 0. Infinite where one is not finite.
