@@ -75,7 +75,8 @@ TEST_F(Store, EveryBitOfACaseComesBack) {
   std::mt19937 random(1);
   StoredCase stored{
       .seed = ~std::uint64_t{0}, .device = "cpu \xff", .failures = {{"grad", "crash", "a\nb"}, {"", "", ""}}};
-  for (const DType dtype : kAllDTypes) {
+  for (const DTypeTraits& traits : kDTypes) {
+    const DType dtype = traits.dtype;
     for (const Shape& shape : std::vector<Shape>{{}, {0}, {2, 0, 3}, {40, 50}}) {
       Tensor tensor(dtype, shape);
       for (std::byte& byte : tensor.bytes()) byte = std::byte(random() % (dtype == DType::boolean ? 2 : 256));

@@ -19,9 +19,8 @@ using Take = std::function<void(const std::string&)>;
 
 DType dtype_named(const std::string& text) {
   if (const auto dtype = parse_dtype(text)) return *dtype;
-  std::vector<std::string_view> names(kAllDTypes.size());
-  std::ranges::transform(kAllDTypes, names.begin(), [](DType dtype) { return name_of(dtype); });
-  throw InputError(fmt::format("--dtype must be one of {}, not \"{}\"", fmt::join(names, ", "), text));
+
+  throw InputError(fmt::format("--dtype must be one of {}, not \"{}\"", fmt::join(dtype_names(), ", "), text));
 }
 
 template <class Item>

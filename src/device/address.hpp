@@ -8,7 +8,16 @@
 
 namespace opvet {
 
-enum class DeviceKind : std::uint8_t { cpu, reference, cuda, plugin, python, framework, recording };
+// The Python worker knows these by their values.
+enum class DeviceKind : std::uint8_t {
+  cpu = 0,
+  reference = 1,
+  cuda = 2,
+  plugin = 3,
+  python = 4,
+  framework = 5,
+  recording = 6
+};
 
 // What `--device [NAME=]D` says.
 struct DeviceAddress {

@@ -8,13 +8,14 @@
 
 namespace opvet {
 
+// The Python worker knows these by their values.
 enum class Fault : std::uint8_t {
-  unsupported,  // no such kernel, dtype or derivative: a skip
-  exception,    // the kernel raised, or returned an error
-  crash,        // its worker died, or must be restarted
-  timeout,
-  malformed,  // a result of the wrong count, dtype or shape
-  guard,      // an unwritten output, a write out of bounds, or a changed input
+  unsupported = 0,  // no such kernel, dtype or derivative: a skip
+  exception = 1,    // the kernel raised, or returned an error
+  crash = 2,        // its worker died, or must be restarted
+  timeout = 3,
+  malformed = 4,  // a result of the wrong count, dtype or shape
+  guard = 5,      // an unwritten output, a write out of bounds, or a changed input
 };
 
 // Why a device gave no value. The message names the kernel and the cause, with a signal or a traceback if there is one.

@@ -34,7 +34,8 @@ struct OpCoverage {
 
   std::string text() const {
     std::vector<std::string> shares;
-    for (const DType dtype : kAllDTypes) {
+    for (const DTypeTraits& traits : kDTypes) {
+      const DType dtype = traits.dtype;
       const auto found = dtypes.find(std::string(name_of(dtype)));
       if (found == dtypes.end()) continue;
       shares.push_back(fmt::format("{} {}/{}", found->first, found->second.judged, found->second.made));

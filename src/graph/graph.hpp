@@ -20,20 +20,21 @@ struct Value {
   std::optional<TensorType> type;  // unknown for the results of a user's own op
 };
 
+// The Python worker knows these by their values.
 enum class NodeKind : std::uint8_t {
   // `op` applied to `inputs`, which for a catalogue op are in its order, with kAbsent for each one left out.
-  op,
+  op = 0,
   // A vector-Jacobian product. Inputs: n values, their n cotangents, then the values to differentiate by, each of
   // which has one output. A value that the first n do not depend on gets zeros.
-  gradient,
+  gradient = 1,
   // The remaining kinds appear only in lowered graphs.
   // The kernel `op`_grad. Inputs: the op's inputs, its outputs, one cotangent an output. Outputs: one for each of
   // the op's inputs, kAbsent where that has no gradient.
-  op_grad,
+  op_grad = 2,
   // The sum of the inputs, which have the output's type; zeros where there is none. No kernel under test does this.
-  accumulate,
+  accumulate = 3,
   // `constant`, rounded to the output's dtype.
-  constant,
+  constant = 4,
 };
 
 struct Node {

@@ -1,11 +1,14 @@
 #include "report/html.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "report/json_report.hpp"
 #include "report/terminal.hpp"
 #include "report/text.hpp"
+#include "tensor/dtype.hpp"
 
 namespace opvet {
 namespace {
@@ -57,7 +60,8 @@ std::string to_html(const Report& report, const Changes& changes) {
   const std::pair<std::string_view, std::string> slots[] = {
       {"{{counts}}", counts},
       {"{{plain}}", with_entities(counts + "\n\n" + clipped(to_terminal(report, changes, {}), kMostPlainBytes))},
-      {"{{data}}", script_data(to_json(with_smaller_maps(report), changes))}};
+      {"{{data}}", script_data(to_json(with_smaller_maps(report), changes))},
+      {"{{dtypes}}", fmt::format("{}", fmt::join(dtype_names(), " "))}};
   std::string page;
   std::string_view rest = kPage;
   for (const auto& [mark, text] : slots) {

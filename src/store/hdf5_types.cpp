@@ -96,7 +96,7 @@ Reading record_reading(hid_t type, const std::string& place) {
 }  // namespace
 
 Handle type_of(DType dtype) {
-  if (is_half(dtype)) return half_type(dtype == DType::float16 ? 5 : 8);
+  if (is_half(dtype)) return half_type(traits_of(dtype).exponent_bits);
   if (is_float(dtype)) return copy_type(dtype == DType::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
   if (dtype != DType::boolean) return copy_type(dtype == DType::int32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64);
   Handle type(H5Tenum_create(H5T_NATIVE_INT8), "bool");

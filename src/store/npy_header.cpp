@@ -121,11 +121,9 @@ class NpyDictParser {
 
   static Contents contents_of(char kind, std::size_t size, std::string_view type) {
     if ((kind == 'i' || kind == 'u') && std::has_single_bit(size) && size <= 8) return integers_of(size, kind == 'i');
-    if (type == "b1") return numbers_of(DType::boolean);
-    if (type == "f2") return numbers_of(DType::float16);
-    if (type == "V2") return numbers_of(DType::bfloat16);  // how NumPy saves ml_dtypes.bfloat16
-    if (type == "f4") return numbers_of(DType::float32);
-    if (type == "f8" || (kind == 'f' && size == sizeof(long double))) return numbers_of(DType::float64);
+    const auto known = std::ranges::find(kDTypes, type, &DTypeTraits::npy_code);
+    if (known != kDTypes.end()) return numbers_of(known->dtype);
+    if (kind == 'f' && size == sizeof(long double)) return numbers_of(DType::float64);
     if (type == "c8") return complex_of(DType::float32);
     if (type == "c16") return complex_of(DType::float64);
     if (kind == 'S') return {.description = "text", .size = size};

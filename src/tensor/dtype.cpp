@@ -1,40 +1,39 @@
 #include "tensor/dtype.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
-#include <limits>
 #include <string>
 
 namespace opvet {
 namespace {
 
-struct DTypeFacts {
-  std::array<std::string_view, 5> names;  // the first is the one that opvet writes
-  std::size_t size;
-  double unit_roundoff;
-  double least_normal;
-  double largest_finite;
-};
+static_assert(std::ranges::all_of(kDTypes, [](const DTypeTraits& row) { return &traits_of(row.dtype) == &row; }),
+              "each row of the table stands at its dtype's code");
 
-constexpr std::array<DTypeFacts, kAllDTypes.size()> kFacts{{
-    {{"float16", "fp16", "f16", "half"}, 2, 0x1p-11, 0x1p-14, 65504},
-    {{"bfloat16", "bf16"}, 2, 0x1p-8, 0x1p-126, 0x1.fep127},
-    {{"float32", "fp32", "f32", "float", "single"}, 4, 0x1p-24, 0x1p-126, std::numeric_limits<float>::max()},
-    {{"float64", "fp64", "f64", "double"}, 8, 0x1p-53, 0x1p-1022, std::numeric_limits<double>::max()},
-    {{"int32", "i32"}, 4, 0, 0, 0x1p31 - 1},
-    {{"int64", "i64", "long"}, 8, 0, 0, 0x1p63},
-    {{"bool", "boolean", "bool_"}, 1, 0, 0, 1},
-}};
+constexpr double two_to_the(int exponent) {
+  return std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent) << 52);
+}
 
-const DTypeFacts& facts_of(DType dtype) { return kFacts.at(static_cast<std::size_t>(dtype)); }
+constexpr int exponent_bias(const DTypeTraits& traits) { return (1 << (traits.exponent_bits - 1)) - 1; }
 
 }  // namespace
 
-std::string_view name_of(DType dtype) { return facts_of(dtype).names[0]; }
-std::size_t size_of(DType dtype) { return facts_of(dtype).size; }
-double unit_roundoff(DType dtype) { return facts_of(dtype).unit_roundoff; }
-double least_normal(DType dtype) { return facts_of(dtype).least_normal; }
-double largest_finite(DType dtype) { return facts_of(dtype).largest_finite; }
+double unit_roundoff(DType dtype) { return is_float(dtype) ? two_to_the(-traits_of(dtype).fraction_bits - 1) : 0; }
+
+double least_normal(DType dtype) { return is_float(dtype) ? two_to_the(1 - exponent_bias(traits_of(dtype))) : 0; }
+
+double largest_finite(DType dtype) {
+  const DTypeTraits& traits = traits_of(dtype);
+  if (is_float(dtype)) return (2 - two_to_the(-traits.fraction_bits)) * two_to_the(exponent_bias(traits));
+  return traits.kind == DTypeKind::integer ? two_to_the(traits.bits - 1) - 1 : 1;
+}
+
+std::vector<std::string_view> dtype_names() {
+  std::vector<std::string_view> names(kDTypes.size());
+  std::ranges::transform(kDTypes, names.begin(), [](const DTypeTraits& traits) { return traits.names[0]; });
+  return names;
+}
 
 std::optional<DType> parse_dtype(std::string_view text) {
   std::string name(text);
@@ -42,8 +41,8 @@ std::optional<DType> parse_dtype(std::string_view text) {
   for (const std::string_view prefix : {"torch.", "numpy.", "np.", "jax.numpy.", "jnp.", "paddle.", "tl."}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
-  for (const DType dtype : kAllDTypes) {
-    if (!name.empty() && std::ranges::count(facts_of(dtype).names, name) > 0) return dtype;
+  for (const DTypeTraits& traits : kDTypes) {
+    if (!name.empty() && std::ranges::count(traits.names, name) > 0) return traits.dtype;
   }
   return std::nullopt;
 }

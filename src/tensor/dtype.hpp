@@ -5,24 +5,70 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace opvet {
 
-enum class DType : std::uint8_t { float16, bfloat16, float32, float64, int32, int64, boolean };
+// The values are the dtypes' codes on the wire and in explore's choices, so they never change.
+enum class DType : std::uint8_t {
+  float16 = 0,
+  bfloat16 = 1,
+  float32 = 2,
+  float64 = 3,
+  int32 = 4,
+  int64 = 5,
+  boolean = 6
+};
 
+enum class DTypeKind : std::uint8_t { floating, integer, boolean };
+
+// All that opvet knows of a dtype but how to convert it (convert.cpp). Workers and reports get their lists from here.
+struct DTypeTraits {
+  DType dtype;
+  DTypeKind kind;
+  int bits;
+  int exponent_bits;                      // of a float; the largest exponent is for infinities and NaN
+  int fraction_bits;                      // of a float, without the hidden bit
+  std::array<std::string_view, 5> names;  // opvet writes the first, and reads them all
+  std::string_view npy_code;              // NumPy saves bfloat16 as two opaque bytes
+  std::uint8_t dlpack_code;
+  std::uint32_t plugin_bit;  // in OpvetKernel::dtypes; 0 where a plugin cannot name it
+  // One entry of an output before its kernel runs. In a float it is a quiet NaN with a payload that arithmetic keeps
+  // and never makes, so adding to an output without clearing it shows too.
+  std::uint64_t unwritten_bits;
+  // One entry of the guard bands around an input. In a float it is a signalling NaN, which any arithmetic changes.
+  std::uint64_t guard_bits;
+};
+
+// clang-format off
+inline constexpr std::array<DTypeTraits, 7> kDTypes{{
+    {DType::float16,  DTypeKind::floating, 16,  5, 10, {"float16", "fp16", "f16", "half"},            "f2", 2, 1, 0x7e5b, 0x7d27},
+    {DType::bfloat16, DTypeKind::floating, 16,  8,  7, {"bfloat16", "bf16"},                          "V2", 4, 2, 0x7fdb, 0x7fa7},
+    {DType::float32,  DTypeKind::floating, 32,  8, 23, {"float32", "fp32", "f32", "float", "single"}, "f4", 2, 4, 0x7fdb5a3c, 0x7fa7c369},
+    {DType::float64,  DTypeKind::floating, 64, 11, 52, {"float64", "fp64", "f64", "double"},          "f8", 2, 8, 0x7ffb5a3c96e1d2b4, 0x7ff5c369a1874e2d},
+    {DType::int32,    DTypeKind::integer,  32,  0,  0, {"int32", "i32"},                              "i4", 0, 0, 0x9bdb5a3c, 0x8fa7c369},
+    {DType::int64,    DTypeKind::integer,  64,  0,  0, {"int64", "i64", "long"},                      "i8", 0, 0, 0x9bdb5a3c96e1d2b4, 0x8fa7c369a1874e2d},
+    {DType::boolean,  DTypeKind::boolean,   8,  0,  0, {"bool", "boolean", "bool_"},                  "b1", 6, 0, 0xdb, 0xa7},
+}};
+// clang-format on
+
+// The dtypes that ops take unless they say otherwise, and that `explore` goes through.
 inline constexpr std::array kFloatDTypes{DType::float16, DType::bfloat16, DType::float32, DType::float64};
-inline constexpr std::array kAllDTypes{DType::float16, DType::bfloat16, DType::float32, DType::float64,
-                                       DType::int32,   DType::int64,    DType::boolean};
 
-std::string_view name_of(DType dtype);
+constexpr int wire_code(DType dtype) { return static_cast<int>(dtype); }
+constexpr const DTypeTraits& traits_of(DType dtype) { return kDTypes[wire_code(dtype)]; }
+
+constexpr std::string_view name_of(DType dtype) { return traits_of(dtype).names[0]; }
+constexpr std::size_t size_of(DType dtype) { return traits_of(dtype).bits / 8; }
+constexpr bool is_float(DType dtype) { return traits_of(dtype).kind == DTypeKind::floating; }
+constexpr bool is_half(DType dtype) { return is_float(dtype) && traits_of(dtype).bits == 16; }
+
+// In the order of the table.
+std::vector<std::string_view> dtype_names();
 // Takes the names that people write: "fp32", "half", "torch.float32", in any letter case.
 std::optional<DType> parse_dtype(std::string_view text);
-std::size_t size_of(DType dtype);
 
-constexpr bool is_float(DType dtype) { return dtype <= DType::float64; }
-constexpr bool is_half(DType dtype) { return dtype <= DType::bfloat16; }
-
-// The limits of a float dtype.
+// The first two are 0 for a dtype that is no float.
 double unit_roundoff(DType dtype);
 double least_normal(DType dtype);
 double largest_finite(DType dtype);

@@ -20,9 +20,8 @@ std::vector<DType> offered_dtypes(const DeviceAddress& address, const KernelOffe
   for (const std::string& name : *kernel.dtypes) {
     const std::optional<DType> dtype = parse_dtype(name);
     if (!dtype) {
-      throw InputError(
-          fmt::format("{}: DTYPES gives {} the dtype \"{}\"; opvet has float16, bfloat16, float32 and float64",
-                      address.target, kernel.name, name));
+      throw InputError(fmt::format("{}: DTYPES gives {} the dtype \"{}\"; opvet has {}", address.target, kernel.name,
+                                   name, fmt::join(dtype_names(), ", ")));
     }
     named.push_back(*dtype);
   }

@@ -47,6 +47,7 @@ RemoteWorker::RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std
   MessageWriter request = start_request(RequestKind::open);
   request.put_integer(static_cast<std::int64_t>(address.kind));
   request.put_text(address.target);
+  put_dtype_table(request);
   try {
     exchange(request, {monotonic_seconds() + kStartUpSeconds, kStartUpSeconds},
              [this] { greeting_ = get_greeting(reader_); });

@@ -46,14 +46,14 @@ void put_texts(MessageWriter& writer, const std::vector<std::string>& texts) {
 }
 
 void put_type(MessageWriter& writer, const TensorType* type) {
-  writer.put_integer(type == nullptr ? kNothing : static_cast<std::int64_t>(type->dtype));
+  writer.put_integer(type == nullptr ? kNothing : wire_code(type->dtype));
   if (type != nullptr) put_plain(writer, type->shape);
 }
 
 std::optional<TensorType> get_type(MessageReader& reader) {
   const std::int64_t dtype = reader.get_integer();
   if (dtype == kNothing) return std::nullopt;
-  return TensorType{kAllDTypes.at(dtype), get_plain<Index>(reader)};
+  return TensorType{kDTypes.at(dtype).dtype, get_plain<Index>(reader)};
 }
 
 void put_tensor(MessageWriter& writer, const Tensor& tensor) {
@@ -150,6 +150,16 @@ void put_roles(MessageWriter& writer, const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+void put_dtype_table(MessageWriter& writer) {
+  put_list(writer, std::span<const DTypeTraits>(kDTypes), [](MessageWriter& out, const DTypeTraits& traits) {
+    out.put_text(name_of(traits.dtype));
+    out.put_integer(wire_code(traits.dtype));
+    out.put_integer(is_float(traits.dtype) ? 1 : 0);
+    out.put_integer(traits.bits);
+    out.put_integer(static_cast<std::int64_t>(traits.guard_bits));
+  });
+}
 
 void put_greeting(MessageWriter& writer, const Greeting& greeting) {
   writer.put_text(greeting.description);

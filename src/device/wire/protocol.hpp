@@ -13,10 +13,10 @@ namespace opvet {
 
 // Each request begins with its kind, and all but `close` get one reply.
 enum class RequestKind : std::uint8_t {
-  open,         // DeviceKind, target → Greeting
-  run,          // graph, inputs, the placement of each input → results
-  differences,  // → Differences
-  close,
+  open = 0,         // DeviceKind, target, the table of dtypes → Greeting
+  run = 1,          // graph, inputs, the placement of each input → results
+  differences = 2,  // → Differences
+  close = 3,
 };
 
 // A reply begins with kSuccess, or else is a Fault, its message, and whether the worker must be replaced.
@@ -32,6 +32,9 @@ struct Greeting {
   bool has_autograd = false;
   std::vector<KernelOffer> kernels;
 };
+
+// For a worker that is not built with the table.
+void put_dtype_table(MessageWriter& writer);
 
 void put_greeting(MessageWriter& writer, const Greeting& greeting);
 Greeting get_greeting(MessageReader& reader);

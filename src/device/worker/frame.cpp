@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
+
 #include <cstring>
 #include <system_error>
 
@@ -13,6 +13,15 @@
 
 namespace opvet {
 namespace {
+
+// The table of dtypes cannot include the headers whose numbers it holds.
+static_assert(traits_of(DType::float32).dlpack_code == kDLFloat &&
+              traits_of(DType::bfloat16).dlpack_code == kDLBfloat && traits_of(DType::int64).dlpack_code == kDLInt &&
+              traits_of(DType::boolean).dlpack_code == OPVET_DL_BOOL);
+static_assert(traits_of(DType::float16).plugin_bit == OPVET_FLOAT16 &&
+              traits_of(DType::bfloat16).plugin_bit == OPVET_BFLOAT16 &&
+              traits_of(DType::float32).plugin_bit == OPVET_FLOAT32 &&
+              traits_of(DType::float64).plugin_bit == OPVET_FLOAT64);
 
 char* kernel_name_memory() {
   static void* const memory = mmap(nullptr, kKernelNameBytes, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerMemory, 0);
@@ -48,15 +57,13 @@ void note_running_kernel(std::string_view name) {
 std::string_view running_kernel() { return kernel_name_memory(); }
 
 DLDataType to_dlpack(DType dtype) {
-  constexpr std::array<std::uint8_t, kAllDTypes.size()> kCodes{kDLFloat, kDLBfloat, kDLFloat,     kDLFloat,
-                                                               kDLInt,   kDLInt,    OPVET_DL_BOOL};
-  return {kCodes.at(static_cast<std::size_t>(dtype)), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+  return {traits_of(dtype).dlpack_code, static_cast<std::uint8_t>(traits_of(dtype).bits), 1};
 }
 
 std::optional<DType> from_dlpack(DLDataType dtype) {
-  for (const DType candidate : kAllDTypes) {
-    const DLDataType known = to_dlpack(candidate);
-    if (known.code == dtype.code && known.bits == dtype.bits && known.lanes == dtype.lanes) return candidate;
+  for (const DTypeTraits& candidate : kDTypes) {
+    const DLDataType known = to_dlpack(candidate.dtype);
+    if (known.code == dtype.code && known.bits == dtype.bits && known.lanes == dtype.lanes) return candidate.dtype;
   }
   return std::nullopt;
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+
 #include <cstring>
 #include <tuple>
 
@@ -13,16 +13,15 @@ namespace {
 
 constexpr std::size_t kBandBytes = 4096;
 
-// Eight bytes of each dtype's entries. The three patterns differ, so that copying one over another shows.
-using Patterns = std::array<std::uint64_t, kAllDTypes.size()>;
-// Quiet NaNs with a payload that arithmetic keeps and never makes: adding to an output without clearing it shows too.
-constexpr Patterns kPoison{0x7e5b7e5b7e5b7e5b, 0x7fdb7fdb7fdb7fdb, 0x7fdb5a3c7fdb5a3c, 0x7ffb5a3c96e1d2b4,
-                           0x9bdb5a3c9bdb5a3c, 0x9bdb5a3c96e1d2b4, 0xdbdbdbdbdbdbdbdb};
-// Signalling NaNs, which any arithmetic changes.
-constexpr Patterns kInputBand{0x7d277d277d277d27, 0x7fa77fa77fa77fa7, 0x7fa7c3697fa7c369, 0x7ff5c369a1874e2d,
-                              0x8fa7c3698fa7c369, 0x8fa7c369a1874e2d, 0xa7a7a7a7a7a7a7a7};
-// Near 1 in every float dtype, so that adding to it changes it.
+// Near 1 in every float dtype, so that adding to it changes it. It differs from the patterns of unwritten entries and
+// of an input's bands, so that copying one over another shows.
 constexpr std::uint64_t kOutputBand = 0x3fb53fb53fb53fb5;
+
+// Eight bytes of entries that all have these bits.
+std::uint64_t repeated(std::uint64_t entry, DType dtype) {
+  for (int bits = traits_of(dtype).bits; bits < 64; bits *= 2) entry |= entry << bits;
+  return entry;
+}
 
 void fill_with(std::span<std::byte> bytes, std::uint64_t pattern) {
   std::memcpy(bytes.data(), &pattern, std::min(sizeof pattern, bytes.size()));
@@ -44,7 +43,7 @@ std::string entries_text(Index count) { return fmt::format("{} {}", count, count
 
 GuardedBuffer::GuardedBuffer(const Tensor& input, Memory& memory)
     : type_(input.type()), placement_(place(type_.shape, input.layout())), entry_bytes_(size_of(type_.dtype)) {
-  lay_out(kInputBand.at(static_cast<std::size_t>(type_.dtype)));
+  lay_out(repeated(traits_of(type_.dtype).guard_bits, type_.dtype));
   scatter(input, placement_, before_.data() + kBandBytes);
   upload(memory);
 }
@@ -53,7 +52,7 @@ GuardedBuffer::GuardedBuffer(const TensorType& type, Memory& memory)
     : type_(type), placement_(place(type_.shape, Layout::contiguous)), entry_bytes_(size_of(type_.dtype)) {
   lay_out(kOutputBand);
   fill_with(std::span(before_).subspan(kBandBytes, placement_.extent * entry_bytes_),
-            kPoison.at(static_cast<std::size_t>(type_.dtype)));
+            repeated(traits_of(type_.dtype).unwritten_bits, type_.dtype));
   upload(memory);
 }
 

@@ -87,8 +87,9 @@ Greeting Library::greeting() const {
   Greeting greeting{.description = description_};
   for (const auto& [name, kernel] : kernels_) {
     std::vector<std::string>& dtypes = greeting.kernels.emplace_back(KernelOffer{name}).dtypes.emplace();
-    for (std::size_t bit = 0; bit < kFloatDTypes.size(); ++bit) {
-      if (kernel.dtypes == 0 || (kernel.dtypes >> bit & 1U) != 0) dtypes.emplace_back(name_of(kFloatDTypes[bit]));
+    const std::uint32_t offered = kernel.dtypes == 0 ? ~0U : kernel.dtypes;
+    for (const DTypeTraits& traits : kDTypes) {
+      if ((offered & traits.plugin_bit) != 0) dtypes.emplace_back(name_of(traits.dtype));
     }
   }
   return greeting;

@@ -1,4 +1,4 @@
-// The worker of the built-in devices and of C plugins. opvet starts it with the descriptors of device/channel.hpp.
+// The worker of the built-in devices and of C plugins. opvet starts it with the descriptors of device/wire/channel.hpp.
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 // The heading, the matrix and the footer, and the start of the page.
 
-const DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "bool"];
+const DTYPES = "{{dtypes}}".split(" ");
 
 function groupBy(items, keyOfItem) {
   const groups = new Map();

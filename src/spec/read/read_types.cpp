@@ -10,9 +10,7 @@ namespace opvet {
 
 DType read_dtype(const Field& field) {
   if (const auto dtype = field.is_text() ? parse_dtype(field.text()) : std::nullopt) return *dtype;
-  std::array<std::string_view, kAllDTypes.size()> names;
-  std::ranges::transform(kAllDTypes, names.begin(), [](DType dtype) { return name_of(dtype); });
-  return kAllDTypes.at(field.choice(names));
+  return kDTypes.at(field.choice(dtype_names())).dtype;
 }
 
 Shape read_shape(const Field& field) {

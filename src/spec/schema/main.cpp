@@ -1,4 +1,4 @@
-// Run by the build: adds the catalogue to the JSON Schema of specs, so that a new op needs no edit here.
+// Run by the build: adds the ops and dtypes to the JSON Schema of specs, so that a new op needs no edit here.
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -59,6 +59,7 @@ int main(int count, char** arguments) try {
   if (count != 3) throw std::runtime_error("usage: opvet_schema BASE.json COMPLETE.json");
   opvet::Schema schema = opvet::Schema::parse(std::ifstream(arguments[1]));
   schema.erase("$comment");
+  schema["definitions"]["dtype"]["examples"] = opvet::dtype_names();
   for (const opvet::Op* op : opvet::catalogue()) opvet::add_op(*op, schema);
   return std::ofstream(arguments[2]) << schema.dump(1) << std::endl ? 0 : 1;
 } catch (const std::exception& error) {

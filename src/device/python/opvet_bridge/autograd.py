@@ -7,7 +7,7 @@ from .failure import Failure, Fault
 from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import GuardedBuffer
-from .tensors import FLOAT_NAMES, Shape, Tensor, numpy_dtype, same_shape
+from .tensors import DTYPES, Shape, Tensor, numpy_dtype, same_shape
 
 
 def constant_of(graph: Graph, node: Node) -> Tensor:
@@ -103,7 +103,7 @@ class AutogradRun:
     def differentiate(self, step: Node, values: dict[int, Any]) -> list[Any]:
         graph = self.graph
         of, cotangents, wrt = step.gradient_parts()
-        pairs = [pair for pair in zip(of, cotangents) if self.framework.type_of(values[pair[0]]).dtype in FLOAT_NAMES]
+        pairs = [pair for pair in zip(of, cotangents) if DTYPES[self.framework.type_of(values[pair[0]]).dtype].is_float]
         of = tuple(value for value, _ in pairs)
 
         def replay(*by: Any) -> list[Any]:

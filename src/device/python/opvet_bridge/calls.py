@@ -10,7 +10,7 @@ from .failure import Failure, Fault, explain, summary
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written
 from .kernel_file import KernelFile
-from .tensors import DTYPE_NAMES, Tensor, TensorType, name_of, numpy_dtype, same_shape
+from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
 
 class Caller:
@@ -79,8 +79,8 @@ class Caller:
                 node, name, result, graph.types[value] or graph.types[graph.inputs[0]] if graph.inputs else None
             )
             dtype, shape = name_of(result.dtype), result.shape
-        if declared is None and dtype not in DTYPE_NAMES:
-            raise malformed(node, f"returned {name} in dtype {dtype}; opvet has {', '.join(DTYPE_NAMES)}")
+        if declared is None and dtype not in DTYPES:
+            raise malformed(node, f"returned {name} in dtype {dtype}; opvet has {', '.join(DTYPES)}")
         if declared and dtype != declared.dtype:
             raise malformed(node, f"returned {name} in dtype {dtype}, not {declared.dtype}")
         if declared and not same_shape(shape, declared.shape):

@@ -1,24 +1,15 @@
 """An input between two guard bands, as device/worker/guarded_buffer.hpp has it for C plugins."""
 
 import ctypes
-import struct
 from collections.abc import Callable
 
 import numpy as np
 
 from .failure import Failure, Fault
-from .tensors import Tensor, name_of, packed
+from .tensors import DTYPES, Tensor, name_of, packed
 
 BAND_BYTES = 4096
 ALIGNMENT = 64
-# Signalling NaNs: reading one shows in the results, and any arithmetic on it changes it.
-BAND_PATTERNS = {
-    "float16": struct.pack("4H", *[0x7D27] * 4),
-    "bfloat16": struct.pack("4H", *[0x7FA7] * 4),
-    "float32": struct.pack("2I", *[0x7FA7C369] * 2),
-    "float64": struct.pack("Q", 0x7FF5C369A1874E2D),
-}
-OTHER_PATTERN = b"\xa7" * 8
 M_PERTURB = -6  # of glibc's mallopt
 FRESH_BYTE = 0x7F  # a NaN in float16, and near the largest number in the other floats
 
@@ -57,7 +48,7 @@ class GuardedBuffer:
         self.shape, self.dtype = array.shape, array.dtype
         self.extent_bytes = self.placement.extent * array.itemsize
         words = (self.extent_bytes + 2 * BAND_BYTES + ALIGNMENT) // 8 + 1
-        self.memory = bytearray(BAND_PATTERNS.get(name_of(array.dtype), OTHER_PATTERN)) * words
+        self.memory = bytearray(DTYPES[name_of(array.dtype)].guard_bytes) * words
         self.start = BAND_BYTES + -ctypes.addressof(ctypes.c_char.from_buffer(self.memory)) % ALIGNMENT
         self.view = self.entries_in(self.memory, array.dtype)
         self.view[...] = array

@@ -1,4 +1,4 @@
-"""What opvet and this worker say to each other; see device/protocol.hpp."""
+"""What opvet and this worker say to each other; see device/wire/protocol.hpp."""
 
 import enum
 import functools
@@ -11,7 +11,7 @@ import numpy as np
 from .channel import Reader, Writer
 from .failure import Failure, Fault
 from .graph import Graph, Node, NodeKind
-from .tensors import DTYPE_NAMES, Placement, Tensor, TensorType, name_of, numpy_dtype, raw_bytes
+from .tensors import DTYPE_NAMES, DTYPES, DType, Placement, Tensor, TensorType, name_of, numpy_dtype, raw_bytes
 
 SUCCESS = -1
 NOTHING = -1
@@ -35,6 +35,14 @@ ATTR_READERS: tuple[Callable[[Reader], Any], ...] = (
     Reader.integers,
     lambda reader: tuple(reader.each(Reader.real)),
 )
+
+
+def read_dtype_table(reader: Reader) -> None:
+    for _ in range(reader.integer()):
+        name, wire_code, is_float, bits = reader.text(), reader.integer(), reader.integer(), reader.integer()
+        guard_entry = reader.integer().to_bytes(8, "little", signed=True)[: bits // 8]
+        DTYPES[name] = DType(wire_code, bool(is_float), guard_entry * (64 // bits))
+        DTYPE_NAMES[wire_code] = name
 
 
 def read_type(reader: Reader) -> TensorType | None:
@@ -101,7 +109,7 @@ def results_reply(results: list[Tensor | None]) -> Writer:
             reply.integers(NOTHING)
         else:
             array = result.array
-            reply.integers(DTYPE_NAMES.index(name_of(array.dtype)), array.ndim, *array.shape, 0)
+            reply.integers(DTYPES[name_of(array.dtype)].wire_code, array.ndim, *array.shape, 0)
             reply.parts.append(raw_bytes(array))
     return reply
 

@@ -18,6 +18,7 @@ from .protocol import (
     decode_graph,
     failure_reply,
     greeting_reply,
+    read_dtype_table,
     read_inputs,
     results_reply,
 )
@@ -38,6 +39,7 @@ class Server:
 
     def open(self, request: Reader) -> Writer:
         is_framework, target = request.integer() == FRAMEWORK_DEVICE, request.text()
+        read_dtype_table(request)
         self.channel.note_running_kernel("its import")
         file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
         report_crashes()  # again, since a framework may have put in handlers of its own

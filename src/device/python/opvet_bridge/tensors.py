@@ -8,8 +8,16 @@ import numpy as np
 
 from .failure import Failure, Fault
 
-DTYPE_NAMES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "bool")  # in the order of DType
-FLOAT_NAMES = DTYPE_NAMES[:4]
+
+class DType(NamedTuple):
+    wire_code: int
+    is_float: bool
+    guard_bytes: bytes  # eight bytes of the guard bands around an input
+
+
+# opvet sends its table of dtypes with the first request, which fills these.
+DTYPES: dict[str, DType] = {}
+DTYPE_NAMES: dict[int, str] = {}  # by wire code
 
 Shape = tuple[int, ...]
 
