@@ -40,7 +40,7 @@ void negate_first_column(std::vector<double>& u) {
   for (std::size_t row = 0; row < 4; ++row) u[row * 3] *= -1;
 }
 
-TEST(VectorFreedom, VectorsMayChangeSignOnlyTogether) {
+TEST(Freedom, VectorsMayChangeSignOnlyTogether) {
   const Plant both = [](int, const Graph& graph, const Tensors& inputs) {
     Tensors results = right(graph, inputs);
     results[0] = edited(results[0], negate_first_column);

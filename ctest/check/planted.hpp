@@ -28,26 +28,34 @@ inline Tensor edited(const Tensor& tensor, const std::function<void(std::vector<
 inline Plant wrong_result(int wrong_order, std::size_t result, const std::function<void(std::vector<double>&)>& edit) {
   return [=](int order, const Graph& graph, const Tensors& inputs) {
     Tensors results = right(graph, inputs);
-    if (order == wrong_order) results[result] = edited(results[result], edit);
+    // The search for the first wrong node runs parts of a graph, which may have fewer results.
+    if (order == wrong_order && result < results.size()) results[result] = edited(results[result], edit);
     return results;
   };
 }
 
 inline const Plant kNoFault = [](int, const Graph& graph, const Tensors& inputs) { return right(graph, inputs); };
 
+class PlantedDevice : public Device {
+ public:
+  explicit PlantedDevice(const Plant& plant) : plant_(plant) {}
+  Tensors run(const Graph& graph, const Tensors& inputs) override {
+    return plant_(static_cast<int>(std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind)), graph, inputs);
+  }
+
+ private:
+  const Plant& plant_;
+};
+
+// From the keys of a case, without its name and braces.
+inline Case case_of_keys(const std::string& json) {
+  return parse_spec(fmt::format(R"({{"cases": [{{"name": "planted", {}}}]}})", json), "suite.json").at(0);
+}
+
 // With `is_own_op`, the checks take the case for a user's op without a definition, so that only differences judge it.
 inline Verdicts judged(const std::string& json, const Plant& plant, std::uint64_t seed = 0, bool is_own_op = false) {
-  class Planted : public Device {
-   public:
-    explicit Planted(const Plant& plant) : plant_(plant) {}
-    Tensors run(const Graph& graph, const Tensors& inputs) override {
-      return plant_(static_cast<int>(std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind)), graph, inputs);
-    }
-
-   private:
-    const Plant& plant_;
-  } device(plant);
-  Case spec = parse_spec(fmt::format(R"({{"cases": [{{"name": "planted", {}}}]}})", json), "suite.json").at(0);
+  PlantedDevice device(plant);
+  Case spec = case_of_keys(json);
   const Tensors inputs = accepted_inputs(spec, {}, seed);
   spec.is_user_op = is_own_op;
   Trial trial(spec, inputs, {.tested = {&device, "planted"}, .seed = seed});

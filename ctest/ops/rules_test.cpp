@@ -100,7 +100,7 @@ class Derivatives {
 
   Tensors evaluate(const Graph& graph, const Tensors& inputs) const {
     if (signs_.empty()) return evaluate_exactly(graph, inputs);
-    return Oracle::create(graph, inputs, Compute::native, Random(0), signs_)->values();
+    return Oracle::create(graph, inputs, {}, Random(0), signs_)->values();
   }
 
   Tensor direction_for(std::size_t place) {

@@ -20,7 +20,7 @@ WideMatrix wide_matrix(Index rows, Index columns, long double scale, Random& ran
 
 TEST(WideProduct, MatchesPlainSumsAtAnyScale) {
   Random random(0);
-  const Rounding rounding{0x1p-53, 0x1p-1022, std::numeric_limits<double>::max(), false};
+  const Arithmetic rounding{0x1p-53, 0x1p-1022, std::numeric_limits<double>::max(), false};
   for (const long double scale : {1.0L, 1e-50L, 1e50L, 1e-140L, 1e140L}) {
     const WideMatrix x = wide_matrix(5, 70, scale, random);
     const WideMatrix y = wide_matrix(19, 70, scale, random);

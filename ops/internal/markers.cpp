@@ -28,7 +28,7 @@ const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
   const Broadcast scale(call, 1);
   const double stored_unit = call.attrs().flag("stored") ? unit_roundoff(call.signature.float_dtype()) / 2 : 0;
-  const double roundings = call.attrs().real("roundings") * std::max(stored_unit / call.rounding.unit, 1.0);
+  const double roundings = call.attrs().real("roundings") * std::max(stored_unit / call.arithmetic.unit, 1.0);
   round_output(call, [&](std::size_t i) { return roundings * scale[i]; });
 });
 const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = false}},
@@ -44,8 +44,8 @@ void leave_undecided(OracleCall<Real>& call) {
     } else if (call.pass == Pass::conventions) {
       call.out[0][i] = kNaN;
     } else if (call.pass == Pass::exact) {
-      call.amplitude.resize(call.out[0].size());
-      call.amplitude[i] = kNaN;
+      call.amplitude().resize(call.out[0].size());
+      call.amplitude()[i] = kNaN;
     }
   }
 }

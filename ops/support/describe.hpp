@@ -49,6 +49,10 @@ std::vector<ParallelAxis> leading_axes(Index count);
 struct AroundAxis {
   AroundAxis(const Shape& shape, Index axis);
 
+  // A line is the entries that differ only in their index along the axis.
+  Index lines() const { return outer * inner; }
+  Index offset(Index line, Index index) const { return (line / inner * length + index) * inner + line % inner; }
+
   Index outer;
   Index length;
   Index inner;

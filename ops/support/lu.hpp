@@ -85,7 +85,7 @@ class Elimination {
       }
     }
     call.inner_amplitude.resize(call.in[0].size());
-    const Real unit = (2 + std::sqrt(static_cast<double>(size_))) * call.rounding.unit;
+    const Real unit = elimination_roundings(size_) * call.arithmetic.unit;
     const Matrix<Real> by_rows = term_sizes();
     const Matrix<Real> by_columns = Elimination(original.transposed()).term_sizes();
     for (Index i = 0; i < size_; ++i) {

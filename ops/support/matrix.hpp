@@ -11,6 +11,10 @@
 // Small dense matrices for the oracles of linear algebra.
 namespace opvet {
 
+// The backward error of an elimination of order n, in roundings of its terms: a product and a division for any entry,
+// and √n for its sum.
+inline double elimination_roundings(Index n) { return 2 + std::sqrt(static_cast<double>(n)); }
+
 template <class Real>
 struct Matrix {
   Matrix(Index rows, Index columns) : rows(rows), columns(columns), entries(rows * columns) {}

@@ -10,14 +10,17 @@ namespace opvet {
 
 // The Real of a generic lambda's OracleCall.
 template <class Call>
-using RealOf = typename std::remove_cvref_t<decltype(std::declval<Call>().amplitude)>::value_type;
+using RealOf = typename std::remove_cvref_t<Call>::Number;
 
 // One input, read as if it were broadcast to the first output.
 template <class Real>
 class Broadcast {
  public:
   Broadcast(const OracleCall<Real>& call, std::size_t input)
-      : now_(call.in[input]), exact_(call.exact_in[input]), stride_(now_.size() == 1 ? 0 : 1) {
+      : now_(call.in[input]),
+        exact_(call.exact_in[input]),
+        stride_(now_.size() == 1 ? 0 : 1),
+        deviations_(call.arithmetic.deviations) {
     if (stride_ != 0 && now_.size() != call.out[0].size()) {
       offsets_ = offsets_of(call.shapes[0], broadcast_strides(call.shape(input), call.shapes[0]));
     }
@@ -26,8 +29,8 @@ class Broadcast {
   Real operator[](std::size_t i) const { return now_[at(i)]; }
   Real exact(std::size_t i) const { return exact_[at(i)]; }
   Real deviation(std::size_t i) const { return (*this)[i] == exact(i) ? 0 : (*this)[i] - exact(i); }
-  // Within the allowed 8σ the value may be zero, so a quotient or logarithm of it has no bound.
-  bool may_vanish(std::size_t i) const { return 8 * std::fabs(deviation(i)) > std::fabs(exact(i)); }
+  // Within its allowed error the value may be zero, so a quotient or logarithm of it has no bound.
+  bool may_vanish(std::size_t i) const { return deviations_ * std::fabs(deviation(i)) > std::fabs(exact(i)); }
 
  private:
   std::size_t at(std::size_t i) const { return offsets_.empty() ? i * stride_ : offsets_[i]; }
@@ -35,6 +38,7 @@ class Broadcast {
   std::span<const Real> now_;
   std::span<const Real> exact_;
   std::size_t stride_;
+  double deviations_;
   std::vector<Index> offsets_;
 };
 
@@ -47,10 +51,10 @@ void fill_output(OracleCall<Real>& call, Value value) {
 template <class Real, class Scale>
 void round_output(OracleCall<Real>& call, Scale scale) {
   if (call.pass != Pass::exact) return;
-  call.amplitude.resize(call.out[0].size());
-  for (std::size_t i = 0; i < call.amplitude.size(); ++i) {
-    const Real amplitude = call.rounding.unit * scale(i);
-    call.amplitude[i] = std::isfinite(call.out[0][i]) && std::isfinite(amplitude) ? std::fabs(amplitude) : 0;
+  call.amplitude().resize(call.out[0].size());
+  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
+    const Real amplitude = call.arithmetic.unit * scale(i);
+    call.amplitude()[i] = std::isfinite(call.out[0][i]) && std::isfinite(amplitude) ? std::fabs(amplitude) : 0;
   }
 }
 
@@ -60,13 +64,13 @@ void round_to_storage(OracleCall<Real>& call, DType dtype) {
   if (call.pass != Pass::exact) return;
   const Real unit = unit_roundoff(dtype);
   const Real largest = largest_finite(dtype);
-  // float16's subnormal numbers are in everyday use; those of the other types may be flushed.
-  const Real tiny = least_normal(dtype) * (dtype == DType::float16 ? unit : 1);
-  call.amplitude.resize(call.out[0].size());
-  for (std::size_t i = 0; i < call.amplitude.size(); ++i) {
+  const bool may_flush = may_flush_subnormals(dtype);
+  const Real tiny = least_normal(dtype) * (may_flush ? 1 : unit);  // the largest error of an underflow
+  call.amplitude().resize(call.out[0].size());
+  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
     const Real size = std::fabs(call.out[0][i]);
-    const Real underflow = size < tiny ? size : (dtype == DType::float16 ? tiny : 0);
-    if (std::isfinite(size)) call.amplitude[i] = size > largest ? Real(kNaN) : std::max(unit * size, underflow) / 2;
+    const Real underflow = size < tiny ? size : (may_flush ? 0 : tiny);
+    if (std::isfinite(size)) call.amplitude()[i] = size > largest ? Real(kNaN) : std::max(unit * size, underflow) / 2;
   }
 }
 

@@ -60,19 +60,20 @@ OPVET_VECTORIZED void row_times_panel(const Panels& x, Index row, const Panels& 
 
 // False, with nothing written, where the entries are out of range.
 template <class Real>
-bool multiply_by_panels(MatrixView<Real> x, MatrixView<Real> y, Real* out, const Rounding* rounding, Real* amplitudes) {
+bool multiply_by_panels(MatrixView<Real> x, MatrixView<Real> y, Real* out, const Arithmetic* arithmetic,
+                        Real* amplitudes) {
   const Panels rows(x, 1);
   const Panels columns(y.transposed(), kPanelWidth);
   if (!rows.is_in_range || !columns.is_in_range) return false;
-  const Rounding unused{};
+  const Arithmetic unused{};
   const auto multiply_panel = [&](std::size_t panel) {
     const Index first = static_cast<Index>(panel) * kPanelWidth;
     for (Index i = 0; i < x.rows; ++i) {
-      PanelSums sums(rounding != nullptr ? *rounding : unused);
-      row_times_panel(rows, i * x.columns, columns, first * x.columns, x.columns, rounding != nullptr, sums);
+      PanelSums sums(arithmetic != nullptr ? *arithmetic : unused);
+      row_times_panel(rows, i * x.columns, columns, first * x.columns, x.columns, arithmetic != nullptr, sums);
       for (Index lane = 0; lane < std::min(kPanelWidth, y.columns - first); ++lane) {
         out[i * y.columns + first + lane] = sums.sum<Real>(lane);
-        if (rounding != nullptr) amplitudes[i * y.columns + first + lane] = sums.amplitude(lane);
+        if (arithmetic != nullptr) amplitudes[i * y.columns + first + lane] = sums.amplitude(lane);
       }
     }
   };
@@ -84,37 +85,39 @@ bool multiply_by_panels(MatrixView<Real> x, MatrixView<Real> y, Real* out, const
 }
 
 template <class Real>
-void multiply_plainly(MatrixView<Real> x, MatrixView<Real> y, Real* out, const Rounding* rounding, Real* amplitudes) {
+void multiply_plainly(MatrixView<Real> x, MatrixView<Real> y, Real* out, const Arithmetic* arithmetic,
+                      Real* amplitudes) {
   for (Index at = 0; at < x.rows * y.columns; ++at) {
     const Index i = at / y.columns;
     const Index j = at % y.columns;
     Real sum = 0;
     for (Index l = 0; l < x.columns; ++l) sum += x(i, l) * y(l, j);
     out[at] = sum;
-    if (rounding == nullptr) continue;
-    SumModel<Real> model(*rounding);
+    if (arithmetic == nullptr) continue;
+    SumModel<Real> model(*arithmetic);
     for (Index l = 0; l < x.columns; ++l) model.add(x(i, l) * y(l, j));
     amplitudes[at] = model.amplitude();
   }
 }
 
 template <class Real>
-void multiply_in(MatrixView<Real> x, MatrixView<Real> y, Real* out, const Rounding* rounding, Real* amplitudes) {
+void multiply_in(MatrixView<Real> x, MatrixView<Real> y, Real* out, const Arithmetic* arithmetic, Real* amplitudes) {
   // A panel that is mostly padding wastes time and memory.
-  if (4 * y.columns < kPanelWidth || !multiply_by_panels(x, y, out, rounding, amplitudes)) {
-    multiply_plainly(x, y, out, rounding, amplitudes);
+  if (4 * y.columns < kPanelWidth || !multiply_by_panels(x, y, out, arithmetic, amplitudes)) {
+    multiply_plainly(x, y, out, arithmetic, amplitudes);
   }
 }
 
 }  // namespace
 
-void multiply(MatrixView<double> x, MatrixView<double> y, double* out, const Rounding* rounding, double* amplitudes) {
-  multiply_in(x, y, out, rounding, amplitudes);
+void multiply(MatrixView<double> x, MatrixView<double> y, double* out, const Arithmetic* arithmetic,
+              double* amplitudes) {
+  multiply_in(x, y, out, arithmetic, amplitudes);
 }
 
-void multiply(MatrixView<long double> x, MatrixView<long double> y, long double* out, const Rounding* rounding,
+void multiply(MatrixView<long double> x, MatrixView<long double> y, long double* out, const Arithmetic* arithmetic,
               long double* amplitudes) {
-  multiply_in(x, y, out, rounding, amplitudes);
+  multiply_in(x, y, out, arithmetic, amplitudes);
 }
 
 }  // namespace opvet

@@ -17,10 +17,10 @@ struct MatrixView {
   Index column_stride = 1;
 };
 
-// out = x y, packed. With `rounding`, each entry of `amplitudes` gets the rounding error of its sum (see SumModel).
-void multiply(MatrixView<double> x, MatrixView<double> y, double* out, const Rounding* rounding = nullptr,
+// out = x y, packed. With `arithmetic`, each entry of `amplitudes` gets the rounding error of its sum (see SumModel).
+void multiply(MatrixView<double> x, MatrixView<double> y, double* out, const Arithmetic* arithmetic = nullptr,
               double* amplitudes = nullptr);
 void multiply(MatrixView<long double> x, MatrixView<long double> y, long double* out,
-              const Rounding* rounding = nullptr, long double* amplitudes = nullptr);
+              const Arithmetic* arithmetic = nullptr, long double* amplitudes = nullptr);
 
 }  // namespace opvet

@@ -5,10 +5,19 @@
 // What svd and eigh share: their backward error, and the freedom of vectors whose values rounding cannot tell apart.
 namespace opvet {
 
+// A decomposition applies many rotations to each entry, however small the matrix. LAPACK's stay within this many
+// roundings, of the largest value for a value and of the vector's length for a vector.
+inline constexpr double kRoundingsOfDecomposition = 16;
+// Two values cannot be told apart within twice the 8σ that each may be off. It is fixed, since subspaces are aligned
+// without a rounding model.
+inline constexpr double kClusterWidth = 16;
+// The tangent of 76°: from there on, a larger turn makes no vector less certain.
+inline constexpr double kLargestTurn = 4;
+
 // A kernel decomposes its matrix plus noise of this amplitude on each entry. `size` is the longer side.
 template <class Real>
 Real spectral_noise(Real largest_value, Index size, double unit) {
-  return (16 + std::sqrt(static_cast<double>(size))) * unit * largest_value;
+  return (kRoundingsOfDecomposition + std::sqrt(static_cast<double>(size))) * unit * largest_value;
 }
 
 // The end of each value's cluster: a run of sorted values whose gaps are within twice their allowed error.
@@ -16,7 +25,7 @@ template <class Real>
 std::vector<Index> cluster_ends(std::span<const Real> values, Real noise) {
   std::vector<Index> ends(values.size());
   for (Index i = std::ssize(values); i-- > 0;) {
-    const bool joins_next = i + 1 < std::ssize(values) && std::fabs(values[i + 1] - values[i]) <= 16 * noise;
+    const bool joins_next = i + 1 < std::ssize(values) && std::fabs(values[i + 1] - values[i]) <= kClusterWidth * noise;
     ends[i] = joins_next ? ends[i + 1] : i + 1;
   }
   return ends;
@@ -25,7 +34,7 @@ std::vector<Index> cluster_ends(std::span<const Real> values, Real noise) {
 // To first order, noise turns two vectors by noise / gap. A gap of 0 allows any angle.
 template <class Real>
 double turn_by_noise(Real amplitude, Real gap, Noise& noise) {
-  return noise() * (std::fabs(gap) > amplitude / 4 ? static_cast<double>(amplitude / gap) : 4);
+  return noise() * (std::fabs(gap) > amplitude / kLargestTurn ? static_cast<double>(amplitude / gap) : kLargestTurn);
 }
 
 // Turns pairs of rows. Angles whose squares are below a rounding commute, so `finish` applies them in one product.
@@ -47,10 +56,10 @@ class Turns {
   Matrix<double> small_;
 };
 
-// The entries of each vector may be off by 16 roundings of its length, and by `beyond` more.
+// The entries of each vector may be off by some roundings of its length, and by `beyond` more.
 template <class Real>
 void shake_vector(std::span<Real> vector, double beyond, OracleCall<Real>& call) {
-  for (Real& entry : vector) entry += (16 * call.rounding.unit + beyond) * call.noise();
+  for (Real& entry : vector) entry += (kRoundingsOfDecomposition * call.arithmetic.unit + beyond) * call.noise();
 }
 
 // The vectors of one matrix of a float64 stack, as rows, and back.

@@ -4,13 +4,14 @@
 #include <numeric>
 
 #include "check/checks.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opvet {
 namespace {
 
 // One node as a case of its own, with the same kinds of check.
 Case case_of_node(const Case& whole, const Node& node, int order) {
-  Case part{.name = whole.name, .op = node.op, .dtype = whole.dtype, .compute = whole.compute};
+  Case part{.name = whole.name, .op = node.op, .dtype = whole.dtype, .rounding = whole.rounding};
   ValueIds operands;
   for (const ValueId input : node.inputs) {
     operands.push_back(input == kAbsent ? kAbsent
@@ -40,6 +41,7 @@ std::string first_wrong_node(Trial& trial, int order) {
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) values[graph.inputs[i]] = trial.inputs()[i];
 
   for (const Node& node : pruned(trial.spec.graph).nodes) {
+    if (node.kind == NodeKind::constant) continue;
     Tensors inputs;
     for (const ValueId input : node.inputs) {
       if (input != kAbsent) inputs.push_back(values[input]);

@@ -36,7 +36,8 @@ inline constexpr const char* kList = R"(Examples:
 
 inline constexpr const char* kOps = R"(Examples:
   opvet ops
-  opvet ops matmul)";
+  opvet ops matmul
+  opvet ops --primitives)";
 
 inline constexpr const char* kDevices = R"(Examples:
   OPVET_PYTHON=.venv/bin/python opvet devices)";

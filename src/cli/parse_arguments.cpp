@@ -219,8 +219,9 @@ void declare_others(CLI::App& program, Arguments& to) {
   list.filters();
   list.seed();
 
-  Command(program, to, "ops", ops_command, "Show the catalogue, or one op", help::kOps)
-      .op("Show only this op, in full");
+  Command ops(program, to, "ops", ops_command, "Show the catalogue, or one op", help::kOps);
+  ops.op("Show only this op, in full");
+  ops.flag("--primitives", "List the primitives, which definitions and graphs may use too", to.primitives);
   const Command devices(program, to, "devices", devices_command, "Show which devices work here, and why others do not",
                         help::kDevices);
 

@@ -26,6 +26,12 @@ ValueIds Graph::add_op(const Op& op, ValueIds operands, const Attrs& attrs, cons
   return nodes.emplace_back(std::move(node)).outputs;
 }
 
+ValueId Graph::add_constant(std::string name, DType dtype, Tensor constant) {
+  const ValueId value = add_value(std::move(name), TensorType{dtype, constant.shape()});
+  nodes.push_back({.kind = NodeKind::constant, .outputs = {value}, .constant = std::move(constant)});
+  return value;
+}
+
 ValueIds Graph::add_user_op(std::string op, ValueIds operands, Attrs attrs, const std::vector<std::string>& names) {
   Node node{.op = std::move(op), .inputs = std::move(operands), .attrs = std::move(attrs)};
   for (const std::string& name : names) node.outputs.push_back(add_value(name, std::nullopt));

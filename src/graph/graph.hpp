@@ -22,18 +22,18 @@ struct Value {
 
 // The Python worker knows these by their values.
 enum class NodeKind : std::uint8_t {
-  // `op` applied to `inputs`, which for a catalogue op are in its order, with kAbsent for each one left out.
+  // `op` applied to `inputs`, which for a known op are in its order, with kAbsent for each one left out.
   op = 0,
   // A vector-Jacobian product. Inputs: n values, their n cotangents, then the values to differentiate by, each of
   // which has one output. A value that the first n do not depend on gets zeros.
   gradient = 1,
-  // The remaining kinds appear only in lowered graphs.
+  // The next two appear only in lowered graphs.
   // The kernel `op`_grad. Inputs: the op's inputs, its outputs, one cotangent an output. Outputs: one for each of
   // the op's inputs, kAbsent where that has no gradient.
   op_grad = 2,
   // The sum of the inputs, which have the output's type; zeros where there is none. No kernel under test does this.
   accumulate = 3,
-  // `constant`, rounded to the output's dtype.
+  // `constant`. A device rounds it to the output's dtype, and the oracle reads it as it is.
   constant = 4,
 };
 
@@ -58,6 +58,7 @@ struct Graph {
   // Validates, fills in default attributes and infers the outputs' types. Throws OpError.
   // `names` names the outputs, or is empty for the op's own names.
   ValueIds add_op(const Op& op, ValueIds operands, const Attrs& attrs, const std::vector<std::string>& names = {});
+  ValueId add_constant(std::string name, DType dtype, Tensor constant);
   ValueIds add_user_op(std::string op, ValueIds operands, Attrs attrs, const std::vector<std::string>& names);
   ValueIds add_gradient(const ValueIds& of, const ValueIds& cotangents, const ValueIds& wrt);
 
@@ -79,7 +80,7 @@ struct GradientStep {
   ValueIds wrt;
 };
 
-// The catalogue op of a node; null for a user's own op and for other kinds of node.
+// The op of a node; null for a user's own op and for other kinds of node.
 const Op* op_of(const Node& node);
 
 // The same graph with every float value, and every attribute that names a dtype, in `dtype`.

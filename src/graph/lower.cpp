@@ -105,7 +105,8 @@ Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen) {
     std::iota(alias.begin(), alias.end(), 0);
     for (Node& step : inner) {
       for (ValueId& input : step.inputs) input = input == kAbsent ? kAbsent : alias[input];
-      alias[step.outputs[0]] = expand_formulas(is_chosen)(graph, step)[0].id();  // a formula has one output
+      const Vars outputs = expand_formulas(is_chosen)(graph, step);
+      for (std::size_t i = 0; i < outputs.size(); ++i) alias[step.outputs[i]] = outputs[i].id();
     }
     return Vars{Var(graph, alias[output.id()])};
   };
@@ -128,10 +129,21 @@ Vars call_grad_kernel(Graph& graph, const Node& node, const Vars& cotangents) {
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const ValueId input = node.inputs[i];
     const bool has_gradient =
-        input != kAbsent && is_float(graph.type_of(input).dtype) && (op == nullptr || op->inputs[i].differentiable);
+        input != kAbsent && is_float(graph.type_of(input).dtype) && (op == nullptr || op->operand(i).differentiable);
     call.outputs.push_back(has_gradient ? graph.add_value("d_" + graph.name_of(input), graph.type_of(input)) : kAbsent);
   }
   return keep(graph, call);
+}
+
+// A kernel may round a constant such as 0.1 to its dtype, or keep it wider. The constants of rules and formulas are
+// added after this, and stay exact.
+Graph with_stored_constants(const Graph& source) {
+  if (std::ranges::count(source.nodes, NodeKind::constant, &Node::kind) == 0) return source;
+  return rewritten(source, keep, [](const Node& node, Var output) {
+    const bool is_rounded = node.kind == NodeKind::constant &&
+                            !node.constant.cast(output.dtype()).cast(node.constant.dtype()).same_bits(node.constant);
+    return is_rounded ? emit("_stored", {output}) : output;
+  });
 }
 
 }  // namespace
@@ -158,7 +170,7 @@ Graph lower_to_oracles(const Graph& graph) {
     const Op* op = op_of(node);
     return op != nullptr && !op->exact && is_half(output.dtype()) ? emit("_stored", {output}) : output;
   };
-  return rewritten(without_gradient_steps(graph, rules_as_written),
+  return rewritten(without_gradient_steps(with_stored_constants(graph), rules_as_written),
                    expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
 }
 

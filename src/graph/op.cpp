@@ -30,8 +30,13 @@ Signature signature_of(const Graph& graph, const Node& node) {
   return signature;
 }
 
+OpTier Op::tier() const {
+  if (name.starts_with('_')) return OpTier::internal;
+  return name.starts_with("prim.") ? OpTier::primitive : OpTier::catalogue;
+}
+
 Needs Op::needs_of(const Signature& signature, std::size_t input) const {
-  return needs ? needs(signature, input) : Needs{inputs[input].fill};
+  return needs ? needs(signature, input) : Needs{operand(input).fill};
 }
 
 double entries_of(const Graph& graph) {
@@ -57,12 +62,18 @@ const Op* find_op(std::string_view name) {
   return found == op_registry().end() ? nullptr : found->second.get();
 }
 
-std::vector<const Op*> catalogue() {
+std::vector<const Op*> ops_of_tier(OpTier tier) {
   std::vector<const Op*> ops;
   for (const auto& [name, op] : op_registry()) {
-    if (!op->is_internal()) ops.push_back(op.get());
+    if (op->tier() == tier) ops.push_back(op.get());
   }
   std::ranges::sort(ops, {}, &Op::name);
+  return ops;
+}
+
+std::vector<const Op*> public_ops() {
+  std::vector<const Op*> ops = catalogue();
+  std::ranges::copy(ops_of_tier(OpTier::primitive), std::back_inserter(ops));
   return ops;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -38,10 +39,14 @@ struct Operand {
   std::string name;
   bool optional = false;
   bool differentiable = true;
-  std::optional<DType> dtype;             // of an index or a condition; the others share one float dtype
+  // An input has this dtype, or with `any_dtype` one of its own that the op's `types` judges. All others share one of
+  // the op's `dtypes`.
+  std::optional<DType> dtype;
   Fill fill{Distribution::normal, 0, 1};  // for a spec that names no source
   Interval domain;                        // where the op is real; finite differences stay inside
   Specials specials = Specials::all;
+  bool any_dtype = false;
+  bool repeats = false;  // the last input may be given any number of times, but at least once
 };
 
 enum class AttrKind : std::uint8_t { flag, integer, real, choice, integers, dtype };
@@ -84,9 +89,16 @@ struct ParallelAxis {
 // Where the vectors of an output lie, if their signs are free. Vector i of every output changes sign together.
 enum class Vectors : std::uint8_t { none, columns, rows };
 
-// All that opvet knows of an op but its kernels. Only `name`, `inputs`, `shapes`, and `oracle` or `formula` are needed.
+enum class OpTier : std::uint8_t {
+  catalogue,  // it has kernels on the built-in devices, a starter and hard cases
+  primitive,  // named "prim.NAME": specs may use it, and it needs no kernel
+  internal,   // named "_NAME": only rules and formulas use it
+};
+
+// All that opvet knows of an op but its kernels. It needs a name, inputs, `shapes` or `types`, and `oracle` or
+// `formula`.
 struct Op {
-  std::string name;  // one that starts with "_" is internal: rules and formulas use it, specs cannot
+  std::string name;
   std::string summary;
   std::string example;  // a JSON object with the "inputs" and "attrs" of a small case
   std::vector<Operand> inputs;
@@ -94,8 +106,11 @@ struct Op {
   std::vector<Attribute> attrs;
   std::vector<DType> dtypes{kFloatDTypes.begin(), kFloatDTypes.end()};
 
-  // The outputs' shapes, from shapes that may have unknown dimensions. Throws OpError.
+  // The outputs' shapes, from shapes that may have unknown dimensions. Every output then has the inputs' float dtype,
+  // or the one that an attribute names. Throws OpError.
   std::function<std::vector<Shape>(const Signature&)> shapes;
+  // In place of `shapes`, for an op whose outputs have dtypes of their own.
+  std::function<std::vector<TensorType>(const Signature&)> types;
   // Throws OpError for values outside the op's domain.
   std::function<void(const Signature&, const Tensors&)> check_values;
   // By default, the operand's own fill and nothing more.
@@ -130,7 +145,10 @@ struct Op {
   // What must hold between float64 copies of the inputs and a device's outputs.
   std::function<std::vector<Identity>(const Signature&, const Tensors& inputs, const Tensors& outputs)> identities;
 
-  bool is_internal() const { return name.starts_with('_'); }
+  OpTier tier() const;
+  bool is_internal() const { return tier() == OpTier::internal; }
+  // For an input of a valid node, which may be a repetition of the last.
+  const Operand& operand(std::size_t input) const { return inputs[std::min(input, inputs.size() - 1)]; }
   Needs needs_of(const Signature& signature, std::size_t input) const;
 };
 
@@ -141,8 +159,11 @@ double entries_of(const Graph& graph);
 
 // Null where there is none. Finds internal ops too.
 const Op* find_op(std::string_view name);
-// The ops that specs can name, by name.
-std::vector<const Op*> catalogue();
+// Sorted by name.
+std::vector<const Op*> ops_of_tier(OpTier tier);
+inline std::vector<const Op*> catalogue() { return ops_of_tier(OpTier::catalogue); }
+// The ops that specs can name: the catalogue, then the primitives.
+std::vector<const Op*> public_ops();
 
 // An op's file registers it by defining one of these.
 struct RegisterOp {

@@ -8,8 +8,10 @@ namespace {
 bool carries_gradient(const Node& node, std::size_t input, const std::vector<bool>& active) {
   const Op* op = op_of(node);
   return node.inputs[input] != kAbsent && active[node.inputs[input]] &&
-         (op == nullptr || op->inputs[input].differentiable);
+         (op == nullptr || op->operand(input).differentiable);
 }
+
+bool may_be_float(const Value& value) { return !value.type || is_float(value.type->dtype); }
 
 }  // namespace
 
@@ -26,7 +28,7 @@ std::vector<bool> depends_on(const Graph& graph, const ValueIds& sources, std::s
     for (std::size_t input = 0; input < node.inputs.size(); ++input) {
       if (!carries_gradient(node, input, active)) continue;
       for (const ValueId output : node.outputs) {
-        if (output != kAbsent) active[output] = true;
+        if (output != kAbsent && may_be_float(graph.values[output])) active[output] = true;
       }
     }
   }

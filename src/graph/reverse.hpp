@@ -6,7 +6,7 @@
 
 namespace opvet {
 
-// Which values depend on `sources` through inputs that have a gradient, by value id.
+// Which values depend on `sources` through inputs that have a gradient, by value id. No integer does.
 std::vector<bool> depends_on(const Graph& graph, const ValueIds& sources, std::size_t first_node = 0);
 
 // One way to differentiate a node, and to add gradients up.

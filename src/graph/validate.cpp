@@ -52,16 +52,18 @@ std::optional<AttrValue> as_kind(const Attribute& attribute, const AttrValue& va
 }
 
 void check_operand_types(const Op& op, const Signature& signature) {
-  if (signature.inputs.size() > op.inputs.size()) {
+  if (signature.inputs.size() > op.inputs.size() && std::ranges::none_of(op.inputs, &Operand::repeats)) {
     throw OpError(ErrorKind::value, "/inputs",
                   fmt::format("{} takes {} inputs, not {}", op.name, op.inputs.size(), signature.inputs.size()));
   }
-  for (std::size_t i = 0; i < op.inputs.size(); ++i) {
-    const Operand& operand = op.inputs[i];
+  std::optional<DType> shared;
+  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
+    const Operand& operand = op.operand(i);
     if (!signature.has(i)) {
       if (operand.optional) continue;
       throw OpError(ErrorKind::value, "/inputs", fmt::format("{} needs the input {}", op.name, operand.name));
     }
+    if (operand.any_dtype) continue;
     const DType dtype = signature.inputs[i]->dtype;
     const auto reject = [&](std::string_view allowed) {
       throw OpError(ErrorKind::type, "/inputs/" + operand.name,
@@ -73,10 +75,22 @@ void check_operand_types(const Op& op, const Signature& signature) {
       std::vector<std::string> names(op.dtypes.size());
       std::ranges::transform(op.dtypes, names.begin(), [](DType allowed) { return name_of(allowed); });
       reject(listed(names));
-    } else if (dtype != signature.float_dtype()) {
-      reject(fmt::format("{}, like its first float input", name_of(signature.float_dtype())));
+    } else if (!shared) {
+      shared = dtype;
+    } else if (dtype != *shared) {
+      reject(fmt::format("{}, like its first {}input", name_of(*shared), is_float(*shared) ? "float " : ""));
     }
   }
+}
+
+std::vector<TensorType> types_of_one_dtype(const Op& op, const Signature& signature) {
+  DType dtype = signature.float_dtype();
+  for (const Attribute& attribute : op.attrs) {
+    if (attribute.kind == AttrKind::dtype) dtype = parse_dtype(signature.attrs.text(attribute.name)).value();
+  }
+  std::vector<TensorType> types;
+  for (Shape& shape : op.shapes(signature)) types.push_back({dtype, std::move(shape)});
+  return types;
 }
 
 }  // namespace
@@ -121,18 +135,12 @@ Attrs complete_attrs(const Op& op, const Attrs& given) {
 
 std::vector<TensorType> infer_outputs(const Op& op, const Signature& signature) {
   check_operand_types(op, signature);
-  DType dtype = signature.float_dtype();
-  for (const Attribute& attribute : op.attrs) {
-    if (attribute.kind == AttrKind::dtype) dtype = parse_dtype(signature.attrs.text(attribute.name)).value();
-  }
-  std::vector<TensorType> types;
   try {
-    for (Shape& shape : op.shapes(signature)) types.push_back({dtype, std::move(shape)});
+    return op.types ? op.types(signature) : types_of_one_dtype(op, signature);
   } catch (const OpError& error) {
     // Shape rules share their helpers, which do not know the op's name.
     throw OpError(error.kind, error.place, fmt::format("{} {}", op.name, error.what()));
   }
-  return types;
 }
 
 }  // namespace opvet

@@ -20,9 +20,7 @@ Var emit(std::string_view op, const Vars& inputs, const Attrs& attrs) { return e
 Var constant(Var like, const Tensor& values) {
   Graph& graph = like.graph();
   const DType dtype = is_float(values.dtype()) ? like.dtype() : values.dtype();
-  const ValueId id = graph.add_value("constant", TensorType{dtype, values.shape()});
-  graph.nodes.push_back({.kind = NodeKind::constant, .outputs = {id}, .constant = values});
-  return {graph, id};
+  return {graph, graph.add_constant("constant", dtype, values)};
 }
 
 Var constant(Var like, double value) { return constant(like, Tensor::filled(DType::float64, {}, value)); }

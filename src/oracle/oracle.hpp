@@ -5,13 +5,11 @@
 
 #include "base/random.hpp"
 #include "graph/graph.hpp"
+#include "oracle/rounding_model.hpp"
 
 namespace opvet {
 
-// The precision that a kernel may work in, where that is less than its dtype's.
-enum class Compute : std::uint8_t { native, tf32, float16, bfloat16 };
-
-// The results of a graph of catalogue ops, computed in wider precision and rounded once. Throws OpError.
+// The results of a graph of ops that have oracles, computed in wider precision and rounded once. Throws OpError.
 Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs);
 
 // Entries of the results for which the oracle's value is one choice among several, or no derivative.
@@ -24,11 +22,12 @@ enum class Mark : std::uint8_t {
 // Exact results, and what rounding may add to them, by Monte-Carlo arithmetic. All tensors given out are float64.
 class Oracle {
  public:
+  // With 4 samples, or 8 in bfloat16, σ is at times so low that a right kernel fails.
   static constexpr int kSamples = 16;
 
   // `signs` holds a device's values of outputs whose vectors have free signs; the oracle follows them. Throws OpError.
-  static std::unique_ptr<Oracle> create(const Graph& graph, const Tensors& inputs, Compute compute, Random random,
-                                        const std::map<ValueId, Tensor>& signs = {});
+  static std::unique_ptr<Oracle> create(const Graph& graph, const Tensors& inputs, const RoundingModel& model,
+                                        Random random, const std::map<ValueId, Tensor>& signs = {});
   virtual ~Oracle() = default;
 
   virtual const Tensors& values() const = 0;

@@ -13,8 +13,8 @@ namespace opvet {
 template <class Real, std::size_t kLanes = 1>
 class SumModel {
  public:
-  explicit SumModel(const Rounding& rounding)
-      : rounding_(&rounding), splitter_(1 + rounding.unit * 2 / std::numeric_limits<Real>::epsilon()) {}
+  explicit SumModel(const Arithmetic& arithmetic)
+      : arithmetic_(&arithmetic), splitter_(1 + arithmetic.unit * 2 / std::numeric_limits<Real>::epsilon()) {}
 
   // Adds factor · terms[lane] to each sum. Without kModels there is no amplitude.
   template <bool kModels = true>
@@ -54,10 +54,10 @@ class SumModel {
     const auto count = static_cast<Real>(count_);
     const Real root = std::sqrt(static_cast<double>(count_));
     const Real magnitude = root * std::sqrt(squares_[lane]);  // at least Σ|t|
-    if (count_ > 1 && magnitude > rounding_->largest) return kNaN;
-    const Real flushed = std::min(count * rounding_->tiny, magnitude) / 2;
-    return rounding_->unit * (std::fabs(sum_[lane]) + (magnitude + root * peak_[lane]) / 2) + count * drift_[lane] / 4 +
-           flushed;
+    if (count_ > 1 && magnitude > arithmetic_->largest) return kNaN;
+    const Real flushed = std::min(count * arithmetic_->tiny, magnitude) / 2;
+    return arithmetic_->unit * (std::fabs(sum_[lane]) + (magnitude + root * peak_[lane]) / 2) +
+           count * drift_[lane] / 4 + flushed;
   }
 
  private:
@@ -73,7 +73,7 @@ class SumModel {
     drift_[lane] = drift > drift_[lane] ? drift : drift_[lane];
   }
 
-  const Rounding* rounding_;
+  const Arithmetic* arithmetic_;
   Real splitter_;
   Index count_ = 0;
   alignas(std::min<std::size_t>(kLanes * sizeof(Real), 64)) std::array<Real, kLanes> sum_{};
@@ -88,8 +88,8 @@ class SumModel {
 template <class Real>
 class OutputSum {
  public:
-  explicit OutputSum(OracleCall<Real>& call) : call_(&call), model_(call.rounding) {
-    if (call.pass == Pass::exact) call.amplitude.resize(call.out[0].size());
+  explicit OutputSum(OracleCall<Real>& call) : call_(&call), model_(call.arithmetic) {
+    if (call.pass == Pass::exact) call.amplitude().resize(call.out[0].size());
   }
 
   void add(Real term) {
@@ -99,7 +99,7 @@ class OutputSum {
 
   void store(std::size_t entry) const {
     call_->out[0][entry] = sum_;
-    if (call_->pass == Pass::exact) call_->amplitude[entry] = model_.amplitude();
+    if (call_->pass == Pass::exact) call_->amplitude()[entry] = model_.amplitude();
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/trial/validate.hpp"
+#include "oracle/oracle.hpp"
 #include "run/case_files.hpp"
 
 namespace opvet {

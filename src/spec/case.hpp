@@ -8,7 +8,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/op_error.hpp"
-#include "oracle/oracle.hpp"
+#include "oracle/rounding_model.hpp"
 #include "tensor/fill.hpp"
 
 namespace opvet {
@@ -120,7 +120,7 @@ struct Case {
 
   Checks checks;  // with `expect` and no `checks`, none
   Tolerance tolerance;
-  Compute compute = Compute::native;
+  RoundingModel rounding;
   Reasons skip;
   Reasons xfail;
   std::optional<Expectation> expect;

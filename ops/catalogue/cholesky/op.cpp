@@ -23,7 +23,7 @@ std::optional<Matrix<Real>> cholesky_factor(const Matrix<Real>& x) {
 template <class Real>
 void keep_cholesky_error(OracleCall<Real>& call, Matrix<Real> factor) {
   for (Real& entry : factor.entries) entry = std::fabs(entry);
-  const Real unit = (2 + std::sqrt(static_cast<double>(factor.rows))) * call.rounding.unit;
+  const Real unit = elimination_roundings(factor.rows) * call.arithmetic.unit;
   for (Index i = 0; i < factor.rows; ++i) {
     for (Index j = 0; j < factor.rows; ++j) call.inner_amplitude.push_back(unit * dot(factor.row(i), factor.row(j)));
   }

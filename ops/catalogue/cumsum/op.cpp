@@ -9,10 +9,10 @@ namespace {
 template <class Real>
 void cumsum_oracle(OracleCall<Real>& call) {
   const AroundAxis around(call.shape(0), call.attrs().integer("axis"));
-  for (Index line = 0; line < around.outer * around.inner; ++line) {
+  for (Index line = 0; line < around.lines(); ++line) {
     OutputSum sum(call);
     for (Index k = 0; k < around.length; ++k) {
-      const Index entry = (line / around.inner * around.length + k) * around.inner + line % around.inner;
+      const Index entry = around.offset(line, k);
       sum.add(call.in[0][entry]);
       sum.store(entry);
     }

@@ -59,7 +59,7 @@ template <class Real>
 void add_eigen_error(Eigenpairs<Real>& pairs, Real amplitude, OracleCall<Real>& call) {
   const Index n = pairs.vectors.rows;
   const std::vector<Index> ends = cluster_ends<Real>(pairs.values, amplitude);
-  Turns<Real> turns(pairs.vectors, call.rounding.unit);
+  Turns<Real> turns(pairs.vectors, call.arithmetic.unit);
   for (Index i = 0; i < n; ++i) {
     for (Index j = call.is_read_later ? i + 1 : ends[i]; j < n; ++j) {
       turns.add(i, j, turn_by_noise(amplitude, pairs.values[j] - pairs.values[i], call.noise));
@@ -85,7 +85,7 @@ void eigh_oracle(OracleCall<Real>& call) {
                                  ? Eigenpairs<Real>{Matrix<Real>(call.exact_out[0], which, 1, n).entries,
                                                     Matrix<Real>(call.exact_out[1], which, n, n).transposed()}
                                  : diagonalize(x);
-    if (call.pass == Pass::exact) call.inner_amplitude.push_back(eigen_noise<Real>(pairs.values, call.rounding.unit));
+    if (call.pass == Pass::exact) call.inner_amplitude.push_back(eigen_noise<Real>(pairs.values, call.arithmetic.unit));
     if (call.pass == Pass::sample) add_eigen_error(pairs, call.inner_amplitude[which], call);
     std::ranges::copy(pairs.values, call.out[0].begin() + which * n);
     pairs.vectors.transposed().store(call.out[1], which);

@@ -35,11 +35,14 @@ struct Product {
   Shape output;
 };
 
+// The noise of rounding to TF32's 11 bits: half of its unit roundoff.
+constexpr double kTf32Amplitude = 0x1p-12;
+
 // An operand's entries, which tensor cores round to 11 bits.
 template <class Real>
 std::span<const Real> operand_entries(OracleCall<Real>& call, std::size_t input, std::vector<Real>& rounded) {
-  if (call.pass != Pass::sample || !call.rounding.tf32) return call.in[input];
-  for (const Real entry : call.in[input]) rounded.push_back(entry * (1 + 0x1p-12 * call.noise()));
+  if (call.pass != Pass::sample || !call.arithmetic.tf32) return call.in[input];
+  for (const Real entry : call.in[input]) rounded.push_back(entry * (1 + kTf32Amplitude * call.noise()));
   return rounded;
 }
 
@@ -54,7 +57,7 @@ template <class Real>
 void matmul_oracle(OracleCall<Real>& call) {
   const Product p(call.signature);
   const bool is_exact = call.pass == Pass::exact;
-  if (is_exact) call.amplitude.resize(call.out[0].size());
+  if (is_exact) call.amplitude().resize(call.out[0].size());
   std::array<std::vector<Real>, 2> rounded;
   const std::span<const Real> x = operand_entries(call, 0, rounded[0]);
   const std::span<const Real> y = operand_entries(call, 1, rounded[1]);
@@ -62,14 +65,14 @@ void matmul_oracle(OracleCall<Real>& call) {
   const auto y_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.y, 2), p.batch));
   for (Index i = 0; i < std::ssize(x_matrices); ++i) {
     multiply(matrix_of(x, p.x, x_matrices[i], p.transpose_x), matrix_of(y, p.y, y_matrices[i], p.transpose_y),
-             call.out[0].data() + i * p.m * p.n, is_exact ? &call.rounding : nullptr,
-             is_exact ? call.amplitude.data() + i * p.m * p.n : nullptr);
+             call.out[0].data() + i * p.m * p.n, is_exact ? &call.arithmetic : nullptr,
+             is_exact ? call.amplitude().data() + i * p.m * p.n : nullptr);
   }
-  if (!is_exact || !call.rounding.tf32) return;
-  call.inner_amplitude = {0x1p-12};
+  if (!is_exact || !call.arithmetic.tf32) return;
+  call.inner_amplitude = {kTf32Amplitude};
   // Tensor cores may truncate, and that error does not average out.
-  for (std::size_t i = 0; i < call.amplitude.size(); ++i) {
-    if (std::isfinite(call.out[0][i])) call.amplitude[i] += 0x1p-12 * std::fabs(call.out[0][i]);
+  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
+    if (std::isfinite(call.out[0][i])) call.amplitude()[i] += kTf32Amplitude * std::fabs(call.out[0][i]);
   }
 }
 

@@ -1,11 +1,15 @@
 // layer_norm and rms_norm, over the last axis.
 #include <cmath>
 
+#include "oracle/rounding_model.hpp"
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 
 namespace opvet {
 namespace {
+
+// Welford's method rounds a running mean at each step. Without this, PyTorch's layer_norm fails at an offset of 1000.
+constexpr double kRoundingsOfRunningMean = 4;
 
 Var row_mean(Var x) { return total(x, {-1}) / static_cast<double>(x.size(-1)); }
 Var rescaled(Var x, Var unit) { return emit("_rescale", {x, unit}); }
@@ -20,10 +24,10 @@ struct RowStatistics {
     Var deviation = x;
     if (is_centred) {
       // A kernel subtracts the mean unscaled, and may flush the difference.
-      const DType working = is_half(input.dtype()) ? DType::float32 : input.dtype();
+      const DType working = native_compute_type(input.dtype());
       const Var flushed = rescaled(constant(x, least_normal(working) / unit_roundoff(working)), unit);
       mean = jittered(row_mean(x), flushed, 0.5);
-      deviation = jittered(x, x, 4) - mean;  // Welford's method rounds a running mean at each step
+      deviation = jittered(x, x, kRoundingsOfRunningMean) - mean;
     }
     scale = 1 / sqrt(row_mean(deviation * deviation) + rescaled(rescaled(constant(x, eps), unit), unit));
     normal = undecided_at_infinity((is_centred ? x - mean : x) * scale, top, true);

@@ -5,13 +5,19 @@
 namespace opvet {
 namespace {
 
+// A reflection rounds its vector, a dot product, a scaling and a subtraction, however short the column.
+constexpr double kRoundingsOfReflection = 4;
+// An entry of q has the errors of finding the reflections, and those of multiplying them together.
+constexpr double kRoundingsOfFormingQ = 2 * kRoundingsOfReflection;
+
 // A kernel factors its matrix plus noise of (4 + √m) c ‖column‖ on each entry.
 template <class Real>
 void keep_column_errors(OracleCall<Real>& call, const Matrix<Real>& columns) {
   for (Index j = 0; j < columns.rows; ++j) {
     const Real norm = std::sqrt(dot(columns.row(j), columns.row(j)));
-    call.inner_amplitude.insert(call.inner_amplitude.end(), columns.columns,
-                                (4 + std::sqrt(static_cast<double>(columns.columns))) * call.rounding.unit * norm);
+    call.inner_amplitude.insert(
+        call.inner_amplitude.end(), columns.columns,
+        (kRoundingsOfReflection + std::sqrt(static_cast<double>(columns.columns))) * call.arithmetic.unit * norm);
   }
 }
 
@@ -21,7 +27,8 @@ void leave_dependent_columns_open(const OracleCall<Real>& call, Index which, Mat
   const Matrix<Real> exact(call.exact_out[1], which, r.rows, r.columns);
   const Index m = q_columns.columns;
   Index first = 0;
-  while (first < r.rows && std::fabs(exact(first, first)) > 16 * call.inner_amplitude[(which * r.columns + first) * m])
+  while (first < r.rows && std::fabs(exact(first, first)) >
+                               2 * call.arithmetic.deviations * call.inner_amplitude[(which * r.columns + first) * m])
     ++first;
   for (Index i = first; i < r.rows; ++i) {
     std::ranges::fill(q_columns.row(i), kNaN);
@@ -45,7 +52,7 @@ void qr_oracle(OracleCall<Real>& call) {
     Matrix<Real> q_columns = householder(columns, k);
     Matrix<Real> r(columns.transposed().entries, 0, k, n);
     if (call.pass == Pass::sample) {
-      for (Real& entry : q_columns.entries) entry += 8 * call.rounding.unit * call.noise();
+      for (Real& entry : q_columns.entries) entry += kRoundingsOfFormingQ * call.arithmetic.unit * call.noise();
     }
     if (call.pass == Pass::sample || call.pass == Pass::conventions)
       leave_dependent_columns_open(call, which, q_columns, r);

@@ -12,13 +12,13 @@ template <class Real>
 void add_substitution_errors(OracleCall<Real>& call, Index matrix, Index which, Matrix<Real>& right) {
   const Index n = right.rows;
   Matrix<Real> sizes(call.exact_out[0], which, n, right.columns);
-  const auto flushed = [&](Real size) { return std::min<Real>(size, call.rounding.tiny) / 2; };
-  for (Real& entry : sizes.entries) entry = std::fabs(entry) + flushed(std::fabs(entry)) / call.rounding.unit;
+  const auto flushed = [&](Real size) { return std::min<Real>(size, call.arithmetic.tiny) / 2; };
+  for (Real& entry : sizes.entries) entry = std::fabs(entry) + flushed(std::fabs(entry)) / call.arithmetic.unit;
   const Matrix<Real> errors = product(Matrix<Real>(call.inner_amplitude, matrix, n, n).view(), sizes.view());
   const double root = std::sqrt(static_cast<double>(n));
   for (std::size_t i = 0; i < errors.entries.size(); ++i) {
-    const Real terms = errors.entries[i] / ((2 + root) * call.rounding.unit);
-    const bool overflows = n > 1 && std::max(2 * terms, sizes.entries[i]) > call.rounding.largest;
+    const Real terms = errors.entries[i] / (elimination_roundings(n) * call.arithmetic.unit);
+    const bool overflows = n > 1 && std::max(2 * terms, sizes.entries[i]) > call.arithmetic.largest;
     right.entries[i] += overflows ? kNaN : (errors.entries[i] / root + root * flushed(terms)) * call.noise();
   }
 }

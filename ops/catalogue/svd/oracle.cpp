@@ -57,8 +57,8 @@ void add_backward_error(SingularTriplets<Real>& svd, Real amplitude, OracleCall<
   const Index count = std::ssize(s);
   const std::vector<Index> ends = cluster_ends<Real>(s, amplitude);
   const Index rank = call.is_read_later ? count : numerical_rank<Real>(s, amplitude);
-  Turns<Real> left(svd.left, call.rounding.unit);
-  Turns<Real> right(svd.right, call.rounding.unit);
+  Turns<Real> left(svd.left, call.arithmetic.unit);
+  Turns<Real> right(svd.right, call.arithmetic.unit);
   for (Index i = 0; i < rank; ++i) {
     for (Index j = i + 1; j < count; ++j) {
       const double together =
@@ -107,7 +107,7 @@ void run_svd(OracleCall<Real>& call) {
     }
     SingularTriplets<Real> svd = call.has_exact_inputs() ? exact_triplets(call, which) : decompose(x, count);
     if (call.pass == Pass::exact && m * n > 0) {
-      call.inner_amplitude[which] = spectral_noise(svd.values[0], std::max(m, n), call.rounding.unit);
+      call.inner_amplitude[which] = spectral_noise(svd.values[0], std::max(m, n), call.arithmetic.unit);
     }
     if (call.pass == Pass::sample) add_backward_error(svd, call.inner_amplitude[which], call);
     svd.left.transposed().store(call.out[0], which);

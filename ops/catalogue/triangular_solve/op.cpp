@@ -16,12 +16,12 @@ void substitute(OracleCall<Real>& call, const Matrix<Real>& a, std::span<Real> x
     const std::span<const Real> known = x.subspan(upper ? i + 1 : 0, step);
     const std::span<const Real> row = a.row(i).subspan(upper ? i + 1 : 0, step);
     if (call.pass == Pass::exact) {
-      SumModel<Real> model(call.rounding);
+      SumModel<Real> model(call.arithmetic);
       model.add(x[i]);
       for (Index j = 0; j < step; ++j) model.add(-row[j] * known[j]);
       x[i] = model.sum() / a(i, i);
-      const Real flushed = std::fabs(x[i]) < call.rounding.tiny ? std::fabs(model.sum()) / 2 : 0;
-      call.inner_amplitude[first + i] = std::fabs(x[i]) > call.rounding.largest ? kNaN : model.amplitude() + flushed;
+      const Real flushed = std::fabs(x[i]) < call.arithmetic.tiny ? std::fabs(model.sum()) / 2 : 0;
+      call.inner_amplitude[first + i] = std::fabs(x[i]) > call.arithmetic.largest ? kNaN : model.amplitude() + flushed;
     } else {
       const Real error = call.pass == Pass::sample ? call.inner_amplitude[first + i] * call.noise() : 0;
       x[i] = (x[i] - dot(row, known) + error) / a(i, i);

@@ -139,7 +139,13 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     comparison.verdict = tally(actual, patched, comparison.allowed);
     comparison.verdict.resolution = resolution_of(expected.values, comparison.allowed);
   }
-  comparison.verdict.source = expected.source;
+  CheckResult& verdict = comparison.verdict;
+  verdict.source = expected.source;
+  if (!is_float(dtype) && verdict.status == Status::passed && 2 * verdict.undecided > verdict.entries) {
+    verdict.status = Status::inconclusive;
+    verdict.message =
+        fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
+  }
   for (Index i = 0; i < patched.count(); ++i) {
     const bool has_overflowed =
         std::isinf(patched.entries<double>()[i]) && std::isfinite(expected.values.entries<double>()[i]);

@@ -49,7 +49,7 @@ Differencer::Differencer(Trial& trial, const Computation& function, bool only_or
   };
 
   if (has_oracle) {
-    if (!only_oracle && !trial.has_wrong_output && trial.spec.compute == Compute::native) {
+    if (!only_oracle && !trial.has_wrong_output && trial.spec.rounding.is_native()) {
       try_device(trial.setting.tested, DType::float64);
     }
 

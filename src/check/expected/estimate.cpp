@@ -12,8 +12,9 @@ namespace {
 class OracleEstimate final : public Estimate {
  public:
   OracleEstimate(Trial& trial, const Computation& computation)
-      : oracle_(Oracle::create(*computation.oracle_graph(), computation.inputs, trial.spec.compute,
+      : oracle_(Oracle::create(*computation.oracle_graph(), computation.inputs, trial.spec.rounding,
                                trial.random.fork("noise"), trial.signs())),
+        model_(trial.spec.rounding),
         inputs_(computation.inputs),
         is_derivative_(computation.order > 0) {
     source = computation.is_user_op ? "definition on the reference device" : "reference device";
@@ -31,7 +32,7 @@ class OracleEstimate final : public Estimate {
     const Tensor& exact = oracle_->values()[result];
     Tensor allowed = is_unrounded(result)
                          ? double_rounding(result)
-                         : allowed_error(exact, oracle_->spread(result), samples_, allowance, dtypes_[result]);
+                         : allowed_error(model_, exact, oracle_->spread(result), samples_, allowance, dtypes_[result]);
     // No derivative is agreed where it is not finite.
     for (Index i = 0; is_derivative_ && i < exact.count(); ++i) {
       if (!std::isfinite(exact.entries<double>()[i])) allowed.entries<double>()[i] = kInfinity;
@@ -56,7 +57,8 @@ class OracleEstimate final : public Estimate {
   }
 
   double zero_share(std::size_t result) const override {
-    return is_float(dtypes_[result]) ? 4 * oracle_->own_unit() / std::min(unit_roundoff(dtypes_[result]), 0x1p-24) : 0;
+    if (!is_float(dtypes_[result])) return 0;
+    return model_.result_roundings * oracle_->own_unit() / unit_roundoff(native_compute_type(dtypes_[result]));
   }
   bool is_unrounded(std::size_t result) const override { return oracle_->is_unrounded(result); }
 
@@ -70,13 +72,14 @@ class OracleEstimate final : public Estimate {
     Tensor allowed(DType::float64, once.shape());
     std::ranges::transform(once.entries<double>(), twice.entries<double>(), allowed.entries<double>().begin(),
                            [&](double a, double b) {
-                             if (dtype != DType::float16 && std::fabs(a) < least_normal(dtype)) return std::fabs(a);
+                             if (may_flush_subnormals(dtype) && std::fabs(a) < least_normal(dtype)) return std::fabs(a);
                              return std::isfinite(a - b) ? std::fabs(a - b) : 0;
                            });
     return allowed;
   }
 
   std::unique_ptr<Oracle> oracle_;
+  RoundingModel model_;
   Tensors inputs_;
   bool is_derivative_;
   std::vector<DType> dtypes_;
@@ -188,12 +191,11 @@ std::unique_ptr<Estimate> compact_estimate(std::function<std::unique_ptr<Estimat
   return std::make_unique<CompactEstimate>(std::move(make), result_count);
 }
 
-double least_error(DType dtype) { return dtype == DType::float16 ? 0x1p-24 : least_normal(dtype); }
-
-Tensor allowed_error(const Tensor& value, Tensor spread, int samples, Estimate::Allowance allowance, DType dtype) {
+Tensor allowed_error(const RoundingModel& model, const Tensor& value, Tensor spread, int samples,
+                     Estimate::Allowance allowance, DType dtype) {
   const double factor =
-      8 / std::sqrt(allowance == Estimate::Allowance::least ? Oracle::kSamples : std::max(samples, 1));
-  const double relative = 4 * unit_roundoff(dtype);
+      model.deviations / std::sqrt(allowance == Estimate::Allowance::least ? Oracle::kSamples : std::max(samples, 1));
+  const double relative = model.result_roundings * unit_roundoff(dtype);
   const double tiny = least_error(dtype);
   const std::span values = value.entries<double>();
   const std::span allowed = spread.entries<double>();

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "check/trial/trial.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opvet {
 
@@ -54,10 +55,8 @@ std::unique_ptr<Estimate> combined_estimate(std::vector<std::shared_ptr<Estimate
 // Keeps only the tensors of what `make` gives, and makes it again to refine it, so that many can be held at once.
 std::unique_ptr<Estimate> compact_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count);
 
-// allowed = 8σ + 4u|e| + tiny. `spread` is √Σ deviation² over `samples` of the Oracle::kSamples.
-Tensor allowed_error(const Tensor& value, Tensor spread, int samples, Estimate::Allowance allowance, DType dtype);
-
-// The least error that is not an underflow.
-double least_error(DType dtype);
+// By the model's formula. `spread` is √Σ deviation² over `samples` of the Oracle::kSamples.
+Tensor allowed_error(const RoundingModel& model, const Tensor& value, Tensor spread, int samples,
+                     Estimate::Allowance allowance, DType dtype);
 
 }  // namespace opvet

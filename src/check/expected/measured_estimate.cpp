@@ -75,6 +75,7 @@ class MeasuredEstimate final : public Estimate {
  public:
   MeasuredEstimate(Trial& trial, const Computation& computation, const Tensors& actual, const Tensors& stored)
       : computation_(computation),
+        model_(trial.spec.rounding),
         moved_(trial.inputs().size()),
         dtype_(trial.spec.dtype),
         random_(trial.random.fork("noise")),
@@ -88,8 +89,7 @@ class MeasuredEstimate final : public Estimate {
     if (!is_float(dtype_)) dtype_ = DType::float32;
     if (trial.has_baseline()) take_baseline(trial);
     if (values_.empty()) take_own(trial, stored);
-    const DType compute = trial.spec.compute == Compute::bfloat16 ? DType::bfloat16 : DType::float16;
-    unit_ = trial.spec.compute == Compute::native ? std::min(unit_roundoff(dtype_), 0x1p-24) : unit_roundoff(compute);
+    unit_ = model_.coarsest_unit(unit_roundoff(native_compute_type(dtype_)));
     if (wide_) wide_unit_ = working_unit(*wide_, moved_, random_.fork("unit"));
     if (narrow_) unit_ = std::max(unit_, wide_unit_);
     unit_ = std::max(unit_, 0x1p-47);  // no wider run shows what float64 loses
@@ -105,7 +105,7 @@ class MeasuredEstimate final : public Estimate {
     const Tensor& value = values_[result];
     if (!is_float(dtypes_[result])) return {DType::float64, value.shape()};
     if (samples_ == 0) refine();
-    Tensor allowed = allowed_error(value, squares_.roots(result, value.shape()), samples_, allowance,
+    Tensor allowed = allowed_error(model_, value, squares_.roots(result, value.shape()), samples_, allowance,
                                    unit_roundoff(dtypes_[result]) > unit_roundoff(dtype_) ? dtypes_[result] : dtype_);
     const Tensor jitter = jitter_.roots(result, value.shape());
     const double usual_jitter = root_mean_square(jitter);
@@ -217,6 +217,7 @@ class MeasuredEstimate final : public Estimate {
   }
 
   Computation computation_;
+  RoundingModel model_;
   std::size_t moved_;  // the case's own inputs come first
   DType dtype_;        // the coarsest of the case
   Random random_;

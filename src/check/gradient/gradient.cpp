@@ -49,7 +49,7 @@ void add_measured_axes(Trial& trial, const Differencer& differencer, std::vector
 // In float64, differences alone are sharp, so a costly oracle waits for them to find something.
 bool can_defer_oracle(Trial& trial) {
   const double affordable = trial.spec.checks.grad->method == Method::automatic ? 2e9 : 3e7;
-  return trial.has_oracle() && !trial.has_baseline() && trial.spec.compute == Compute::native &&
+  return trial.has_oracle() && !trial.has_baseline() && trial.spec.rounding.is_native() &&
          is_all_float64(trial.spec.graph) && work_of(trial.spec.graph) > affordable;
 }
 

@@ -11,16 +11,20 @@
 namespace opvet {
 namespace {
 
-constexpr double kResidualLimit = 50;  // LAPACK's own tests stop at 30 to 60
+// A decomposition sums squares and products of its results, so it may overflow this far below the dtype's limit.
+constexpr double kDecompositionHeadroom = 1024;
 
 bool are_finite(std::span<const double> values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
-// Each entry gets the share of its column's allowed 1-norm that its error has of the column's, so that a column fails
-// just where its residual ratio does. `may_overflow` excuses matrices that are not finite.
-Tensor residual_allowance(const Identity& identity, double unit, double tiny,
+// A column may have a 1-norm of errors up to residual_limit · (ε · scale + rows · tiny), with ε twice the unit
+// roundoff. Its large errors divide that limit in proportion to their sizes, so they fail exactly when the column does,
+// and the report can name them. `may_overflow` excuses matrices that are not finite.
+Tensor residual_allowance(const Identity& identity, const RoundingModel& model, DType dtype,
                           const std::function<bool()>& may_overflow) {
+  const double unit = model.coarsest_unit(unit_roundoff(dtype));
+  const double tiny = least_normal(dtype);
   const Index rows = identity.actual.shape().end()[-2];
   const Index columns = identity.actual.shape().back();
   Tensor allowed(DType::float64, identity.actual.shape());
@@ -34,8 +38,9 @@ Tensor residual_allowance(const Identity& identity, double unit, double tiny,
       std::ranges::fill(limits, kInfinity);
       continue;
     }
-    const double limit =
-        scale > 0 && std::isfinite(scale) ? kResidualLimit * (2 * unit * scale + static_cast<double>(rows) * tiny) : 0;
+    const double limit = scale > 0 && std::isfinite(scale)
+                             ? model.residual_limit * (2 * unit * scale + static_cast<double>(rows) * tiny)
+                             : 0;
     for (Index column = 0; column < columns; ++column) {
       const auto error = [&](Index row) {
         return std::fabs(actual[row * columns + column] - expected[row * columns + column]);
@@ -68,8 +73,8 @@ bool may_leave_range(Trial& trial) {
     const std::vector<double> values = estimate->value(i).values();
     const std::vector<double> allowed = estimate->allowed(i, Estimate::Allowance::likely).values();
     for (std::size_t entry = 0; entry < values.size(); ++entry) {
-      if (!open[entry] &&
-          !(std::fabs(values[entry]) + allowed[entry] < largest_finite(trial.outputs()[i].dtype()) / 1024))
+      if (!open[entry] && !(std::fabs(values[entry]) + allowed[entry] <
+                            largest_finite(trial.outputs()[i].dtype()) / kDecompositionHeadroom))
         return true;
     }
   }
@@ -90,9 +95,7 @@ Verdicts check_properties(Trial& trial) {
     inputs.push_back(trial.inputs()[std::ranges::find(graph.inputs, value) - graph.inputs.begin()]);
   const Signature signature = signature_of(graph, *node);
   const DType dtype = signature.float_dtype();
-  const double unit = trial.spec.compute == Compute::native
-                          ? unit_roundoff(dtype)
-                          : unit_roundoff(trial.spec.compute == Compute::bfloat16 ? DType::bfloat16 : DType::float16);
+  const RoundingModel& model = trial.spec.rounding;
   const std::optional<Bound> bound = trial.bound(trial.spec.checks.properties->tolerance);
   std::optional<bool> out_of_range;
   const auto may_overflow = [&] { return out_of_range ? *out_of_range : *(out_of_range = may_leave_range(trial)); };
@@ -102,11 +105,11 @@ Verdicts check_properties(Trial& trial) {
        op_of(*node)->identities(signature, as_doubles(inputs), as_doubles(trial.outputs()))) {
     const bool is_explicit = bound && identity.is_reconstruction;
     const Tensor allowed = is_explicit ? explicit_allowance(identity.expected, *bound)
-                                       : residual_allowance(identity, unit, least_normal(dtype), may_overflow);
+                                       : residual_allowance(identity, model, dtype, may_overflow);
     CheckResult& verdict = verdicts.emplace_back(tally(identity.actual, identity.expected, allowed));
     verdict.tensor = identity.name;
-    verdict.source =
-        is_explicit ? "the op's identity" : fmt::format("the op's identity, residual ratio up to {}", kResidualLimit);
+    verdict.source = is_explicit ? "the op's identity"
+                                 : fmt::format("the op's identity, residual ratio up to {}", model.residual_limit);
     verdict.resolution = resolution_of(identity.expected, allowed);
   }
   return verdicts;

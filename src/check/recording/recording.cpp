@@ -145,6 +145,10 @@ void require_declared_types(const Graph& graph, Tensors& values) {
   }
 }
 
+bool calls_own_op(const Graph& graph) {
+  return graph.nodes[0].kind == NodeKind::op && op_of(graph.nodes[0]) == nullptr;
+}
+
 }  // namespace
 
 StoredCase record_trial(Trial& trial) { return Recorder(trial).record(); }
@@ -170,7 +174,7 @@ Tensors RecordedDevice::gradients(const Graph& graph, const Tensors& inputs) con
     values.push_back(find_tensor(stored_.grads, name));
   }
   // Only a user's own op may leave a gradient out.
-  return op_of(graph.nodes[0]) == nullptr || std::ranges::all_of(values, &Tensor::operator bool) ? values : Tensors();
+  return calls_own_op(graph) || std::ranges::all_of(values, &Tensor::operator bool) ? values : Tensors();
 }
 
 Tensors RecordedDevice::product(const std::string& stage, const Graph& graph, const Tensors& inputs) const {
@@ -185,7 +189,7 @@ Tensors RecordedDevice::product(const std::string& stage, const Graph& graph, co
     for (const std::string& name : graph.names_of(graph.results)) {
       values.push_back(find_tensor(stored_.products, value_path(stage, number, name)));
     }
-    if (op_of(graph.nodes[0]) == nullptr || std::ranges::all_of(values, &Tensor::operator bool)) return values;
+    if (calls_own_op(graph) || std::ranges::all_of(values, &Tensor::operator bool)) return values;
   }
   return {};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/freedom.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opvet {
 namespace {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "check/trial/wide_run.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opvet {
 namespace {

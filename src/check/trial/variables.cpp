@@ -19,7 +19,7 @@ std::string gradient_obstacle(const Case& spec, std::size_t place) {
   const std::vector<bool> reached = depends_on(graph, {input});
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {
-      const Operand& operand = op_of(node)->inputs[i];
+      const Operand& operand = op_of(node)->operand(i);
       if (node.inputs[i] != kAbsent && reached[node.inputs[i]] && !operand.differentiable) {
         return fmt::format("{} gives none to its {}", node.op, operand.name);
       }
@@ -64,7 +64,7 @@ Variable::Variable(const Trial& trial, std::size_t place)
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {
       if (node.inputs[i] != graph.inputs[place]) continue;
-      const Interval own = op_of(node)->inputs[i].domain;
+      const Interval own = op_of(node)->operand(i).domain;
       domain_ = {std::max(domain_.low, own.low), std::min(domain_.high, own.high)};
       is_symmetric_ |= op_of(node)->needs_of(signature_of(graph, node), i).read >= Structure::symmetric;
     }

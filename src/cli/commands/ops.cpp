@@ -5,7 +5,8 @@
 namespace opvet {
 
 int ops_command(const Arguments& arguments) {
-  print(Stream::out, arguments.op.empty() ? describe_catalogue() : describe_op(op_named(arguments.op)));
+  const OpTier tier = arguments.primitives ? OpTier::primitive : OpTier::catalogue;
+  print(Stream::out, arguments.op.empty() ? describe_tier(tier) : describe_op(op_named(arguments.op)));
   return kExitPassed;
 }
 

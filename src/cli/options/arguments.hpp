@@ -19,6 +19,7 @@ struct Arguments {
   int (*command)(const Arguments&) = nullptr;
   std::vector<std::filesystem::path> paths;  // specs, reports, or the two sides of a diff
   std::string op;                            // of `ops` and `init`
+  bool primitives = false;                   // of `ops`
   std::string help;
 
   Selection selection;

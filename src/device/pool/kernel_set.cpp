@@ -56,8 +56,13 @@ std::map<std::string, std::vector<DType>> KernelSet::ops() const {
 
 std::string KernelSet::prepare(const Graph& graph) const {
   if (address_.is_built_in()) {
+    // They have the whole catalogue. The oracle never stands in for a primitive, since it would be compared with
+    // itself.
+    const auto may_lack = [](const Node& node) {
+      return node.kind == NodeKind::op && (op_of(node) == nullptr || op_of(node)->tier() == OpTier::primitive);
+    };
     for (const Node& node : graph.nodes) {
-      if (node.kind == NodeKind::op && op_of(node) == nullptr) require_kernel(graph, node);
+      if (may_lack(node)) require_kernel(graph, node);
     }
     return encode_graph(graph, false);
   }

@@ -142,8 +142,8 @@ void put_roles(MessageWriter& writer, const Graph& graph, const Node& node) {
   put_texts(writer, roles.outputs);
   Shape without_gradient;
   if (const Op* op = op_of(node)) {
-    for (Index i = 0; i < std::ssize(op->inputs); ++i) {
-      if (!op->inputs[i].differentiable) without_gradient.push_back(i);
+    for (Index i = 0; i < std::ssize(node.inputs); ++i) {
+      if (!op->operand(i).differentiable) without_gradient.push_back(i);
     }
   }
   put_plain(writer, without_gradient);

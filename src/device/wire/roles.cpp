@@ -14,7 +14,7 @@ Roles roles_of(const Graph& graph, const Node& node) {
   Roles roles{.kernel = kernel_name(node), .in_catalogue = op != nullptr};
   for (std::size_t i = 0; i < operands; ++i) {
     const ValueId value = node.inputs[i];
-    roles.inputs.push_back(op != nullptr ? op->inputs.at(i).name : value == kAbsent ? "" : graph.name_of(value));
+    roles.inputs.push_back(op != nullptr ? op->operand(i).name : value == kAbsent ? "" : graph.name_of(value));
   }
   for (std::size_t i = 0; i < results; ++i) {
     const ValueId value = backward ? node.inputs[operands + i] : node.outputs[i];

@@ -20,7 +20,7 @@ namespace {
 
 Greeting oracle_greeting() {
   Greeting greeting{.description = "the oracle: plain code in double, and in long double for float64"};
-  for (const Op* op : catalogue()) greeting.kernels.push_back({op->name});
+  for (const Op* op : public_ops()) greeting.kernels.push_back({op->name});
   return greeting;
 }
 

@@ -146,7 +146,7 @@ ValueIds ExploredCase::differentiable_inputs() const {
   const Op* op = graph().nodes.size() == 1 ? op_of(graph().nodes[0]) : nullptr;
   ValueIds inputs = op == nullptr ? graph().inputs : graph().nodes[0].inputs;
   for (std::size_t i = 0; op != nullptr && i < inputs.size(); ++i) {
-    if (!op->inputs[i].differentiable) inputs[i] = kAbsent;
+    if (!op->operand(i).differentiable) inputs[i] = kAbsent;
   }
   std::erase_if(inputs, [&](ValueId input) { return input == kAbsent || !is_float(graph().type_of(input).dtype); });
   return inputs;

@@ -54,7 +54,7 @@ void add_demands(const Graph& graph, ValueId input, InputTraits& traits) {
   for (const Node& node : graph.nodes) {
     const Op* op = op_of(node);
     for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
-      const Operand& operand = op->inputs[i];
+      const Operand& operand = op->operand(i);
       // Any op may get what the input holds, by way of the others.
       if (node.inputs[i] == input || graph.nodes.size() > 1) {
         traits.specials = std::max(traits.specials, operand.specials);
@@ -74,7 +74,7 @@ bool has_inner_demands(const Graph& graph) {
     const Op* op = op_of(node);
     for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kAbsent || std::ranges::count(graph.inputs, node.inputs[i]) > 0) continue;
-      if (op->inputs[i].domain.low > -kInfinity || op->needs_of(signature_of(graph, node), i).is_matrix) return true;
+      if (op->operand(i).domain.low > -kInfinity || op->needs_of(signature_of(graph, node), i).is_matrix) return true;
     }
   }
   return false;

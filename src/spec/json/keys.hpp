@@ -12,6 +12,7 @@ inline const Keys kSpec{"version", "reference", "defaults", "cases"};
 inline const Keys kCase{"name",  "op",     "graph",     "definition", "dtype", "inputs", "outputs", "attrs",
                         "sweep", "checks", "tolerance", "compute",    "skip",  "xfail",  "expect"};
 inline const Keys kNode{"op", "inputs", "outputs", "attrs"};
+inline const Keys kConstantNode{"constant", "dtype", "outputs"};
 inline const Keys kInput{"shape",    "dtype",  "layout", "uniform",   "normal",   "integers",
                          "constant", "values", "file",   "structure", "condition"};
 inline const Keys kExpect{"error", "shapes"};

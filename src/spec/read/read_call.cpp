@@ -28,7 +28,7 @@ const Op* identify_op(const Field& field, const SpecContext& context) {
   return nullptr;
 }
 
-// The catalogue ops that the case calls: its own op, its graph, or its definition.
+// The nodes that the case calls: its own op, its graph, or its definition.
 std::vector<WrittenNode> read_calls(const Field& field, const std::vector<Field>& given, const SpecContext& context,
                                     Case& into) {
   if (const auto graph = field.find("graph")) {
@@ -56,9 +56,9 @@ DType dtype_of_input(const DeclaredInput& input, const std::vector<WrittenNode>&
   if (input.named_dtype) return *input.named_dtype;
   for (const WrittenNode& node : nodes) {
     const std::size_t place = std::ranges::find(node.inputs, input.recipe.name) - node.inputs.begin();
-    if (place < std::min(node.inputs.size(), node.op->inputs.size())) {
-      return node.op->inputs[place].dtype.value_or(case_dtype);
-    }
+    if (place == node.inputs.size()) continue;
+    const Operand& operand = node.op->operand(place);
+    if (!operand.any_dtype) return operand.dtype.value_or(case_dtype);
   }
   return input.stored_dtype && !is_float(*input.stored_dtype) ? *input.stored_dtype : case_dtype;
 }
@@ -82,7 +82,7 @@ std::optional<Needs> needs_of_value(const Graph& graph, ValueId value) {
       if (node.inputs[i] != value) continue;
       const Op& op = *op_of(node);
       const Needs needs = op.needs_of(signature_of(graph, node), i);
-      if (const int asked = specificity(needs, op.inputs[i]); asked > most) {
+      if (const int asked = specificity(needs, op.operand(i)); asked > most) {
         most = asked;
         chosen = needs;
       }
@@ -150,7 +150,7 @@ void read_call(const Field& field, const SpecContext& context, Case& into) {
     budget.spend(input.recipe.name, input.recipe.type, input.field);
     graph.add_input(input.recipe.name, input.recipe.type);
   }
-  if (!nodes.empty()) wire_nodes(graph, nodes, absent, field.find("outputs"), budget);
+  if (!nodes.empty()) wire_nodes(graph, nodes, absent, field.find("outputs"), into.dtype, budget);
 
   std::vector<InputRecipe> recipes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -53,8 +53,7 @@ Compute read_compute(const Field& owner) {
   const std::optional<DType> dtype = field->is_text() ? parse_dtype(field->text()) : std::nullopt;
   if (dtype && is_half(*dtype)) return *dtype == DType::float16 ? Compute::float16 : Compute::bfloat16;
   if (field->is_text() && field->text() == "TF32") return Compute::tf32;
-  constexpr std::array<std::string_view, 4> kNames{"native", "tf32", "float16", "bfloat16"};
-  return static_cast<Compute>(field->choice(kNames));
+  return static_cast<Compute>(field->choice(kComputeNames));
 }
 
 Reasons read_reasons(const std::optional<Field>& field) {
@@ -182,7 +181,7 @@ void read_judgement(const Field& field, Case& into) {
     for (const Field& shape : shapes->members("an object")) outputs.check(shape.key(), shape);
   }
   into.tolerance = read_tolerance(field, keys::kCaseTolerance);
-  into.compute = read_compute(field);
+  into.rounding.compute = read_compute(field);
   into.skip = read_reasons(field.find("skip"));
   into.xfail = read_reasons(field.find("xfail"));
 }

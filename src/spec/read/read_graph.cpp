@@ -10,6 +10,7 @@
 #include "spec/json/keys.hpp"
 #include "spec/json/limits.hpp"
 #include "spec/read/read_input.hpp"
+#include "spec/read/read_values.hpp"
 
 namespace opvet {
 namespace {
@@ -43,13 +44,23 @@ Names names_in(const std::vector<Item>& items) {
   return names;
 }
 
+WrittenNode read_constant_node(const Field& field) {
+  field.allow_only(keys::kConstantNode);
+  const Field outputs = field.at("outputs");
+  WrittenNode node{.field = field, .outputs = read_output_names(outputs)};
+  if (node.outputs.size() != 1) outputs.reject("one name");
+  return node;
+}
+
 WrittenNode read_node(const Field& field) {
+  if (field.is_object() && field.find("constant")) return read_constant_node(field);
   field.allow_only(keys::kNode);
   const Field name = field.at("op");
   WrittenNode node{.field = field, .op = find_op(name.text())};
   if (node.op == nullptr || node.op->is_internal()) {
-    name.fail(fmt::format("a node takes an op of the catalogue (opvet ops), not {}{}", name.shown(),
-                          suggestion(name.text(), catalogue_names())));
+    name.fail(
+        fmt::format("a node takes an op of the catalogue (opvet ops) or a primitive (opvet ops --primitives), not {}{}",
+                    name.shown(), suggestion(name.text(), public_op_names())));
   }
   node.arguments = field.at("inputs").items("a list of names, in the op's order");
   for (const Field& argument : node.arguments) node.inputs.push_back(argument.is_null() ? "" : argument.name());
@@ -82,8 +93,8 @@ OpError placed_at(const WrittenNode& node, const OpError& error) {
 
 class Wiring {
  public:
-  Wiring(Graph& graph, const std::vector<WrittenNode>& nodes, const Names& absent, CaseBudget& budget)
-      : graph_(graph), nodes_(nodes), budget_(budget) {
+  Wiring(Graph& graph, const std::vector<WrittenNode>& nodes, const Names& absent, DType dtype, CaseBudget& budget)
+      : graph_(graph), nodes_(nodes), dtype_(dtype), budget_(budget) {
     values_[""] = kAbsent;
     for (const std::string& name : absent) values_[name] = kAbsent;
     for (const ValueId input : graph.inputs) values_[graph.name_of(input)] = input;
@@ -144,19 +155,29 @@ class Wiring {
                               suggestion(name.text(), known)));
   }
 
-  void add(const WrittenNode& node) {
+  ValueId add_constant(const WrittenNode& node) {
+    const std::optional<Field> named = node.field.find("dtype");
+    const DType dtype = named ? read_dtype(*named) : dtype_;
+    // A float stays as it was written, since a kernel may hold it wider than the case's dtype.
+    return graph_.add_constant(node.outputs[0], dtype,
+                               read_values(node.field.at("constant"), is_float(dtype) ? DType::float64 : dtype));
+  }
+
+  ValueIds add_call(const WrittenNode& node) {
     ValueIds operands;
     for (const std::string& name : node.inputs) operands.push_back(value(name));
     const Attrs attrs = read_attrs(node.field);
-    ValueIds outputs;
     try {
-      outputs = graph_.add_op(*node.op, std::move(operands), attrs, node.outputs);
+      return graph_.add_op(*node.op, std::move(operands), attrs, node.outputs);
     } catch (const OpError& error) {
       throw placed_at(node, error);
     } catch (const std::runtime_error& error) {  // a size that overflows
       node.field.fail(error.what());
     }
-    for (const ValueId output : outputs) {
+  }
+
+  void add(const WrittenNode& node) {
+    for (const ValueId output : node.op == nullptr ? ValueIds{add_constant(node)} : add_call(node)) {
       values_[graph_.name_of(output)] = output;
       budget_.spend(graph_.name_of(output), graph_.type_of(output), node.field);
     }
@@ -164,6 +185,7 @@ class Wiring {
 
   Graph& graph_;
   const std::vector<WrittenNode>& nodes_;
+  DType dtype_;
   CaseBudget& budget_;
   std::map<std::string, ValueId> values_;  // those that the graph has so far
   std::map<std::string, std::size_t> producers_;
@@ -174,6 +196,12 @@ class Wiring {
 Names catalogue_names() {
   Names names;
   for (const Op* op : catalogue()) names.push_back(op->name);
+  return names;
+}
+
+Names public_op_names() {
+  Names names;
+  for (const Op* op : public_ops()) names.push_back(op->name);
   return names;
 }
 
@@ -221,8 +249,8 @@ WrittenNode read_single_node(const Field& call, const Op& op, const std::vector<
 }
 
 void wire_nodes(Graph& graph, const std::vector<WrittenNode>& nodes, const Names& absent,
-                const std::optional<Field>& outputs, CaseBudget& budget) {
-  Wiring wiring(graph, nodes, absent, budget);
+                const std::optional<Field>& outputs, DType dtype, CaseBudget& budget) {
+  Wiring wiring(graph, nodes, absent, dtype, budget);
   for (std::size_t node = 0; node < nodes.size(); ++node) wiring.add_with_producers(node);
   if (outputs) {
     read_output_names(*outputs);

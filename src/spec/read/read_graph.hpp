@@ -10,16 +10,18 @@ namespace opvet {
 
 using Names = std::vector<std::string>;
 
-// A call of a catalogue op: a node of a graph, or a whole case.
+// A node of a graph, or a whole case that calls one op.
 struct WrittenNode {
   Field field;
-  const Op* op = nullptr;
+  const Op* op = nullptr;        // null for a constant
   Names inputs;                  // in the op's order; empty where absent
   std::vector<Field> arguments;  // of a node: where it names its inputs
   Names outputs;
 };
 
 Names catalogue_names();
+// With the primitives.
+Names public_op_names();
 Attrs read_attrs(const Field& call);
 // Names of new tensors: at least one, and each once.
 Names read_output_names(const Field& list);
@@ -30,7 +32,8 @@ WrittenNode read_single_node(const Field& call, const Op& op, const std::vector<
 
 // Adds the nodes to a graph that has its inputs, each after those that it needs. `absent` names the null inputs.
 // The results are the values that `outputs` names, or else the outputs of the last node in the list.
+// `dtype` is that of a constant that names none.
 void wire_nodes(Graph& graph, const std::vector<WrittenNode>& nodes, const Names& absent,
-                const std::optional<Field>& outputs, CaseBudget& budget);
+                const std::optional<Field>& outputs, DType dtype, CaseBudget& budget);
 
 }  // namespace opvet

@@ -60,7 +60,7 @@ int main(int count, char** arguments) try {
   opvet::Schema schema = opvet::Schema::parse(std::ifstream(arguments[1]));
   schema.erase("$comment");
   schema["definitions"]["dtype"]["examples"] = opvet::dtype_names();
-  for (const opvet::Op* op : opvet::catalogue()) opvet::add_op(*op, schema);
+  for (const opvet::Op* op : opvet::public_ops()) opvet::add_op(*op, schema);
   return std::ofstream(arguments[2]) << schema.dump(1) << std::endl ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

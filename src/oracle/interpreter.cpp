@@ -1,4 +1,4 @@
-#include "oracle/oracle.hpp"
+// Runs a graph through the oracles of its ops.
 
 #include <algorithm>
 #include <bit>
@@ -6,17 +6,21 @@
 
 #include "graph/freedom.hpp"
 #include "graph/lower.hpp"
+#include "oracle/oracle.hpp"
 #include "oracle/oracle_call.hpp"
 
 namespace opvet {
 namespace {
 
-Rounding rounding_of(DType dtype, Compute compute) {
-  DType working = is_half(dtype) || !is_float(dtype) ? DType::float32 : dtype;
-  if (compute == Compute::float16) working = DType::float16;
-  if (compute == Compute::bfloat16) working = DType::bfloat16;
-  if (compute == Compute::tf32) working = DType::float32;
-  return {unit_roundoff(working), least_normal(working), largest_finite(working), compute == Compute::tf32};
+// Equal values round alike, so their errors add up. Every fourth sample therefore gives equal values the same noise.
+constexpr int kSamplesPerAlikeSample = 4;
+
+// A node computes in the dtype of its first float output. A comparison has none, and computes in that of its inputs.
+DType working_dtype(const Graph& graph, const Node& node, const Signature& signature) {
+  for (const ValueId output : node.outputs) {
+    if (is_float(graph.type_of(output).dtype)) return graph.type_of(output).dtype;
+  }
+  return signature.float_dtype();
 }
 
 template <class Real>
@@ -34,17 +38,13 @@ bool is_same_value(Real a, Real b) {
   return a == b || (std::isnan(a) && std::isnan(b));
 }
 
-double noise_of(double value, double salt) {
-  return Noise(std::bit_cast<std::uint64_t>(value) ^ std::bit_cast<std::uint64_t>(salt))();
-}
-
 // Runs a graph that is lowered to oracles: once exactly, then any number of further passes.
 template <class Real>
 class WideOracle final : public Oracle {
  public:
-  WideOracle(Graph graph, const Tensors& inputs, Pass first, Compute compute, Random random,
+  WideOracle(Graph graph, const Tensors& inputs, Pass first, const RoundingModel& model, Random random,
              const std::map<ValueId, Tensor>& signs)
-      : graph_(std::move(graph)), compute_(compute), noise_(random.bits()), slots_(graph_.values.size()) {
+      : graph_(std::move(graph)), model_(model), noise_(random.bits()), slots_(graph_.values.size()) {
     plan();
     for (const auto& [value, tensor] : signs) slots_[value].signs = widened<Real>(tensor);
     for (std::size_t i = 0; i < inputs.size(); ++i) bind_input(graph_.inputs[i], inputs[i], first);
@@ -67,10 +67,13 @@ class WideOracle final : public Oracle {
       const Slot& slot = slots_[graph_.results[i]];
       squares_[i].resize(slot.exact.size());
       if (!slot.is_changed) continue;
+      // An integer has no small errors: if rounding changes it at all, it is undecided.
+      const bool is_real = is_float(graph_.type_of(graph_.results[i]).dtype);
       for (std::size_t entry = 0; entry < slot.exact.size(); ++entry) {
         const Real deviation = slot.changed[entry] - slot.exact[entry];
         const bool is_same = is_same_value(slot.changed[entry], slot.exact[entry]);
-        if (!is_same) squares_[i][entry] += std::isfinite(deviation) ? deviation * deviation : Real(kInfinity);
+        if (!is_same)
+          squares_[i][entry] += is_real && std::isfinite(deviation) ? deviation * deviation : Real(kInfinity);
       }
     }
   }
@@ -115,7 +118,8 @@ class WideOracle final : public Oracle {
     const Op* op;  // null for a constant
     Signature signature;
     std::vector<Shape> shapes;
-    Rounding rounding;
+    Arithmetic arithmetic;
+    std::vector<std::vector<Real>*> amplitudes;  // of the outputs' slots
     std::vector<Real> inner_amplitude;
   };
 
@@ -123,8 +127,11 @@ class WideOracle final : public Oracle {
     for (const ValueId result : graph_.results) slots_[result].is_result = true;
     for (const Node& node : graph_.nodes) {
       Step& step = steps_.emplace_back(Step{&node, op_of(node), signature_of(graph_, node)});
-      for (const ValueId output : node.outputs) step.shapes.push_back(graph_.type_of(output).shape);
-      step.rounding = rounding_of(graph_.type_of(node.outputs[0]).dtype, compute_);
+      for (const ValueId output : node.outputs) {
+        step.shapes.push_back(graph_.type_of(output).shape);
+        step.amplitudes.push_back(&slots_[output].amplitude);
+      }
+      step.arithmetic = model_.arithmetic(working_dtype(graph_, node, step.signature));
       for (const ValueId input : node.inputs) {
         if (input != kAbsent) slots_[input].last_reader = &node;
       }
@@ -137,11 +144,11 @@ class WideOracle final : public Oracle {
     if (slot.last_reader == nullptr && !slot.is_result) return;
     slot.exact = widened<Real>(tensor);
     if (pass != Pass::exact || !is_float(tensor.dtype())) return;
-    const Rounding rounding = rounding_of(tensor.dtype(), compute_);
-    const double unit = !rounding.tf32 && rounding.unit > unit_roundoff(tensor.dtype()) ? rounding.unit : 0;
+    const Arithmetic arithmetic = model_.arithmetic(tensor.dtype());
+    const double unit = !arithmetic.tf32 && arithmetic.unit > unit_roundoff(tensor.dtype()) ? arithmetic.unit : 0;
     for (std::size_t i = 0; i < slot.exact.size(); ++i) {
       const Real size = std::fabs(slot.exact[i]);
-      const Real amplitude = size < rounding.tiny ? size / 2 : unit * size / 2;
+      const Real amplitude = size < arithmetic.tiny ? size / 2 : unit * size / 2;
       if (!(amplitude > 0) || std::isinf(size)) continue;
       slot.amplitude.resize(slot.exact.size());
       slot.amplitude[i] = amplitude;
@@ -151,11 +158,10 @@ class WideOracle final : public Oracle {
 
   // Into the outputs' `exact` in the first pass, and into their `changed` afterwards.
   void call_oracle(Step& step, Pass pass, bool is_first) {
-    Slot& lead = slots_[step.node->outputs[0]];
     const bool is_read =
         std::ranges::any_of(step.node->outputs, [&](ValueId output) { return slots_[output].last_reader != nullptr; });
-    OracleCall<Real> call{step.signature, step.shapes,         pass, step.rounding, is_read, noise_, {}, {}, {}, {},
-                          lead.amplitude, step.inner_amplitude};
+    OracleCall<Real> call{step.signature,  step.shapes,         pass, step.arithmetic, is_read, noise_, {}, {}, {}, {},
+                          step.amplitudes, step.inner_amplitude};
     for (const ValueId input : step.node->inputs) {
       call.in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].current());
       call.exact_in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].exact);
@@ -174,33 +180,36 @@ class WideOracle final : public Oracle {
     } else {
       step.op->oracle.in_long_double(call);
     }
-    if (!step.op->vectors.empty() && !(is_first && lead.signs.empty())) {
+    if (!step.op->vectors.empty() && !(is_first && anchors[0].empty())) {
       negate_vectors(step.op->vectors, step.shapes, call.out,
                      opposed_vectors(step.op->vectors, step.shapes, call.out, anchors));
     }
   }
 
   void run_exactly(Step& step, Pass pass) {
-    Slot& lead = slots_[step.node->outputs[0]];
     if (step.op == nullptr) {
-      lead.exact = widened<Real>(step.node->constant);
+      slots_[step.node->outputs[0]].exact = widened<Real>(step.node->constant);
       return;
     }
     call_oracle(step, pass, true);
     if (pass != Pass::exact) return;
-    if (!step.op->exact) add_range_errors(lead, step.rounding);
-    const bool is_noisy = !lead.amplitude.empty() || !step.inner_amplitude.empty() ||
-                          any_input(step, [](const Slot& slot) { return slot.is_noisy; });
-    for (const ValueId output : step.node->outputs) slots_[output].is_noisy = is_noisy;
+    const bool is_all_noisy =
+        !step.inner_amplitude.empty() || any_input(step, [](const Slot& slot) { return slot.is_noisy; });
+    for (const ValueId output : step.node->outputs) {
+      Slot& slot = slots_[output];
+      const DType dtype = graph_.type_of(output).dtype;
+      if (!step.op->exact && is_float(dtype)) add_range_errors(slot, model_.arithmetic(dtype));
+      slot.is_noisy = is_all_noisy || !slot.amplitude.empty();
+    }
   }
 
-  // A value, or a part of it, below the least normal number may be flushed. An intermediate that overflows decides
-  // nothing.
-  static void add_range_errors(Slot& slot, const Rounding& rounding) {
+  // A kernel may flush a value below the least normal number, or the low bits of one near it. An intermediate that
+  // overflows makes the entries that it reaches undecided.
+  static void add_range_errors(Slot& slot, const Arithmetic& arithmetic) {
     for (std::size_t i = 0; i < slot.amplitude.size(); ++i) {
       const Real size = std::fabs(slot.exact[i]);
-      if (size * rounding.unit < rounding.tiny) slot.amplitude[i] += std::min<Real>(size, rounding.tiny) / 2;
-      if (size > rounding.largest && !std::isinf(size) && slot.last_reader != nullptr) slot.amplitude[i] = kNaN;
+      if (size * arithmetic.unit < arithmetic.tiny) slot.amplitude[i] += std::min<Real>(size, arithmetic.tiny) / 2;
+      if (size > arithmetic.largest && !std::isinf(size) && slot.last_reader != nullptr) slot.amplitude[i] = kNaN;
     }
   }
 
@@ -210,15 +219,15 @@ class WideOracle final : public Oracle {
                                [&](ValueId input) { return input != kAbsent && holds(slots_[input]); });
   }
 
-  // Equal values round alike, so that the errors of equal rows add up. Each fourth sample gives them the same noise.
   void add_noise(Slot& slot) {
     if (slot.amplitude.empty()) return;
     if (!slot.is_changed) slot.changed = slot.exact;
     slot.is_changed = true;
-    const bool is_alike = samples_ % 4 == 0;
-    const double salt = noise_();
+    const bool is_alike = samples_ % kSamplesPerAlikeSample == 0;
+    const auto salt = std::bit_cast<std::uint64_t>(noise_());
     for (std::size_t i = 0; i < slot.changed.size(); ++i) {
-      slot.changed[i] += slot.amplitude[i] * (is_alike ? noise_of(static_cast<double>(slot.exact[i]), salt) : noise_());
+      slot.changed[i] +=
+          slot.amplitude[i] * (is_alike ? noise_of_value(static_cast<double>(slot.exact[i]), salt) : noise_());
     }
   }
 
@@ -228,6 +237,24 @@ class WideOracle final : public Oracle {
     return pass == Pass::sample ? !step.inner_amplitude.empty() : step.op->marks;
   }
 
+  // An undecided index or condition is NaN, which no op's oracle can take.
+  bool reads_undecided_integer(const Step& step) const {
+    return std::ranges::any_of(step.node->inputs, [&](ValueId input) {
+      return input != kAbsent && slots_[input].is_changed && !is_float(graph_.type_of(input).dtype) &&
+             std::ranges::any_of(slots_[input].changed, [](Real entry) { return std::isnan(entry); });
+    });
+  }
+
+  void rerun_step(Step& step, Pass pass) {
+    const bool is_undecided = reads_undecided_integer(step);
+    if (!is_undecided) call_oracle(step, pass, false);
+    for (const ValueId output : step.node->outputs) {
+      Slot& slot = slots_[output];
+      if (is_undecided) slot.changed.assign(slot.exact.size(), kNaN);
+      slot.is_changed = pass == Pass::sample || !std::ranges::equal(slot.changed, slot.exact, is_same_value<Real>);
+    }
+  }
+
   void run_again(Pass pass) {
     for (Slot& slot : slots_) slot.is_changed = false;
     for (const ValueId input : graph_.inputs) {
@@ -235,14 +262,10 @@ class WideOracle final : public Oracle {
     }
     for (Step& step : steps_) {
       if (step.op == nullptr) continue;
-      if (must_run_again(step, pass)) {
-        call_oracle(step, pass, false);
-        for (const ValueId output : step.node->outputs) {
-          Slot& slot = slots_[output];
-          slot.is_changed = pass == Pass::sample || !std::ranges::equal(slot.changed, slot.exact, is_same_value<Real>);
-        }
+      if (must_run_again(step, pass)) rerun_step(step, pass);
+      for (const ValueId output : step.node->outputs) {
+        if (pass == Pass::sample) add_noise(slots_[output]);
       }
-      if (pass == Pass::sample) add_noise(slots_[step.node->outputs[0]]);
       for (const ValueId input : step.node->inputs) {
         if (input == kAbsent) continue;
         Slot& slot = slots_[input];
@@ -252,7 +275,7 @@ class WideOracle final : public Oracle {
   }
 
   Graph graph_;
-  Compute compute_;
+  RoundingModel model_;
   Noise noise_;
   int samples_ = 0;
   std::vector<Slot> slots_;  // by value id
@@ -261,25 +284,25 @@ class WideOracle final : public Oracle {
   std::vector<std::vector<Real>> squares_;
 };
 
-std::unique_ptr<Oracle> start_oracle(const Graph& graph, const Tensors& inputs, Pass first, Compute compute,
+std::unique_ptr<Oracle> start_oracle(const Graph& graph, const Tensors& inputs, Pass first, const RoundingModel& model,
                                      Random random, const std::map<ValueId, Tensor>& signs) {
   const bool has_float64 =
       std::ranges::any_of(graph.values, [](const Value& value) { return value.type->dtype == DType::float64; });
   Graph lowered = lower_to_oracles(graph);
   if (has_float64)
-    return std::make_unique<WideOracle<long double>>(std::move(lowered), inputs, first, compute, random, signs);
-  return std::make_unique<WideOracle<double>>(std::move(lowered), inputs, first, compute, random, signs);
+    return std::make_unique<WideOracle<long double>>(std::move(lowered), inputs, first, model, random, signs);
+  return std::make_unique<WideOracle<double>>(std::move(lowered), inputs, first, model, random, signs);
 }
 
 }  // namespace
 
-std::unique_ptr<Oracle> Oracle::create(const Graph& graph, const Tensors& inputs, Compute compute, Random random,
-                                       const std::map<ValueId, Tensor>& signs) {
-  return start_oracle(graph, inputs, Pass::exact, compute, random, signs);
+std::unique_ptr<Oracle> Oracle::create(const Graph& graph, const Tensors& inputs, const RoundingModel& model,
+                                       Random random, const std::map<ValueId, Tensor>& signs) {
+  return start_oracle(graph, inputs, Pass::exact, model, random, signs);
 }
 
 Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs) {
-  Tensors results = start_oracle(graph, inputs, Pass::value, Compute::native, Random(0), {})->values();
+  Tensors results = start_oracle(graph, inputs, Pass::value, {}, Random(0), {})->values();
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = results[i].cast(graph.type_of(graph.results[i]).dtype);
   return results;
 }

@@ -1,0 +1,1 @@
+opvet_test(graph LINKS opvet_run opvet_ops)
