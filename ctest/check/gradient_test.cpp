@@ -3,8 +3,13 @@
 namespace opvet::planted {
 namespace {
 
+using testing::AllOf;
+using testing::AnyOf;
+using testing::Each;
 using testing::ElementsAre;
+using testing::Field;
 using testing::IsEmpty;
+using testing::Not;
 
 struct Subject {
   std::string call;
@@ -131,7 +136,9 @@ TEST(Steps, ThatLeapOverAPoleOrARiseRefuteNothing) {
     for (const int seed : {0, 1, 2, 3}) {
       const char* method = seed % 2 == 0 ? "full" : "probe";
       const std::string json = fmt::format(R"({}, "checks": {{"grad": {{"method": "{}"}}}})", call, method);
-      EXPECT_EQ(first_failure(judged(json, kNoFault, seed, seed > 1)).message, "") << call << seed;
+      EXPECT_THAT(judged(json, kNoFault, seed, seed > 1),
+                  AllOf(Not(IsEmpty()), Each(Field(&CheckResult::status, AnyOf(Status::passed, Status::inconclusive)))))
+          << call << seed;
     }
   }
 }

@@ -11,7 +11,7 @@ namespace opvet {
 namespace {
 
 TEST_P(EveryOp, ParallelAxesKeepSlicesApart) {
-  if (!op.parallel_axes) return;
+  if (!op.parallel_axes) GTEST_SKIP() << "it declares no parallel axes";
   for (const DrawnCase& drawn : cases(20)) {
     const Tensors before = evaluate_exactly(drawn.graph, drawn.inputs);
     for (std::size_t place = 0; place < drawn.inputs.size(); ++place) {
@@ -52,7 +52,7 @@ TEST_P(EveryOp, UnknownDimensionsAgreeWithKnownOnes) {
 }
 
 TEST_P(EveryOp, AcceptsItsOwnDraws) {
-  if (!op.check_values) return;
+  if (!op.check_values) GTEST_SKIP() << "it takes any values";
   for (const DrawnCase& drawn : cases(40)) {
     Tensors operands(op.inputs.size());
     for (std::size_t place = 0; place < drawn.inputs.size(); ++place) {
@@ -76,7 +76,7 @@ double worst_residual(const std::vector<Identity>& identities) {
 }
 
 TEST_P(EveryOp, IdentitiesHoldForTheOracleAndNotForAScaledOutput) {
-  if (!op.identities) return;
+  if (!op.identities) GTEST_SKIP() << "it has no identities";
   for (const DrawnCase& drawn : cases(40)) {
     const Tensors outputs = evaluate_exactly(drawn.graph, drawn.inputs);
     EXPECT_LT(worst_residual(op.identities(drawn.signature(), drawn.inputs, outputs)), 4) << drawn.describe();

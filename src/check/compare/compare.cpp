@@ -12,6 +12,9 @@ namespace {
 
 using Allowance = Estimate::Allowance;
 
+// A check that resolves no finer than this may see nothing at all. Only all the samples can tell, so it takes them.
+constexpr double kCoarseResolution = 0.125;
+
 // An infinity is the right rounding of a value that is, or may be, beyond the dtype's range.
 Tensor with_overflows(const Tensor& actual, const Tensor& expected, const Tensor& allowed, DType dtype) {
   const std::span got = actual.entries<double>();
@@ -37,6 +40,7 @@ std::vector<Index> find_mismatches(const Tensor& actual, const Tensor& expected,
   return mismatches;
 }
 
+// Expected values that were themselves computed in a dtype may be off by as much as a kernel of that dtype.
 Tensor derived_allowance(const Comparer& comparer, const Expected& expected, Allowance allowance) {
   Tensor allowed = comparer.estimate.allowed(comparer.result, allowance).reshaped(expected.values.shape());
   if (!expected.rounded_in || !is_float(*expected.rounded_in) || !is_float(comparer.dtype)) return allowed;
@@ -59,7 +63,7 @@ bool is_vacuous(const Comparer& comparer, const Tensor& allowed) {
     const double size = std::fabs(value.entries<double>()[i]);
     const double limit = allowed.entries<double>()[i];
     if (std::isfinite(limit) && !(size <= limit)) return false;
-    if (!(size <= (std::isfinite(limit) ? zero_share * limit : 0) + 4 * least_error(comparer.dtype)))
+    if (!(size <= (std::isfinite(limit) ? zero_share * limit : 0) + kUnderflowsOfZero * least_error(comparer.dtype)))
       hidden.push_back(i);
   }
   if (hidden.empty()) return false;
@@ -83,10 +87,6 @@ void leave_undecided(Tensor& allowed, const std::vector<bool>& marks) {
   }
 }
 
-Expected rounded_values(const Tensor& tensor, std::string source) {
-  return {tensor.cast(DType::float64), std::move(source), tensor.dtype()};
-}
-
 Comparison Comparer::operator()(const Tensor& actual_values, const Expected& given,
                                 const std::vector<bool>& excused) const {
   if (!given.values || !same_shape(actual_values.shape(), given.values.shape())) {
@@ -98,7 +98,8 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     return {verdict};
   }
   const Tensor actual = actual_values.cast(DType::float64);
-  Expected expected{given.values.reshaped(actual.shape()), given.source, given.rounded_in};
+  Expected expected = given;
+  expected.values = given.values.reshaped(actual.shape());
   if (!bound && estimate.is_unrounded(result)) expected.values = expected.values.cast(dtype).cast(DType::float64);
 
   Comparison comparison;
@@ -117,8 +118,8 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     while (!measure(derived_allowance(*this, expected, Allowance::least)) && estimate.refine()) {
     }
     Tensor likely = derived_allowance(*this, expected, Allowance::likely);
-    // Only all the samples can tell whether a blunt check sees anything.
-    while (resolution_of(expected.values, likely).value_or(0) > 0.125 && estimate.refine()) {
+
+    while (resolution_of(expected.values, likely).value_or(0) > kCoarseResolution && estimate.refine()) {
       likely = derived_allowance(*this, expected, Allowance::likely);
     }
     const bool is_blind = is_float(dtype) && is_vacuous(*this, likely);
@@ -161,9 +162,9 @@ CheckResult tally(const Tensor& actual, const Tensor& expected, const Tensor& al
 }
 
 std::optional<double> resolution_of(const Tensor& expected, const Tensor& allowed) {
-  constexpr Index kMostSamples = 1024;
+  constexpr Index kMostSamples = 1024;  // plenty for a quartile
   std::vector<double> shares;
-  const Index stride = (expected.count() / kMostSamples) | 1;
+  const Index stride = (expected.count() / kMostSamples) | 1;  // odd, so that it does not stay in one column
   for (Index i = 0; i < expected.count(); i += stride) {
     const double share = allowed.entries<double>()[i] / std::fabs(expected.entries<double>()[i]);
     if (std::isfinite(share) && std::isfinite(expected.entries<double>()[i])) shares.push_back(share);

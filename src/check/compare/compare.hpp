@@ -1,18 +1,9 @@
 #pragma once
 
-#include "check/expected/estimate.hpp"
+#include "check/expected/expected_values.hpp"
 #include "check/verdict/verdict.hpp"
 
 namespace opvet {
-
-struct Expected {
-  Tensor values;  // float64
-  std::string source;
-  std::optional<DType> rounded_in;  // where they come from a kernel or a file, and so have errors of their own
-};
-
-// Of a stored or a baseline's tensor.
-Expected rounded_values(const Tensor& tensor, std::string source);
 
 struct Comparison {
   CheckResult verdict;

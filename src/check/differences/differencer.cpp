@@ -80,7 +80,7 @@ bool Differencer::has_signs_of_tested() {
   const Tensors tested = as_doubles(function_.order == 0 ? trial_.outputs() : trial_.run(function_));
   const Tensors wide = function_.order == 0 ? trial_.aligned(run_->results, tested) : run_->results;
   return std::ranges::equal(tested, wide, [](const Tensor& a, const Tensor& b) {
-    const double limit = root_mean_square(b) / 1024;
+    const double limit = root_mean_square(b) * steps::kShareOfSameSigns;
     return a && b && std::ranges::equal(a.entries<double>(), b.entries<double>(), [&](double x, double y) {
              return std::fabs(x - y) <= limit;
            });
@@ -135,38 +135,43 @@ std::vector<double> Differencer::central(const std::vector<Line>& lines, const s
   return changes;
 }
 
-// R = (4D₁ − D₂)/3, with truncation T = 2.5|D₁ − D₂| + 0.55|J| and noise N.
-// A factor over 7/3 also covers all of R where the function jumps, as a gradient does at a kink.
+// By the formulas in step_constants.hpp.
 Differencer::Round Differencer::round_of(const Difference& difference, Index slot, double scale, double step) const {
   const double change = (4 * difference.near - difference.far) / 3;
-  const double truncation = 2.5 * std::fabs(difference.near - difference.far) + 0.55 * difference.jump;
+  const double truncation =
+      steps::kTruncationFactor * std::fabs(difference.near - difference.far) + steps::kJumpFactor * difference.jump;
   // A moved entry is itself rounded.
-  const double rounding = 4 * unit_ / relative_step() * std::fabs(change) / scale;
+  const double rounding = kRoundingsOfWideResult * unit_ / relative_step() * std::fabs(change) / scale;
   const double noise = noise_.of(slot) + rounding;
-  const Slope slope{change / scale, (truncation + noise) / scale,
-                    difference.jump > std::max(16 * noise, 1e-3 * std::fabs(change))};
-  // A step that leaps over a pole or a whole rise may show a small error, but it shows no straight line, or a flat one.
+  const Slope slope{
+      change / scale, (truncation + noise) / scale,
+      difference.jump > std::max(steps::kNoisesInKink * noise, steps::kLeastShareOfKink * std::fabs(change))};
+  // A step that leaps over a pole, or over a whole rise as of a sigmoid, may give a small error bound that is wrong. So
+  // a round counts only if the function is straight along it, and either clearly sloped or tried at a very short step.
   const bool is_straight = truncation <= noise_.unseen_bend(slot) + rounding;
-  return {slope, truncation / scale, is_straight && (slope.error < std::fabs(slope.change) / 4 || step <= 0x1p-11)};
+  return {
+      slope, truncation / scale,
+      is_straight && (slope.error < std::fabs(slope.change) / steps::kClearMargin || step <= steps::kSurelyLocalStep)};
 }
 
 // The least share of the line's steps that its entries still resolve.
 double Differencer::least_scale(const Line& line) const {
-  double scale = 0x1p-33;
+  double scale = steps::kLeastScale;
   for (const Move& move : line.moves) {
-    scale = std::max(scale, 64 * unit_ * std::fabs(origin_[move.input].entries<double>()[move.entry] / move.step));
+    scale = std::max(scale, steps::kLeastRoundingsInStep * unit_ *
+                                std::fabs(origin_[move.input].entries<double>()[move.entry] / move.step));
   }
   return scale;
 }
 
-// Divides the step by 8 while that helps. Of the rounds that are local, it keeps the one with the least error, but a
-// later one that contradicts it wins.
+// Shortens the step while that helps. Of the rounds that are local, it keeps the one with the least error. A later
+// round that contradicts it wins, since the longer step must then have missed something.
 void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open open,
                               Effort effort, std::vector<Slope>& slopes) {
   std::vector<Round> previous(claims.size());
   std::vector<Round> chosen(claims.size());
   std::vector<std::optional<std::pair<double, double>>> limits(lines.size());  // the longest step, and the least scale
-  for (double scale = 1; !open.empty(); scale /= 8) {
+  for (double scale = 1; !open.empty(); scale /= steps::kShortening) {
     const Differences differences = evaluate(lines, claims, open, scale, true);
     Open still_open;
     for (std::size_t i = 0; i < open.size(); ++i) {
@@ -175,12 +180,13 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
       if (!limit) limit.emplace(longest_step(lines[claim.line]), least_scale(lines[claim.line]));
       Round round = round_of(differences[i], claim.slot, scale, scale * limit->first);
       const Round before = std::exchange(previous[open[i]], round);
-      // A kink stays as it is at any step, while what a step leaps over grows as the step shrinks.
-      const bool has_not_grown = round.truncation <= 2 * before.truncation;
-      // With no oracle to know of a kink, it is judged before the noise of ever shorter steps drowns it.
+
+      const bool has_not_grown = round.truncation <= steps::kMostGrowthOfTruncation * before.truncation;
+
       const bool nears_noise = !trial_.has_oracle() && round.slope.is_kink && has_not_grown &&
-                               512 * noise_.of(claim.slot) / scale > round.truncation && scale < 0x1p-12;
-      const bool is_last = scale / 8 < limit->second || nears_noise;
+                               steps::kKinkAboveNoise * noise_.of(claim.slot) / scale > round.truncation &&
+                               scale < steps::kScaleOfSureKink;
+      const bool is_last = scale / steps::kShortening < limit->second || nears_noise;
       round.is_local |= is_last && has_not_grown;
       if (round.is_local && has_not_grown && before.slope.error < round.slope.error &&
           round.slope.agrees_with(before.slope)) {
@@ -192,10 +198,11 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
       Slope& slope = slopes[open[i]] = best.slope;
       slope.is_settled = best.is_local && std::isfinite(before.slope.error) && round.slope.agrees_with(before.slope);
       // The next round's noise alone would be this much.
-      const double floor = std::max(8 * noise_.of(claim.slot) / scale, claim.tolerance);
+      const double floor = std::max(steps::kShortening * noise_.of(claim.slot) / scale, claim.tolerance);
       const bool is_sharp = effort == Effort::confirm || (best.is_local && (slope.error <= floor || !has_improved));
       const bool is_refuted =
-          slope.refutes(claim) && (slope.error < std::fabs(slope.change - claim.change) / 4 || !has_improved);
+          slope.refutes(claim) &&
+          (slope.error < std::fabs(slope.change - claim.change) / steps::kClearMargin || !has_improved);
       const bool is_done = slope.supports(claim) ? is_sharp : is_refuted || !std::isfinite(noise_.of(claim.slot));
       if (!is_done && !is_last) still_open.push_back(open[i]);
     }
@@ -203,25 +210,25 @@ void Differencer::extrapolate(const std::vector<Line>& lines, const std::vector<
   }
 }
 
-// Where truncation is far above the noise, extrapolation would have to shorten the step too, at twice the cost. So
-// central differences go first, for as long as the gap falls with the square of the step. Gives the claims that stay
-// open.
+// Extrapolation takes four calls a round, and central differences two. Where the step must be shortened anyway, the
+// latter go first, for as long as the gap falls with the square of the step. Gives the claims that stay open.
 Differencer::Open Differencer::try_shorter_steps(const std::vector<Line>& lines, const std::vector<Claim>& claims,
                                                  Open open, std::vector<Slope>& slopes) {
   std::vector<Slope> last = slopes;
   Open falling = open;
-  std::erase_if(falling, [&](std::size_t i) { return !(slopes[i].excess(claims[i]) > 16); });
-  for (double scale = 0.125; !falling.empty() && scale > 0x1p-12; scale /= 8) {
+  std::erase_if(falling, [&](std::size_t i) { return !(slopes[i].excess(claims[i]) > steps::kExcessForShorterSteps); });
+  for (double scale = 1 / steps::kShortening; !falling.empty() && scale > steps::kScaleBeyondShorterSteps;
+       scale /= steps::kShortening) {
     const Differences differences = evaluate(lines, claims, falling, scale, false);
     Open still_falling;
     for (std::size_t k = 0; k < falling.size(); ++k) {
       const std::size_t i = falling[k];
-      const double truncation = (last[i].change - claims[i].change) / 64;
-      last[i] = {differences[k].near / scale, 8 * last[i].error};
+      const double truncation = (last[i].change - claims[i].change) / (steps::kShortening * steps::kShortening);
+      last[i] = {differences[k].near / scale, steps::kShortening * last[i].error};
       const double unexplained = std::fabs(last[i].change - claims[i].change - truncation);
       if (last[i].supports(claims[i])) {
         slopes[i] = last[i];
-      } else if (unexplained <= last[i].error + std::fabs(truncation) / 8) {
+      } else if (unexplained <= last[i].error + std::fabs(truncation) * steps::kSquareLawTolerance) {
         still_falling.push_back(i);
       }
     }
@@ -237,20 +244,21 @@ void Differencer::retry_at_unit_scale(std::vector<Line> lines, const std::vector
   std::vector<double> factors;
   factors.reserve(lines.size());
   for (const Line& line : lines) factors.push_back(relative_step() / std::exp2(std::logb(longest_step(line))));
-  const Open blunt = claims_where(claims.size(), [&](std::size_t i) {
+  const Open unresolved = claims_where(claims.size(), [&](std::size_t i) {
     const double factor = factors[claims[i].line];
-    return factor > 64 && std::isfinite(factor) && slopes[i].error > 1e-4 * std::fabs(slopes[i].change);
+    return factor > steps::kLeastGainOfUnitScale && std::isfinite(factor) &&
+           slopes[i].error > steps::kResolvedShare * std::fabs(slopes[i].change);
   });
-  if (blunt.empty()) return;
+  if (unresolved.empty()) return;
   for (std::size_t line = 0; line < lines.size(); ++line) {
     for (Move& move : lines[line].moves) move.step *= factors[line];
   }
-  const Differences differences = evaluate(lines, claims, blunt, 1, true);
-  for (std::size_t i = 0; i < blunt.size(); ++i) {
-    const double factor = factors[claims[blunt[i]].line];
-    const Round round = round_of(differences[i], claims[blunt[i]].slot, 1, kInfinity);
+  const Differences differences = evaluate(lines, claims, unresolved, 1, true);
+  for (std::size_t i = 0; i < unresolved.size(); ++i) {
+    const double factor = factors[claims[unresolved[i]].line];
+    const Round round = round_of(differences[i], claims[unresolved[i]].slot, 1, kInfinity);
     const Slope slope{round.slope.change / factor, round.slope.error / factor, false, true};
-    Slope& best = slopes[blunt[i]];
+    Slope& best = slopes[unresolved[i]];
     if (round.is_local && slope.error < best.error && slope.agrees_with(best)) best = slope;
   }
 }
@@ -274,12 +282,13 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
                                         Effort effort) {
   const std::vector<double> changes = central(lines, claims);
   std::vector<Slope> slopes(claims.size());
-  // Where the oracle has compared every entry, differences only vouch for its rule, and need not extrapolate to do so.
-  const double truncation = effort == Effort::confirm && trial_.has_oracle() ? 0x1p-20 : 0;
+
+  const double truncation = effort == Effort::confirm && trial_.has_oracle() ? steps::kTruncationBesideOracle : 0;
   const auto doubtful = [&] {
     return claims_where(claims.size(), [&](std::size_t i) {
       slopes[i] = {changes[i],
-                   noise_.of(claims[i].slot) + (4 * unit_ / relative_step() + truncation) * std::fabs(changes[i])};
+                   noise_.of(claims[i].slot) +
+                       (kRoundingsOfWideResult * unit_ / relative_step() + truncation) * std::fabs(changes[i])};
       return !slopes[i].supports(claims[i]) && std::isfinite(noise_.of(claims[i].slot));
     });
   };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "check/differences/result_noise.hpp"
+#include "check/differences/step_constants.hpp"
 
 namespace opvet {
 
@@ -33,24 +34,24 @@ struct Slope {
   bool refutes(const Claim& claim) const { return is_settled && !supports(claim); }
 };
 
+enum class Effort : std::uint8_t {
+  confirm,  // other evidence is sharp, so a claim is done once it is supported
+  resolve,  // go on until the error is as small as it gets
+};
+
 // Finite differences of a computation's weighted results: on the tested device where it has float64, else on the
 // oracle, else in the widest dtype of the device or the baseline.
 class Differencer {
  public:
-  enum class Effort : std::uint8_t {
-    confirm,  // other evidence is sharp, so a claim is done once it is supported
-    resolve,  // go on until the error is as small as it gets
-  };
-
   Differencer(Trial& trial, const Computation& function, bool only_oracle = false);
 
   // False where nothing can run the function in float32 or wider.
   explicit operator bool() const { return run_.has_value(); }
   const std::string& source() const { return source_; }
   const WideRun& run() const { return run_.value(); }
-  bool is_in_float64() const { return unit_ < 0x1p-40; }
+  bool is_in_float64() const { return is_float64_unit(unit_); }
   // The first step, as a share of an entry's size.
-  double relative_step() const { return is_in_float64() ? 0x1p-17 : 0x1p-8; }
+  double relative_step() const { return is_in_float64() ? steps::kFirstInFloat64 : steps::kFirstInFloat32; }
 
   bool has_met_kink() const { return has_met_kink_; }
 
@@ -89,7 +90,7 @@ class Differencer {
   OracleDevice oracle_;
   std::optional<WideRun> run_;
   std::string source_;
-  double unit_ = 0x1p-53;
+  double unit_ = unit_roundoff(DType::float64);
   DifferenceRequest request_;
   Tensors origin_;  // its inputs in float64
   ResultNoise noise_;

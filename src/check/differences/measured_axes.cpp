@@ -16,13 +16,14 @@ std::vector<Index> indices_along(const Shape& shape, Index axis) {
 // Moves the slices whose index has this value at this bit, by more than any difference will, and not across zero.
 bool spares_other_slices(const WideRun& run, const Variable& variable, ParallelAxis axis, int bit, Index value,
                          Random& random) {
+  constexpr double kStepsInScale = 16;
   const auto is_moved = [&](Index slice) { return (slice >> bit & 1) == value; };
   const double scale = std::max(root_mean_square(variable.values), 1.0);
   const std::vector<Index> slices = indices_along(variable.values.shape(), axis.input_axis);
   std::vector<double> values = variable.values.values();
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!is_moved(slices[i]) || !std::isfinite(values[i])) continue;
-    const double step = random.away_from_zero() * std::max(std::fabs(values[i]), scale) / 16;
+    const double step = random.away_from_zero() * std::max(std::fabs(values[i]), scale) / kStepsInScale;
     values[i] += std::fabs(step) < std::fabs(values[i]) ? step : std::copysign(step, values[i]);
   }
   const std::optional<Tensors> results = run.run_with(variable.place, values);

@@ -1,17 +1,43 @@
 #include "check/differences/result_noise.hpp"
 
 #include <algorithm>
-#include <bit>
+
 #include <cmath>
 #include <utility>
 
 #include "graph/freedom.hpp"
-#include "oracle/oracle_call.hpp"
+#include "oracle/noise.hpp"
 
 namespace opvet {
+namespace {
+
+// A bend of this many roundings is still no feature of the function. It is well above noise that nothing here knows of,
+// and far below anything that a step could leap over.
+constexpr double kUnseenBendInFloat64 = 0x1p13;
+constexpr double kUnseenBendInFloat32 = 0x1p6;
+
+// The relative δ that noise is measured with. It changes the last bits of an entry, and its square is below a rounding.
+constexpr double kNoiseStepInFloat64 = 0x1p-40;
+constexpr double kNoiseStepInFloat32 = 0x1p-18;
+// Each costs two calls. A slot sums many entries, so two are enough for its norm.
+constexpr int kNoiseDirections = 2;
+// The weights 1, −2, 1 of a second difference multiply the variance of the noise by this.
+constexpr double kSecondDifferenceVariance = 6;
+// Without an oracle nothing knows of terms that cancel, so each entry gets this many roundings of the tensor's scale.
+constexpr double kRoundingsOfCancelledTerms = 8;
+// A slot may have too few entries to show its own noise, as where a result moves in stairs. Each then gets at least
+// this multiple of the tensor's usual noise.
+constexpr double kUsualNoiseInSlot = 2;
+
+}  // namespace
+
+double in_few_bits(double share) {
+  constexpr double kParts = 64;
+  return std::round(kParts * share) / kParts;
+}
 
 double share_of_value(double value, std::uint64_t salt) {
-  return std::round(64 * Noise(std::bit_cast<std::uint64_t>(value + 0.0) ^ salt)()) / 64;
+  return in_few_bits(noise_of_value(value + 0.0, salt));  // the sum turns −0 into 0
 }
 
 ResultNoise::ResultNoise(const WideRun& run, double unit)
@@ -21,7 +47,7 @@ ResultNoise::ResultNoise(const WideRun& run, double unit)
     Tensor& noise = entries_.emplace_back(DType::float64, result.shape());
     if (!result) continue;
     std::ranges::transform(result.entries<double>(), noise.entries<double>().begin(),
-                           [&](double value) { return 4 * unit * std::fabs(value) + tiny; });
+                           [&](double value) { return kRoundingsOfWideResult * unit * std::fabs(value) + tiny; });
   }
 }
 
@@ -32,14 +58,12 @@ void ResultNoise::project(std::vector<Projection> projections, Index slot_count)
 }
 
 void ResultNoise::sum_into_slots() {
-  // Well above the noise that nothing here knows of, and far below any feature that a step could leap over.
-  const double least_feature = (unit_ < 0x1p-40 ? 0x1p13 : 0x1p6) * unit_;
+  const double least_feature = (is_float64_unit(unit_) ? kUnseenBendInFloat64 : kUnseenBendInFloat32) * unit_;
   std::vector<long double> squares(norms_.size());
   bends_.assign(norms_.size(), 0);
   for (std::size_t result = 0; result < projections_.size(); ++result) {
     const Projection& projection = projections_[result];
-    // A slot may have too few entries to show its own noise, as where a result moves in stairs.
-    const double least = projection.slots ? 2 * usual_[result] : 0;
+    const double least = projection.slots ? kUsualNoiseInSlot * usual_[result] : 0;
     for (Index i = 0; projection.weights && i < results_[result].count(); ++i) {
       const double weight = std::fabs(projection.weights.entries<double>()[i]);
       if (weight == 0) continue;
@@ -53,12 +77,11 @@ void ResultNoise::sum_into_slots() {
   std::ranges::transform(squares, norms_.begin(), [](long double sum) { return static_cast<double>(std::sqrt(sum)); });
 }
 
-// A = 8·rms(F(x+δ) − 2F(x) + F(x−δ))/√6 + 4u|F|, from random δ far below the step.
+// Adds deviations · rms(F(x+δ) − 2F(x) + F(x−δ))/√6, from random δ far below the step.
 void ResultNoise::measure(Trial& trial, const WideRun& run) {
   if (std::exchange(is_measured_, true)) return;
-  constexpr int kDirections = 2;
-  const double size = unit_ < 0x1p-40 ? 0x1p-40 : 0x1p-18;
-  for (int direction = 0; direction < kDirections; ++direction) {
+  const double size = is_float64_unit(unit_) ? kNoiseStepInFloat64 : kNoiseStepInFloat32;
+  for (int direction = 0; direction < kNoiseDirections; ++direction) {
     std::vector<Tensors> sides;
     for (const double sign : {-1.0, 1.0}) {
       // A function of the value, so that ties stay tied and symmetric inputs symmetric.
@@ -71,16 +94,17 @@ void ResultNoise::measure(Trial& trial, const WideRun& run) {
     }
     for (std::size_t result = 0; result < entries_.size(); ++result) {
       const double scale = results_[result] ? root_mean_square(results_[result]) : 0;
-      // Without an oracle, nothing else knows of terms that cancel.
-      const double floor = trial.has_oracle() ? 0 : 8 * unit_ * scale;
+
+      const double floor = trial.has_oracle() ? 0 : kRoundingsOfCancelledTerms * unit_ * scale;
       for (Index i = 0; i < results_[result].count(); ++i) {
         const auto change = [&](const Tensors& side) {
           return side[result].entries<double>()[i] - results_[result].entries<double>()[i];
         };
-        const double noise = 8 * (change(sides[0]) + change(sides[1])) / std::sqrt(6.0 * kDirections);
+        const double noise = trial.spec.rounding.deviations * (change(sides[0]) + change(sides[1])) /
+                             std::sqrt(kSecondDifferenceVariance * kNoiseDirections);
         double& entry = entries_[result].entries<double>()[i];
         if (std::isfinite(noise)) entry = std::hypot(entry, noise, floor);
-        // Even δ has leapt over a pole.
+        // Noise larger than the result means that even δ has leapt over a pole.
         if (scale > 0 && std::fabs(noise) > std::max(scale, std::fabs(results_[result].entries<double>()[i])))
           entry = kInfinity;
       }

@@ -5,11 +5,19 @@
 
 namespace opvet {
 
+// A share of about 1 in 64ths, which every dtype holds. Its product with a step that is a power of two is exact.
+double in_few_bits(double share);
 // ±uniform(0.5, 1.5) in few bits, the same for equal values.
 double share_of_value(double value, std::uint64_t salt);
 
+// A run counts as float64 if its unit roundoff is below this, which lies between those of float32 and float64.
+constexpr bool is_float64_unit(double unit) { return unit < 0x1p-40; }
+
+// The least noise of a wide run's result, and of a moved entry: that of a short formula.
+inline constexpr double kRoundingsOfWideResult = 4;
+
 // The rounding noise A in each entry of a wide run's results, and what it adds up to in each slot of a projection.
-// It starts at four roundings of the entry, and costlier evidence only raises it.
+// It starts at a few roundings of the entry, and costlier evidence only raises it.
 class ResultNoise {
  public:
   ResultNoise() = default;
@@ -24,7 +32,7 @@ class ResultNoise {
 
   // ‖w∘A‖₂
   double of(Index slot) const { return norms_[slot]; }
-  // A departure from a straight line that is no sign of a nearby pole or kink.
+  // How far the slot may depart from a straight line without that being a sign of a nearby pole or kink.
   double unseen_bend(Index slot) const { return bends_[slot]; }
 
  private:

@@ -17,6 +17,7 @@ class OracleEstimate final : public Estimate {
         model_(trial.spec.rounding),
         inputs_(computation.inputs),
         is_derivative_(computation.order > 0) {
+    origin = Origin::oracle;
     source = computation.is_user_op ? "definition on the reference device" : "reference device";
     for (const ValueId result : computation.oracle_graph()->results)
       dtypes_.push_back(computation.oracle_graph()->type_of(result).dtype);
@@ -92,7 +93,7 @@ class CombinedEstimate final : public Estimate {
   CombinedEstimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine)
       : parts_(std::move(parts)), combine_(std::move(combine)) {
     source = parts_.at(0)->source;
-    is_from_baseline = parts_[0]->is_from_baseline;
+    origin = parts_[0]->origin;
   }
 
   Tensor value(std::size_t result) override {
@@ -168,7 +169,7 @@ class CompactEstimate final : public Estimate {
 
   void keep(Estimate& whole) {
     source = whole.source;
-    is_from_baseline = whole.is_from_baseline;
+    origin = whole.origin;
     for (std::size_t i = 0; i < kept_.size(); ++i) {
       kept_[i] = {whole.value(i), whole.allowed(i, Allowance::least), whole.allowed(i, Allowance::likely),
                   whole.zero_share(i), std::move(kept_[i].marks)};

@@ -8,12 +8,24 @@
 
 namespace opvet {
 
+// A value within a few underflows of zero counts as zero, since any kernel may flush it.
+inline constexpr double kUnderflowsOfZero = 4;
+
+// Where expected values come from.
+enum class Origin : std::uint8_t {
+  none,  // there are only the tested kernel's own results
+  reference_file,
+  baseline,
+  oracle,
+  own_kernel,  // another run of the tested kernel, usually in a wider dtype
+};
+
 // The right answers to a computation, and how far rounding may take each entry from them. All tensors are float64.
-// The allowance comes from samples, which are paid for only while a verdict is open.
+// The allowance comes from samples. They are costly, so more are taken only while they could change the verdict.
 class Estimate {
  public:
   enum class Allowance : std::uint8_t {
-    least,   // what the samples so far guarantee: an entry within it passes whatever the others bring
+    least,   // as if the remaining samples added nothing, so an entry within it is sure to pass
     likely,  // what all the samples will give, judging by those so far
   };
 
@@ -27,13 +39,13 @@ class Estimate {
   void complete();
   // Empty where nothing is known.
   virtual std::vector<bool> marked(Mark /*mark*/, std::size_t /*result*/) { return {}; }
-  // A value within this share of its allowance is the estimate's own rounding of a true zero.
+  // The estimate's own error, as a share of the allowance. A value below it counts as a true zero.
   virtual double zero_share(std::size_t result) const = 0;
   // The result only selects or moves inputs, so it is exact.
   virtual bool is_unrounded(std::size_t /*result*/) const { return false; }
 
-  std::string source;  // of the values; empty where they are only the tested device's own
-  bool is_from_baseline = false;
+  Origin origin = Origin::none;  // of the values
+  std::string source;            // the same, for reports
 };
 
 // By the oracle. Throws OpError.
@@ -44,15 +56,16 @@ std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& compu
 std::unique_ptr<Estimate> measured_estimate(Trial& trial, const Computation& computation, const Tensors& actual,
                                             const Tensors& stored = {});
 
-// The one that applies.
+// By the oracle where the op has one, and else measured.
 std::unique_ptr<Estimate> estimate_of(Trial& trial, const Computation& computation, const Tensors& actual,
                                       const Tensors& stored = {});
 
-// The parts' tensors for each result, put together by `combine`, which must be linear with weights from 0.
+// The parts' tensors for each result, put together by `combine`, which must be linear with no negative weight.
 using Combine = std::function<Tensor(const Tensors& parts, std::size_t result)>;
 std::unique_ptr<Estimate> combined_estimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine);
 
-// Keeps only the tensors of what `make` gives, and makes it again to refine it, so that many can be held at once.
+// Keeps only the result tensors of the estimate that `make` gives, and calls it again for more samples. An oracle holds
+// all its intermediates, and a Hessian needs an estimate for each row at once.
 std::unique_ptr<Estimate> compact_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count);
 
 // By the model's formula. `spread` is √Σ deviation² over `samples` of the Oracle::kSamples.

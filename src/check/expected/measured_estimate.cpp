@@ -11,6 +11,38 @@
 namespace opvet {
 namespace {
 
+// No wider run shows what a float64 kernel loses, so it is taken to lose up to 6 bits.
+constexpr double kLeastMeasuredUnit = 0x1p-47;
+
+// Terms that cancel, and sums, err at the scale of the whole tensor. The sum of n terms takes about √n roundings.
+constexpr double kRoundingsOfAnyOp = 16;
+constexpr double kRoundingsPerRootOfLength = 4;
+// A kernel may round a few intermediates to its compute type, and without a baseline to compare with, to its dtype.
+constexpr double kRoundedSteps = 4;
+
+// A wide run is of no use as a reference unless it has 10 bits more than the case's dtype.
+constexpr double kLeastGainOfWideRun = 1024;
+// The wide run's own error, in its roundings, and the most of the allowance that it may count for.
+constexpr double kRoundingsOfWideRun = 64;
+constexpr double kLargestZeroShare = 0.25;
+
+// Jitter is how much the gap between the kernel and the wide run changes when the inputs move by this share. A fault
+// stays much the same then, and rounding errors do not, so jitter is allowed for.
+constexpr double kJitterStep = 0x1p-6;
+// A kernel may not excuse itself without limit: jitter counts up to this many float32 roundings of the result's scale,
+// and of the terms' size.
+constexpr double kMostJitterOfScale = 256;
+constexpr double kMostJitterOfTerms = 32;
+
+// An intermediate may be this much larger than the result, and so overflow first.
+constexpr double kOverflowHeadroom = 256;
+
+// Inputs move by two roundings, so that the move survives its own rounding. These weights bring the effect back to one
+// rounding, and to the half that the oracle gives a value stored in a half type.
+constexpr double kSampleStepRoundings = 2;
+constexpr double kSampleWeight = 0.5;
+constexpr double kSampleWeightInHalf = 0.25;
+
 // An estimate of the longest sum in a kernel: its longest axis, or the entries that it folds into one.
 double longest_sum(const Tensors& inputs, const Tensor& result) {
   Index longest = 1;
@@ -92,7 +124,7 @@ class MeasuredEstimate final : public Estimate {
     unit_ = model_.coarsest_unit(unit_roundoff(native_compute_type(dtype_)));
     if (wide_) wide_unit_ = working_unit(*wide_, moved_, random_.fork("unit"));
     if (narrow_) unit_ = std::max(unit_, wide_unit_);
-    unit_ = std::max(unit_, 0x1p-47);  // no wider run shows what float64 loses
+    unit_ = std::max(unit_, kLeastMeasuredUnit);
     for (std::size_t i = 0; i < values_.size(); ++i) {
       if (!values_[i]) values_[i] = tested_.results[i];  // a gradient that the baseline lacks
       dtypes_.push_back(actual[i] ? actual[i].dtype() : DType::boolean);
@@ -110,21 +142,24 @@ class MeasuredEstimate final : public Estimate {
     const Tensor jitter = jitter_.roots(result, value.shape());
     const double usual_jitter = root_mean_square(jitter);
     const double scale = root_mean_square(value);
-    // Sums and cancelled terms err at the scale of the whole tensor. Without a baseline, so may half-type steps.
-    const double roundings = 16 + 4 * std::sqrt(longest_sum(computation_.inputs, value));
+    const double roundings =
+        kRoundingsOfAnyOp + kRoundingsPerRootOfLength * std::sqrt(longest_sum(computation_.inputs, value));
     const double unit = unit_roundoff(dtype_);
-    const double floor = scale * (roundings * std::min(unit_, 0x1p-24) + 4 * (narrow_ ? unit_ : std::max(unit_, unit)));
-    // A kernel may not excuse itself without limit.
-    const bool is_own_noise = !narrow_ && wide_unit_ > unit / 1024;
+    const double float32_unit = unit_roundoff(DType::float32);  // sums run in float32 or wider
+    const double step_unit = narrow_ ? unit_ : std::max(unit_, unit);
+    const double floor = scale * (roundings * std::min(unit_, float32_unit) + kRoundedSteps * step_unit);
+    // The samples then hold the kernel's own errors, which may excuse no more than half of its digits.
+    const bool is_own_noise = !narrow_ && wide_unit_ > unit / kLeastGainOfWideRun;
     // A backward kernel may also read its rounded outputs.
     const double most_jitter =
-        std::min(unit, 0x1p-24) * (256 * scale + 32 * terms_) + (computation_.order > 0 ? 4 * unit * terms_ : 0);
+        std::min(unit, float32_unit) * (kMostJitterOfScale * scale + kMostJitterOfTerms * terms_) +
+        (computation_.order > 0 ? kRoundedSteps * unit * terms_ : 0);
     for (Index i = 0; i < value.count(); ++i) {
       double& entry = allowed.entries<double>()[i];
       const double size = std::isfinite(value.entries<double>()[i]) ? std::fabs(value.entries<double>()[i]) : 0;
       if (is_own_noise) entry = std::min(entry, std::sqrt(unit) * (size + scale + terms_) + least_error(dtype_));
-      entry +=
-          floor + 4 * unit_ * size + std::min(8 * std::max(jitter.entries<double>()[i], usual_jitter), most_jitter);
+      entry += floor + kRoundedSteps * unit_ * size +
+               std::min(model_.deviations * std::max(jitter.entries<double>()[i], usual_jitter), most_jitter);
       if (may_overflow(result, i, scale)) entry = kInfinity;
     }
     return allowed;
@@ -137,7 +172,7 @@ class MeasuredEstimate final : public Estimate {
   }
 
   double zero_share(std::size_t /*result*/) const override {
-    return std::min(0.25, 64 * wide_unit_ / unit_roundoff(dtype_));
+    return std::min(kLargestZeroShare, kRoundingsOfWideRun * wide_unit_ / unit_roundoff(dtype_));
   }
 
  private:
@@ -154,9 +189,9 @@ class MeasuredEstimate final : public Estimate {
     if (!narrow_) return;
     values_ = (wide_ ? wide_ : narrow_)->results;
     source = fmt::format("baseline {}, {}", trial.setting.baseline.name, name_of((wide_ ? wide_ : narrow_)->dtype));
-    is_from_baseline = true;
+    origin = Origin::baseline;
     if (wide_) return;
-    // With no wider run it has no gap to show, and the kernel's own runs tell what rounding does.
+    // The baseline has no wider run to compare its narrow one with, so the kernel's own runs show what rounding does.
     narrow_.reset();
     wide_ = run_widest(trial.device(), computation_, dtype_);
   }
@@ -170,11 +205,12 @@ class MeasuredEstimate final : public Estimate {
       values_[i] = stored[i].cast(DType::float64).reshaped(tested_.results[i].shape());
     }
     if (is_wider && computation_.order > 0 && stored.empty()) {
+      origin = Origin::own_kernel;
       source = fmt::format("its own kernel in {}", name_of(wide_->dtype));
     }
   }
 
-  // The kernel's entry is not finite, and its size or the baseline's narrow run shows why.
+  // Whether the kernel's entry is not finite for a good reason: it is near the limit, or the baseline overflows too.
   bool may_overflow(std::size_t result, Index entry, double scale) const {
     const auto is_lost = [&](const WideRun& run) {
       return entry < run.results[result].count() && !std::isfinite(run.results[result].entries<double>()[entry]);
@@ -182,36 +218,37 @@ class MeasuredEstimate final : public Estimate {
     if (!is_lost(tested_)) return false;
     const double size = std::fabs(values_[result].entries<double>()[entry]);
     if (std::isfinite(size) && narrow_ && is_lost(*narrow_)) return true;
-    const double largest = largest_finite(is_half(dtype_) ? DType::float32 : dtype_);
+    const double largest = largest_finite(native_compute_type(dtype_));
     return std::isinf(size) ? std::ranges::none_of(computation_.inputs, has_non_finite)
-                            : std::max(size, scale) > largest / 256;
+                            : std::max(size, scale) > largest / kOverflowHeadroom;
   }
 
-  // The same for each run of one sample.
+  // Every run of one sample gets the same moves.
   std::optional<Tensors> run_moved(const WideRun& run, double step) const {
     Random direction = random_.fork(samples_);
 
     return run.run_moved(moved_, [&](double x) { return round_to(dtype_, x + step * direction.away_from_zero() * x); });
   }
 
-  // Moves each input by about one rounding. The wide results show what that does, and the narrow ones their own gap.
+  // Moves each input by about one rounding. The change of the wide results shows how sensitive the op is. The gap
+  // between the baseline's narrow and wide results shows how much it rounds inside.
   void add_sample() {
-    const double step = 2 * std::max(unit_roundoff(dtype_), narrow_ ? wide_unit_ : 0);
+    const double step = kSampleStepRoundings * std::max(unit_roundoff(dtype_), narrow_ ? wide_unit_ : 0);
     const std::optional<Tensors> wide = wide_ ? run_moved(*wide_, step) : std::nullopt;
     if (!wide) return;
-    squares_.add(*wide, wide_->results, is_half(dtype_) ? 0.25 : 0.5);
+    squares_.add(*wide, wide_->results, is_half(dtype_) ? kSampleWeightInHalf : kSampleWeight);
     if (narrow_ && narrow_->dtype != wide_->dtype) {
       if (const std::optional<Tensors> narrow = run_moved(*narrow_, step)) squares_.add(*narrow, *wide, 1);
     }
     if (samples_ >= 2 && (narrow_ || wide_->dtype != dtype_)) add_jitter();
   }
 
-  // A fault stays much the same as the inputs move by 1%, and the kernel's rounding errors do not.
   void add_jitter() {
-    const std::optional<Tensors> tested = run_moved(tested_, 0x1p-6);
-    const std::optional<Tensors> wide = tested ? run_moved(*wide_, 0x1p-6) : std::nullopt;
+    const std::optional<Tensors> tested = run_moved(tested_, kJitterStep);
+    const std::optional<Tensors> wide = tested ? run_moved(*wide_, kJitterStep) : std::nullopt;
     if (!wide) return;
     Tensors gaps = gaps_between(*tested, *wide);
+    // The difference of two gaps has twice the variance of one.
     if (!last_gaps_.empty()) jitter_.add(gaps, last_gaps_, std::sqrt(0.5 / Oracle::kSamples));
     last_gaps_ = std::move(gaps);
   }
@@ -224,9 +261,9 @@ class MeasuredEstimate final : public Estimate {
   double terms_;
   WideRun tested_;
   std::optional<WideRun> wide_;
-  std::optional<WideRun> narrow_;  // only of a baseline
+  std::optional<WideRun> narrow_;  // the baseline in the case's own dtypes
   double unit_ = 0;                // of the compute type
-  double wide_unit_ = 0x1p-53;
+  double wide_unit_ = unit_roundoff(DType::float64);
   Tensors values_;
   std::vector<DType> dtypes_;  // of the kernel's results
   Squares squares_;

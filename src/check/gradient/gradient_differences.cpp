@@ -11,7 +11,9 @@
 namespace opvet {
 namespace {
 
-// Errors of separate entries add as random signs do, and stay within four times their norm.
+// Errors of separate entries add as random signs do, so their sum stays within this multiple of their norm.
+constexpr double kNormsOfSummedErrors = 4;
+
 Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t place) {
   long double change = 0;
   long double squares = 0;
@@ -22,7 +24,8 @@ Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t
     squares += static_cast<long double>(tolerance) * tolerance;
     sum += tolerance;
   }
-  return {place, 0, static_cast<double>(change), std::min(sum, 4 * static_cast<double>(std::sqrt(squares)))};
+  return {place, 0, static_cast<double>(change),
+          std::min(sum, kNormsOfSummedErrors * static_cast<double>(std::sqrt(squares)))};
 }
 
 // Entries of one value may all err alike, so where they move alike their errors add up.
@@ -38,7 +41,7 @@ double tolerance_along_ties(const ClaimedGradient& gradient, const Line& line) {
     sum += tie.second;
     norm = std::hypot(norm, tie.second);
   }
-  return std::min(sum, 4 * norm);
+  return std::min(sum, kNormsOfSummedErrors * norm);
 }
 
 CheckResult unresolved_differences() {
@@ -54,7 +57,7 @@ std::vector<Index> all_entries(const Tensor& tensor) {
 }
 
 GradientDifferences::GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights,
-                                         std::optional<double> delta, Differencer::Effort effort)
+                                         std::optional<double> delta, Effort effort)
     : trial_(trial),
       differencer_(differencer),
       weights_(as_doubles(std::move(weights))),
@@ -111,7 +114,7 @@ CheckResult GradientDifferences::verdict_on(const ClaimedGradient& gradient, con
     }
   }
   CheckResult verdict = tally(gradient.values, expected, allowed);
-  if (verdict.status == Status::passed && effort_ == Differencer::Effort::resolve && !sees_something && !is_zero)
+  if (verdict.status == Status::passed && effort_ == Effort::resolve && !sees_something && !is_zero)
     verdict = unresolved_differences();
   verdict.resolution = resolution_of(expected, allowed);
   verdict.source = differencer_.source();
@@ -149,9 +152,10 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
     const std::uint64_t salt = random.bits();
     Line& line = lines.emplace_back(Line{.group = direction});
     for (Index entry = 0; entry < gradient.values.count(); ++entry) {
-      // A kink blunts a whole direction, so the second one leaves exact zeros, and keeps ties tied.
+      // One kink makes a whole direction uncertain. So the second one leaves exact zeros alone, and moves ties
+      // together.
       const double value = gradient.variable->values.entries<double>()[entry];
-      const double share = direction == 1 ? share_of_value(value, salt) : std::round(64 * random.away_from_zero()) / 64;
+      const double share = direction == 1 ? share_of_value(value, salt) : in_few_bits(random.away_from_zero());
       const double step = step_of(gradient, entry) * share;
       if (step == 0 || !is_finite(entry) || (direction == 1 && value == 0)) continue;
       gradient.variable->add_move(line.moves, entry, step);
@@ -175,7 +179,8 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
     least_error = std::min(least_error, slopes[i].error + claims[i].tolerance);
     sees_something |= slopes[i].change == 0 || std::fabs(slopes[i].change) > slopes[i].error + claims[i].tolerance;
   }
-  if (effort_ == Differencer::Effort::resolve && !sees_something) return unresolved_differences();
+  if (effort_ == Effort::resolve && !sees_something) return unresolved_differences();
+  // The resolution is the error that would show in the largest quarter of the entries.
   const auto large = sizes.begin() + std::ssize(sizes) * 3 / 4;
   std::ranges::nth_element(sizes, large);
   if (large != sizes.end() && std::isfinite(least_error / *large)) verdict.resolution = least_error / *large;
@@ -184,7 +189,7 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
 
 // Follows the half with the larger excess, then confirms the last few entries one by one.
 CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Line line) {
-  constexpr std::size_t kFewMoves = 8;
+  constexpr std::size_t kFewMoves = 8;  // halving these further would take as many calls as trying each
   const std::size_t moved = line.moves.size();
   while (line.moves.size() > kFewMoves) {
     auto middle = line.moves.begin() + std::ssize(line.moves) / 2;

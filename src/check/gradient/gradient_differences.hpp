@@ -6,6 +6,9 @@
 
 namespace opvet {
 
+// One direction is plainly random, and one spares zeros and ties.
+inline constexpr int kProbeDirections = 2;
+
 // A gradient as finite differences are to judge it. Tensors are float64.
 struct ClaimedGradient {
   const Variable* variable;
@@ -18,12 +21,12 @@ struct ClaimedGradient {
 class GradientDifferences {
  public:
   GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights, std::optional<double> delta,
-                      Differencer::Effort effort);
+                      Effort effort);
 
   // Each entry by its own difference quotient.
   CheckResult full(const ClaimedGradient& gradient);
   // Along random directions; a mismatch is narrowed down to one entry.
-  CheckResult probe(const ClaimedGradient& gradient, int directions = 2);
+  CheckResult probe(const ClaimedGradient& gradient, int directions = kProbeDirections);
   // The lines and slopes of these entries. A step may be given instead of the usual one.
   struct Entries {
     std::vector<Index> entries;
@@ -47,7 +50,9 @@ class GradientDifferences {
 
   // 0 for an entry that is left out, or that moves with its mirror.
   double step_of(const ClaimedGradient& gradient, Index entry) const;
+  Trial& trial() const { return trial_; }
   Differencer& differencer() const { return differencer_; }
+  GradientDifferences with_effort(Effort effort) const { return {trial_, differencer_, weights_, delta_, effort}; }
 
  private:
   CheckResult narrow_down(const ClaimedGradient& gradient, Line line);
@@ -56,7 +61,7 @@ class GradientDifferences {
   Differencer& differencer_;
   Tensors weights_;
   std::optional<double> delta_;
-  Differencer::Effort effort_;
+  Effort effort_;
 };
 
 std::vector<Index> all_entries(const Tensor& tensor);

@@ -8,15 +8,18 @@
 namespace opvet {
 namespace {
 
-// The error is |n − a| / |n|, or |n − a| where |n| < 1e-3.
+// Both numbers are OpTest's own.
+constexpr double kOptestDelta = 0.005;
+constexpr double kOptestSmallSlope = 1e-3;
+
+// For a numeric slope n and an analytic one a, the error is |n − a| / |n|, or |n − a| where n is small.
 double optest_allowance(double numeric, double limit) {
-  return limit * (std::fabs(numeric) < 1e-3 ? 1 : std::fabs(numeric));
+  return limit * (std::fabs(numeric) < kOptestSmallSlope ? 1 : std::fabs(numeric));
 }
 
 CheckResult judge_by_optest(GradientDifferences& differences, const ClaimedGradient& gradient,
                             const GradOptions& options) {
-  constexpr double kDefaultDelta = 0.005;
-  const double delta = options.delta.value_or(kDefaultDelta);
+  const double delta = options.delta.value_or(kOptestDelta);
   const double limit = *options.max_relative_error;
   const auto entries = differences.lines_of(gradient, all_entries(gradient.values), delta);
   const std::vector<double> changes = differences.differencer().central(entries.lines, entries.claims);
@@ -56,17 +59,17 @@ CheckResult judge_by_optest(GradientDifferences& differences, const ClaimedGradi
 
 }  // namespace
 
-std::vector<CheckResult> check_optest_rule(Trial& trial, Differencer& differencer,
-                                           const std::vector<Variable>& variables, const Places& wrt) {
+std::vector<MergedVerdict> check_optest_rule(Trial& trial, Differencer& differencer,
+                                             const std::vector<Variable>& variables) {
   const Tensors cotangents = mean_cotangents(trial);
-  const Tensors actual = trial.run(differentiated(trial.forward(), cotangents, wrt));
-  GradientDifferences differences(trial, differencer, cotangents, std::nullopt, Differencer::Effort::resolve);
-  std::vector<CheckResult> verdicts(variables.size());
+  const Tensors actual = trial.run(differentiated(trial.forward(), cotangents, places_of(variables)));
+  GradientDifferences differences(trial, differencer, cotangents, std::nullopt, Effort::resolve);
+  std::vector<MergedVerdict> verdicts(variables.size());
   for (std::size_t i = 0; i < variables.size(); ++i) {
     if (!actual[i]) continue;
     const ClaimedGradient gradient{&variables[i], variables[i].symmetrized(actual[i].cast(DType::float64)),
                                    Tensor(DType::float64, actual[i].shape())};
-    verdicts[i] = judge_by_optest(differences, gradient, *trial.spec.checks.grad);
+    verdicts[i].add(judge_by_optest(differences, gradient, *trial.spec.checks.grad));
   }
   return verdicts;
 }

@@ -5,7 +5,7 @@
 namespace opvet {
 
 // PaddlePaddle OpTest's rule, for `max_relative_error`: one verdict for each variable.
-std::vector<CheckResult> check_optest_rule(Trial& trial, Differencer& differencer,
-                                           const std::vector<Variable>& variables, const Places& wrt);
+std::vector<MergedVerdict> check_optest_rule(Trial& trial, Differencer& differencer,
+                                             const std::vector<Variable>& variables);
 
 }  // namespace opvet

@@ -34,6 +34,7 @@ std::map<double, Tie> ties_by_value(const GradientDifferences& differences,
 
 Shares check_shares(GradientDifferences& differences, const std::vector<ClaimedGradient>& gradients,
                     const EntryMarks& ties) {
+  // Each line costs a few calls, so further ties share lines.
   constexpr std::size_t kMostLines = 32;
   const std::map<double, Tie> by_value = ties_by_value(differences, gradients, ties);
   std::vector<Line> lines(std::min(by_value.size(), kMostLines));

@@ -34,7 +34,8 @@ std::optional<Computation> with_contiguous_inputs(const Trial& trial, const Comp
 
 Verdicts check_repeatable(Trial& trial, const Computation& computation, const Tensors& first) {
   if (!is_guarded(trial)) return {};
-  constexpr double kCheapWork = 1e8;  // a race shows more often in more calls
+  // A race shows more often in more calls, so a kernel of up to about 0.1 s is repeated twice.
+  constexpr double kCheapWork = 1e8;
   std::unique_ptr<Estimate> estimate;
   for (int repeats = work_of(computation.graph) < kCheapWork ? 2 : 1; repeats > 0; --repeats) {
     const std::optional<Computation> packed = repeats == 1 ? with_contiguous_inputs(trial, computation) : std::nullopt;
@@ -47,7 +48,9 @@ Verdicts check_repeatable(Trial& trial, const Computation& computation, const Te
       if (!first[i] || !again[i]) continue;
       const Comparer compare{*estimate, i, first[i].dtype(), trial.bound({})};
       const CheckResult verdict =
-          compare(again[i], {expected[i], "the first call", first[i].dtype()}, estimate->marked(Mark::tie, i)).verdict;
+          compare(again[i], {expected[i], first[i].dtype(), Origin::own_kernel, "the first call"},
+                  estimate->marked(Mark::tie, i))
+              .verdict;
       if (is_failure(verdict.status))
         return guard_failure(verdict, computation.result_name(i),
                              packed ? "layout: contiguous inputs gave another result"
@@ -76,7 +79,7 @@ Verdicts check_not_stale(Trial& trial) {
     for (std::size_t i = 0; i < results.size() && !trial.freedom; ++i) {
       const auto verdict_by = [&](Estimate& estimate) {
         return Comparer{estimate, i, results[i].dtype(), trial.bound(trial.spec.checks.output->tolerance)}(
-                   results[i], {estimate.value(i), estimate.source})
+                   results[i], estimated_values(estimate, i))
             .verdict;
       };
       const CheckResult verdict = verdict_by(*after);

@@ -17,36 +17,51 @@ class BlockJudge {
         row_set_(row_set),
         options_(options),
         products_(derivatives.run(row_set)),
-        estimate_(estimate_of_rows()),
+        actual_(blocks_of(products_)),
+        sources_(expected_blocks()),
         tolerances_(variables_.size()) {
-    for (std::size_t i = 0; i < variables_.size(); ++i) {
-      actual_.push_back(derivatives.block(products_, i));
-      judged_.push_back({.expected = actual_.back()});
-    }
+    for (const Tensor& block : actual_) judged_.push_back({.expected = block});
   }
 
   std::vector<JudgedBlock> judge() {
-    // The baseline of an op without an oracle is its estimate instead.
-    const Products baseline = trial_.has_oracle() ? derivatives_.run_baseline(row_set_) : Products();
-    if (!options_.bound && (!baseline.empty() || estimate_->source.empty())) estimate_->complete();
-    const bool is_independent = trial_.has_oracle() || estimate_->is_from_baseline;
+    // The first few samples may serve the differences only if the blocks are seen to lie within their allowance.
+    if (!options_.bound && !sources_.uses_estimate()) sources_.estimate().complete();
     for (std::size_t i = 0; i < variables_.size(); ++i) {
-      const Tensor stored = stored_block(i);
-      if (stored) compare(i, rounded_values(stored, "reference file " + trial_.spec.reference.filename().string()));
-      if (!baseline.empty()) {
-        compare(i, {derivatives_.block(baseline, i), "baseline " + trial_.setting.baseline.name, variables_[i].dtype});
-      } else if (!estimate_->source.empty()) {
-        compare(i, {estimate_->value(i), estimate_->source});
-      }
+      for (const Expected& expected : sources_.of(i)) compare(i, expected);
       if (tolerances_[i]) continue;
       tolerances_[i] = options_.bound ? explicit_allowance(actual_[i], *options_.bound)
-                                      : estimate_->allowed(i, Estimate::Allowance::likely);
+                                      : sources_.estimate().allowed(i, Estimate::Allowance::likely);
     }
-    add_differences(is_independent ? Differencer::Effort::confirm : Differencer::Effort::resolve);
+    add_differences(sources_.settles_derivative() ? Effort::confirm : Effort::resolve);
     return std::move(judged_);
   }
 
  private:
+  Tensors blocks_of(const Products& products) const {
+    Tensors blocks;
+    for (std::size_t i = 0; i < variables_.size(); ++i) blocks.push_back(derivatives_.block(products, i));
+    return blocks;
+  }
+
+  ExpectedValues expected_blocks() {
+    const auto from_file = [&](const StoredCase& file) {
+      std::vector<Expected> stored;
+      for (std::size_t i = 0; options_.is_whole && i < variables_.size(); ++i)
+        stored.push_back(rounded_values(stored_block(file, i)));
+      return stored;
+    };
+    const auto from_baseline = [&] {
+      const Products products = derivatives_.run_baseline(row_set_);
+      std::vector<Expected> given;
+      for (const Tensor& block : products.empty() ? Tensors() : blocks_of(products))
+        given.push_back({block, variables_[given.size()].dtype});
+      return given;
+    };
+    const int order = 2 + static_cast<int>(row_set_.leading.size());
+    return {
+        trial_, order, {from_file, from_baseline, [&](const Tensors& /*from_file*/) { return estimate_of_rows(); }}};
+  }
+
   std::unique_ptr<Estimate> estimate_of_rows() {
     std::vector<std::shared_ptr<Estimate>> rows;
     for (std::size_t row = 0; row < row_set_.last.size(); ++row) {
@@ -61,9 +76,8 @@ class BlockJudge {
   }
 
   // For symmetric inputs, a file may hold any block that acts alike on symmetric directions.
-  Tensor stored_block(std::size_t i) const {
-    if (options_.stored == nullptr) return {};
-    Tensor stored = find_tensor(options_.stored->hessians, derivatives_.block_name(row_set_, i));
+  Tensor stored_block(const StoredCase& file, std::size_t i) const {
+    Tensor stored = find_tensor(file.hessians, derivatives_.block_name(row_set_, i));
     const Variable& moved = variables_[row_set_.variable];
     if (!stored || stored.shape() != actual_[i].shape() || stored.shape()[0] != moved.values.count()) return stored;
     const std::vector<double> values = stored.values();
@@ -81,17 +95,17 @@ class BlockJudge {
 
   // No higher derivative is agreed at a kink or a tie.
   void compare(std::size_t i, const Expected& expected) {
-    const Comparer comparer{*estimate_, i, variables_[i].dtype, options_.bound};
+    const Comparer comparer{sources_.estimate(), i, variables_[i].dtype, options_.bound};
     Comparison comparison = comparer(actual_[i], expected);
     if (!comparison.mismatches.empty()) {
-      const std::vector<bool> ties = estimate_->marked(Mark::tie, i);
+      const std::vector<bool> ties = sources_.estimate().marked(Mark::tie, i);
       if (std::ranges::count(ties, true) > 0) comparison = comparer(actual_[i], expected, ties);
     }
     if (comparison.allowed) {
       tolerances_[i] = comparison.allowed;
       judged_[i].expected = expected.values.reshaped(actual_[i].shape());
     }
-    judged_[i].verdict = merged_verdict(judged_[i].verdict, comparison.verdict);
+    judged_[i].verdict.add(comparison.verdict);
   }
 
   // Each entry of each gradient gets a slot, which it shares with its mirror. Gives each variable's first slot.
@@ -128,11 +142,11 @@ class BlockJudge {
     return line;
   }
 
-  void add_differences(Differencer::Effort effort) {
-    if (std::ranges::all_of(judged_, [](const JudgedBlock& block) { return is_failure(block.verdict.status); })) return;
+  void add_differences(Effort effort) {
+    if (std::ranges::all_of(judged_, [](const JudgedBlock& block) { return block.verdict.has_failed(); })) return;
     Differencer differencer(trial_, derivatives_.computation(row_set_.leading));
     if (!differencer) {
-      for (JudgedBlock& block : judged_) block.is_unresolved = effort == Differencer::Effort::resolve;
+      for (JudgedBlock& block : judged_) block.is_unresolved = effort == Effort::resolve;
       return;
     }
     const std::vector<Index> firsts = project_on_entries(differencer);
@@ -145,7 +159,7 @@ class BlockJudge {
     std::vector<std::size_t> first_claims{0};
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       const Index width = variables_[i].values.count();
-      for (Index entry = 0; entry < actual_[i].count() && !is_failure(judged_[i].verdict.status); ++entry) {
+      for (Index entry = 0; entry < actual_[i].count() && !judged_[i].verdict.has_failed(); ++entry) {
         const double step = steps[entry / width];
         const double tolerance = tolerances_[i].entries<double>()[entry];
         if (step == 0 || !std::isfinite(tolerance) || variables_[i].mirror(entry % width) < entry % width) continue;
@@ -156,7 +170,7 @@ class BlockJudge {
     }
     const std::vector<Slope> slopes = differencer.measure(lines, claims, effort);
     for (std::size_t i = 0; i < variables_.size(); ++i) {
-      if (is_failure(judged_[i].verdict.status)) continue;
+      if (judged_[i].verdict.has_failed()) continue;
       const auto part = [&](const auto& all) {
         return std::span(all).subspan(first_claims[i], first_claims[i + 1] - first_claims[i]);
       };
@@ -173,7 +187,7 @@ class BlockJudge {
     std::string source;
   };
 
-  void add_slopes(std::size_t i, const Measured& measured, Differencer::Effort effort) {
+  void add_slopes(std::size_t i, const Measured& measured, Effort effort) {
     Tensor expected = actual_[i].clone();
     Tensor allowed = Tensor::filled(DType::float64, expected.shape(), kInfinity);
     bool sees_something = false;
@@ -190,15 +204,15 @@ class BlockJudge {
     }
     CheckResult verdict = tally(actual_[i], expected, allowed);
     if (is_failure(verdict.status)) {
-      for (const Mark mark : {Mark::tie, Mark::floor}) leave_undecided(allowed, estimate_->marked(mark, i));
+      for (const Mark mark : {Mark::tie, Mark::floor}) leave_undecided(allowed, sources_.estimate().marked(mark, i));
       verdict = tally(actual_[i], expected, allowed);
     }
     verdict.source = measured.source;
     verdict.resolution = resolution_of(expected, allowed);
-    if (effort == Differencer::Effort::confirm && !is_failure(verdict.status)) verdict.ratio.reset();
-    if (effort == Differencer::Effort::resolve || is_failure(verdict.status)) judged_[i].expected = expected;
-    judged_[i].is_unresolved = effort == Differencer::Effort::resolve && !sees_something && !is_zero;
-    judged_[i].verdict = merged_verdict(judged_[i].verdict, verdict);
+    if (effort == Effort::confirm && !is_failure(verdict.status)) verdict.ratio.reset();
+    if (effort == Effort::resolve || is_failure(verdict.status)) judged_[i].expected = expected;
+    judged_[i].is_unresolved = effort == Effort::resolve && !sees_something && !is_zero;
+    judged_[i].verdict.add(verdict);
   }
 
   const Derivatives& derivatives_;
@@ -207,8 +221,8 @@ class BlockJudge {
   const ProductRows& row_set_;
   const BlockOptions& options_;
   Products products_;
-  std::unique_ptr<Estimate> estimate_;
   Tensors actual_;  // by variable
+  ExpectedValues sources_;
   Tensors tolerances_;
   std::vector<JudgedBlock> judged_;
 };

@@ -6,7 +6,7 @@
 namespace opvet {
 
 struct JudgedBlock {
-  CheckResult verdict;
+  MergedVerdict verdict;
   Tensor expected;             // float64; where no source has a value, the device's own
   bool is_unresolved = false;  // only differences could judge it, and they resolve nothing
 };
@@ -14,7 +14,7 @@ struct JudgedBlock {
 struct BlockOptions {
   std::optional<Bound> bound;
   std::optional<double> delta;
-  const StoredCase* stored = nullptr;  // a file whose Hessian blocks have these rows
+  bool is_whole = false;  // the rows are all those of the Hessian's blocks, as a reference file has them
 };
 
 // Judges the rows' block of each variable: entry by entry against every source of expected values, and against finite

@@ -3,20 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/differences/result_noise.hpp"
 #include "check/trial/cotangents.hpp"
 #include "check/trial/validate.hpp"
 
 namespace opvet {
 namespace {
 
-// Rows cost a call each, and random directions two in all. The limits keep whole blocks under a second.
+// Whole blocks cost a call for each row, and random directions two calls in all. These limits keep the former under a
+// second.
+constexpr Index kMostWholeRows = 256;
+constexpr double kMostWholeBlockWork = 2e6;
+
 bool wants_whole_blocks(Trial& trial, Index rows) {
   if (trial.spec.checks.hessian->weighted) return false;
   for (const StoredCase* recording : {trial.setting.tested.recording, trial.setting.baseline.recording}) {
     if (recording != nullptr) return !recording->hessians.empty();
   }
   if (trial.setting.reference != nullptr && !trial.setting.reference->hessians.empty()) return true;
-  return rows <= 256 && static_cast<double>(rows) * work_of(trial.forward().graph) <= 2e6;
+  return rows <= kMostWholeRows && static_cast<double>(rows) * work_of(trial.forward().graph) <= kMostWholeBlockWork;
 }
 
 // Row p of a batch Hessian moves entry p of every sample.
@@ -157,8 +162,7 @@ VariableDirection Derivatives::random_direction(std::size_t variable, Random ran
   random = random.fork(moved.name);
   std::vector<double> values(moved.values.count());
   for (Index entry = 0; entry < std::ssize(values); ++entry) {
-    // In 64ths, which every dtype holds.
-    const double share = moved.step(entry, 1) > 0 ? std::round(64 * random.away_from_zero()) / 64 : 0;
+    const double share = moved.step(entry, 1) > 0 ? in_few_bits(random.away_from_zero()) : 0;
     values[entry] = moved.mirror(entry) < entry ? values[moved.mirror(entry)] : share;
   }
   return {variable, Tensor::from_values(moved.dtype, moved.values.shape(), values)};

@@ -85,7 +85,7 @@ CheckResult narrowed(const Derivatives& derivatives, const ProductRows& row_set,
   CheckResult verdict;
   try {
     index = Bisection(derivatives, options, variable, worst[1]).narrow(directions);
-    verdict = judge_blocks(derivatives, single_row(directions), options)[variable].verdict;
+    verdict = judge_blocks(derivatives, single_row(directions), options)[variable].verdict.result();
   } catch (const DeviceFailure&) {
     return failure;  // it stands without the entry
   }
@@ -108,23 +108,23 @@ CheckResult narrowed(const Derivatives& derivatives, const ProductRows& row_set,
 Verdicts judge_plan(const ProductPlan& plan, const BlockOptions& options) {
   const Derivatives& derivatives = plan.derivatives;
   Verdicts verdicts;
-  std::vector<std::size_t> blunt;
+  std::vector<std::size_t> unresolved;
   bool is_seen = false;
   for (const ProductRows& row_set : plan.row_sets) {
     std::vector<JudgedBlock> blocks = judge_blocks(derivatives, row_set, options);
     for (std::size_t i = 0; i < blocks.size(); ++i) {
-      CheckResult& verdict = verdicts.emplace_back(std::move(blocks[i].verdict));
+      CheckResult& verdict = verdicts.emplace_back(blocks[i].verdict.result());
       if (!plan.is_whole && is_failure(verdict.status)) verdict = narrowed(derivatives, row_set, i, verdict, options);
       verdict.tensor = derivatives.block_name(row_set, i);
       verdict.method = plan.is_whole ? "full" : "probe";
-      if (blocks[i].is_unresolved && verdict.status == Status::passed) blunt.push_back(verdicts.size() - 1);
+      if (blocks[i].is_unresolved && verdict.status == Status::passed) unresolved.push_back(verdicts.size() - 1);
       is_seen |= !blocks[i].is_unresolved && verdict.resolution.has_value();
     }
   }
   // Beside a block that differences do resolve, one that is lost in their noise is a block of zeros.
-  for (std::size_t i = 0; i < blunt.size() && !is_seen; ++i) {
-    verdicts[blunt[i]].status = Status::inconclusive;
-    verdicts[blunt[i]].message = "finite differences resolve nothing here: an all-zero answer would pass";
+  for (std::size_t i = 0; i < unresolved.size() && !is_seen; ++i) {
+    verdicts[unresolved[i]].status = Status::inconclusive;
+    verdicts[unresolved[i]].message = "finite differences resolve nothing here: an all-zero answer would pass";
   }
   return verdicts.empty() ? Verdicts{verdict_of(Status::passed, "it has no entries")} : verdicts;
 }
@@ -152,8 +152,8 @@ Verdicts check_hessian(Trial& trial) {
     return {verdict_of(Status::failed, error.what())};
   }
   const ProductPlan plan = hessian_plan(trial);
-  const StoredCase* stored = plan.is_whole && !trial.has_baseline() ? trial.setting.reference : nullptr;
-  Verdicts verdicts = judge_plan(plan, {trial.bound(options.tolerance), options.delta, stored});
+
+  Verdicts verdicts = judge_plan(plan, {trial.bound(options.tolerance), options.delta, plan.is_whole});
   if (trial.spec.checks.grad) return verdicts;
   return with_faults_below(trial, std::move(verdicts), {.grad = GradOptions{.wrt = options.wrt}});
 }

@@ -9,22 +9,21 @@
 namespace opvet {
 namespace {
 
-// From the baseline, else from the reference file; absent where neither has one.
-std::vector<Expected> given_outputs(Trial& trial) {
-  const Computation& computation = trial.forward();
-  std::vector<Expected> given(computation.graph.results.size());
-  if (trial.has_baseline()) {
-    // The baseline of an op without an oracle is its estimate instead.
-    const Tensors values = trial.has_oracle() ? trial.run_baseline(computation) : Tensors();
-    for (std::size_t i = 0; i < values.size(); ++i)
-      given[i] = rounded_values(values[i], "baseline " + trial.setting.baseline.name);
-  } else if (trial.setting.reference != nullptr) {
-    for (std::size_t i = 0; i < given.size(); ++i) {
-      const Tensor stored = find_tensor(trial.setting.reference->outputs, computation.result_name(i));
-      if (stored) given[i] = rounded_values(stored, "reference file " + trial.spec.reference.filename().string());
-    }
-  }
-  return given;
+ExpectedValues expected_outputs(Trial& trial) {
+  const Computation& forward = trial.forward();
+  const auto from_file = [&](const StoredCase& file) {
+    std::vector<Expected> stored;
+    for (const std::string& name : forward.graph.names_of(forward.graph.results))
+      stored.push_back(rounded_values(find_tensor(file.outputs, name)));
+    return stored;
+  };
+  const auto from_baseline = [&] {
+    std::vector<Expected> given;
+    for (const Tensor& output : trial.run_baseline(forward)) given.push_back(rounded_values(output));
+    return given;
+  };
+  const auto estimate = [&](const Tensors& stored) { return estimate_of(trial, forward, trial.outputs(), stored); };
+  return {trial, 0, {from_file, from_baseline, estimate}};
 }
 
 // Nothing declares the dtypes of a user's own op, so the baseline's in the same call are the expected ones.
@@ -45,8 +44,8 @@ void require_baseline_dtypes(Trial& trial) {
   }
 }
 
-// A file may be wider than the kernel's result, so that may also have a dtype of the case, or float32 beside a half
-// type.
+// Nothing else declares the dtypes of an own op that has only a reference file, and a file may be wider than the
+// kernel's result. So a float result may have the file's dtype, one of the case's, or float32 beside a half type.
 void require_stored_dtype(const Trial& trial, const std::string& name, DType dtype, DType stored) {
   const auto is_of_case = [&](DType given) { return given == dtype || (is_half(given) && dtype == DType::float32); };
   const bool fits = is_float(dtype)
@@ -65,32 +64,30 @@ Verdicts check_output(Trial& trial) {
   const OutputOptions& options = *trial.spec.checks.output;
   const Computation& computation = trial.forward();
   const Tensors& actual = trial.outputs();
-  std::vector<Expected> expected = given_outputs(trial);
-  Tensors values(expected.size());
-  std::ranges::transform(expected, values.begin(), &Expected::values);
-  const bool has_estimate = trial.has_oracle() || trial.has_baseline();
   if (!trial.has_oracle() && trial.has_baseline()) require_baseline_dtypes(trial);
-
-  const std::unique_ptr<Estimate> estimate = estimate_of(trial, computation, actual, values);
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (!expected[i].values && has_estimate) expected[i] = {values[i] = estimate->value(i), estimate->source};
+  const ExpectedValues sources = expected_outputs(trial);
+  std::vector<Expected> expected(actual.size());
+  Tensors values(actual.size());
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::vector<Expected> chosen = sources.of(i); !chosen.empty()) expected[i] = std::move(chosen[0]);
+    values[i] = expected[i].values;
   }
   values = trial.aligned(std::move(values), as_doubles(actual));
 
+  const bool has_only_file = sources.estimate().origin == Origin::none;
   Verdicts verdicts;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (std::ranges::count(options.ignore, computation.result_name(i)) > 0) continue;
-    if (!has_estimate && expected[i].rounded_in) {
-      require_stored_dtype(trial, computation.result_name(i), actual[i].dtype(), *expected[i].rounded_in);
-    }
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const std::string& name = computation.result_name(i);
+    if (std::ranges::count(options.ignore, name) > 0) continue;
+    if (has_only_file && expected[i].rounded_in)
+      require_stored_dtype(trial, name, actual[i].dtype(), *expected[i].rounded_in);
     expected[i].values = values[i];
-    const Comparer compare{*estimate, i, actual[i].dtype(), trial.bound(options.tolerance)};
-    verdicts.push_back(
-        values[i] || has_estimate
-            ? compare(actual[i], expected[i]).verdict
-            : verdict_of(Status::skipped,
-                         "no expected values: give the op a reference file, a definition or --baseline"));
-    verdicts.back().tensor = computation.result_name(i);
+    const Comparer compare{sources.estimate(), i, actual[i].dtype(), trial.bound(options.tolerance)};
+    verdicts.push_back(has_only_file && expected[i].origin == Origin::none
+                           ? verdict_of(Status::skipped,
+                                        "no expected values: give the op a reference file, a definition or --baseline")
+                           : compare(actual[i], expected[i]).verdict);
+    verdicts.back().tensor = name;
   }
   return verdicts;
 }

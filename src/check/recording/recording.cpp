@@ -49,8 +49,8 @@ class Recorder {
     const Checks& checks = trial_.spec.checks;
     if (!attempt(0, [&] { add_outputs(); })) return stored_;
     if (checks.grad) attempt(1, [&] { add_gradients(); });
-    if (checks.hessian) attempt(2, [&] { add_survey(hessian_plan(trial_)); });
-    if (checks.third_order) attempt(3, [&] { add_survey(third_order_plan(trial_)); });
+    if (checks.hessian) attempt(2, [&] { add_plan(hessian_plan(trial_)); });
+    if (checks.third_order) attempt(3, [&] { add_plan(third_order_plan(trial_)); });
     return stored_;
   }
 
@@ -98,7 +98,7 @@ class Recorder {
     }
   }
 
-  void add_survey(const ProductPlan& plan) {
+  void add_plan(const ProductPlan& plan) {
     const Derivatives& derivatives = plan.derivatives;
     NamedTensors blocks;
     for (const ProductRows& row_set : plan.row_sets) {

@@ -33,9 +33,12 @@ Tensors cotangents_by(Trial& trial, const GradOptions& options, Make make) {
   return cotangents;
 }
 
+// Whether a stored cotangent shows a permuted or dropped entry as well as a random one would. Of so few entries all may
+// have one sign by chance, so they need only differ from their neighbours, and from 0 and 1.
 bool is_signed(const Tensor& cotangent) {
+  constexpr std::size_t kFewEntries = 8;
   const std::vector<double> values = cotangent.values();
-  if (values.size() < 8)
+  if (values.size() < kFewEntries)
     return std::ranges::adjacent_find(values) == values.end() &&
            std::ranges::count(values, 1.0) + std::ranges::count(values, 0.0) == 0;
   return std::ranges::min(values) < 0 && std::ranges::max(values) > 0 && std::ranges::count(values, 0.0) == 0;

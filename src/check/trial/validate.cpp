@@ -71,9 +71,10 @@ class SampleMover {
   std::vector<std::vector<bool>> changes(Index bit, bool is_set) const {
     const Tensor& input = inputs_[place_];
     std::vector<double> values = input.values();
+    constexpr double kMoveShare = 1.0 / 8;  // far above any rounding, and towards zero, which stays in most domains
     Random random(0);
     for (Index i = 0; i < input.count(); ++i) {
-      const double share = std::fabs(random.away_from_zero()) / 8;
+      const double share = std::fabs(random.away_from_zero()) * kMoveShare;
       if (((i / input.shape()[1] & bit) != 0) == is_set) values[i] = values[i] == 0 ? share : values[i] * (1 - share);
     }
     Tensors moved = inputs_;

@@ -11,6 +11,14 @@
 namespace opvet {
 namespace {
 
+// Most poles and kinks lie at zero, so a small entry among large ones must stay well on its own side.
+constexpr double kStepsToZero = 64;
+// Differences take up to two steps, of up to 1.5 times this one, and ops bend sharply near the edge of their domain.
+constexpr double kStepsToDomainEdge = 16;
+// A step must span 64 roundings of a float64 entry, and stay normal when it is shortened.
+constexpr double kLeastRelativeStep = 0x1p-46;
+constexpr double kLeastStep = 0x1p-1000;
+
 // Why the input has no gradient; empty if it has one.
 std::string gradient_obstacle(const Case& spec, std::size_t place) {
   const Graph graph = pruned(spec.graph_with_rules());
@@ -93,14 +101,15 @@ double Variable::room(Index entry) const {
 
 double Variable::step(Index entry, double relative) const {
   const double size = std::fabs(values.entries<double>()[entry]);
-  // Most poles and kinks lie at zero, so a small entry among large ones stays well on its own side.
-  const double to_zero = size == 0 ? kInfinity : size / 64;
-  const double step = power_of_two_below(std::min({relative * std::max(size, scale_), to_zero, room(entry) / 16}));
-  return step >= 0x1p-46 * size && step >= 0x1p-1000 ? step : 0;
+
+  const double to_zero = size == 0 ? kInfinity : size / kStepsToZero;
+  const double step =
+      power_of_two_below(std::min({relative * std::max(size, scale_), to_zero, room(entry) / kStepsToDomainEdge}));
+  return step >= kLeastRelativeStep * size && step >= kLeastStep ? step : 0;
 }
 
 double Variable::step(Index entry, double relative, std::optional<double> delta) const {
-  return delta ? power_of_two_below(std::min(*delta, room(entry) / 16)) : step(entry, relative);
+  return delta ? power_of_two_below(std::min(*delta, room(entry) / kStepsToDomainEdge)) : step(entry, relative);
 }
 
 void Variable::add_move(std::vector<Move>& moves, Index entry, double step) const {
@@ -112,6 +121,12 @@ std::vector<Variable> variables_of(const Trial& trial, const Places& places) {
   std::vector<Variable> variables;
   for (const std::size_t place : places) variables.emplace_back(trial, place);
   return variables;
+}
+
+Places places_of(const std::vector<Variable>& variables) {
+  Places places(variables.size());
+  std::ranges::transform(variables, places.begin(), &Variable::place);
+  return places;
 }
 
 }  // namespace opvet

@@ -26,8 +26,7 @@ class Variable {
   Index mirror(Index entry) const;
   // (G + Gᵀ)/2 for a symmetric input, for float64 entries in the input's order.
   Tensor symmetrized(const Tensor& gradient) const;
-  // The power of two below relative·max(|x|, rms), at most 1/64 of the way to zero and 1/16 of the way to the
-  // domain's edge; 0 if it cannot move.
+  // A power of two below relative·max(|x|, rms), and well short of zero and of the domain's edge; 0 if it cannot move.
   double step(Index entry, double relative) const;
   // That step, or `delta` where the spec sets one and the domain allows it.
   double step(Index entry, double relative, std::optional<double> delta) const;
@@ -43,5 +42,6 @@ class Variable {
 };
 
 std::vector<Variable> variables_of(const Trial& trial, const Places& places);
+Places places_of(const std::vector<Variable>& variables);
 
 }  // namespace opvet

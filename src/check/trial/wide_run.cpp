@@ -6,9 +6,25 @@
 namespace opvet {
 namespace {
 
+// Indices and labels lie below this. Larger floats may be whole only because they have no bits left for a fraction.
+constexpr double kLargestLabel = 0x1p16;
+
+// A value in a half type seldom changes under the small move, and nearly always under the large one. A kernel that
+// rounds to one therefore changes far fewer results under the small move.
+constexpr double kMoveBelowHalfTypes = 0x1p-18;
+constexpr double kMoveAboveHalfTypes = 0x1p-6;
+constexpr Index kFewerChangesInHalfTypes = 8;
+
+// At this step, the fourth difference of a smooth function is about 2⁻⁸⁰ of it, so all that shows is rounding noise.
+constexpr double kFourthDifferenceStep = 0x1p-20;
+// Far above the noise of float64, and far below that of float32. A few entries may be ill-conditioned, so one in four
+// must show it.
+constexpr double kNoiseBetweenFloats = 0x1p-34;
+constexpr Index kEntriesPerNoisyOne = 4;
+
 bool holds_only_whole_numbers(const std::vector<double>& values) {
-  return std::ranges::all_of(values,
-                             [](double value) { return value == std::floor(value) && std::fabs(value) < 0x1p16; });
+  return std::ranges::all_of(
+      values, [](double value) { return value == std::floor(value) && std::fabs(value) < kLargestLabel; });
 }
 
 // A crash or a hang is a fault at any dtype. The rest may only mean that the kernel lacks this one.
@@ -79,16 +95,15 @@ std::optional<WideRun> run_widest(Device& device, const Computation& computation
 }
 
 double working_unit(const WideRun& run, std::size_t moved, Random random) {
-  // Results that rest on half-type values stay as they are under small moves, and not under large ones.
-  const Index at_small_moves = changed_entries(run, moved, 0x1p-18, random);
-  if (8 * at_small_moves < changed_entries(run, moved, 0x1p-6, random)) return unit_roundoff(DType::bfloat16);
+  const Index at_small_moves = changed_entries(run, moved, kMoveBelowHalfTypes, random);
+  if (kFewerChangesInHalfTypes * at_small_moves < changed_entries(run, moved, kMoveAboveHalfTypes, random))
+    return unit_roundoff(DType::bfloat16);
   if (run.dtype != DType::float64) return unit_roundoff(run.dtype);
-  // At steps of 2⁻²⁰, the fourth difference of a smooth function is only its rounding noise.
   std::vector<Tensors> stencil;
   for (const double k : {-2.0, -1.0, 1.0, 2.0}) {
     Random direction = random;
     std::optional<Tensors> results =
-        run.run_moved(moved, [&](double x) { return x + k * 0x1p-20 * direction.away_from_zero() * x; });
+        run.run_moved(moved, [&](double x) { return x + k * kFourthDifferenceStep * direction.away_from_zero() * x; });
     if (!results) return unit_roundoff(DType::float64);
     stencil.push_back(std::move(*results));
   }
@@ -101,16 +116,15 @@ double working_unit(const WideRun& run, std::size_t moved, Random random) {
       const auto change = [&](std::size_t point) { return stencil[point][result].entries<double>()[i] - centre; };
       if (!std::isfinite(centre) || (change(0) == 0 && change(3) == 0)) continue;
       ++changed;
-      noisy += std::fabs(change(0) + change(3) - 4 * (change(1) + change(2))) > 0x1p-34 * (std::fabs(centre) + scale)
-                   ? 1
-                   : 0;
+      const double fourth_difference = change(0) + change(3) - 4 * (change(1) + change(2));
+      if (std::fabs(fourth_difference) > kNoiseBetweenFloats * (std::fabs(centre) + scale)) ++noisy;
     }
   }
   // A single result may show no noise by chance, but one that float32 holds exactly was rounded to it.
   const bool is_narrow = changed > 0 && std::ranges::all_of(stencil[0], [](const Tensor& result) {
                            return !result || result.same_bits(result.cast(DType::float32).cast(DType::float64));
                          });
-  return unit_roundoff(is_narrow || 4 * noisy > changed ? DType::float32 : DType::float64);
+  return unit_roundoff(is_narrow || kEntriesPerNoisyOne * noisy > changed ? DType::float32 : DType::float64);
 }
 
 bool has_non_finite(const Tensor& tensor) {

@@ -52,7 +52,10 @@ void MismatchPattern::add_values(const Mismatch& mismatch) {
 }
 
 // n scattered mismatches fit within some range of this share of the tensor with a chance of about n·shareⁿ⁻¹.
-bool MismatchPattern::is_unlikely(double share) const { return count_ * std::pow(share, count_ - 1) < 0.02; }
+bool MismatchPattern::is_unlikely(double share) const {
+  constexpr double kChanceOfFalsePattern = 0.02;  // one scattered failure in 50 gets a pattern that means nothing
+  return count_ * std::pow(share, count_ - 1) < kChanceOfFalsePattern;
+}
 
 std::string MismatchPattern::describe_axes(bool only_if_filled) const {
   const auto places_on = [](const Axis& axis) {

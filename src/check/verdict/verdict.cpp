@@ -1,22 +1,27 @@
 #include "check/verdict/verdict.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace opvet {
 
 CheckResult verdict_of(Status status, std::string message) { return {.status = status, .message = std::move(message)}; }
 
-CheckResult merged_verdict(CheckResult first, const CheckResult& second) {
-  if (first.source.empty() && first.status == Status::passed) return second;
-  if (is_failure(first.status)) return first;
-  if (is_failure(second.status)) return second;
-  if (first.status != Status::passed) return first;
-  if (second.status != Status::passed) return second;
-  if (first.source.find(second.source) == std::string::npos)
-    first.source += (first.source.empty() ? "" : "; ") + second.source;
-  if (second.ratio) first.ratio = std::max(first.ratio.value_or(0), *second.ratio);
-  if (!first.resolution) first.resolution = second.resolution;
-  return first;
+void MergedVerdict::add(const CheckResult& verdict) {
+  if (has_failed()) return;
+  const bool has_passed = result_.status == Status::passed;
+  if (std::exchange(is_empty_, false) || is_failure(verdict.status) ||
+      (has_passed && verdict.status != Status::passed)) {
+    result_ = verdict;
+  } else if (has_passed) {
+    if (result_.source.find(verdict.source) == std::string::npos) result_.source += "; " + verdict.source;
+    if (verdict.ratio) result_.ratio = std::max(result_.ratio.value_or(0), *verdict.ratio);
+    if (!result_.resolution) result_.resolution = verdict.resolution;
+  }
+}
+
+void MergedVerdict::add(const MergedVerdict& other) {
+  if (!other.is_empty_) add(other.result_);
 }
 
 }  // namespace opvet

@@ -51,7 +51,7 @@ struct CheckResult {
   Index mismatches = 0;
   Index undecided = 0;               // entries for which no answer fails
   std::optional<double> ratio;       // the worst error over its allowed error: at most 1 for a pass
-  std::optional<double> resolution;  // the least relative error that the check would have seen
+  std::optional<double> resolution;  // a relative error of this size would show in a quarter of the entries
 
   // Only for a failure.
   std::vector<Mismatch> worst;  // the worst first
@@ -63,7 +63,20 @@ using Verdicts = std::vector<CheckResult>;
 
 CheckResult verdict_of(Status status, std::string message);
 
-// The one that tells more: a failure, else an inconclusive one, else `first` with both sources.
-CheckResult merged_verdict(CheckResult first, const CheckResult& second);
+// The verdicts of several comparisons on one tensor, as one. It is the first failure, else the first that is no pass,
+// else a pass that names every source and has the worst ratio.
+class MergedVerdict {
+ public:
+  void add(const CheckResult& verdict);
+  void add(const MergedVerdict& other);
+
+  // A pass without a source while nothing is added.
+  const CheckResult& result() const { return result_; }
+  bool has_failed() const { return is_failure(result_.status); }
+
+ private:
+  CheckResult result_;
+  bool is_empty_ = true;
+};
 
 }  // namespace opvet

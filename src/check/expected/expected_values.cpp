@@ -1,0 +1,69 @@
+#include "check/expected/expected_values.hpp"
+
+#include <algorithm>
+
+namespace opvet {
+namespace {
+
+std::vector<Expected> labelled(std::vector<Expected> all, Origin origin, const std::string& source) {
+  for (Expected& expected : all) {
+    expected.origin = origin;
+    expected.source = source;
+  }
+  return all;
+}
+
+bool has_values(const std::vector<Expected>& all, std::size_t result) {
+  return result < all.size() && all[result].values;
+}
+
+}  // namespace
+
+Expected rounded_values(const Tensor& tensor) {
+  return tensor ? Expected{tensor.cast(DType::float64), tensor.dtype()} : Expected();
+}
+
+Expected estimated_values(Estimate& estimate, std::size_t result) {
+  return {estimate.value(result), std::nullopt, estimate.origin, estimate.source};
+}
+
+const StoredCase* reference_in_force(const Trial& trial) {
+  return trial.has_baseline() ? nullptr : trial.setting.reference;
+}
+
+ExpectedValues::ExpectedValues(const Trial& trial, int order, const ValueReaders& readers)
+    : trial_(trial), order_(order) {
+  if (const StoredCase* reference = reference_in_force(trial); reference != nullptr) {
+    file_ = labelled(readers.file(*reference), Origin::reference_file,
+                     "reference file " + trial.spec.reference.filename().string());
+  }
+  Tensors from_file(file_.size());
+  std::ranges::transform(file_, from_file.begin(), &Expected::values);
+  estimate_ = readers.estimate(from_file);
+  // Without an oracle, the estimate is itself made of the baseline's runs.
+  if (trial.has_baseline() && trial.has_oracle()) {
+    baseline_ = labelled(readers.baseline(), Origin::baseline, "baseline " + trial.setting.baseline.name);
+  }
+}
+
+std::vector<Expected> ExpectedValues::of(std::size_t result) const {
+  std::vector<Expected> chosen;
+  if (has_values(file_, result)) chosen.push_back(file_[result]);
+  if (order_ == 0 && !chosen.empty()) return chosen;
+  if (has_values(baseline_, result)) {
+    chosen.push_back(baseline_[result]);
+  } else if (estimate_->origin != Origin::none) {
+    Expected own = estimated_values(*estimate_, result);
+    if (own.values) chosen.push_back(std::move(own));
+  }
+  return chosen;
+}
+
+bool ExpectedValues::settles_derivative() const {
+  if (estimate_->origin == Origin::oracle || estimate_->origin == Origin::baseline) return true;
+  if (order_ > 1) return false;
+  if (trial_.has_baseline()) return estimate_->origin == Origin::own_kernel;
+  return std::ranges::any_of(file_, [](const Expected& expected) { return static_cast<bool>(expected.values); });
+}
+
+}  // namespace opvet

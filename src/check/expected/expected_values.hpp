@@ -1,0 +1,56 @@
+#pragma once
+
+#include "check/expected/estimate.hpp"
+
+// The one place that chooses what a check compares a device's results with.
+namespace opvet {
+
+struct Expected {
+  Tensor values;                    // float64
+  std::optional<DType> rounded_in;  // where they come from a kernel or a file, and so have errors of their own
+  Origin origin = Origin::none;
+  std::string source;  // for reports
+};
+
+// Of a file's or a baseline's tensor, which may be absent.
+Expected rounded_values(const Tensor& tensor);
+Expected estimated_values(Estimate& estimate, std::size_t result);
+
+// The case's reference file, or null where it has none or a baseline takes its place.
+const StoredCase* reference_in_force(const Trial& trial);
+
+// How one check gets its values from each source. Lists go by result. They are empty, or an entry's values are absent,
+// where the source lacks them.
+struct ValueReaders {
+  std::function<std::vector<Expected>(const StoredCase&)> file;
+  std::function<std::vector<Expected>()> baseline;
+  std::function<std::unique_ptr<Estimate>(const Tensors& from_file)> estimate;
+};
+
+class ExpectedValues {
+ public:
+  // `order` is that of the derivative, and 0 for outputs. Throws what the readers throw.
+  ExpectedValues(const Trial& trial, int order, const ValueReaders& readers);
+
+  // It gives the allowed error, whichever source has the values.
+  Estimate& estimate() const { return *estimate_; }
+
+  // What to compare one result with; empty where there is nothing. An output has one source: the baseline, else the
+  // file, else the oracle. A derivative is compared with the file's values first, and then with those of the baseline,
+  // else the oracle, else its own kernel in a wider dtype.
+  std::vector<Expected> of(std::size_t result) const;
+
+  // Whether those include the estimate's own values.
+  bool uses_estimate() const { return baseline_.empty() && estimate_->origin != Origin::none; }
+  // Whether finite differences need only confirm a derivative. Otherwise they must resolve it by themselves.
+  bool settles_derivative() const;
+
+ private:
+  const Trial& trial_;
+  int order_;
+  std::vector<Expected> file_;
+  std::unique_ptr<Estimate> estimate_;
+  std::vector<Expected> baseline_;
+};
+
+}  // namespace opvet

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "check/trial/trial.hpp"
+
+// What the gradient check can afford. Costs are counts of multiply-adds, about 1e9 to a second, and never times, so the
+// same choices are made on every machine.
+namespace opvet {
+
+// Whether this many forward calls are few enough to difference every entry by itself.
+bool can_afford_every_entry(Trial& trial, double calls, bool is_in_float64);
+
+// Whether the oracle is so costly that finite differences should go first. In float64 they are sharp by themselves, so
+// the oracle is then needed only if they find a fault or a kink.
+bool should_defer_oracle(const Trial& trial);
+
+// How many entries that differ from their expected values can be examined for kinks.
+double affordable_kink_entries(Trial& trial);
+
+}  // namespace opvet

@@ -1,0 +1,167 @@
+#include "check/gradient/judge.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "check/compare/compare.hpp"
+#include "check/gradient/cost.hpp"
+#include "check/gradient/kinks.hpp"
+#include "check/gradient/ties.hpp"
+
+namespace opvet {
+namespace {
+
+class GradientJudge {
+ public:
+  GradientJudge(Trial& trial, const DeviceGradients& actual, Differencer& differencer)
+      : trial_(trial),
+        actual_(actual),
+        options_(*trial.spec.checks.grad),
+        differencer_(differencer),
+        // With `max_relative_error`, `delta` is the step of that rule alone.
+        differences_(trial, differencer, actual.cotangents, options_.max_relative_error ? std::nullopt : options_.delta,
+                     Effort::confirm),
+        bound_(trial.bound(options_.tolerance)),
+        tolerances_(count()),
+        kinks_(count()),
+        verdicts_(count()) {}
+
+  // Nothing where they do not settle it.
+  std::optional<std::vector<MergedVerdict>> by_differences_alone(Method method) {
+    for (std::size_t i = 0; i < count(); ++i)
+      tolerances_[i] = explicit_allowance(actual_.values[i], bound_.value_or(Bound()));
+    add_differences(method, Effort::resolve);
+    const auto has_passed = [](const MergedVerdict& verdict) { return verdict.result().status == Status::passed; };
+    if (std::ranges::all_of(verdicts_, has_passed) && !differencer_.has_met_kink()) return verdicts_;
+    verdicts_.assign(count(), {});
+    return std::nullopt;
+  }
+
+  std::vector<MergedVerdict> by_all_sources(std::optional<Method> method, bool has_cotangents_of_file) {
+    const ExpectedValues& sources = sources_.emplace(expected_gradients(trial_, actual_, has_cotangents_of_file));
+    // The first few samples may serve the differences only if the gradient is seen to lie within their allowance.
+    if (!bound_ && !sources.uses_estimate()) estimate().complete();
+    for (std::size_t i = 0; i < count(); ++i) {
+      if (!actual_.values[i]) continue;
+      for (const Expected& expected : sources.of(i)) add_comparison(i, expected);
+      if (tolerances_[i]) continue;
+      tolerances_[i] =
+          bound_ ? explicit_allowance(actual_.values[i], *bound_) : estimate().allowed(i, Estimate::Allowance::likely);
+    }
+    if (method) add_differences(*method, sources.settles_derivative() ? Effort::confirm : Effort::resolve);
+    add_ties();
+    return verdicts_;
+  }
+
+ private:
+  std::size_t count() const { return actual_.variables.size(); }
+  Estimate& estimate() const { return sources_.value().estimate(); }
+  ClaimedGradient claimed(std::size_t i) const { return {&actual_.variables[i], actual_.values[i], tolerances_[i]}; }
+
+  void add_comparison(std::size_t i, const Expected& expected) {
+    const Comparer compare{estimate(), i, actual_.variables[i].dtype, bound_};
+    Comparison comparison = compare(actual_.values[i], expected);
+    if (comparison.allowed) tolerances_[i] = comparison.allowed;
+    if (!comparison.mismatches.empty()) {
+      const Kinks found = find_kinks(differences_, claimed(i), comparison.mismatches, estimate().marked(Mark::tie, i));
+      // Those of an earlier source stay excused.
+      kinks_[i].resize(std::max(kinks_[i].size(), found.excused.size()));
+      for (std::size_t entry = 0; entry < found.excused.size(); ++entry) {
+        if (found.excused[entry]) kinks_[i][entry] = true;
+      }
+      if (!kinks_[i].empty()) comparison = compare(actual_.values[i], expected, kinks_[i]);
+      if (found.failure && !is_failure(comparison.verdict.status)) comparison.verdict = *found.failure;
+    }
+    verdicts_[i].add(comparison.verdict);
+  }
+
+  void add_differences(Method method, Effort effort) {
+    for (std::size_t i = 0; i < count(); ++i) {
+      if (!actual_.values[i] || verdicts_[i].has_failed()) continue;
+      if (differencer_) {
+        verdicts_[i].add(judge_by_differences(i, method, effort));
+      } else if (effort == Effort::resolve) {
+        verdicts_[i] = {};
+        verdicts_[i].add(verdict_of(Status::inconclusive,
+                                    "finite differences need results as fine as those of float32, or a definition"));
+      }
+    }
+  }
+
+  CheckResult judge_by_differences(std::size_t i, Method method, Effort effort) {
+    ClaimedGradient gradient = claimed(i);
+    if (sources_) gradient.left = estimate().marked(Mark::floor, i);
+    GradientDifferences differences = differences_.with_effort(effort);
+    CheckResult verdict = method == Method::full ? differences.full(gradient) : differences.probe(gradient);
+    if (method == Method::probe && effort == Effort::resolve && sources_ && estimate().origin == Origin::own_kernel &&
+        !is_failure(verdict.status)) {
+      verdict = probe_wide_gradient(i, differences, verdict);
+    }
+    // Differences that only confirm stop as soon as they agree, so their ratio says nothing.
+    if (effort == Effort::confirm && verdict.status == Status::passed) verdict.ratio.reset();
+    return verdict;
+  }
+
+  // In a random direction, the rounding errors of a narrow gradient add up and hide one wrong entry. The same kernel's
+  // gradient in a wider dtype shows it, and the narrow one is then tried at that entry.
+  CheckResult probe_wide_gradient(std::size_t i, GradientDifferences& differences, const CheckResult& narrow_verdict) {
+    Tensor tolerance = tolerances_[i].clone();
+    for (double& entry : tolerance.entries<double>()) entry *= estimate().zero_share(i);
+    CheckResult wide = differences.probe({&actual_.variables[i], estimate().value(i), tolerance});
+    if (wide.status == Status::passed) return wide;
+    std::vector<Index> suspects;
+    const Shape strides = packed_strides(actual_.values[i].shape());
+    for (const Mismatch& worst : wide.worst) {
+      suspects.push_back(std::inner_product(strides.begin(), strides.end(), worst.index.begin(), Index{0}));
+    }
+    const auto entries = differences.lines_of(claimed(i), suspects);
+    const CheckResult confirmed = differences.verdict_on(claimed(i), entries, differences.measure(entries));
+    return is_failure(confirmed.status) ? confirmed : narrow_verdict;
+  }
+
+  void add_ties() {
+    const bool has_kinks = !std::ranges::all_of(kinks_, &std::vector<bool>::empty);
+    if (!differencer_ || !(has_kinks || (!trial_.has_oracle() && differencer_.has_met_kink()))) return;
+    std::vector<ClaimedGradient> gradients;
+    EntryMarks known(count());
+    for (std::size_t i = 0; i < count(); ++i) {
+      gradients.push_back(claimed(i));
+      if (actual_.values[i] && trial_.has_oracle()) known[i] = estimate().marked(Mark::tie, i);
+    }
+    const Shares shares =
+        check_shares(differences_, gradients, trial_.has_oracle() ? known : repeated_values(gradients));
+    if (shares.failure) verdicts_[shares.gradient].add(*shares.failure);
+    if (shares.failure || !shares.sees_something || trial_.has_oracle()) return;
+    // Moving one tied entry resolves nothing, but moving them together has.
+    for (MergedVerdict& verdict : verdicts_) {
+      if (verdict.result().status != Status::inconclusive) continue;
+      verdict = {};
+      verdict.add(CheckResult{.source = differencer_.source()});
+    }
+  }
+
+  Trial& trial_;
+  const DeviceGradients& actual_;
+  const GradOptions& options_;
+  Differencer& differencer_;
+  GradientDifferences differences_;
+  std::optional<Bound> bound_;
+  std::optional<ExpectedValues> sources_;
+  // By variable.
+  Tensors tolerances_;
+  EntryMarks kinks_;
+  std::vector<MergedVerdict> verdicts_;
+};
+
+}  // namespace
+
+std::vector<MergedVerdict> judge_gradients(Trial& trial, const DeviceGradients& actual, Differencer& differencer,
+                                           std::optional<Method> method, bool has_cotangents_of_file) {
+  GradientJudge judge(trial, actual, differencer);
+  if (method && !has_cotangents_of_file && differencer && should_defer_oracle(trial)) {
+    if (auto verdicts = judge.by_differences_alone(*method)) return std::move(*verdicts);
+  }
+  return judge.by_all_sources(method, has_cotangents_of_file);
+}
+
+}  // namespace opvet

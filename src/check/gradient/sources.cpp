@@ -1,0 +1,58 @@
+#include "check/gradient/sources.hpp"
+
+#include "check/trial/cotangents.hpp"
+
+namespace opvet {
+namespace {
+
+std::vector<Expected> symmetrized_values(const std::vector<Variable>& variables, const Tensors& gradients) {
+  std::vector<Expected> all;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    Expected& expected = all.emplace_back(rounded_values(gradients[i]));
+    if (expected.values) expected.values = variables[i].symmetrized(expected.values);
+  }
+  return all;
+}
+
+// Empty where the baseline has no gradient.
+Tensors baseline_gradients(Trial& trial, const DeviceGradients& actual) {
+  try {
+    const Tensors cotangents =
+        trial.freedom ? with_signs_of(trial, actual.cotangents, trial.outputs(), trial.run_baseline(trial.forward()))
+                      : actual.cotangents;
+    return trial.run_baseline(differentiated(trial.forward(), cotangents, places_of(actual.variables)));
+  } catch (const DeviceFailure& failure) {
+    if (failure.fault != Fault::unsupported) throw;
+    return {};
+  }
+}
+
+}  // namespace
+
+DeviceGradients::DeviceGradients(Trial& trial, const std::vector<Variable>& variables, Tensors cotangents)
+    : variables(variables),
+      cotangents(std::move(cotangents)),
+      computation(differentiated(trial.forward(), this->cotangents, places_of(variables))),
+      raw(trial.run(computation)) {
+  for (const Expected& gradient : symmetrized_values(variables, raw)) values.push_back(gradient.values);
+}
+
+ExpectedValues expected_gradients(Trial& trial, const DeviceGradients& actual, bool has_cotangents_of_file) {
+  const std::vector<Variable>& variables = actual.variables;
+  const auto from_file = [&](const StoredCase& file) {
+    Tensors stored;
+    for (std::size_t i = 0; has_cotangents_of_file && i < variables.size(); ++i)
+      stored.push_back(find_tensor(file.grads, variables[i].name));
+    return symmetrized_values(variables, stored);
+  };
+  const auto from_baseline = [&] { return symmetrized_values(variables, baseline_gradients(trial, actual)); };
+  const auto estimate = [&](const Tensors& stored) {
+    const auto symmetrize = [&variables](const Tensors& parts, std::size_t i) {
+      return variables[i].symmetrized(parts[0]);
+    };
+    return combined_estimate({estimate_of(trial, actual.computation, actual.raw, stored)}, symmetrize);
+  };
+  return {trial, 1, {from_file, from_baseline, estimate}};
+}
+
+}  // namespace opvet
