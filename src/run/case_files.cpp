@@ -41,6 +41,7 @@ bool compares_values(const Case& spec) {
 }  // namespace
 
 void refuse_case(const Case& spec, const std::string& place, const std::string& message) {
+  if (spec.is_built) throw InputError(message);  // no file has it
   throw InputError(fmt::format("{}: {}{}: {} (case {})", spec.spec.string(), spec.pointer, place, message, spec.id));
 }
 

@@ -5,12 +5,14 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
+#include "spec/build/case_json.hpp"
 #include "store/atomic_file.hpp"
 
 namespace opvet {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// A longer list of values would bury the rest of the spec.
+constexpr Index kMostValuesInRepro = 64;
 
 // No name can leave the folder, and the hash keeps apart those that would look alike.
 std::string file_stem(const Case& spec, const std::string& device) {
@@ -28,21 +30,21 @@ std::string file_stem(const Case& spec, const std::string& device) {
 }
 
 // The HDF5 file has the values, so no other file is needed.
-void use_stored_inputs(const Case& spec, Json& written) {
+void use_stored_inputs(const Case& spec, SpecJson& written) {
   for (const InputRecipe& recipe : spec.inputs) {
-    Json& input = written["inputs"][recipe.name];
-    if (recipe.file.empty() && recipe.values.count() <= 64) continue;
+    SpecJson& input = written["inputs"][recipe.name];
+    if (recipe.file.empty() && recipe.values.count() <= kMostValuesInRepro) continue;
     input = {{"shape", recipe.type.shape}, {"dtype", name_of(recipe.type.dtype)}};
     if (recipe.layout != Layout::contiguous) input["layout"] = name_of(recipe.layout);
   }
 }
 
-void use_bound(Bound bound, Json& written) {
-  const Json tolerance{{"rtol", bound.rtol}, {"atol", bound.atol}};
+void use_bound(Bound bound, SpecJson& written) {
+  const SpecJson tolerance{{"rtol", bound.rtol}, {"atol", bound.atol}};
   written["tolerance"].erase("devices");
   written["tolerance"].update(tolerance);
   if (!written.contains("checks")) return;
-  for (Json& check : written["checks"]) {
+  for (SpecJson& check : written["checks"]) {
     if (check.is_object()) check.erase("tolerance");
   }
 }
@@ -52,10 +54,10 @@ void use_bound(Bound bound, Json& written) {
 std::filesystem::path write_repro_files(const Case& spec, const std::string& device,
                                         const std::optional<StoredCase>& stored, const RunOptions& options) {
   const std::string stem = file_stem(spec, device);
-  Json written = Json::parse(spec.json);
-  Json root{{"version", 1}, {"description", fmt::format("{} on {}", spec.full_id(), device)}};
+  SpecJson written = case_json(spec);
+  SpecJson root{{"version", 1}, {"description", fmt::format("{} on {}", spec.full_id(), device)}};
   if (options.bound) {
-    if (!written.contains("tolerance")) written["tolerance"] = Json::object();
+    if (!written.contains("tolerance")) written["tolerance"] = SpecJson::object();
     use_bound(*options.bound, written);
   }
   if (stored) {
@@ -65,9 +67,9 @@ std::filesystem::path write_repro_files(const Case& spec, const std::string& dev
     file.write(stem, spec.name, *stored, false);
     file.commit();
   }
-  root["cases"] = Json::array({written});
+  root["cases"] = SpecJson::array({written});
   std::filesystem::path path = options.repro / (stem + ".json");
-  write_file(path, root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(path, root.dump(2, ' ', false, SpecJson::error_handler_t::replace) + "\n");
   return path;
 }
 

@@ -35,6 +35,7 @@ struct Tolerance {
   std::optional<Bound> bound;
   std::map<std::string, Bound> devices;
 
+  bool is_fixed() const { return bound || !devices.empty(); }
   std::optional<Bound> on(const std::string& device) const;
 };
 
@@ -47,6 +48,8 @@ struct Reasons {
 };
 
 enum class Method : std::uint8_t { automatic, full, probe };
+
+inline constexpr std::array<std::string_view, 3> kMethodNames{"auto", "full", "probe"};
 
 // In the options of checks, an empty list of names means all that apply. Names are known to exist in the case.
 struct OutputOptions {
@@ -109,9 +112,11 @@ struct Case {
   std::filesystem::path spec;       // as the user named it
   std::string pointer;              // as "/cases/2"
   std::filesystem::path reference;  // resolved; empty without one
-  std::string json;                 // the case as one JSON object that stands alone: no defaults, no sweep
+  std::string json;                 // what the spec says of it, or of the case that it is a variant of; see case_json
+  bool is_built = false;            // by a CaseBuilder
 
   std::string op;  // "graph" for a graph
+  Attrs attrs;     // as the case gives them, without defaults
   DType dtype = DType::float32;
   Graph graph;
   std::vector<InputRecipe> inputs;  // one for each of graph.inputs

@@ -39,18 +39,6 @@ std::vector<AttrValue> listed_values(const Attribute& attribute) {
   return values;
 }
 
-SpecJson attr_json(const AttrValue& value) {
-  return std::visit(
-      []<class Held>(const Held& held) {
-        if constexpr (std::is_same_v<Held, std::monostate>) {
-          return SpecJson();
-        } else {
-          return SpecJson(held);
-        }
-      },
-      value);
-}
-
 class CatalogueSubject : public Subject {
  public:
   explicit CatalogueSubject(const Op& described) : op_(described) {}
@@ -65,22 +53,18 @@ class CatalogueSubject : public Subject {
     }
     op_.draw(draw);
 
-    CaseOutline outline{.keys = {{"name", name}, {"op", op}, {"dtype", name_of(dtype)}}};
-    Graph& graph = outline.graph;
-    ValueIds operands;
+    std::vector<std::optional<Shape>> shapes;
     for (const Operand& input : op_.inputs) {
       const bool is_absent = input.optional && chooser.between(ChoiceKind::presence, input.name, 0, 1) == 0;
-      const Shape& shape = draw.shape_of(input.name);
-      operands.push_back(is_absent ? kAbsent : graph.add_input(input.name, {input.dtype.value_or(dtype), shape}));
-      if (!is_absent) outline.keys["inputs"][input.name]["shape"] = shape;
+      shapes.push_back(is_absent ? std::nullopt : std::optional(draw.shape_of(input.name)));
     }
-    graph.results = graph.add_op(op_, operands, draw.attrs());
-    for (const Attrs::Item& item : draw.attrs().items()) outline.keys["attrs"][item.first] = attr_json(item.second);
-    outline.keys["checks"] = all_checks(graph);
+    CaseOutline outline{CaseBuilder::call_of(op_, dtype, shapes, draw.attrs())};
+    const Graph& graph = outline.builder.draft().graph;
+    outline.builder.checks() = all_checks(graph);
 
     const Signature signature = signature_of(graph, graph.nodes[0]);
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i] == kAbsent) continue;
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      if (!shapes[i]) continue;
       outline.traits.push_back({op_.needs_of(signature, i), op_.inputs[i].domain, op_.inputs[i].specials});
     }
     return outline;

@@ -6,14 +6,14 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "spec/build/case_json.hpp"
 
 namespace opvet::explorer {
 namespace {
 
 // A Hessian takes a backward pass for each input entry.
 constexpr Index kMostHessianEntries = 64;
-// So few values stand in a repro's spec, to be read.
-constexpr Index kMostWrittenEntries = 16;
+// So few values are shown in the terminal.
 constexpr Index kMostShownEntries = 4;
 
 // Those that differ from the contiguous one at this shape.
@@ -28,17 +28,14 @@ std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
   return options;
 }
 
-SpecJson nested_lists(std::span<const double> values, std::span<const Index> shape) {
-  if (shape.empty())
-    return std::isfinite(values[0]) ? SpecJson(values[0])
-                                    : SpecJson(std::isnan(values[0]) ? "nan"
-                                               : values[0] > 0       ? "inf"
-                                                                     : "-inf");
-  SpecJson list = SpecJson::array();
-  const std::size_t step = values.size() / shape[0];
-  for (std::size_t start = 0; start < values.size(); start += step)
-    list.push_back(nested_lists(values.subspan(start, step), shape.subspan(1)));
-  return list;
+// A loss scaled for mixed precision, and a gradient that has passed through many layers.
+constexpr double kLargeCotangent = 0x1p20;
+constexpr double kSmallCotangent = 0x1p-30;
+
+DType chosen_dtype(const Subject& subject, Chooser& chooser) {
+  std::vector<Index> codes(subject.dtypes.size());
+  std::ranges::transform(subject.dtypes, codes.begin(), wire_code);
+  return static_cast<DType>(chooser.among(ChoiceKind::dtype, "", codes));
 }
 
 double with_four_bits(double value) {
@@ -59,10 +56,8 @@ std::optional<ExploredCase> ExploredCase::make(const Subject& subject, Chooser c
   }
 }
 
-ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser) : subject_(&subject) {
-  std::vector<Index> dtypes(subject.dtypes.size());
-  std::ranges::transform(subject.dtypes, dtypes.begin(), [](DType dtype) { return static_cast<Index>(dtype); });
-  outline_ = subject.outline(chooser, static_cast<DType>(chooser.among(ChoiceKind::dtype, "", dtypes)));
+ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser)
+    : subject_(&subject), outline_(subject.outline(chooser, chosen_dtype(subject, chooser))) {
   choose_inputs(chooser);
   choose_checks(chooser);
   has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
@@ -82,32 +77,35 @@ void ExploredCase::choose_inputs(Chooser& chooser) {
     const InputPlan plan{
         static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
         static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layout_options(type.shape, may_repeat)))};
-    if (plan.layout != Layout::contiguous) outline_.keys["inputs"][name]["layout"] = name_of(plan.layout);
+
     inputs_.push_back(plan);
   }
 }
 
 void ExploredCase::choose_checks(Chooser& chooser) {
-  SpecJson& checks = outline_.keys["checks"];
+  Checks& checks = outline_.builder.checks();
+  // A check that does not apply is left out without a word, and one failure is enough.
+  checks.by_default = checks.until_failure = true;
   const Index entries = input_entries();
-  const bool has_second = checks.contains("hessian") || checks.contains("third_order");
-  const Index least = checks.contains("output") || checks.contains("properties") ? 0 : checks.contains("grad") ? 1 : 2;
-  Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : checks.contains("grad") ? 1 : 0;
+  const bool has_second = checks.hessian || checks.third_order;
+  const Index least = checks.output || checks.properties ? 0 : checks.grad ? 1 : 2;
+  Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : checks.grad ? 1 : 0;
   for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
   if (most < least) throw InputError("no check applies");
 
   const Index order = chooser.between(ChoiceKind::order, "", least, most);
-  if (order < 2) checks.erase("hessian");
-  if (order < 2) checks.erase("third_order");
-  if (order < 1) checks.erase("grad");
-  if (!checks.contains("grad")) return;
-  choose_focus(chooser, "wrt", differentiable_inputs());
-  choose_focus(chooser, "outputs", graph().results);
-  choose_cotangents(chooser);
+  if (order < 2) checks.hessian.reset();
+  if (order < 2) checks.third_order.reset();
+  if (order < 1) checks.grad.reset();
+  if (!checks.grad) return;
+  if (subject_->spec.empty()) {
+    checks.grad->wrt = choose_focus(chooser, "wrt", differentiable_inputs());
+    checks.grad->outputs = choose_focus(chooser, "outputs", graph().results);
+  }
+  choose_cotangents(chooser, *checks.grad);
 }
 
-void ExploredCase::choose_cotangents(Chooser& chooser) {
-  SpecJson& grad = outline_.keys["checks"]["grad"];
+void ExploredCase::choose_cotangents(Chooser& chooser, GradOptions& grad) const {
   const bool has_one_sign = chooser.between(ChoiceKind::cotangent, "", 0, 1) == 1;
   const auto holds = [&](Profile profile) { return std::ranges::count(inputs_, profile, &InputPlan::profile) > 0; };
   // Extremes in both the values and the cotangents would overflow in right kernels, and so would any scale in float16.
@@ -119,27 +117,32 @@ void ExploredCase::choose_cotangents(Chooser& chooser) {
                        : std::ranges::any_of(graph().values, is_float16)          ? 1
                                                                                   : 3;
   const auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
+  const auto draw_from = [&](Distribution distribution, double low, double high) {
+    grad.cotangent_fill = {distribution, low, high};
+    grad.cotangent_layout = Layout::contiguous;
+  };
   if (holds(Profile::near_limit) || holds(Profile::near_lowest)) {
     // A backward kernel may multiply by its cotangent first or last, and neither order should overflow.
-    grad["cotangent"] = {{"uniform", {has_one_sign ? 0.5 : -1, 1}}};
+    draw_from(Distribution::uniform, has_one_sign ? 0.5 : -1, 1);
   } else if (scale == CotangentScale::with_zeros) {
-    grad["cotangent"] = {{"integers", {has_one_sign ? 0 : -1, has_one_sign ? 2 : 1}}};
+    draw_from(Distribution::integers, has_one_sign ? 0 : -1, has_one_sign ? 2 : 1);
   } else if (has_one_sign || scale != CotangentScale::usual) {
-    const double unit = scale == CotangentScale::large ? 0x1p20 : scale == CotangentScale::small ? 0x1p-30 : 1;
-    grad["cotangent"] = {{"uniform", {(has_one_sign ? 0.5 : -1.5) * unit, 1.5 * unit}}};
+    const double unit = scale == CotangentScale::large   ? kLargeCotangent
+                        : scale == CotangentScale::small ? kSmallCotangent
+                                                         : 1;
+    draw_from(Distribution::uniform, (has_one_sign ? 0.5 : -1.5) * unit, 1.5 * unit);
   }
   const std::optional<TensorType>& result = graph().values[graph().results[0]].type;
   const auto layout = static_cast<Layout>(
       chooser.among(ChoiceKind::layout, kCotangentName, layout_options(result ? result->shape : Shape{2, 2}, true)));
-  if (layout != Layout::contiguous) grad["cotangent"]["layout"] = name_of(layout);
+  if (layout != Layout::contiguous) grad.cotangent_layout = layout;
 }
 
 // A backward pass may take other paths when some of its results are not wanted, or some cotangents are absent.
-void ExploredCase::choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) {
-  SpecJson& grad = outline_.keys["checks"]["grad"];
-  if (values.size() < 2 || grad.contains(option) || !subject_->spec.empty()) return;
-  const Index focus = chooser.between(ChoiceKind::focus, option, 0, std::ssize(values));
-  if (focus > 0) grad[option] = SpecJson::array({graph().name_of(values[focus - 1])});
+std::vector<std::string> ExploredCase::choose_focus(Chooser& chooser, const std::string& option,
+                                                    const ValueIds& values) const {
+  const Index focus = values.size() < 2 ? 0 : chooser.between(ChoiceKind::focus, option, 0, std::ssize(values));
+  return graph().names_of(focus == 0 ? ValueIds() : ValueIds{values[focus - 1]});
 }
 
 ValueIds ExploredCase::differentiable_inputs() const {
@@ -191,7 +194,8 @@ Index ExploredCase::fan_out() const {
 }
 
 std::string ExploredCase::focus_name(const std::string& option) const {
-  return outline_.keys.at("checks").at("grad").at(option).at(0);
+  const GradOptions& grad = outline_.builder.draft().checks.grad.value();
+  return (option == "wrt" ? grad.wrt : grad.outputs).at(0);
 }
 
 Settings ExploredCase::settings() const {
@@ -282,20 +286,9 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
 }
 
 Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
-  SpecJson keys = outline_.keys;
-  keys["name"] = id;
   Tensors inputs;
-  for (const ValueId input : graph().inputs) {
-    const std::string& name = graph().name_of(input);
-    const Tensor& tensor = inputs.emplace_back(values_of(inputs.size(), id, seed));
-    if (tensor.count() > 0 && tensor.count() <= kMostWrittenEntries)
-      keys["inputs"][name]["values"] = nested_lists(tensor.values(), tensor.shape());
-  }
-  Case spec = case_from_keys(keys);
-  spec.suite = subject_->suite;
-  spec.checks.by_default = spec.checks.until_failure = true;
-  for (std::size_t i = 0; i < inputs.size(); ++i) spec.inputs[i].values = inputs[i];
-  return spec;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) inputs.push_back(values_of(i, id, seed));
+  return outline_.builder.build(subject_->suite, id, inputs);
 }
 
 std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const {
@@ -311,8 +304,7 @@ std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const 
     parts.push_back(std::move(part));
   }
   if (is_halved_) parts.emplace_back("inputs halved");
-  const SpecJson attrs = outline_.keys.value("attrs", SpecJson());
-  for (const auto& item : attrs.items()) parts.push_back(item.key() + "=" + item.value().dump());
+  std::ranges::move(attr_texts(outline_.builder.draft()), std::back_inserter(parts));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -16,7 +16,8 @@ class ExploredCase {
   static std::optional<ExploredCase> make(const Subject& subject, Chooser chooser);
 
   const Subject& subject() const { return *subject_; }
-  const Graph& graph() const { return outline_.graph; }
+  // For a user's op with a definition, that.
+  const Graph& graph() const { return outline_.builder.draft().graph_with_rules(); }
   const std::vector<Choice>& choices() const { return choices_; }
   Settings settings() const;
   // Equal for cases that make the same case.
@@ -37,7 +38,7 @@ class ExploredCase {
 
   // The same but for these choices. `end` says which part of an axis keeps its values, once they are pinned.
   std::optional<ExploredCase> with(const Settings& changes, AxisEnd end = AxisEnd::head) const;
-  // The same case, whose smaller variants are parts of it and get no new values.
+  // The same case with its values pinned: its smaller variants are cut out of it, and draw no new values.
   ExploredCase pinned() const;
   // The same with every input contiguous.
   ExploredCase packed() const;
@@ -59,8 +60,9 @@ class ExploredCase {
   ExploredCase(const Subject& subject, Chooser& chooser);
   void choose_inputs(Chooser& chooser);
   void choose_checks(Chooser& chooser);
-  void choose_cotangents(Chooser& chooser);
-  void choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values);
+  void choose_cotangents(Chooser& chooser, GradOptions& grad) const;
+  // The name of the one value that is chosen, or none for all.
+  std::vector<std::string> choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) const;
   ValueIds differentiable_inputs() const;
   Index input_entries() const;
   Shape distinct_shape(std::size_t input) const;

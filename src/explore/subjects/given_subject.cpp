@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "explore/subjects/subject.hpp"
 
@@ -8,14 +9,18 @@ namespace {
 
 using NewLengths = std::map<Index, Index>;  // by the length in the user's case
 
-bool has_fixed_tolerance(const SpecJson& keys) {
-  const auto fixes = [](const SpecJson& owner) {
-    const SpecJson tolerance = owner.is_object() ? owner.value("tolerance", SpecJson()) : SpecJson();
-    return owner.contains("max_relative_error") || owner.contains("delta") || tolerance.contains("rtol") ||
-           tolerance.contains("atol") || tolerance.contains("devices");
-  };
-  const SpecJson checks = keys.value("checks", SpecJson());
-  return fixes(keys) || std::any_of(checks.begin(), checks.end(), fixes);
+// All but one value in a million lie within this many standard deviations.
+constexpr double kDeviationsOfRange = 5;
+// An input that the user keeps positive may be a divisor, so it goes no nearer to zero than this, unless theirs does.
+constexpr double kLeastHintedPositive = 0x1p-10;
+
+bool has_fixed_tolerance(const Case& given) {
+  const Checks& checks = given.checks;
+  const auto fixes = [](const auto& options) { return options && options->tolerance.is_fixed(); };
+  return given.tolerance.is_fixed() || fixes(checks.output) || fixes(checks.properties) || fixes(checks.grad) ||
+         fixes(checks.hessian) || fixes(checks.third_order) ||
+         (checks.grad && (checks.grad->delta || checks.grad->max_relative_error)) ||
+         (checks.hessian && checks.hessian->delta);
 }
 
 // The least and the greatest value that the user's case can give an input.
@@ -29,14 +34,14 @@ Interval stated_range(const InputRecipe& recipe, const Tensor& values) {
   if (fill.distribution != Distribution::normal) {
     return {fill.first, fill.distribution == Distribution::constant ? fill.first : fill.second};
   }
-  return {fill.first - 5 * fill.second, fill.first + 5 * fill.second};
+  return {fill.first - kDeviationsOfRange * fill.second, fill.first + kDeviationsOfRange * fill.second};
 }
 
 // Where no op tells the domain, a range that avoids negative values, or is one of probabilities, hints at it.
 Interval hinted_domain(Interval stated) {
   if (stated.low < 0) return {};
   const bool is_probability = stated.high <= 1;
-  return {stated.low > 0 ? std::min(stated.low, 0x1p-10) : 0, is_probability ? stated.high : kInfinity};
+  return {stated.low > 0 ? std::min(stated.low, kLeastHintedPositive) : 0, is_probability ? stated.high : kInfinity};
 }
 
 // An integer may be an index into any axis that is longer than its greatest value.
@@ -81,11 +86,11 @@ bool has_inner_demands(const Graph& graph) {
 }
 
 // An expected failure would come back in every variant.
-void skip_expected_failures(SpecJson& keys) {
-  const SpecJson xfail = keys.value("xfail", SpecJson());
-  keys.erase("xfail");
-  if (xfail.is_null() || keys.value("skip", SpecJson()).is_string()) return;
-  keys["skip"].merge_patch(xfail);
+void skip_expected_failures(Case& given) {
+  const Reasons xfail = std::exchange(given.xfail, {});
+  if (given.skip.everywhere) return;
+  if (xfail.everywhere) given.skip = xfail;
+  for (const auto& [device, reason] : xfail.devices) given.skip.devices[device] = reason;
 }
 
 // The one that varies. Inputs of other dtypes keep theirs.
@@ -113,12 +118,12 @@ Index new_length(Chooser& chooser, Index before, const NewLengths& lengths) {
 
 class GivenSubject : public Subject {
  public:
-  GivenSubject(const Case& given, const Tensors& inputs) : given_(given), keys_(SpecJson::parse(given.json)) {
-    skip_expected_failures(keys_);
-    if (given.checks.by_default) keys_["checks"] = all_checks(given.graph);
+  GivenSubject(const Case& given, const Tensors& inputs) : given_(given) {
+    skip_expected_failures(given_);
+    if (given.checks.by_default) given_.checks = all_checks(given.graph);
     const bool has_model = !given.is_user_op || given.definition;
-    const Graph& graph = given.definition ? *given.definition : given.graph;
-    range_ = has_fixed_tolerance(keys_)               ? ValueRange::mild
+    const Graph& graph = given.graph_with_rules();
+    range_ = has_fixed_tolerance(given)               ? ValueRange::mild
              : has_model && !has_inner_demands(graph) ? ValueRange::full
                                                       : ValueRange::wide;
     is_hinted_ = !has_model || has_inner_demands(graph);
@@ -142,23 +147,18 @@ class GivenSubject : public Subject {
   CaseOutline outline(Chooser& chooser, DType dtype) const override {
     NewLengths lengths = lengths_;
     for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
-    CaseOutline outline{.keys = keys_};
-    outline.keys["dtype"] = name_of(dtype);
+    std::vector<Shape> shapes;
     for (const InputRecipe& recipe : given_.inputs) {
-      Shape shape = recipe.type.shape;
-      for (Index& length : shape) length = length > 1 ? lengths.at(length) : length;
-      SpecJson& input = outline.keys["inputs"][recipe.name] = {{"shape", shape}};
-      if (recipe.type.dtype != main_dtype(given_)) input["dtype"] = name_of(recipe.type.dtype);
+      for (Index& length : shapes.emplace_back(recipe.type.shape)) length = length > 1 ? lengths.at(length) : length;
     }
-    Case varied = case_from_keys(outline.keys);
-    outline.graph = std::move(varied.definition ? *varied.definition : varied.graph);
-    for (std::size_t i = 0; i < given_.inputs.size(); ++i)
-      outline.traits.push_back(traits_of(outline.graph, i, lengths));
+    CaseOutline outline{CaseBuilder::variant_of(given_, main_dtype(given_), dtype, shapes)};
+    const Graph& graph = outline.builder.draft().graph_with_rules();
+    for (std::size_t i = 0; i < given_.inputs.size(); ++i) outline.traits.push_back(input_traits(graph, i, lengths));
     return outline;
   }
 
  private:
-  InputTraits traits_of(const Graph& graph, std::size_t input, const NewLengths& lengths) const {
+  InputTraits input_traits(const Graph& graph, std::size_t input, const NewLengths& lengths) const {
     const InputRecipe& recipe = given_.inputs[input];
     InputTraits traits{.needs = {Operand().fill},
                        .domain = is_hinted_ ? hinted_domain(ranges_[input]) : Interval(),
@@ -186,7 +186,7 @@ class GivenSubject : public Subject {
   }
 
   Case given_;
-  SpecJson keys_;
+
   ValueRange range_ = ValueRange::full;
   bool is_hinted_ = false;
   NewLengths lengths_;
@@ -196,12 +196,12 @@ class GivenSubject : public Subject {
 
 std::vector<DType> dtypes_of_given(const Case& given) {
   std::vector<DType> dtypes(kFloatDTypes.begin(), kFloatDTypes.end());
-  for (const Node& node : (given.definition ? *given.definition : given.graph).nodes) {
+  for (const Node& node : given.graph_with_rules().nodes) {
     const Op* op = op_of(node);
     if (op != nullptr) std::erase_if(dtypes, [&](DType dtype) { return std::ranges::count(op->dtypes, dtype) == 0; });
   }
   // A tolerance that was written for one dtype suits no narrower one.
-  if (has_fixed_tolerance(SpecJson::parse(given.json)) && is_float(given.dtype)) {
+  if (has_fixed_tolerance(given) && is_float(given.dtype)) {
     std::erase_if(dtypes, [&](DType dtype) { return dtype != given.dtype && dtype != DType::float64; });
   }
   return dtypes;

@@ -1,20 +1,17 @@
 #pragma once
 
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "explore/subjects/choices.hpp"
 #include "explore/values/profile.hpp"
-#include "spec/case.hpp"
-#include "spec/json/field.hpp"
+#include "spec/build/case_builder.hpp"
 
 namespace opvet::explorer {
 
 // A case as far as its shapes and attributes.
-struct CaseOutline {                // NOLINT(bugprone-exception-escape): the check misreads the JSON library's move
-  SpecJson keys;                    // of a spec's case: each input is an object, and `checks` has all that may run
-  Graph graph;                      // for a user's op with a definition, that
-  std::vector<InputTraits> traits;  // one for each of graph.inputs
+struct CaseOutline {
+  CaseBuilder builder;              // with every check that may run
+  std::vector<InputTraits> traits;  // one for each input
 };
 
 // What is explored: an op of the catalogue, or a case of the user's.
@@ -41,9 +38,6 @@ std::unique_ptr<Subject> catalogue_subject(const Op& op);
 std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs);
 
 // The checks that apply to a graph of catalogue ops and the user's own.
-SpecJson all_checks(const Graph& graph);
-
-// A case from the keys of a spec's case. Throws InputError.
-Case case_from_keys(const SpecJson& keys);
+Checks all_checks(const Graph& graph);
 
 }  // namespace opvet::explorer

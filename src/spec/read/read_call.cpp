@@ -147,7 +147,7 @@ void read_call(const Field& field, const SpecContext& context, Case& into) {
   Graph graph;
   for (DeclaredInput& input : inputs) {
     input.recipe.type.dtype = dtype_of_input(input, nodes, into.dtype);
-    budget.spend(input.recipe.name, input.recipe.type, input.field);
+    budget.spend(input.recipe.name, input.recipe.type, input.field.pointer());
     graph.add_input(input.recipe.name, input.recipe.type);
   }
   if (!nodes.empty()) wire_nodes(graph, nodes, absent, field.find("outputs"), into.dtype, budget);
@@ -163,6 +163,7 @@ void read_call(const Field& field, const SpecContext& context, Case& into) {
   } else {
     into.graph = std::move(graph);
   }
+  into.attrs = read_attrs(field);
   into.inputs = std::move(recipes);
 }
 

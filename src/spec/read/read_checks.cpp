@@ -115,8 +115,8 @@ GradOptions read_grad_check(const Field& field, const Choosable& inputs, const C
                       .delta = read_positive(field.find("delta")),
                       .max_relative_error = read_positive(field.find("max_relative_error")),
                       .tolerance = read_tolerance(field)};
-  constexpr std::array<std::string_view, 3> kMethods{"auto", "full", "probe"};
-  if (const auto method = field.find("method")) options.method = static_cast<Method>(method->choice(kMethods));
+
+  if (const auto method = field.find("method")) options.method = static_cast<Method>(method->choice(kMethodNames));
   if (const auto cotangent = field.find("cotangent")) {
     cotangent->allow_only(keys::kCotangent);
     if (const auto source = find_source(*cotangent)) options.cotangent_fill = read_fill(*source);

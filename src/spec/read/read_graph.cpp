@@ -58,9 +58,11 @@ WrittenNode read_node(const Field& field) {
   const Field name = field.at("op");
   WrittenNode node{.field = field, .op = find_op(name.text())};
   if (node.op == nullptr || node.op->is_internal()) {
+    const std::string prefixed = std::string(kPrimitivePrefix) + name.text();
+    const std::string hint = suggestion(find_op(prefixed) != nullptr ? prefixed : name.text(), public_op_names());
     name.fail(
         fmt::format("a node takes an op of the catalogue (opvet ops) or a primitive (opvet ops --primitives), not {}{}",
-                    name.shown(), suggestion(name.text(), public_op_names())));
+                    name.shown(), hint));
   }
   node.arguments = field.at("inputs").items("a list of names, in the op's order");
   for (const Field& argument : node.arguments) node.inputs.push_back(argument.is_null() ? "" : argument.name());
@@ -179,7 +181,7 @@ class Wiring {
   void add(const WrittenNode& node) {
     for (const ValueId output : node.op == nullptr ? ValueIds{add_constant(node)} : add_call(node)) {
       values_[graph_.name_of(output)] = output;
-      budget_.spend(graph_.name_of(output), graph_.type_of(output), node.field);
+      budget_.spend(graph_.name_of(output), graph_.type_of(output), node.field.pointer());
     }
   }
 

@@ -24,17 +24,17 @@ Shape read_shape(const Field& field) {
 
 CaseBudget::CaseBudget(bool only_inferred) : limit_(only_inferred ? Index{1} << 56 : kMostCaseBytes) {}
 
-void CaseBudget::spend(const std::string& name, const TensorType& type, const Field& place) {
+void CaseBudget::spend(const std::string& name, const TensorType& type, const std::string& place) {
   if (type.shape.size() > kMostRank) {
-    place.fail(fmt::format("{} has rank {}, over the limit of {}", name, type.shape.size(), kMostRank));
+    throw SpecFault(place, fmt::format("{} has rank {}, over the limit of {}", name, type.shape.size(), kMostRank));
   }
   // A size of zero counts as one, since kernels still loop over the other axes of an empty tensor.
   auto bytes = static_cast<Index>(size_of(type.dtype));
   bool overflows = false;
   for (const Index size : type.shape) overflows |= __builtin_mul_overflow(bytes, std::max<Index>(size, 1), &bytes);
   if (overflows || bytes > limit_ - spent_) {
-    place.fail(fmt::format("{}, {} {}, is too large: the limit on a case's inputs and outputs is {} GiB", name,
-                           name_of(type.dtype), to_text(type.shape), limit_ >> 30));
+    throw SpecFault(place, fmt::format("{}, {} {}, is too large: the limit on a case's inputs and outputs is {} GiB",
+                                       name, name_of(type.dtype), to_text(type.shape), limit_ >> 30));
   }
   spent_ += bytes;
 }

@@ -15,7 +15,7 @@ class CaseBudget {
  public:
   // A case that is only inferred takes no memory, but its sizes must still not overflow.
   explicit CaseBudget(bool only_inferred);
-  void spend(const std::string& name, const TensorType& type, const Field& place);
+  void spend(const std::string& name, const TensorType& type, const std::string& place);
 
  private:
   Index limit_;

@@ -1,0 +1,1 @@
+opvet_test(base LINKS opvet_base)

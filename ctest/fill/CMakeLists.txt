@@ -1,1 +1,0 @@
-opvet_test(fill LINKS opvet_tensor)

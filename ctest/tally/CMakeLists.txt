@@ -1,1 +1,0 @@
-opvet_test(tally LINKS opvet_verdict)

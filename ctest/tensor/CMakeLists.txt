@@ -1,0 +1,1 @@
+opvet_test(tensor LINKS opvet_tensor)

@@ -1,0 +1,1 @@
+opvet_test(verdict LINKS opvet_verdict)
