@@ -102,6 +102,16 @@ TEST(Topk, EitherOfTwoEqualEntriesMayBeChosen) {
   EXPECT_THAT(not_passed(judged(kTied + R"(, "tolerance": {"rtol": 1e-3})", kLastOfEquals)), IsEmpty());
 }
 
+TEST(Topk, ManyEqualEntriesMayTakeTheirRanksInAnyOrder) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const std::string call =
+        fmt::format(R"("op": "prim.topk", "attrs": {{"k": 3}}, "checks": {{"grad": {{"method": "{}"}}}},
+        "inputs": {{"x": {{"shape": [4, 7], "integers": [0, 2]}}}})",
+                    seed % 2 == 0 ? "full" : "probe");
+    EXPECT_THAT(not_passed(judged(call, kLastOfEquals, seed)), IsEmpty()) << seed;
+  }
+}
+
 TEST(Topk, ATieExcusesNothingElse) {
   EXPECT_EQ(worst_index(judged(kTied, wrong_result(0, 1, [](auto& indices) { indices[0] = 0; }))), (Shape{0, 0}));
   EXPECT_EQ(worst_index(judged(kTied, wrong_result(0, 0, [](auto& values) { values[1] = 0.5; }))), (Shape{0, 1}));

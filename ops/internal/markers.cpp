@@ -68,7 +68,7 @@ const RegisterOp kAtLeast(Op{
     .oracle = oracle_of([](auto& call) {
       const RealOf<decltype(call)> floor = call.attrs().real("floor");
       fill_output(call, [&](std::size_t i) {
-        const bool is_marked = call.pass == Pass::floors && call.in[0][i] < floor;
+        const bool is_marked = call.pass == Pass::no_slopes && call.in[0][i] < floor;
         return is_marked ? floor * (4 + call.noise()) : larger(call.in[0][i], floor);
       });
     }),

@@ -121,12 +121,15 @@ template <class Real>
 void move_by_rank(OracleCall<Real>& call, bool to_top) {
   const AroundAxis all(call.shape(1), call.attrs().integer("axis"));
   const AroundAxis top(top_shape(call.signature, 1), call.attrs().integer("axis"));
+  // Of three tied entries, one that moves up becomes the first and one that moves down the last. A right kernel may
+  // give it the cotangent of the middle rank, which no slope shows.
+  const bool marks_open_ranks = call.pass == Pass::sample || call.pass == Pass::ties || call.pass == Pass::no_slopes;
   for (Index line = 0; line < all.lines(); ++line) {
     const RankedLine ranked = rank_line(call, 1, all, line);
     for (Index rank = 0; rank < (to_top ? top.length : all.length); ++rank) {
       Real& entry = call.out[0][to_top ? top.offset(line, rank) : ranked.offsets[rank]];
       if (rank < top.length) entry = call.in[0][to_top ? ranked.offsets[rank] : top.offset(line, rank)];
-      if (ranked.is_open[rank] && (call.pass == Pass::sample || call.pass == Pass::ties)) entry = kNaN;
+      if (ranked.is_open[rank] && marks_open_ranks) entry = kNaN;
     }
   }
 }

@@ -32,7 +32,7 @@ Signature signature_of(const Graph& graph, const Node& node) {
 
 OpTier Op::tier() const {
   if (name.starts_with('_')) return OpTier::internal;
-  return name.starts_with("prim.") ? OpTier::primitive : OpTier::catalogue;
+  return name.starts_with(kPrimitivePrefix) ? OpTier::primitive : OpTier::catalogue;
 }
 
 Needs Op::needs_of(const Signature& signature, std::size_t input) const {

@@ -89,6 +89,8 @@ struct ParallelAxis {
 // Where the vectors of an output lie, if their signs are free. Vector i of every output changes sign together.
 enum class Vectors : std::uint8_t { none, columns, rows };
 
+inline constexpr std::string_view kPrimitivePrefix = "prim.";
+
 enum class OpTier : std::uint8_t {
   catalogue,  // it has kernels on the built-in devices, a starter and hard cases
   primitive,  // named "prim.NAME": specs may use it, and it needs no kernel
@@ -130,7 +132,7 @@ struct Op {
   std::function<Var(const Forward&)> formula;
   // It only selects or moves values, so nothing is rounded.
   bool exact = false;
-  // Its oracle changes entries in the passes that find ties, floors or conventions.
+  // Its oracle changes entries in the passes that find each Mark.
   bool marks = false;
   // One gradient an input, in ops, so that it runs on any device and differentiates again. Default: the formula's.
   std::function<std::vector<Var>(const Backward&)> rule;

@@ -15,7 +15,7 @@ Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs);
 // Entries of the results for which the oracle's value is one choice among several, or no derivative.
 enum class Mark : std::uint8_t {
   tie,        // it depends on the share taken at a kink or a tie
-  floor,      // it comes from a floored formula, which differences do not follow
+  no_slope,   // differences cannot judge it, as where it comes from a floored formula
   convention  // frameworks disagree on it in good faith
 };
 

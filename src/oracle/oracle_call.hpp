@@ -17,7 +17,7 @@ enum class Pass : std::uint8_t {
   sample,  // one Monte-Carlo sample, with those errors added
   // These have no noise. Each changes some entries, to see which results depend on them.
   ties,         // shares at a kink or a tie
-  floors,       // values that a floor replaced
+  no_slopes,    // derivatives that differences cannot judge, such as those that a floor replaced
   conventions,  // values on which frameworks disagree in good faith become NaN
 };
 

@@ -58,12 +58,20 @@ class GradientJudge {
   Estimate& estimate() const { return sources_.value().estimate(); }
   ClaimedGradient claimed(std::size_t i) const { return {&actual_.variables[i], actual_.values[i], tolerances_[i]}; }
 
+  // Without the entries that differences cannot judge one by one.
+  ClaimedGradient claimed_slopes(std::size_t i) const {
+    ClaimedGradient gradient = claimed(i);
+    if (sources_) gradient.left = estimate().marked(Mark::no_slope, i);
+    return gradient;
+  }
+
   void add_comparison(std::size_t i, const Expected& expected) {
     const Comparer compare{estimate(), i, actual_.variables[i].dtype, bound_};
     Comparison comparison = compare(actual_.values[i], expected);
     if (comparison.allowed) tolerances_[i] = comparison.allowed;
     if (!comparison.mismatches.empty()) {
-      const Kinks found = find_kinks(differences_, claimed(i), comparison.mismatches, estimate().marked(Mark::tie, i));
+      const Kinks found =
+          find_kinks(differences_, claimed_slopes(i), comparison.mismatches, estimate().marked(Mark::tie, i));
       // Those of an earlier source stay excused.
       kinks_[i].resize(std::max(kinks_[i].size(), found.excused.size()));
       for (std::size_t entry = 0; entry < found.excused.size(); ++entry) {
@@ -89,8 +97,7 @@ class GradientJudge {
   }
 
   CheckResult judge_by_differences(std::size_t i, Method method, Effort effort) {
-    ClaimedGradient gradient = claimed(i);
-    if (sources_) gradient.left = estimate().marked(Mark::floor, i);
+    const ClaimedGradient gradient = claimed_slopes(i);
     GradientDifferences differences = differences_.with_effort(effort);
     CheckResult verdict = method == Method::full ? differences.full(gradient) : differences.probe(gradient);
     if (method == Method::probe && effort == Effort::resolve && sources_ && estimate().origin == Origin::own_kernel &&

@@ -204,7 +204,7 @@ class BlockJudge {
     }
     CheckResult verdict = tally(actual_[i], expected, allowed);
     if (is_failure(verdict.status)) {
-      for (const Mark mark : {Mark::tie, Mark::floor}) leave_undecided(allowed, sources_.estimate().marked(mark, i));
+      for (const Mark mark : {Mark::tie, Mark::no_slope}) leave_undecided(allowed, sources_.estimate().marked(mark, i));
       verdict = tally(actual_[i], expected, allowed);
     }
     verdict.source = measured.source;

@@ -34,7 +34,7 @@ function checkSection(check) {
     check.source && `against ${check.source}`,
     check.entries && `${whole(check.entries)} ${check.entries === 1 ? "entry" : "entries"}`,
     check.undecided && `${whole(check.undecided)} undecided`,
-    check.resolution && `sees relative errors from ${figure(check.resolution, 2)}`,
+    check.resolution && `sees a relative error of ${figure(check.resolution, 2)} in a quarter of the entries`,
   ];
   return make("div.check", {},
     make("div.check-title", {}, badge(check.status), make("h3", {}, subjectOf(check)),
