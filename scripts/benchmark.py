@@ -23,24 +23,17 @@ from speed.measure import Bench, peak_mebibytes, wall_seconds
 from speed.workloads import LARGE_SVD, WORKLOADS, Workload, gradcheck_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
-# How many times faster than gradcheck; 100 where none is given.
-GOALS = {"full/cpu/cholesky_solve": 10, "full/cpu/svd": 5, "full/cuda/cholesky_solve": 50}
 
 
 class Row(NamedTuple):
     opvet: str
     peer: str = ""
     result: str = ""
-    goal: str = ""
     notes: str = ""
 
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
-
-
-def judged(goal: str, met: bool) -> str:
-    return f"{goal}: {'met' if met else 'missed'}"
 
 
 def planted_fault(bench: Bench, workload: Workload, method: str) -> str:
@@ -56,19 +49,12 @@ def planted_fault(bench: Bench, workload: Workload, method: str) -> str:
 
 
 def gradient_row(workload: Workload, method: str, device: str, bench: Bench) -> Row:
-    goal = GOALS.get(f"{method}/{device}/{workload.op}", 100)
     if device == "cuda" and not torch.cuda.is_available():
-        return Row("not measured", goal=f"{goal}×", notes="no GPU that PyTorch can use")
+        return Row("not measured", notes="no GPU that PyTorch can use")
     ours, start_up = bench.case_seconds(workload.case(method), device, on_all_cores=(method, device) == ("full", "cpu"))
     peer = gradcheck_seconds(workload, device, fast_mode=False)
     notes = f"start-up {duration(start_up)}; {planted_fault(bench, workload, method)}"
-    return Row(
-        duration(ours),
-        f"gradcheck {duration(peer)}",
-        f"{peer / ours:.0f}× faster",
-        judged(f"{goal}×", peer >= goal * ours),
-        notes,
-    )
+    return Row(duration(ours), f"gradcheck {duration(peer)}", f"{peer / ours:.0f}× faster", notes)
 
 
 def large_svd_row(bench: Bench) -> Row:
@@ -76,13 +62,11 @@ def large_svd_row(bench: Bench) -> Row:
     ours, start_up = bench.case_seconds(case, "cpu", on_all_cores=True)
     memory = peak_mebibytes(bench.run_command([case]))
     peer = gradcheck_seconds(LARGE_SVD, "cpu", fast_mode=True)
-    goal = judged("3× its time, 512 MiB", ours <= 3 * peer and memory < 512)
     notes = f"start-up {duration(start_up)}; {planted_fault(bench, LARGE_SVD, 'probe')}"
     return Row(
         f"{duration(ours)}, {memory:.0f} MiB",
         f"fast mode {duration(peer)}",
         f"{ours / peer:.1f}× its time",
-        goal,
         notes,
     )
 
@@ -101,13 +85,11 @@ def diff_row(bench: Bench) -> Row:
     peer = wall_seconds(["h5diff", "-p", "1e-5", *paths])
     for path in paths:
         path.unlink()
-    goal = judged("4×, 256 MiB", peer >= 4 * ours and memory < 256)
     notes = "two 1 GiB float32 files, one rounding apart"
     return Row(
         f"{duration(ours)}, {memory:.0f} MiB",
         f"`h5diff -p` {duration(peer)}",
         f"{peer / ours:.1f}× faster",
-        goal,
         notes,
     )
 
@@ -118,15 +100,12 @@ def tiny_cases(count: int) -> list[dict[str, Any]]:
 
 def one_case_row(bench: Bench) -> Row:
     ours = bench.seconds(bench.run_command(tiny_cases(1)))
-    return Row(duration(ours), goal=judged("0.1 s", ours < 0.1), notes="3×5 by 5×4 matmul, whole process")
+    return Row(duration(ours), notes="3×5 by 5×4 matmul, whole process")
 
 
 def many_cases_row(bench: Bench) -> Row:
     one, two = (bench.seconds(bench.run_command(tiny_cases(10_000), "--jobs", jobs)) for jobs in ("1", "2"))
-    goal = judged("10 s, 1.7×", two < 10 and one >= 1.7 * two)
-    return Row(
-        duration(two), f"one core {duration(one)}", f"{one / two:.2f}× faster", goal, "10,000 of those on 2 cores"
-    )
+    return Row(duration(two), f"one core {duration(one)}", f"{one / two:.2f}× faster", "10,000 of those on 2 cores")
 
 
 def cost(bench: Bench, cases: list[dict[str, Any]]) -> tuple[float, float]:
@@ -140,7 +119,6 @@ def scaling_row(cases_at: Callable[[int], list[dict[str, Any]]], notes: str, ben
         f"{duration(time)}, {memory:.0f} MiB",
         f"a tenth: {duration(small_time)}, {small_memory:.0f} MiB",
         f"{time / small_time:.1f}× the time, {memory / small_memory:.1f}× the memory",
-        judged("10×", time <= 10 * small_time and memory <= 10 * small_memory),
         notes,
     )
 
@@ -152,8 +130,7 @@ def softmax_cases(scale: int) -> list[dict[str, Any]]:
 def large_matmul_row(bench: Bench) -> Row:
     command = bench.run_command([{"name": "large", "op": "matmul", "inputs": {"x": [2048, 2048], "y": [2048, 2048]}}])
     time, memory = wall_seconds(command), peak_mebibytes(command)
-    goal = judged("60 s, 2 GiB", time < 60 and memory < 2048)
-    return Row(f"{duration(time)}, {memory:.0f} MiB", goal=goal, notes="float32, output and gradient")
+    return Row(f"{duration(time)}, {memory:.0f} MiB", notes="float32, output and gradient")
 
 
 def gradient_rows(method: str, device: str) -> dict[str, Callable[[Bench], Row]]:

@@ -75,6 +75,12 @@ def test_the_manual_lists_every_op(opvet):
     assert set(re.findall(r"`(\w+)`", " ".join(first_cells))) >= catalogue(opvet)
 
 
+def test_the_manual_lists_every_primitive(opvet):
+    listed = re.findall(r"^([\w.]+)\(", opvet("ops", "--primitives", status=0).stdout, re.MULTILINE)
+    assert "prim.topk" in listed
+    assert listed == sorted(re.findall(r"^\| `(prim\.\w+)` \|", (SOURCE / "docs/ops.md").read_text(), re.MULTILINE))
+
+
 def test_the_guide_quotes_the_sources_as_they_are():
     guide = (SOURCE / "docs/adding-an-op.md").read_text()
     quotes = re.findall(r"`(ops/\S+)`:\n\n```\w+\n(.*?)^```", guide, re.MULTILINE | re.DOTALL)

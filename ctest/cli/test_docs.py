@@ -3,6 +3,7 @@
 - A fenced block with title="name.ext" after its language is written to that file.
 - In a `console` block, bash runs each line that starts with "$ ". It must exit 0, or N where it ends in "# exit N".
   Where the output shown has a line "N passed, N failed, N skipped", the command must print that line.
+  It must also print each FAIL line that is shown, followed by the indented lines shown below it.
 - A `json` block with "cases" and no title must be a valid spec, and such a `python` block must compile.
 - `<!-- needs: torch mpirun -->` skips the page where one of those modules or programs is absent.
 """
@@ -22,6 +23,7 @@ PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)(?: title=\"([^\"]+)\")?\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 COUNTS = re.compile(r"^\d+ passed, \d+ failed, \d+ skipped$", re.MULTILINE)
+FAILURE = re.compile(r"^FAIL .*\n(?: .*\n)*", re.MULTILINE)
 
 
 def skip_unless_present(text):
@@ -60,6 +62,8 @@ def run_examples(text, opvet):
             status = re.search(r"# exit (\d+)$", command)
             printed = bash(opvet, command, int(status[1]) if status else 0)
             assert set(COUNTS.findall(shown)) <= set(COUNTS.findall(printed)), f"$ {command}\n{printed}"
+            for failure in FAILURE.findall(shown):
+                assert failure in printed, f"$ {command}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -75,7 +79,14 @@ def test_the_examples_run(opvet, page):
 
 @pytest.mark.parametrize(
     "lines",
-    ["$ true\n$ false", "$ true  # exit 1", "$ true && \\\n  false", "$ opvet ops\n1 passed, 0 failed, 0 skipped"],
+    [
+        "$ true\n$ false",
+        "$ true  # exit 1",
+        "$ true && \\\n  false",
+        "$ opvet ops\n1 passed, 0 failed, 0 skipped",
+        "$ echo 'FAIL a: 2 entries differ'\nFAIL a: 3 entries differ",
+        "$ printf 'FAIL a\\n  worst [1]\\n'\nFAIL a\n  worst [2]",
+    ],
 )
 def test_a_wrong_example_is_caught(opvet, lines):
     with pytest.raises(AssertionError):
