@@ -74,8 +74,8 @@ const std::string kTanhOfTop = R"("inputs": {"x": [3, 6]}, "outputs": ["out", "i
     "checks": {"output": {}, "grad": {}, "hessian": {"weighted": true}, "third_order": {}})";
 
 TEST(Topk, ItsRuleMatchesDifferencesToThirdOrder) {
-  for (const std::string dtype : {"float64", "float32"}) {
-    EXPECT_THAT(not_passed(judged(kTanhOfTop + R"(, "dtype": ")" + dtype + '"', kNoFault)), IsEmpty());
+  for (const char* dtype : {"float64", "float32"}) {
+    EXPECT_THAT(not_passed(judged(fmt::format(R"({}, "dtype": "{}")", kTanhOfTop, dtype), kNoFault)), IsEmpty());
   }
 }
 

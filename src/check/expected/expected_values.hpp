@@ -19,8 +19,8 @@ Expected estimated_values(Estimate& estimate, std::size_t result);
 // The case's reference file, or null where it has none or a baseline takes its place.
 const StoredCase* reference_in_force(const Trial& trial);
 
-// How one check gets its values from each source. Lists go by result. They are empty, or an entry's values are absent,
-// where the source lacks them.
+// How one check gets its values from each source. A list has an item for each result, whose values are absent if the
+// source lacks that result. It is empty if the source lacks them all.
 struct ValueReaders {
   std::function<std::vector<Expected>(const StoredCase&)> file;
   std::function<std::vector<Expected>()> baseline;

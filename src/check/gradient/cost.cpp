@@ -19,8 +19,8 @@ constexpr double kBudgetWithBaseline = 1e9;
 constexpr double kBudgetAloneInFloat64 = 1e10;
 constexpr double kBudgetAloneInFloat32 = 4e10;
 
-// The oracle's gradient takes many runs in long double. A spec that names a method asks for finite differences, so it
-// waits for less of that.
+// The oracle's gradient takes many runs in long double, so it is deferred above this much work. A spec that names a
+// method asks for finite differences, so there the limit is lower.
 constexpr double kMostOracleWork = 2e9;
 constexpr double kMostOracleWorkWithNamedMethod = 3e7;
 

@@ -2,7 +2,7 @@
 
 #include "check/trial/trial.hpp"
 
-// What the gradient check can afford. Costs are counts of multiply-adds, about 1e9 to a second, and never times, so the
+// What the gradient check can afford. Costs are counts of multiply-adds and never times, so the
 // same choices are made on every machine.
 namespace opvet {
 

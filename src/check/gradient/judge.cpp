@@ -39,7 +39,8 @@ class GradientJudge {
 
   std::vector<MergedVerdict> by_all_sources(std::optional<Method> method, bool has_cotangents_of_file) {
     const ExpectedValues& sources = sources_.emplace(expected_gradients(trial_, actual_, has_cotangents_of_file));
-    // The first few samples may serve the differences only if the gradient is seen to lie within their allowance.
+    // Differences use the allowed error too. A comparison with the estimate takes as many samples as that needs, and
+    // without one, all are taken.
     if (!bound_ && !sources.uses_estimate()) estimate().complete();
     for (std::size_t i = 0; i < count(); ++i) {
       if (!actual_.values[i]) continue;

@@ -34,7 +34,7 @@ std::optional<Computation> with_contiguous_inputs(const Trial& trial, const Comp
 
 Verdicts check_repeatable(Trial& trial, const Computation& computation, const Tensors& first) {
   if (!is_guarded(trial)) return {};
-  // A race shows more often in more calls, so a kernel of up to about 0.1 s is repeated twice.
+  // A race shows more often in more calls, so a cheap kernel is repeated twice.
   constexpr double kCheapWork = 1e8;
   std::unique_ptr<Estimate> estimate;
   for (int repeats = work_of(computation.graph) < kCheapWork ? 2 : 1; repeats > 0; --repeats) {

@@ -24,7 +24,8 @@ class BlockJudge {
   }
 
   std::vector<JudgedBlock> judge() {
-    // The first few samples may serve the differences only if the blocks are seen to lie within their allowance.
+    // Differences use the allowed error too. A comparison with the estimate takes as many samples as that needs, and
+    // without one, all are taken.
     if (!options_.bound && !sources_.uses_estimate()) sources_.estimate().complete();
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       for (const Expected& expected : sources_.of(i)) compare(i, expected);

@@ -74,7 +74,7 @@ class Bisection {
   Index entry_;
 };
 
-// The failure of random directions, as that of one entry of the derivative if one stands out.
+// Turns a failure along random directions into the failure of one entry of the derivative, if one stands out.
 CheckResult narrowed(const Derivatives& derivatives, const ProductRows& row_set, std::size_t variable,
                      CheckResult failure, const BlockOptions& options) {
   failure.message = "in its products with 2 random directions, " + failure.message;
@@ -121,7 +121,8 @@ Verdicts judge_plan(const ProductPlan& plan, const BlockOptions& options) {
       is_seen |= !blocks[i].is_unresolved && verdict.resolution.has_value();
     }
   }
-  // Beside a block that differences do resolve, one that is lost in their noise is a block of zeros.
+  // If differences resolve one block, a block that is lost in their noise is taken to be truly zero. Only where they
+  // resolve none is the check inconclusive.
   for (std::size_t i = 0; i < unresolved.size() && !is_seen; ++i) {
     verdicts[unresolved[i]].status = Status::inconclusive;
     verdicts[unresolved[i]].message = "finite differences resolve nothing here: an all-zero answer would pass";

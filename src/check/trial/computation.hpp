@@ -8,7 +8,7 @@ namespace opvet {
 
 using Places = std::vector<std::size_t>;  // in a graph's inputs or results
 
-// What a check asks of a device: the results of a graph at given inputs.
+// A graph and its inputs, as a check runs them on a device.
 struct Computation {
   Graph graph;
   std::optional<Graph> definition;  // of a user's own op: the same function in catalogue ops

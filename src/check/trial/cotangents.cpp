@@ -44,7 +44,7 @@ bool is_signed(const Tensor& cotangent) {
   return std::ranges::min(values) < 0 && std::ranges::max(values) > 0 && std::ranges::count(values, 0.0) == 0;
 }
 
-// In the layout that the options run for, where the values allow it.
+// In the layout that the options ask for, where the values allow it.
 Tensors laid_out(Tensors cotangents, Layout layout) {
   for (Tensor& cotangent : cotangents) {
     if (cotangent && lay_out(cotangent, layout).same_bits(cotangent)) cotangent = cotangent.with_layout(layout);
@@ -103,7 +103,8 @@ Tensors stored_cotangents(Trial& trial, const StoredCase* stored) {
     cotangents.push_back(cotangent ? cotangent.cast(output.dtype()).reshaped(output.shape()) : cotangent);
     outputs.push_back(find_tensor(stored->outputs, forward.result_name(result)));
     if (outputs.back() || !trial.freedom) continue;
-    // What the file leaves out is the oracle's; with no gradients either, any signs will do.
+    // A file without this output is taken to have the oracle's signs. If it has no gradients either, signs do not
+    // matter.
     if (exact.empty())
       exact = stored->grads.empty() ? trial.outputs() : evaluate_exactly(forward.graph, forward.inputs);
     outputs.back() = exact[result];

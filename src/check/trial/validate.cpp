@@ -92,7 +92,7 @@ class SampleMover {
     return changed;
   }
 
-  // As ", from m = mean on"; empty where samples only change places.
+  // As "; node m = mean mixes them"; empty where samples only change places.
   std::string mixing_node(Index bit) const {
     const auto first = changes(bit, true);
     const auto second = changes(bit, false);

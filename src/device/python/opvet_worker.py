@@ -1,4 +1,4 @@
-"""The worker of Python kernels and frameworks. opvet starts it with the descriptors of device/channel.hpp."""
+"""The worker of Python kernels and frameworks. opvet starts it with the descriptors of device/wire/channel.hpp."""
 
 import sys
 

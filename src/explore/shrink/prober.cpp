@@ -53,7 +53,8 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
         return check.check == "hessian" && check.status == Status::skipped;
       });
     if (result.status != Status::error || !explored.subject().lacks_definition || explored.is_as_given()) return result;
-    // Nothing says which inputs such an op takes, but no op may refuse a layout.
+    // Nothing says which inputs an op without a definition takes, so it may refuse a variant. It may not refuse a
+    // layout, so the refusal counts only if it refuses contiguous inputs too.
     const std::optional<std::string> refusal =
         symptom_of(result, timeout).hangs ? std::nullopt
                                           : case_runner.refusal_of(explored.packed().realise(id, options.seed), device);

@@ -6,7 +6,7 @@
 namespace opvet::explorer {
 namespace {
 
-// One simplification may allow another, so the passes repeat. They seldom change anything after the second.
+// One simplification may allow another, so the passes repeat.
 constexpr int kMostShrinkPasses = 4;
 // Enough to find an exact limit between two lengths that are 128 apart.
 constexpr int kMostBisections = 7;

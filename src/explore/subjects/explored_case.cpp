@@ -13,7 +13,7 @@ namespace {
 
 // A Hessian takes a backward pass for each input entry.
 constexpr Index kMostHessianEntries = 64;
-// So few values are shown in the terminal.
+// The terminal shows the values of a case of up to this many entries.
 constexpr Index kMostShownEntries = 4;
 
 // Those that differ from the contiguous one at this shape.

@@ -16,11 +16,11 @@ class ExploredCase {
   static std::optional<ExploredCase> make(const Subject& subject, Chooser chooser);
 
   const Subject& subject() const { return *subject_; }
-  // For a user's op with a definition, that.
+  // The definition, where a user's op has one.
   const Graph& graph() const { return outline_.builder.draft().graph_with_rules(); }
   const std::vector<Choice>& choices() const { return choices_; }
   Settings settings() const;
-  // Equal for cases that make the same case.
+  // Two cases with equal identities have the same inputs and checks.
   using Identity = std::tuple<Settings, std::map<std::string, Cutout>, bool>;
   Identity identity() const { return {settings(), cutouts_, is_halved_}; }
   std::optional<Index> value_of(const ChoiceKey& key) const;
@@ -82,7 +82,7 @@ enum class CotangentScale : std::uint8_t { usual, with_zeros, large, small };
 
 inline const ChoiceKey kCotangentScale{ChoiceKind::cotangent, "scale"};
 
-// The name of the layout choice that is no input's, since none may have a slash.
+// Names the choice of the cotangents' layout. No input has this name, since it has a slash.
 inline const std::string kCotangentName = "/cotangent";
 
 }  // namespace opvet::explorer

@@ -6,7 +6,7 @@
 namespace opvet {
 namespace {
 
-// So few values stand in the spec, to be read.
+// An input of up to this many entries has its values in the spec, where people can read them.
 constexpr Index kMostWrittenEntries = 16;
 
 SpecJson entry_json(double value) {

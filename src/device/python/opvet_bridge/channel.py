@@ -1,4 +1,4 @@
-"""Messages between opvet and this worker; see device/channel.hpp."""
+"""Messages between opvet and this worker; see device/wire/channel.hpp."""
 
 import mmap
 import os

@@ -1,4 +1,4 @@
-"""Graphs, as in graph/graph.hpp, with the roles of device/roles.hpp."""
+"""Graphs, as in graph/graph.hpp, with the roles of device/wire/roles.hpp."""
 
 import enum
 import functools
