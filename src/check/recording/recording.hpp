@@ -3,7 +3,7 @@
 #include "check/trial/trial.hpp"
 #include "check/verdict/verdict.hpp"
 
-// Storing a device's answers to all that the checks run, and giving them again.
+// Storing a device's answers to all that the checks ask, and giving them again.
 namespace opvet {
 
 // Asks, and judges nothing. A stage that gives no value is stored as a failure.
