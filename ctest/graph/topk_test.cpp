@@ -143,5 +143,22 @@ TEST(Topk, WhatDependsOnAnUndecidedIndexIsInconclusive) {
   EXPECT_THAT(not_passed(judged(call, kNoFault)), ElementsAre("output out (inconclusive)"));
 }
 
+TEST(Topk, NothingPassesOnTheStrengthOfATiedIndex) {
+  const std::string call =
+      R"("inputs": {"x": {"values": [3, 3, 1]}, "table": [3, 4]}, "checks": {"output": {}, "grad": {}},
+      "graph": [{"op": "prim.topk", "inputs": ["x"], "outputs": ["v", "i"], "attrs": {"k": 1}},
+                {"op": "gather", "inputs": ["table", "i"], "outputs": ["out"]}])";
+  const Plant garbage = wrong_result(0, 0, [](auto& out) { std::ranges::fill(out, 12345); });
+  EXPECT_THAT(not_passed(judged(call, kNoFault)), testing::Contains("output out (inconclusive)"));
+  const std::string with_tolerance = call + R"(, "tolerance": {"rtol": 1e-3})";
+  // An explicit tolerance excuses nothing where the kernel makes the oracle's own choice.
+  EXPECT_THAT(not_passed(judged(with_tolerance, kNoFault)), IsEmpty());
+  for (const std::string& keys : {call, with_tolerance}) {
+    EXPECT_THAT(not_passed(judged(keys, garbage)), testing::Contains("output out (inconclusive)")) << keys;
+    const Plant wrong_gradient = wrong_result(1, 0, [](auto& d_table) { d_table[8] = 12345; });
+    EXPECT_THAT(not_passed(judged(keys, wrong_gradient)), testing::Contains(HasSubstr("grad table"))) << keys;
+  }
+}
+
 }  // namespace
 }  // namespace opvet::planted

@@ -86,7 +86,8 @@ void topk_oracle(OracleCall<Real>& call) {
       call.out[0][at] = call.in[0][chosen[rank]];
       call.out[1][at] = ranked.offsets[rank] / all.inner % all.length;
       if (!ranked.is_open[rank]) continue;
-      if (call.pass == Pass::sample || call.pass == Pass::conventions) call.out[1][at] = kNaN;
+      if (call.pass == Pass::sample || call.pass == Pass::conventions || call.pass == Pass::choices)
+        call.out[1][at] = kNaN;
       if (call.pass != Pass::exact) continue;
       call.amplitude(1).resize(call.out[1].size());
       call.amplitude(1)[at] = kNaN;

@@ -86,7 +86,7 @@ class WideOracle final : public Oracle {
   }
 
   std::vector<std::vector<bool>> marked(Mark mark) override {
-    constexpr std::array kPasses{Pass::ties, Pass::no_slopes, Pass::conventions};
+    constexpr std::array kPasses{Pass::ties, Pass::no_slopes, Pass::conventions, Pass::choices};
     run_again(kPasses.at(static_cast<std::size_t>(mark)));
     std::vector<std::vector<bool>> marks;
     for (const ValueId result : graph_.results) {

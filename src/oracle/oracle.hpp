@@ -14,9 +14,10 @@ Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs);
 
 // Entries of the results for which the oracle's value is one choice among several, or no derivative.
 enum class Mark : std::uint8_t {
-  tie,        // it depends on the share taken at a kink or a tie
-  no_slope,   // differences cannot judge it, as where it comes from a floored formula
-  convention  // frameworks disagree on it in good faith
+  tie,         // it depends on the share taken at a kink or a tie
+  no_slope,    // differences cannot judge it, as where it comes from a floored formula
+  convention,  // frameworks disagree on it in good faith
+  choice,      // it depends on which of several equal entries an index names
 };
 
 // Exact results, and what rounding may add to them, by Monte-Carlo arithmetic. All tensors given out are float64.

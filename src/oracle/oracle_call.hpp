@@ -19,6 +19,7 @@ enum class Pass : std::uint8_t {
   ties,         // shares at a kink or a tie
   no_slopes,    // derivatives that differences cannot judge, such as those that a floor replaced
   conventions,  // values on which frameworks disagree in good faith become NaN
+  choices,      // indices that may name any of several equal entries become NaN
 };
 
 template <class Real>

@@ -71,6 +71,14 @@ bool is_vacuous(const Comparer& comparer, const Tensor& allowed) {
   return open.empty() || std::ranges::any_of(hidden, [&](Index i) { return !open[i]; });
 }
 
+// Most entries are undecided because they are indices, or follow from indices, that a right kernel may choose
+// otherwise. Unlike the entries of a convention, they do have wrong answers.
+bool is_left_to_choices(const Comparer& comparer, const CheckResult& verdict) {
+  if (2 * verdict.undecided <= verdict.entries) return false;
+  return !is_float(comparer.dtype) ||
+         std::ranges::count(comparer.estimate.marked(Mark::choice, comparer.result), true) > 0;
+}
+
 }  // namespace
 
 Tensor explicit_allowance(const Tensor& expected, Bound bound) {
@@ -142,7 +150,7 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
   }
   CheckResult& verdict = comparison.verdict;
   verdict.source = expected.source;
-  if (!is_float(dtype) && verdict.status == Status::passed && 2 * verdict.undecided > verdict.entries) {
+  if (verdict.status == Status::passed && is_left_to_choices(*this, verdict)) {
     verdict.status = Status::inconclusive;
     verdict.message =
         fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
