@@ -112,7 +112,7 @@ const RegisterOp kTopk(Op{
     .exact = true,
     .marks = true,
     .rule = [](const Backward& b) -> Vars {
-      return {emit("_from_top", {b.d_out[0], b.in[0]}, b.attrs)};
+      return {emit("_prim.from_top", {b.d_out[0], b.in[0]}, b.attrs)};
     },
 });
 
@@ -136,7 +136,7 @@ void move_by_rank(OracleCall<Real>& call, bool to_top) {
 }
 
 const RegisterOp kFromTop(Op{
-    .name = "_from_top",
+    .name = "_prim.from_top",
     .inputs = {{"values"}, {.name = "x", .differentiable = false}},
     .attrs = kTopkAttrs,
     .shapes = [](const Signature& s) -> Shapes { return {s.shape(1)}; },
@@ -144,12 +144,12 @@ const RegisterOp kFromTop(Op{
     .exact = true,
     .marks = true,
     .rule = [](const Backward& b) -> Vars {
-      return {emit("_to_top", {b.d_out[0], b.in[1]}, b.attrs)};
+      return {emit("_prim.to_top", {b.d_out[0], b.in[1]}, b.attrs)};
     },
 });
 
 const RegisterOp kToTop(Op{
-    .name = "_to_top",
+    .name = "_prim.to_top",
     .inputs = {{"values"}, {.name = "x", .differentiable = false}},
     .attrs = kTopkAttrs,
     .shapes = [](const Signature& s) -> Shapes { return {top_shape(s, 1)}; },
@@ -157,7 +157,7 @@ const RegisterOp kToTop(Op{
     .exact = true,
     .marks = true,
     .rule = [](const Backward& b) -> Vars {
-      return {emit("_from_top", {b.d_out[0], b.in[1]}, b.attrs)};
+      return {emit("_prim.from_top", {b.d_out[0], b.in[1]}, b.attrs)};
     },
 });
 

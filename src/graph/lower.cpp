@@ -138,7 +138,6 @@ Vars call_grad_kernel(Graph& graph, const Node& node, const Vars& cotangents) {
 // A kernel may round a constant such as 0.1 to its dtype, or keep it wider. The constants of rules and formulas are
 // added after this, and stay exact.
 Graph with_stored_constants(const Graph& source) {
-  if (std::ranges::count(source.nodes, NodeKind::constant, &Node::kind) == 0) return source;
   return rewritten(source, keep, [](const Node& node, Var output) {
     const bool is_rounded = node.kind == NodeKind::constant &&
                             !node.constant.cast(output.dtype()).cast(node.constant.dtype()).same_bits(node.constant);
@@ -170,7 +169,9 @@ Graph lower_to_oracles(const Graph& graph) {
     const Op* op = op_of(node);
     return op != nullptr && !op->exact && is_half(output.dtype()) ? emit("_stored", {output}) : output;
   };
-  return rewritten(without_gradient_steps(with_stored_constants(graph), rules_as_written),
+  const bool has_constants = std::ranges::count(graph.nodes, NodeKind::constant, &Node::kind) > 0;
+  return rewritten(has_constants ? without_gradient_steps(with_stored_constants(graph), rules_as_written)
+                                 : without_gradient_steps(graph, rules_as_written),
                    expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
 }
 

@@ -126,7 +126,6 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     while (!measure(derived_allowance(*this, expected, Allowance::least)) && estimate.refine()) {
     }
     Tensor likely = derived_allowance(*this, expected, Allowance::likely);
-
     while (resolution_of(expected.values, likely).value_or(0) > kCoarseResolution && estimate.refine()) {
       likely = derived_allowance(*this, expected, Allowance::likely);
     }

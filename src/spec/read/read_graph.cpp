@@ -44,6 +44,12 @@ Names names_in(const std::vector<Item>& items) {
   return names;
 }
 
+Names names_of_ops(const std::vector<const Op*>& ops) {
+  Names names(ops.size());
+  std::ranges::transform(ops, names.begin(), &Op::name);
+  return names;
+}
+
 WrittenNode read_constant_node(const Field& field) {
   field.allow_only(keys::kConstantNode);
   const Field outputs = field.at("outputs");
@@ -195,17 +201,9 @@ class Wiring {
 
 }  // namespace
 
-Names catalogue_names() {
-  Names names;
-  for (const Op* op : catalogue()) names.push_back(op->name);
-  return names;
-}
+Names catalogue_names() { return names_of_ops(catalogue()); }
 
-Names public_op_names() {
-  Names names;
-  for (const Op* op : public_ops()) names.push_back(op->name);
-  return names;
-}
+Names public_op_names() { return names_of_ops(public_ops()); }
 
 Attrs read_attrs(const Field& call) {
   Attrs attrs;
