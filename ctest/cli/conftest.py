@@ -55,11 +55,15 @@ def opvet(tmp_path):
 
 def fail_if_required(report):
     """Where every framework and tool is meant to be installed, only the lack of a GPU may skip a test."""
-    if os.environ.get("OPVET_REQUIRE_FRAMEWORKS") == "1" and report.skipped and not hasattr(report, "wasxfail"):
-        reason = report.longrepr[-1]
-        if not any(word in reason.lower() for word in ("gpu", "cuda")):
-            report.outcome = "failed"
-            report.longrepr = f"{reason}, but OPVET_REQUIRE_FRAMEWORKS is set"
+    if not report.skipped or hasattr(report, "wasxfail"):
+        return
+    reason = report.longrepr[-1]
+    lacks_gpu = any(word in reason.lower() for word in ("gpu", "cuda"))
+    if os.environ.get("OPVET_REQUIRE_GPU") == "1" or (
+        os.environ.get("OPVET_REQUIRE_FRAMEWORKS") == "1" and not lacks_gpu
+    ):
+        report.outcome = "failed"
+        report.longrepr = f"{reason}, but no test may be skipped here"
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,13 +1,17 @@
 """The worker's use of the NVIDIA driver, against a mock of it, and what opvet says without one."""
 
 import ctypes
+import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 from c_plugins import PLUGINS, build, complaint, negations, statuses
 from conftest import BUILD, PROGRAM
 
-FAULTS, OVERRUNS, STOPS_SHORT, CHANGES_INPUT = [7], [8], [9], [10]
+FAULTS, OVERRUNS, STOPS_SHORT, CHANGES_INPUT, NEVER_CLEARS = [7], [8], [9], [10], [11]
+MODULE = BUILD / "lib/opvet/libopvet_cuda.so"
 LAYOUTS = [{"shape": [3, 4], "layout": layout} for layout in ("contiguous", "transposed", "offset", "broadcast")]
 
 
@@ -46,6 +50,7 @@ def test_tensors_reach_the_gpu_in_every_layout(on_mock, plugin):
         (OVERRUNS, "failed", "outside out [8], the first past the end"),
         (STOPS_SHORT, "failed", "left 1 of 9 entries of out unwritten"),
         (CHANGES_INPUT, "failed", "changed its input x: 1 of 10 entries, the first at [4]"),
+        (NEVER_CLEARS, "failed", "read 11 of 11 entries of out before it wrote them"),
         ({"shape": [20_000_000], "constant": 1}, "error", "the GPU has no"),
     ],
 )
@@ -93,6 +98,15 @@ def test_a_missing_driver_is_named(opvet, plugin, cuda_folder):
     assert any(line.startswith("cpu ") and "works: OpenBLAS" in line for line in lines)
 
 
-@pytest.mark.skipif(not (BUILD / "lib/opvet/libopvet_cuda.so").exists(), reason="built without CUDA")
+@pytest.mark.skipif(not MODULE.exists(), reason="built without CUDA")
 def test_the_real_module_loads_and_asks_for_a_real_driver(on_mock):
     expect_no_cuda(on_mock, "no NVIDIA driver is installed")
+
+
+@pytest.mark.skipif(not MODULE.exists(), reason="built without CUDA")
+def test_the_module_finds_its_libraries_by_itself_and_has_machine_code_for_recent_gpus():
+    dynamic = subprocess.check_output(["readelf", "--dynamic", MODULE], text=True)
+    folders = re.search(r"RUNPATH.*\[(.*)\]", dynamic)[1].split(":")
+    assert any(list(Path(folder).glob("libcublas.so*")) for folder in folders) and "" not in folders
+    if "CMAKE_CUDA_ARCHITECTURES:STRING=all-major" in (BUILD / "CMakeCache.txt").read_text():
+        assert b"-arch sm_80 " in MODULE.read_bytes()

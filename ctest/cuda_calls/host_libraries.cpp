@@ -4,6 +4,7 @@
 #include <lapacke.h>
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "backend/cuda/libraries.cuh"
@@ -30,6 +31,7 @@ using opvet::kernels::Index;
 
 constexpr int kWorkSize = 7;
 constexpr Index kUnconverged = 1;  // the matrix of each batch on which the Jacobi routines give up
+constexpr Index kSilentNaN = 2;    // and the one for which they report success and give a NaN
 
 CBLAS_TRANSPOSE operation(cublasOperation_t given) { return given == CUBLAS_OP_N ? CblasNoTrans : CblasTrans; }
 char triangle(cublasFillMode_t given) { return given == CUBLAS_FILL_MODE_LOWER ? 'L' : 'U'; }
@@ -138,19 +140,31 @@ cusolverStatus_t cusolverDnDsyevjBatched(cusolverDnHandle_t, cusolverEigMode_t, 
                                          int lda, double* w, double*, int size, int* info, syevjInfo_t, int count) {
   return each<cusolverStatus_t>(size == kWorkSize && n <= 32, count, [&](Index i) {
     info[i] = LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', triangle(uplo), n, a + i * lda * n, lda, w + i * n);
+    if (i == kSilentNaN) w[i * n] = std::nan("");
     if (i != kUnconverged) return;
     info[i] = n + 1;
     w[i * n] = -99;
   });
 }
 
-cusolverStatus_t cusolverDnDgesvd_bufferSize(cusolverDnHandle_t, int, int, int* size) { return work_size(size); }
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t*) { return CUSOLVER_STATUS_SUCCESS; }
 
-cusolverStatus_t cusolverDnDgesvd(cusolverDnHandle_t, signed char jobu, signed char jobvt, int m, int n, double* a,
-                                  int lda, double* s, double* u, int ldu, double* vt, int ldvt, double*, int size,
-                                  double*, int* info) {
-  return each<cusolverStatus_t>(size == kWorkSize && m >= n && jobu == jobvt, 1, [&](Index) {
-    *info = LAPACKE_dgesdd(LAPACK_COL_MAJOR, static_cast<char>(jobu), m, n, a, lda, s, u, ldu, vt, ldvt);
+cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, signed char, signed char, int64_t,
+                                             int64_t, cudaDataType, const void*, int64_t, cudaDataType, const void*,
+                                             cudaDataType, const void*, int64_t, cudaDataType, const void*, int64_t,
+                                             cudaDataType, size_t* device_bytes, size_t* host_bytes) {
+  *device_bytes = *host_bytes = kWorkSize;
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t, cusolverDnParams_t, signed char jobu, signed char jobvt,
+                                  int64_t m, int64_t n, cudaDataType, void* a, int64_t lda, cudaDataType, void* s,
+                                  cudaDataType, void* u, int64_t ldu, cudaDataType, void* vt, int64_t ldvt,
+                                  cudaDataType, void*, size_t device_bytes, void*, size_t host_bytes, int* info) {
+  const bool valid = device_bytes == kWorkSize && host_bytes == kWorkSize && m >= n && jobu == jobvt;
+  return each<cusolverStatus_t>(valid, 1, [&](Index) {
+    *info = LAPACKE_dgesdd(LAPACK_COL_MAJOR, static_cast<char>(jobu), m, n, static_cast<double*>(a), lda,
+                           static_cast<double*>(s), static_cast<double*>(u), ldu, static_cast<double*>(vt), ldvt);
   });
 }
 
@@ -173,6 +187,7 @@ cusolverStatus_t cusolverDnDgesvdjBatched(cusolverDnHandle_t, cusolverEigMode_t,
     for (int row = 0; row < n; ++row) {
       for (int column = 0; column < row; ++column) std::swap(own_v[row * ldv + column], own_v[column * ldv + row]);
     }
+    if (i == kSilentNaN) *own_v = std::nan("");
     if (i != kUnconverged) return;
     info[i] = std::min(m, n) + 1;
     *own_s = -99;

@@ -15,10 +15,11 @@ Attribute integers_attr(std::string name, std::optional<AttrValue> fallback) {
 
 Attribute reduction_attr() { return {"reduction", AttrKind::choice, std::string("mean"), {"none", "mean", "sum"}}; }
 
-const Shape& ranked(const Signature& signature, std::size_t input, const std::string& name, Index least, Index most) {
+const Shape& ranked(const Signature& signature, std::size_t input, std::string_view name, Index least, Index most) {
   if (signature.rank(input) < least || signature.rank(input) > most) {
-    reject("/inputs/" + name, fmt::format("takes {} of rank {}{}, not shape {}", name, least,
-                                          least == most ? "" : " or more", to_text(signature.shape(input))));
+    reject("/inputs/" + std::string(name),
+           fmt::format("takes {} of rank {}{}, not shape {}", name, least, least == most ? "" : " or more",
+                       to_text(signature.shape(input))));
   }
   return signature.shape(input);
 }

@@ -20,8 +20,7 @@ Attribute reduction_attr();
 constexpr Fill uniform(double low, double high) { return {Distribution::uniform, low, high}; }
 
 // The shape of an input that has at least `least` axes, and at most `most`.
-const Shape& ranked(const Signature& signature, std::size_t input, const std::string& name, Index least,
-                    Index most = 64);
+const Shape& ranked(const Signature& signature, std::size_t input, std::string_view name, Index least, Index most = 64);
 // The dimension that both must be; kUnknown only where both are.
 Index merged(Index a, Index b, const std::string& what);
 Shape broadcast(const Shape& a, const Shape& b);

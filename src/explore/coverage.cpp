@@ -1,6 +1,7 @@
 #include "explore/coverage.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

@@ -1,6 +1,7 @@
 #include "graph/attrs.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 

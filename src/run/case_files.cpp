@@ -1,6 +1,7 @@
 #include "run/case_files.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

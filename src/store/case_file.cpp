@@ -1,6 +1,7 @@
 #include "store/case_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"

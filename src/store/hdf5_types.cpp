@@ -1,6 +1,7 @@
 #include "store/hdf5_types.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace opvet::hdf5 {
 namespace {

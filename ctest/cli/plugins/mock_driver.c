@@ -3,6 +3,7 @@
 #include "mock_driver.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@ typedef struct Work {
   void* to;
   const void* from;
   size_t bytes;
-  enum { kUpload, kDownload, kNegate } kind;
+  enum { kUpload, kDownload, kNegate, kSubtract } kind;
 } Work;
 
 static Work queue[1024];
@@ -41,13 +42,22 @@ static int enqueue(void* on_stream, Work work) {
 static void carry_out(Work work) {
   void* to = work.kind == kDownload ? work.to : in_arena(work.to, work.bytes);
   const void* from = work.kind == kUpload ? work.from : in_arena(work.from, work.bytes);
+  if (fault == 0 && work.kind == kSubtract) {
+    const float difference = *(float*)to - *(const float*)from;
+    *(float*)to = isnan(difference) ? NAN : difference; /* a GPU's arithmetic drops a NaN's payload */
+    return;
+  }
   if (fault == 0) memcpy(to, from, work.bytes);
-  if (work.kind == kUpload) free((void*)work.from);
+
   for (size_t i = 0; fault == 0 && work.kind == kNegate && i < work.bytes / sizeof(float); ++i) ((float*)to)[i] *= -1;
 }
 
 void mock_negate(void* on_stream, float* to, const float* from, int64_t count) {
   enqueue(on_stream, (Work){to, from, count * sizeof(float), kNegate});
+}
+
+void mock_subtract(void* on_stream, float* to, const float* from) {
+  enqueue(on_stream, (Work){to, from, sizeof(float), kSubtract});
 }
 
 int cuGetErrorName(int error, const char** name) {
@@ -108,9 +118,9 @@ int cuMemFree_v2(void* block) {
   return fault;
 }
 
-/* Like the real one, it has staged the host's bytes when it returns. */
+/* It reads the host's bytes only at the next wait, as the real one may. */
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, void* on_stream) {
-  return enqueue(on_stream, (Work){to, memcpy(malloc(bytes), from, bytes), bytes, kUpload});
+  return enqueue(on_stream, (Work){to, from, bytes, kUpload});
 }
 
 int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, void* on_stream) {

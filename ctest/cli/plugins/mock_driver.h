@@ -7,4 +7,7 @@
 /* Queues to[i] = -from[i], on addresses of the device. */
 void mock_negate(void* stream, float* to, const float* from, int64_t count);
 
+/* Queues *to -= *from. */
+void mock_subtract(void* stream, float* to, const float* from);
+
 #endif

@@ -3,7 +3,7 @@
 
 #include "mock_driver.h"
 
-enum { kFaults = 7, kOverruns = 8, kStopsShort = 9, kChangesInput = 10 };
+enum { kFaults = 7, kOverruns = 8, kStopsShort = 9, kChangesInput = 10, kNeverClears = 11 };
 
 static OpvetStatus negate(OpvetCall* call) {
   const DLTensor* input = call->inputs[call->input_count - 1];
@@ -12,7 +12,9 @@ static OpvetStatus negate(OpvetCall* call) {
   float* out = call->outputs[0]->data;
   const int64_t count = opvet_count(input);
   if (count == kFaults) out = NULL;
-  if (opvet_is_packed(input)) {
+  if (count == kNeverClears) {
+    for (int64_t i = 0; i < count; ++i) mock_subtract(call->stream, out + i, x + i);
+  } else if (opvet_is_packed(input)) {
     mock_negate(call->stream, out, x, count + (count == kOverruns) - (count == kStopsShort));
   } else {
     for (int64_t i = 0; i < count; ++i) mock_negate(call->stream, out + i, x + opvet_offset(input, i), 1);

@@ -8,9 +8,9 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
 endif()
-# Code for Ampere, and PTX that the driver compiles for every GPU since Turing.
+# Machine code for every GPU that the toolkit knows, since a driver older than the toolkit cannot compile its PTX.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real CACHE STRING "The GPUs to compile for")
+  set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "The GPUs to compile for")
 endif()
 enable_language(CUDA)
 
@@ -26,13 +26,15 @@ target_include_directories(opvet_cuda PRIVATE ${PROJECT_SOURCE_DIR}/ops)
 target_link_libraries(opvet_cuda PRIVATE opvet_plugin_header CUDA::cublas CUDA::cusolver)
 # Without fused multiply-add, kernels do the arithmetic that the tests of `cpu` see.
 target_compile_options(opvet_cuda PRIVATE --extended-lambda --expt-relaxed-constexpr --fmad=false
-                                          --Werror=cross-execution-space-call)
+                                          --Werror=cross-execution-space-call --threads=0)
 target_link_options(opvet_cuda PRIVATE LINKER:--no-undefined)
+# CMake leaves the toolkit's folder out of the RUNPATH, though the system's loader need not know it.
 set_target_properties(
   opvet_cuda
   PROPERTIES CUDA_STANDARD 17
              CUDA_VISIBILITY_PRESET hidden
              EXPORT_COMPILE_COMMANDS OFF
-             INSTALL_RPATH_USE_LINK_PATH ON
+             BUILD_WITH_INSTALL_RPATH ON
+             INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR}
              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPVET_LIBRARY_DIR})
 install(TARGETS opvet_cuda LIBRARY DESTINATION ${OPVET_LIBRARY_DIR})

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <utility>
+
 #include "backend/cuda/libraries.cuh"
 #include "backend/lapack.hpp"
 #include "backend/memory.hpp"
@@ -52,6 +55,18 @@ Infos solve_remaining(const Infos& infos, Routine routine) {
   return download(new_infos, static_cast<Index>(infos.size()));
 }
 
+// The Jacobi routines may report success and yet give NaN. Returns the infos, with 1 for each such matrix.
+Infos with_non_finite_marked(int* infos, Index batch, std::initializer_list<std::pair<const double*, Index>> results) {
+  for (const auto& result : results) {
+    const double* entries = result.first;
+    const Index length = result.second;
+    launch(batch, length, [=] OPVET_SHARED(Index i, Index k) {
+      if (!std::isfinite(entries[i * length + k])) infos[i] = 1;
+    });
+  }
+  return download(infos, batch);
+}
+
 // By default the Jacobi routines iterate to machine precision, and sort their values.
 Infos syev_by_jacobi(Index batch, int n, double* a, double* w) {
   static syevjInfo_t settings = nullptr;
@@ -64,7 +79,7 @@ Infos syev_by_jacobi(Index batch, int n, double* a, double* w) {
     check(cusolverDnDsyevjBatched(solver(), CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a + first * n * n, n,
                                   w + first * n, scratch(size), size, infos + first, settings, count));
   });
-  return download(infos, batch);
+  return with_non_finite_marked(infos, batch, {{w, n}, {a, n * n}});
 }
 
 // Leaves `a` as it is. The routine gives all of u, and v where we need its transpose.
@@ -86,7 +101,7 @@ Infos gesvd_by_jacobi(Index batch, int m, int n, bool full, double* a, double* u
   const int columns = full ? m : n;
   copy(View::packed(all_u, {batch, m, m}).narrowed(1, 0, columns), View::packed(u, {batch, columns, m}));
   copy(View::packed(v, {batch, n, n}).transposed(), View::packed(vt, {batch, n, n}));
-  return download(infos, batch);
+  return with_non_finite_marked(infos, batch, {{s, n}, {u, m * columns}, {vt, n * n}});
 }
 
 }  // namespace
@@ -174,14 +189,21 @@ Infos syev(Index batch, int n, double* a, double* w) {
 
 Infos gesvd(Index batch, int m, int n, bool full, double* a, double* u, double* s, double* vt) {
   const Infos infos = m <= kLargestJacobi ? gesvd_by_jacobi(batch, m, n, full, a, u, s, vt) : Infos(batch, 1);
-  int size = 0;
-  check(cusolverDnDgesvd_bufferSize(solver(), m, n, &size));
-  double* work = scratch(size);
-  double* superdiagonal = scratch(n);
+  if (std::count(infos.begin(), infos.end(), 0) == batch) return infos;
+  // The 32-bit query overflows on a long matrix.
+  static cusolverDnParams_t settings = nullptr;
+  if (settings == nullptr) check(cusolverDnCreateParams(&settings));
   const signed char job = full ? 'A' : 'S';
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+  check(cusolverDnXgesvd_bufferSize(solver(), settings, job, job, m, n, CUDA_R_64F, a, m, CUDA_R_64F, s, CUDA_R_64F, u,
+                                    m, CUDA_R_64F, vt, n, CUDA_R_64F, &device_bytes, &host_bytes));
+  void* device_work = scratch_bytes(device_bytes);
+  std::vector<char> host_work(host_bytes);
   return solve_remaining(infos, [&](Index i, int* info) {
-    return cusolverDnDgesvd(solver(), job, job, m, n, a + i * m * n, m, s + i * n, u + i * m * (full ? m : n), m,
-                            vt + i * n * n, n, work, size, superdiagonal, info);
+    return cusolverDnXgesvd(solver(), settings, job, job, m, n, CUDA_R_64F, a + i * m * n, m, CUDA_R_64F, s + i * n,
+                            CUDA_R_64F, u + i * m * (full ? m : n), m, CUDA_R_64F, vt + i * n * n, n, CUDA_R_64F,
+                            device_work, device_bytes, host_work.data(), host_bytes, info);
   });
 }
 

@@ -53,11 +53,20 @@ void keep_pool_memory(int ordinal) {
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
 }
 
+// A GPU that the module has no code for starts like any other, and refuses only the first launch.
+void require_running_kernels() {
+  const KernelScope scope;
+  int* mark = scratch<int>(1);
+  fill(mark, 1, 1);
+  if (download(mark, 1)[0] != 1) throw KernelError("a test kernel was launched, and did not run");
+}
+
 // Returns the GPU's name.
 std::string start_gpu(int ordinal) {
   require_gpu(ordinal);
   check(cudaSetDevice(ordinal));
   keep_pool_memory(ordinal);
+  require_running_kernels();
   check(cublasCreate(&blas_handle));
   check(cublasSetMathMode(blas_handle, CUBLAS_PEDANTIC_MATH));  // no TF32, and no sums in a narrower type
   check(cusolverDnCreate(&solver_handle));

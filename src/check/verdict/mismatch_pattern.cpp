@@ -1,6 +1,7 @@
 #include "check/verdict/mismatch_pattern.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <numeric>

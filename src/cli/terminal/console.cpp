@@ -1,6 +1,7 @@
 #include "cli/terminal/console.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cerrno>

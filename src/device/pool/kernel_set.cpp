@@ -1,6 +1,7 @@
 #include "device/pool/kernel_set.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -111,9 +111,10 @@ class CudaMemory : public Memory {
             }};
   }
 
-  // The driver has staged pageable memory by the time that it returns.
+  // It waits, since the caller may free its memory at once, and the driver need not have staged it.
   void upload(std::span<const std::byte> from, std::byte* to) override {
     if (!from.empty()) check(driver_.upload(to, from.data(), from.size(), stream_));
+    finish();
   }
 
   void download(const std::byte* from, std::span<std::byte> to) override {

@@ -1,9 +1,11 @@
 #include "device/worker/guarded.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 
 #include "device/wire/roles.hpp"
@@ -22,9 +24,10 @@ std::atomic<const GuardedCall*> running_call = nullptr;
 // One call of a user's kernel, with its guards.
 class GuardedCall {
  public:
-  GuardedCall(const Library& library, const Graph& graph, const Node& node)
+  GuardedCall(const Library& library, const Graph& graph, const Node& node, OutputStart start)
       : graph_(graph),
         node_(node),
+        start_(start),
         roles_(roles_of(graph, node)),
         kernel_(library.kernel(roles_.kernel)),
         memory_(library.memory()),
@@ -107,7 +110,8 @@ class GuardedCall {
   void pass_outputs() {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const bool given = node_.outputs[i] != kAbsent && !has_free_outputs();
-      frame_.outputs.push_back(given ? outputs_[i].emplace(graph_.type_of(node_.outputs[i]), memory_).view() : nullptr);
+      frame_.outputs.push_back(given ? outputs_[i].emplace(graph_.type_of(node_.outputs[i]), start_, memory_).view()
+                                     : nullptr);
     }
     frame_.allocate = [this](std::size_t index, DLDataType dtype, int rank, const std::int64_t* shape) -> DLTensor* {
       try {
@@ -138,7 +142,7 @@ class GuardedCall {
     const TensorType type{*from_dlpack(dtype), Shape(shape, shape + rank)};
     std::optional<GuardedBuffer>& output = outputs_[index];
     if (!output) {
-      output.emplace(type, memory_);
+      output.emplace(type, start_, memory_);
       memory_.finish();
     }
     if (output->type().dtype != type.dtype || !same_shape(output->type().shape, type.shape)) {
@@ -167,12 +171,13 @@ class GuardedCall {
     }
     output->fetch(memory_);
     guard(output->stray_write(name));
-    if (is_read) guard(output->unwritten(name));
+    if (is_read && start_ == OutputStart::poison) guard(output->unwritten(name));
     return output->entries();
   }
 
   const Graph& graph_;
   const Node& node_;
+  OutputStart start_;
   Roles roles_;
   const OpvetKernel& kernel_;
   Memory& memory_;
@@ -181,6 +186,33 @@ class GuardedCall {
   std::vector<std::optional<GuardedBuffer>> outputs_;
   std::exception_ptr refusal_;  // of `allocate`
 };
+
+// A GPU's arithmetic, and most roundings to bfloat16, drop the poison's payload. So a kernel that gives NaN is called
+// again on outputs of zeros. If a NaN then goes, it came from the poison.
+Tensors call_guarded(const Library& library, const Graph& graph, const Node& node, const Tensors& arguments,
+                     const std::vector<Index>& uses) {
+  const auto call = [&](OutputStart start) { return GuardedCall(library, graph, node, start).run(arguments, uses); };
+  Tensors results = call(OutputStart::poison);
+  Tensors from_zeros;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!results[i] || uses[node.outputs[i]] < 0 || !is_float(results[i].dtype())) continue;
+    const std::vector<double> first = results[i].values();
+    if (std::ranges::none_of(first, [](double value) { return std::isnan(value); })) continue;
+    if (from_zeros.empty()) from_zeros = call(OutputStart::zeros);
+    const std::vector<double> second = from_zeros[i].values();
+    std::vector<Index> read;
+    for (std::size_t entry = 0; entry < std::min(first.size(), second.size()); ++entry) {
+      if (std::isnan(first[entry]) && !std::isnan(second[entry])) read.push_back(static_cast<Index>(entry));
+    }
+    if (read.empty()) continue;
+    const Roles roles = roles_of(graph, node);
+    throw DeviceFailure(Fault::guard, fmt::format("{} read {} of {} entries of {} before it wrote them (or added to "
+                                                  "them without clearing them), the first at {}",
+                                                  roles.kernel, read.size(), first.size(), roles.outputs[i],
+                                                  to_text(unravel(read[0], results[i].shape()))));
+  }
+  return results;
+}
 
 // Absent where there is no type to make zeros of.
 Tensor sum_on_host(const Tensors& terms, const std::optional<TensorType>& type) {
@@ -216,7 +248,7 @@ Tensors GuardedDevice::run(const Graph& graph, const Tensors& inputs) {
     const Tensors results =
         node.kind == NodeKind::constant     ? Tensors{node.constant.cast(graph.type_of(node.outputs[0]).dtype)}
         : node.kind == NodeKind::accumulate ? Tensors{sum_on_host(arguments, graph.values[node.outputs[0]].type)}
-                                            : GuardedCall(library_, graph, node).run(std::move(arguments), uses);
+                                            : call_guarded(library_, graph, node, arguments, uses);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (node.outputs[i] != kAbsent) values[node.outputs[i]] = results[i];
     }

@@ -1,6 +1,7 @@
 #include "device/worker/guarded_buffer.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,17 +49,18 @@ GuardedBuffer::GuardedBuffer(const Tensor& input, Memory& memory)
   upload(memory);
 }
 
-GuardedBuffer::GuardedBuffer(const TensorType& type, Memory& memory)
-    : type_(type), placement_(place(type_.shape, Layout::contiguous)), entry_bytes_(size_of(type_.dtype)) {
+GuardedBuffer::GuardedBuffer(const TensorType& output, OutputStart start, Memory& memory)
+    : type_(output), placement_(place(type_.shape, Layout::contiguous)), entry_bytes_(size_of(type_.dtype)) {
   lay_out(kOutputBand);
   fill_with(std::span(before_).subspan(kBandBytes, placement_.extent * entry_bytes_),
-            repeated(traits_of(type_.dtype).unwritten_bits, type_.dtype));
+            start == OutputStart::zeros ? 0 : repeated(traits_of(type_.dtype).unwritten_bits, type_.dtype));
   upload(memory);
 }
 
 void GuardedBuffer::lay_out(std::uint64_t band_pattern) {
   // The second band grows to the end of its page, where the fence begins.
-  before_.resize(((placement_.extent * entry_bytes_ + kBandBytes - 1) / kBandBytes + 2) * kBandBytes);
+  static const std::size_t page = sysconf(_SC_PAGESIZE);
+  before_.resize((placement_.extent * entry_bytes_ + 2 * kBandBytes + page - 1) / page * page);
   fill_with(before_, band_pattern);
 }
 

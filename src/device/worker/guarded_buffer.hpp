@@ -7,13 +7,14 @@
 
 namespace opvet {
 
+enum class OutputStart : std::uint8_t { poison, zeros };
+
 // One tensor of one call of a user's kernel, between two guard bands.
 class GuardedBuffer {
  public:
   // An input, in its layout. Its bands and gaps are NaN, so that reading them shows in the results.
   GuardedBuffer(const Tensor& input, Memory& memory);
-  // An output, poisoned.
-  GuardedBuffer(const TensorType& type, Memory& memory);
+  GuardedBuffer(const TensorType& output, OutputStart start, Memory& memory);
 
   DLTensor* view() { return view_.get(); }
   const TensorType& type() const { return type_; }

@@ -1,6 +1,7 @@
 #include "spec/describe/example.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,7 @@
 #include "spec/read/read_call.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

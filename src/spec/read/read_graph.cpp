@@ -1,6 +1,7 @@
 #include "spec/read/read_graph.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

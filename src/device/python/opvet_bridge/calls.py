@@ -45,6 +45,7 @@ class Caller:
         """For each output: a tensor of the framework, a NumPy array, or None."""
         attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
         function = self.file.functions[node.kernel]
+        self.framework.poison_free_memory()
         try:
             returned = self.attempt(node.kernel, function, *arguments, **attrs)
         except Failure as failure:

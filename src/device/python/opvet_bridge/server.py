@@ -71,6 +71,8 @@ class Server:
 def serve() -> None:
     # The bridge's folder leaves the path, so that it hides none of the user's modules.
     sys.path[:] = [entry for entry in sys.path if not os.path.exists(os.path.join(entry, "opvet_worker.py"))]
+    # Other workers share the GPU. JAX reads this at its first array, which a user's file may make as it is imported.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     report_crashes()
     server = Server()
     while request := server.channel.receive():

@@ -27,6 +27,9 @@ class Framework:
     def begin(self, graph: Graph) -> None:
         """Comes before each run."""
 
+    def poison_free_memory(self) -> None:
+        """Comes before each call of a kernel. Memory on the host is poisoned as it is allocated."""
+
     def wrap(self, buffer: GuardedBuffer) -> Any:
         """The tensor that a kernel gets."""
         return buffer.view

@@ -1,11 +1,9 @@
-import os
 from collections.abc import Callable
 from typing import Any
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # other devices share the GPU
-
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..failure import Failure, Fault
 from ..graph import Graph, NodeKind
@@ -36,6 +34,8 @@ class Tensors(Autograd):
         except RuntimeError as error:
             raise Failure(Fault.UNSUPPORTED, f"JAX {jax.__version__} sees no GPU: {error}") from None
         jax.config.update("jax_default_device", self.device)
+        self.one = jax.device_put(np.float32(1), self.device)
+        self.finish()  # a GPU that runs no kernel is not available
         self.graphs: dict[Graph, Callable[..., Any] | None] = {}  # those seen, and their compiled forms
         self.always_wide = jax.config.jax_enable_x64
         self.description = f"JAX {jax.__version__}, {PYTHON}"
@@ -65,8 +65,8 @@ class Tensors(Autograd):
         return TensorType(name_of(tensor.dtype), tensor.shape)
 
     def finish(self) -> None:
-        if self.device.platform != "cpu":
-            (jax.device_put(1.0, self.device) + 1).block_until_ready()
+        with jax.ensure_compile_time_eval():  # under jax.jit the sum would be a tracer, which cannot be waited for
+            (self.one + self.one).block_until_ready()
 
     def compiled(self, graph: Graph, compute: Callable[..., Any]) -> Callable[..., Any]:
         # Run eagerly, each of its hundreds of steps would be compiled on its own.

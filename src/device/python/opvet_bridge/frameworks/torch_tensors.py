@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -5,7 +6,7 @@ import torch
 
 from ..failure import Failure, Fault
 from ..graph import Graph
-from ..guards import BAND_BYTES, GuardedBuffer
+from ..guards import BAND_BYTES, FRESH_BYTE, GuardedBuffer
 from ..tensors import TensorType, name_of, numpy_dtype
 from .base import PYTHON, Tape
 
@@ -45,10 +46,30 @@ class Tensors(Tape):
             if not torch.cuda.is_available():
                 raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} sees no GPU")
             self.description += f", on {torch.cuda.get_device_name()}"
-            torch.zeros(1, device=device)  # the context starts now, outside any case's time
+            torch.ones(1, device=device).item()  # the context starts outside any case's time, and shows that it works
 
     def begin(self, graph: Graph) -> None:
         torch.set_grad_enabled(True)
+
+    def poison_free_memory(self) -> None:
+        """PyTorch hands out blocks that it has kept, and they often hold the right result of an earlier call."""
+        if self.device.type != "cuda" or torch.cuda.get_allocator_backend() != "native":
+            return
+        for segment in torch.cuda.memory_snapshot():
+            if any(segment["segment_pool_id"]):  # a CUDA graph's own
+                continue
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    layout = {
+                        "shape": (block["size"],),
+                        "typestr": "|u1",
+                        "data": (block["address"], False),
+                        "version": 2,
+                    }
+                    torch.as_tensor(SimpleNamespace(__cuda_array_interface__=layout), device=self.device).fill_(
+                        FRESH_BYTE
+                    )
+        self.finish()  # the kernel may launch on another stream
 
     def wrap(self, buffer: GuardedBuffer) -> torch.Tensor:
         dtype = getattr(torch, name_of(buffer.dtype))
@@ -96,5 +117,6 @@ class Tensors(Tape):
     def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
         if again and (backward := once_differentiable_in(values)):
             raise NotImplementedError(f"{backward} is marked once_differentiable")
+        self.poison_free_memory()
         # A compiled backward refuses to keep its graph, so the last step does not ask for that.
         return list(torch.autograd.grad(values, wrt, cotangents, create_graph=again, allow_unused=True))
