@@ -12,6 +12,7 @@ Op entrywise_loss(Op op) {
                                            .domain = kProbability,
                                            .specials = Specials::none});
   op.attrs = {reduction_attr()};
+  op.is_loss = true;
   const bool is_weighted = op.inputs.size() > 2;
   op.shapes = [is_weighted](const Signature& s) -> Shapes {
     Shape shape = ranked(s, 1, "label", s.rank(0), s.rank(0));

@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -32,7 +33,11 @@ class ThreadPool {
     const std::scoped_lock lock(mutex_);
     // Threads start when they are first needed.
     if (std::ssize(threads_) <= busy_ + std::ssize(offers_) && std::ssize(threads_) + 1 < limit_) {
-      threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+      try {
+        threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+      } catch (const std::system_error&) {
+        return;  // the system has no more threads, and the caller does the work itself
+      }
     }
     offers_.push_back({&group, std::move(task)});
     changed_.notify_all();

@@ -40,6 +40,9 @@ struct DeviceInfo {
   std::string description;  // libraries and versions, the BLAS kernel, the GPU
   // The ops that it has a kernel for, the user's own included, each with its float dtypes.
   std::map<std::string, std::vector<DType>> ops;
+  // Every kernel, OP_grad too, with the module that a kernel file has imported it from; empty for its own.
+  std::map<std::string, std::string> kernels;
+  std::vector<std::string> files;  // that hold the device's code or results
 };
 
 }  // namespace opvet

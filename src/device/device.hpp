@@ -26,6 +26,12 @@ class DeviceFailure : public std::runtime_error {
   Fault fault;
 };
 
+// Differences that may be given up took too long together, though no single call did. It is no fault of the kernel.
+class OutOfTime : public std::runtime_error {
+ public:
+  OutOfTime() : std::runtime_error("a difference for each entry would take longer than --timeout") {}
+};
+
 // Runs graphs. Both calls throw DeviceFailure.
 class Device {
  public:
@@ -35,6 +41,8 @@ class Device {
   // returned nothing is absent.
   virtual Tensors run(const Graph& graph, const Tensors& inputs) = 0;
   virtual Differences differences(const DifferenceRequest& request) { return differences_by_loop(*this, request); }
+  // The next call finds no state that earlier ones left.
+  virtual void restart() {}
 };
 
 // The oracle as a device in this process.

@@ -39,6 +39,7 @@ struct DifferenceRequest {
   Index slot_count = 1;
   std::vector<std::vector<Move>> directions;
   bool extrapolate = false;
+  bool may_give_up = false;  // the device may throw OutOfTime
 };
 
 // With f(k) = F(x + k·d) − F(x) for each entry, and Σ over the slot's entries with their weights w:

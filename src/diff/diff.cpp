@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "diff/compare.hpp"
+#include "diff/other_files.hpp"
 #include "store/archive.hpp"
 
 namespace opvet {
@@ -79,9 +80,14 @@ Report diff(const std::filesystem::path& a, const std::filesystem::path& b, cons
   // Two lone .npy files are one dataset, whatever their names.
   const DiffSide actual(a, is_npy_file(b) ? b : a);
   const DiffSide expected(b, b);
+  std::set<std::string> others(actual.archive->other_files().begin(), actual.archive->other_files().end());
+  others.insert(expected.archive->other_files().begin(), expected.archive->other_files().end());
+  if (options.selects) std::erase_if(others, [&](const std::string& path) { return !options.selects(path); });
+  const std::string unread = others.empty() ? "" : account_for_other_files(a, b, others);
   const std::vector<std::string> paths = selected_paths(actual, expected, options);
 
   Report report{.command = "diff", .devices = {{actual.name, "compared with " + expected.name}}};
+  if (!unread.empty()) report.notes.push_back(unread);
   observer.started(paths.size());
   for (const std::string& path : paths) {
     std::optional<CaseResult> result;

@@ -70,6 +70,7 @@ class Exploration {
       if (result) report.results.push_back(std::move(*result));
     }
     report.notes = coverage_notes(report, options_.shard);
+    case_runner_.add_notes(report);
     return report;
   }
 

@@ -1,6 +1,7 @@
 #include "explore/select_subjects.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -58,10 +59,14 @@ Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& o
   }
   std::erase_if(subjects, [](const auto& subject) { return subject->dtypes.empty(); });
   if (!subjects.empty()) return subjects;
-  throw InputError(!options.dtypes.empty() ? "nothing to explore: no op takes a dtype that --dtype names"
-                   : !given.empty()        ? "nothing to explore: no case runs a kernel of the device"
-                                           : "nothing to explore: the device has no op of the catalogue; for an op of "
-                                             "your own, give a spec: opvet explore SPEC");
+  Report hints = case_runner.empty_report("explore");
+  case_runner.add_notes(hints);
+  hints.notes.insert(hints.notes.begin(),
+                     !options.dtypes.empty() ? "nothing to explore: no op takes a dtype that --dtype names"
+                     : !given.empty()        ? "nothing to explore: no case runs a kernel of the device"
+                                      : "nothing to explore: the device has no op of the catalogue; for an op of "
+                                        "your own, give a spec: opvet explore SPEC");
+  throw InputError(fmt::format("{}", fmt::join(hints.notes, "\n")));
 }
 
 }  // namespace opvet::explorer

@@ -140,6 +140,8 @@ struct Op {
   std::function<std::vector<ParallelAxis>(const Signature&, std::size_t input)> parallel_axes;
   // With inputs of rank 2 or more, a further leading axis that broadcasts gives the outputs that axis.
   bool batches = false;
+  // A kernel may give its result in float32 for half inputs, as training code wants a loss.
+  bool is_loss = false;
 
   std::vector<Vectors> vectors;  // by output; empty where the op has no such freedom
   // Turns `expected` within the subspaces of repeated values, towards `actual`. Both are float64.

@@ -188,6 +188,7 @@ CaseResult read_result(const ReportField& field) {
   result.repro = field["repro"].text();
   result.smallest = field["smallest"].text();
   result.needs = field["needs"].list(&ReportField::text);
+  result.as_found = field["as_found"].list(read_check);
   result.duplicate_of = field["duplicate_of"].text();
   return result;
 }
@@ -230,6 +231,7 @@ Report parse_report(std::string_view text, const std::string& path) {
   report.strict = root["strict"].flag(false);
   report.complete = root["complete"].flag(true);
   if (root["shard"].is_present()) report.shard = read_shard(root["shard"]);
+  for (const auto& name : root["made_with"].keys()) report.made_with.emplace_back(name, root["made_with"][name].text());
   for (const auto& name : root["versions"].keys()) report.versions.emplace_back(name, root["versions"][name].text());
   std::stable_partition(report.versions.begin(), report.versions.end(),
                         [](const auto& version) { return version.first == "opvet"; });

@@ -86,6 +86,7 @@ Written result_json(const CaseResult& result) {
   put_text(object, "repro", result.repro);
   put_text(object, "smallest", result.smallest);
   if (!result.needs.empty()) object["needs"] = result.needs;
+  for (const CheckResult& check : result.as_found) object["as_found"].push_back(check_json(check));
   put_text(object, "duplicate_of", result.duplicate_of);
   Written& checks = object["checks"] = Written::array();
   for (const CheckResult& check : result.checks) checks.push_back(check_json(check));
@@ -120,6 +121,8 @@ Written heading_json(const Report& report) {
   if (const auto& shard = report.shard) {
     object["shard"] = {{"index", shard->index}, {"count", shard->count}, {"selection", shard->selection}};
   }
+  for (const auto& [name, value] : report.made_with) object["made_with"][name] = value;
+  for (const auto& [check, count] : skipped_checks(report)) object["skipped_checks"][check] = count;
   object["versions"] = Written::object();
   for (const auto& [name, version] : report.versions) object["versions"][name] = version;
   object["devices"] = Written::array();

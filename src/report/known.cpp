@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "report/worsening.hpp"
+
 namespace opvet {
 namespace {
 
@@ -24,13 +26,13 @@ Changes changes_since(const Report& earlier, const Report& report) {
   const auto is_renumbered = [&](const CaseResult& result) {
     return earlier.edition != report.edition && is_explored_failure(result);
   };
-  std::map<ResultKey, Status> failures;
+  std::map<ResultKey, const CaseResult*> failures;
   std::map<decltype(fault_of({})), ResultKey> faults;
   for (const CaseResult& result : earlier.results) {
     if (is_renumbered(result)) {
       faults.emplace(fault_of(result), key_of(result));
     } else if (is_failure(result.status)) {
-      failures.emplace(key_of(result), result.status);
+      failures.emplace(key_of(result), &result);
     }
   }
   auto absent_faults = faults;
@@ -39,7 +41,10 @@ Changes changes_since(const Report& earlier, const Report& report) {
     const ResultKey key = key_of(result);
     const auto before = failures.extract(key);
     if (is_renumbered(result)) absent_faults.erase(fault_of(result));
-    if (is_renumbered(result) ? faults.contains(fault_of(result)) : before && before.mapped() == result.status) {
+    const bool failed_before = before && before.mapped()->status == result.status;
+    const std::string worse = failed_before ? worsening_of(*before.mapped(), result, earlier.seed == report.seed) : "";
+    if (!worse.empty()) changes.worse.emplace(key, worse);
+    if (is_renumbered(result) ? faults.contains(fault_of(result)) : failed_before && worse.empty()) {
       changes.known.insert(key);
     } else if (is_failure(result.status)) {
       changes.added.push_back(key);

@@ -36,6 +36,19 @@ std::vector<RunFiles> group_by_run(std::vector<ReportFile>& files) {
   return runs;
 }
 
+// A report from before `made_with` has nothing to compare.
+void require_one_making(const RunFiles& run) {
+  std::map<std::string, std::pair<std::string, const ReportFile*>> first;
+  for (const auto& [index, file] : run) {
+    for (const auto& [name, value] : file->report.made_with) {
+      const auto& [earlier, other] = first.try_emplace(name, value, file).first->second;
+      if (earlier == value) continue;
+      throw InputError(fmt::format("{} and {} are not shards of one run: they differ in {} ({} and {})", other->path,
+                                   file->path, name, earlier, value));
+    }
+  }
+}
+
 void require_all_shards(const RunFiles& run, bool has_other_runs) {
   constexpr std::size_t kMostNamed = 20;
   const ReportFile& first = *run.begin()->second;
@@ -116,7 +129,10 @@ void add_run(Report& merged, const RunFiles& run) {
 Report merge_reports(std::vector<ReportFile> files) {
   Report merged{.command = files.at(0).report.command, .seed = common_seed(files)};
   const std::vector<RunFiles> runs = group_by_run(files);
-  for (const RunFiles& run : runs) require_all_shards(run, runs.size() > 1);
+  for (const RunFiles& run : runs) {
+    require_all_shards(run, runs.size() > 1);
+    require_one_making(run);
+  }
   refuse_duplicates(files);
   for (const RunFiles& run : runs) add_run(merged, run);
   return merged;

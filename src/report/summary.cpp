@@ -45,6 +45,18 @@ std::vector<std::string> device_names(const Report& report) {
   return names;
 }
 
+std::map<std::string, Index> skipped_checks(const Report& report) {
+  std::map<std::string, Index> counts;
+  for (const CaseResult& result : report.results) {
+    std::set<std::string> skipped;
+    for (const CheckResult& check : result.checks) {
+      if (result.status == Status::passed && check.status == Status::skipped) skipped.insert(check.check);
+    }
+    for (const std::string& check : skipped) ++counts[check];
+  }
+  return counts;
+}
+
 std::vector<std::string> unverified_devices(const Report& report) {
   std::set<std::string> built_in;
   for (const DeviceDescription& device : report.devices) {

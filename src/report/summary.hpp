@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -36,6 +37,9 @@ ResultKey key_of(const CaseResult& result);
 
 // The devices of the report, then any others that its results name.
 std::vector<std::string> device_names(const Report& report);
+
+// For each check, the cases that passed though it was skipped.
+std::map<std::string, Index> skipped_checks(const Report& report);
 
 // The devices on which no case reached a verdict about a kernel.
 std::vector<std::string> unverified_devices(const Report& report);

@@ -229,7 +229,11 @@ std::vector<Paragraph> gap_paragraphs(const Report& report) {
 std::vector<Paragraph> change_paragraphs(const Changes& changes) {
   std::vector<Paragraph> paragraphs;
   const auto add = [&](const char* label, const auto& keys) {
-    for (const ResultKey& key : keys) paragraphs.push_back({label, {title_of(key)}});
+    for (const ResultKey& key : keys) {
+      const auto worse = changes.worse.find(key);
+      paragraphs.push_back(
+          {label, {title_of(key) + (worse == changes.worse.end() ? "" : ": " + printable(worse->second))}});
+    }
   };
   add("NEW", changes.added);
   add("FIXED", changes.fixed);
@@ -241,6 +245,16 @@ std::vector<Paragraph> change_paragraphs(const Changes& changes) {
 Lines remarks_on(const Report& report, const Changes& changes) {
   Lines lines;
   if (report.shard) lines.push_back(fmt::format("This is shard {}/{}.", report.shard->index, report.shard->count));
+  Lines skipped;
+  Index total = 0;
+  for (const auto& [check, count] : skipped_checks(report)) {
+    skipped.push_back(fmt::format("{} {}", count, printable(check)));
+    total += count;
+  }
+  if (total > 0) {
+    lines.push_back(fmt::format("{} {} skipped in cases that passed: {}.", total,
+                                total == 1 ? "check was" : "checks were", fmt::join(skipped, ", ")));
+  }
   if (changes.compared) {
     lines.push_back(fmt::format("Failures: {} new, {} known, {} fixed, {} vanished.", changes.added.size(),
                                 changes.known.size(), changes.fixed.size(), changes.vanished.size()));

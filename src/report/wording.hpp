@@ -34,7 +34,8 @@ std::vector<Paragraph> failure_paragraphs(const Report& report, const Changes& c
 std::vector<Paragraph> gap_paragraphs(const Report& report);
 // The new, fixed, vanished and known failures, a line each.
 std::vector<Paragraph> change_paragraphs(const Changes& changes);
-// What a reader must know beside the counts: that the run was interrupted or is a shard, and what `--known` found.
+// What a reader must know beside the counts: that the run was interrupted or is a shard, which checks were skipped, and
+// what `--known` found.
 Lines remarks_on(const Report& report, const Changes& changes);
 
 }  // namespace opvet

@@ -25,11 +25,12 @@ struct CaseResult {
   Index place = 0;  // in a shard: of its case in the whole run, so that merging restores the order
 
   // Only for a failure.
-  std::vector<std::string> rerun;  // the words of the command that reruns it, not yet quoted
-  std::string repro;               // the spec that `--repro` wrote
-  std::string smallest;            // explore: the shrunk case, as "x [1, 257] float16, axes=[1]"
-  std::vector<std::string> needs;  // explore: as "the last axis of x is over 256"
-  std::string duplicate_of;        // explore: the id of the case that shows the same fault
+  std::vector<std::string> rerun;     // the words of the command that reruns it, not yet quoted
+  std::string repro;                  // the spec that `--repro` wrote
+  std::string smallest;               // explore: the shrunk case, as "x [1, 257] float16, axes=[1]"
+  std::vector<std::string> needs;     // explore: as "the last axis of x is over 256"
+  std::vector<CheckResult> as_found;  // explore: the checks that failed before shrinking, without their pictures
+  std::string duplicate_of;           // explore: the id of the case that shows the same fault
 };
 
 struct DeviceDescription {
@@ -37,6 +38,9 @@ struct DeviceDescription {
   std::string description;
   bool built_in = false;  // only then does a case with `expect` count as verifying it
 };
+
+// Names, each with its value.
+using Facts = std::vector<std::pair<std::string, std::string>>;
 
 struct Shard {
   int index = 1;  // from 1
@@ -51,6 +55,7 @@ struct Report {
   bool strict = false;   // its statuses already count skipped and inconclusive as failed
   bool complete = true;  // false after an interrupt
   std::optional<Shard> shard;
+  Facts made_with;  // in a shard: the kernels, specs and options, which all shards of one run share
   std::vector<std::pair<std::string, std::string>> versions;  // opvet and its libraries
   std::vector<DeviceDescription> devices;
   std::vector<std::string> notes;  // lines for the summary, as what explore covered

@@ -34,11 +34,12 @@ std::string type_misfit_of(const Tensor& stored, const TensorType& type) {
 // Absent for an input that is generated.
 Tensor written_input(const InputRecipe& recipe) {
   if (recipe.file.empty()) return recipe.values ? as_input(recipe.values, recipe) : Tensor();
-  const Tensor stored = read_tensor(recipe.file, recipe.dataset);
-  if (const std::string misfit = type_misfit_of(stored, recipe.type); !misfit.empty()) {
-    throw InputError(fmt::format("{}{}{}: {}", recipe.file, recipe.dataset.empty() ? "" : ":", recipe.dataset, misfit));
+  const NamedTensor stored = read_tensor(recipe.file, recipe.dataset);
+  if (const std::string misfit = type_misfit_of(stored.tensor, recipe.type); !misfit.empty()) {
+    throw InputError(fmt::format("{}: {}", stored.name, misfit));
   }
-  return as_input(stored, recipe);
+  refuse_half_bits(stored, recipe.type.dtype, stored.name);
+  return as_input(stored.tensor, recipe);
 }
 
 }  // namespace
@@ -51,6 +52,10 @@ std::string misfit_of(const Tensor& stored, const InputRecipe& recipe) {
   }
   const Tensor written = written_input(recipe);
   return written && !have_same_values(written, input) ? "differs from the values that the spec gives this input" : "";
+}
+
+Tensor generated_input(const Case& spec, const InputRecipe& recipe, std::uint64_t seed) {
+  return generate(recipe.fill, recipe.type, recipe.layout, Random(seed).fork(spec.name).fork(recipe.name));
 }
 
 std::uint64_t CaseData::seed(std::uint64_t otherwise) const {
@@ -82,9 +87,7 @@ Tensors CaseData::inputs(const Case& spec, std::uint64_t seed) const {
     }
     try {
       if (!input) input = written_input(recipe);
-      if (!input) {
-        input = generate(recipe.fill, recipe.type, recipe.layout, Random(seed).fork(spec.name).fork(recipe.name));
-      }
+      if (!input) input = generated_input(spec, recipe, seed);
     } catch (const InputError& error) {
       refuse_case(spec, "/inputs/" + recipe.name, error.what());
     }

@@ -25,6 +25,9 @@ struct CaseData {
   Tensors inputs(const Case& spec, std::uint64_t seed) const;
 };
 
+// From the recipe's fill.
+Tensor generated_input(const Case& spec, const InputRecipe& recipe, std::uint64_t seed);
+
 // Why a stored tensor cannot be this input; empty where it can.
 std::string misfit_of(const Tensor& stored, const InputRecipe& recipe);
 

@@ -7,13 +7,14 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "base/process_limits.hpp"
 
 namespace opvet {
 namespace {
 
 using Names = std::vector<std::string>;
 
-void require_known_names(const std::filesystem::path& path, const Case& spec, const StoredCase& stored) {
+void require_usable_tensors(const std::filesystem::path& path, const Case& spec, const StoredCase& stored) {
   const Names inputs = spec.graph.names_of(spec.graph.inputs);
   const Names outputs = spec.graph.names_of(spec.graph.results);
   Names blocks;
@@ -22,6 +23,11 @@ void require_known_names(const std::filesystem::path& path, const Case& spec, co
   }
   const auto require = [&](const char* part, const NamedTensors& tensors, const char* kind, const Names& known) {
     for (const NamedTensor& tensor : tensors) {
+      const auto value = std::ranges::find(spec.graph.values, tensor.name, &Value::name);
+      if (value != spec.graph.values.end() && value->type) {
+        refuse_half_bits(tensor, value->type->dtype,
+                         fmt::format("{}: /{}/{}/{}", path.string(), spec.id, part, tensor.name));
+      }
       if (std::ranges::count(known, tensor.name) > 0) continue;
       throw InputError(fmt::format("{}: /{}/{}/{}: matches no {} of the case in {}, which has {}{}", path.string(),
                                    spec.id, part, tensor.name, kind, spec.spec.string(), fmt::join(known, ", "),
@@ -47,16 +53,18 @@ void refuse_case(const Case& spec, const std::string& place, const std::string& 
 }
 
 std::shared_ptr<const CaseFile> CaseFiles::file(const std::filesystem::path& path) {
-  constexpr std::size_t kMostOpen = 64;  // well below the usual limit on file descriptors
+  const std::int64_t most_open = std::clamp<std::int64_t>(most_file_descriptors() / 8, 1, 64);  // workers need the rest
   const std::scoped_lock lock(mutex_);
   if (const auto found = files_.find(path); found != files_.end()) return found->second;
-  if (files_.size() == kMostOpen) files_.clear();
+  if (std::ssize(files_) >= most_open) files_.clear();
   return files_.emplace(path, std::make_shared<const CaseFile>(path)).first->second;
 }
 
-std::optional<StoredCase> CaseFiles::read(const std::filesystem::path& path, const Case& spec) {
+std::optional<StoredCase> CaseFiles::read(const std::filesystem::path& path, const Case& spec, FileUse use) {
   std::optional<StoredCase> stored = file(path)->read(spec.suite, spec.id);
-  if (stored) require_known_names(path, spec, *stored);
+  if (!stored) return stored;
+  require_current(*stored, spec, use, path);
+  require_usable_tensors(path, spec, *stored);
   return stored;
 }
 
@@ -68,7 +76,7 @@ std::optional<StoredCase> CaseFiles::reference_of(const Case& spec, bool is_run)
     throw InputError(fmt::format("{}: /reference: there is no file {}; `opvet record` makes one", spec.spec.string(),
                                  spec.reference.string()));
   }
-  std::optional<StoredCase> stored = read(spec.reference, spec);
+  std::optional<StoredCase> stored = read(spec.reference, spec, FileUse::expected_values);
   if (!stored && needs_group) {
     refuse_case(spec, "",
                 fmt::format("the reference file {} has no group /{} or /{}/{}; `opvet record` adds one",

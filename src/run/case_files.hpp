@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "run/provenance.hpp"
 #include "spec/case.hpp"
 #include "store/case_file.hpp"
 
@@ -12,7 +13,7 @@ namespace opvet {
 class CaseFiles {
  public:
   // The case's group, whose names are all the case's own; nothing where the file has none.
-  std::optional<StoredCase> read(const std::filesystem::path& path, const Case& spec);
+  std::optional<StoredCase> read(const std::filesystem::path& path, const Case& spec, FileUse use);
 
   // What the spec's reference file has for the case. A case that `is_run` and compares values needs a group there.
   std::optional<StoredCase> reference_of(const Case& spec, bool is_run);

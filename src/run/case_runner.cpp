@@ -6,9 +6,12 @@
 #include <chrono>
 
 #include "base/error.hpp"
+#include "base/process_limits.hpp"
 #include "base/thread_pool.hpp"
 #include "check/checks.hpp"
 #include "check/recording/recording.hpp"
+#include "run/baseline_device.hpp"
+#include "run/device_notes.hpp"
 #include "run/expectation.hpp"
 #include "run/open_device.hpp"
 #include "run/repro.hpp"
@@ -54,12 +57,40 @@ void judge_kernel_shapes(Trial& trial, CheckResult& verdict) {
   }
 }
 
+// For each device. A worker takes four file descriptors, and five more as it starts. Half of all are left for files.
+int affordable_workers(Index devices) {
+  constexpr Index kDescriptorsPerWorker = 9;
+  return static_cast<int>(std::max<Index>(most_file_descriptors() / 2 / kDescriptorsPerWorker / devices, 1));
+}
+
+// Where the baseline has no result for the case, the outputs are judged as they would be without one.
+Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline) {
+  Verdicts verdicts = run_checks(trial);
+  const auto gap = std::ranges::find_if(verdicts, [&](const CheckResult& check) {
+    return check.check == "output" && check.status == Status::skipped && baseline.has_declined_with(check.message);
+  });
+  if (gap == verdicts.end()) return verdicts;
+  const std::string reason = gap->message;
+  TrialSetting setting = trial.setting;
+  setting.baseline = {};
+  Trial alone(trial.spec, trial.inputs(), setting);
+  verdicts = run_checks(alone);
+  for (CheckResult& check : verdicts) {
+    if (check.check != "output" || check.status != Status::skipped) continue;
+    check.status = Status::inconclusive;
+    check.message = "nothing gives its expected values";
+  }
+  verdicts.push_back({.check = "baseline", .status = Status::skipped, .message = reason});
+  return verdicts;
+}
+
 }  // namespace
 
 CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
     : options_(options), observer_(observer), files_(std::make_unique<CaseFiles>()) {
+  const int most_workers = affordable_workers(std::ssize(options.devices) + (options.baseline ? 1 : 0));
   const auto open = [&](DeviceAddress address) {
-    return std::make_unique<OpenDevice>(std::move(address), options.jobs, *files_,
+    return std::make_unique<OpenDevice>(std::move(address), options.jobs, most_workers, *files_,
                                         [&observer] { return observer.interrupted(); });
   };
   if (!options.repro.empty()) make_folder(options.repro);
@@ -74,8 +105,8 @@ const DeviceAddress& CaseRunner::address(std::size_t device) const { return devi
 const DeviceInfo& CaseRunner::info(std::size_t device) const { return devices_.at(device)->info(); }
 
 CaseData CaseRunner::data_of(const Case& spec, const OpenDevice& tested) const {
-  return {tested.recorded(spec),
-          baseline_ ? baseline_->recorded(spec) : StoredGroup(),
+  return {tested.recorded(spec, FileUse::device),
+          baseline_ ? baseline_->recorded(spec, FileUse::expected_values) : StoredGroup(),
           {files_->reference_of(spec, !spec.skip.on(tested.address().name)), spec.reference}};
 }
 
@@ -99,45 +130,56 @@ void CaseRunner::validate_recordings(const Case& spec) const {
     const auto is_recording = [](const OpenDevice* one) { return one && one->address().kind == DeviceKind::recording; };
     if (!(is_recording(opened.get()) || is_recording(baseline_.get()))) continue;
     if (!needs_device(spec) || spec.skip.on(opened->address().name)) continue;
-    const CaseData data = data_of(spec, *opened);
-    accepted_inputs(spec, data, data.seed(options_.seed));
+    memory_.fits([&] {
+      const CaseData data = data_of(spec, *opened);
+      accepted_inputs(spec, data, data.seed(options_.seed));
+    });
   }
 }
 
 CaseResult CaseRunner::judge(const Case& spec, std::size_t device, std::optional<double> timeout) const {
-  const OpenDevice& opened = *devices_.at(device);
   CaseResult result = blank_result(spec, device);
-  if (spec.skip.on(result.device)) {
-    conclude(result, std::nullopt, options_.strict);
-    return result;
+  const bool is_skipped = spec.skip.on(result.device).has_value();
+  if (!is_skipped &&
+      !memory_.fits([&] { run_checks_of(spec, *devices_.at(device), timeout.value_or(options_.timeout), result); })) {
+    result.checks = {MemoryShortage::verdict_on(spec)};
   }
+  conclude(result, is_skipped ? std::nullopt : spec.xfail.on(result.device), options_.strict);
+  return result;
+}
+
+void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const {
   const CaseData data = data_of(spec, opened);
   const std::uint64_t seed = data.seed(options_.seed);
+  if (seed != options_.seed) has_met_other_seed_ = true;
+  result.checks.clear();
   if (spec.expect) result.checks.push_back(check_expectation(spec, data, seed));
+  if (!needs_device(spec)) return;
   const bool baseline_lacks = baseline_ && baseline_->lacks(data.baseline);
-  if (needs_device(spec) && (opened.lacks(data.tested) || baseline_lacks)) {
+  if (opened.lacks(data.tested) || baseline_lacks) {
     result.message = (baseline_lacks ? *baseline_ : opened).address().target + " has no recording of this case";
-  } else if (needs_device(spec)) {
-    Tensors inputs = accepted_inputs(spec, data, seed);
-    const double seconds = timeout.value_or(options_.timeout);
-    // Always in this order, so that no two cases wait for each other.
-    const DeviceLease tested = opened.lease(data.tested, inputs, seconds);
-    const DeviceLease baseline = baseline_ ? baseline_->lease(data.baseline, inputs, seconds) : DeviceLease();
-    const Stopwatch watch;
-    Trial trial(spec, std::move(inputs), {tested.named, baseline.named, data.reference.get(), options_.bound, seed});
-    if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
-    std::ranges::move(run_checks(trial), std::back_inserter(result.checks));
-    result.seconds = watch.seconds();
+    return;
   }
-  conclude(result, spec.xfail.on(result.device), options_.strict);
-  return result;
+  Tensors inputs = accepted_inputs(spec, data, seed);
+  // Always in this order, so that no two cases wait for each other.
+  const DeviceLease tested = opened.lease(data.tested, inputs, timeout);
+  DeviceLease lease = baseline_ ? baseline_->lease(data.baseline, inputs, timeout) : DeviceLease();
+  std::optional<BaselineDevice> baseline;
+  if (baseline_) lease.named.device = &baseline.emplace(*lease.device, lease.named.name);
+  const Stopwatch watch;
+  Trial trial(spec, std::move(inputs), {tested.named, lease.named, data.reference.get(), options_.bound, seed});
+  if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
+  std::ranges::move(baseline ? run_checks_with_baseline(trial, *baseline) : run_checks(trial),
+                    std::back_inserter(result.checks));
+  result.seconds = watch.seconds();
 }
 
 std::optional<std::string> CaseRunner::refusal_of(const Case& spec, std::size_t device) const {
   const OpenDevice& opened = baseline_ ? *baseline_ : *devices_.at(device);
   const Tensors inputs = inputs_of(spec);
   try {
-    opened.lease(opened.recorded(spec), inputs, options_.timeout).named.device->run(spec.graph, inputs);
+    opened.lease(opened.recorded(spec, FileUse::expected_values), inputs, options_.timeout)
+        .named.device->run(spec.graph, inputs);
   } catch (const DeviceFailure& failure) {
     if (failure.fault == Fault::exception) return failure.what();
   }
@@ -146,13 +188,22 @@ std::optional<std::string> CaseRunner::refusal_of(const Case& spec, std::size_t 
 
 CaseResult CaseRunner::record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
                               std::optional<StoredCase>& stored) const {
-  const OpenDevice& opened = *devices_.at(device);
   CaseResult result = blank_result(spec, device);
   if (spec.skip.on(result.device)) return result;
-  const CaseData data{.tested = opened.recorded(spec), .reference = {given, spec.reference}};
+  if (!memory_.fits([&] { record_into(spec, *devices_.at(device), given, stored, result); })) {
+    stored.reset();
+    result.checks = {MemoryShortage::verdict_on(spec)};
+  }
+  conclude(result, std::nullopt, false);
+  return result;
+}
+
+void CaseRunner::record_into(const Case& spec, const OpenDevice& opened, const std::optional<StoredCase>& given,
+                             std::optional<StoredCase>& stored, CaseResult& result) const {
+  const CaseData data{.tested = opened.recorded(spec, FileUse::device), .reference = {given, spec.reference}};
   if (!needs_device(spec) || opened.lacks(data.tested)) {
     result.message = needs_device(spec) ? "it is not in the recording" : "it runs no kernel, so it has no results";
-    return result;
+    return;
   }
   const std::uint64_t seed = data.seed(options_.seed);
   Tensors inputs = accepted_inputs(spec, data, seed);
@@ -162,14 +213,17 @@ CaseResult CaseRunner::record(const Case& spec, std::size_t device, const std::o
   stored = record_trial(trial);
   stored->device = opened.info().description;
   stored->suite = spec.suite;
+  add_provenance(*stored, spec, data.tested.stored ? data.tested.get() : data.reference.get());
   result.seconds = watch.seconds();
   if (!stored->outputs.empty()) result.checks.push_back({.check = "output", .message = "recorded, and not judged"});
   for (const StoredFailure& failure : stored->failures) result.checks.push_back(verdict_of(failure));
-  conclude(result, std::nullopt, false);
-  return result;
 }
 
 void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
+  memory_.fits([&] { result.repro = repro_of(spec, device).string(); });
+}
+
+std::filesystem::path CaseRunner::repro_of(const Case& spec, std::size_t device) const {
   const CaseData data = data_of(spec, *devices_.at(device));
   const std::uint64_t seed = data.seed(options_.seed);
   std::optional<StoredCase> stored;
@@ -186,7 +240,7 @@ void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& r
     *stored = {{}, stored->outputs, stored->cotangents, stored->grads, stored->hessians, {}, seed};
     for (std::size_t i = 0; i < inputs.size(); ++i) stored->inputs.push_back({spec.inputs[i].name, inputs[i]});
   }
-  result.repro = write_repro_files(spec, address(device).name, stored, options_).string();
+  return write_repro_files(spec, address(device).name, stored, options_);
 }
 
 std::vector<std::string> CaseRunner::rerun_words(const std::filesystem::path& spec, const std::string& id,
@@ -224,8 +278,26 @@ Report CaseRunner::empty_report(std::string command) const {
   Report report{.command = std::move(command), .seed = options_.seed, .strict = options_.strict};
   for (const std::unique_ptr<OpenDevice>& opened : devices_) {
     report.devices.push_back({opened->address().name, opened->info().description, opened->address().is_built_in()});
+    if (options_.is_shard)
+      report.made_with.emplace_back("the kernels of " + opened->address().name, kernels_digest(*opened));
   }
+  if (!options_.is_shard) return report;
+  const std::optional<Bound>& bound = options_.bound;
+  report.made_with.emplace_back("--baseline", baseline_ ? kernels_digest(*baseline_) : "none");
+  report.made_with.emplace_back("--rtol and --atol", bound ? fmt::format("{}, {}", bound->rtol, bound->atol) : "none");
   return report;
+}
+
+void CaseRunner::add_notes(Report& report) const {
+  for (const std::unique_ptr<OpenDevice>& opened : devices_) {
+    for (std::string& note : device_notes(*opened, baseline_.get(), report)) {
+      if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(std::move(note));
+    }
+  }
+  if (has_met_other_seed_ && options_.seed != RunOptions().seed) {
+    report.notes.emplace_back(
+        "--seed does not apply to recorded cases, which keep their inputs; `opvet record --force` makes others");
+  }
 }
 
 }  // namespace opvet

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 
 #include "device/address.hpp"
+#include "run/memory_shortage.hpp"
 #include "run/options.hpp"
 
 namespace opvet {
@@ -56,9 +58,15 @@ class CaseRunner {
 
   // With the seed, strictness and devices, and no results.
   Report empty_report(std::string command) const;
+  // For a report that has its results.
+  void add_notes(Report& report) const;
 
  private:
   CaseData data_of(const Case& spec, const OpenDevice& tested) const;
+  void run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const;
+  void record_into(const Case& spec, const OpenDevice& opened, const std::optional<StoredCase>& given,
+                   std::optional<StoredCase>& stored, CaseResult& result) const;
+  std::filesystem::path repro_of(const Case& spec, std::size_t device) const;
   CaseResult blank_result(const Case& spec, std::size_t device) const;
 
   RunOptions options_;
@@ -66,6 +74,8 @@ class CaseRunner {
   std::vector<std::unique_ptr<OpenDevice>> devices_;
   std::unique_ptr<OpenDevice> baseline_;
   std::unique_ptr<CaseFiles> files_;
+  mutable MemoryShortage memory_;
+  mutable std::atomic<bool> has_met_other_seed_ = false;
 };
 
 }  // namespace opvet

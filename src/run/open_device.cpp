@@ -1,5 +1,7 @@
 #include "run/open_device.hpp"
 
+#include <algorithm>
+
 #include "base/thread_pool.hpp"
 #include "check/recording/recording.hpp"
 
@@ -13,19 +15,20 @@ int default_jobs(DeviceKind kind) {
 
 }  // namespace
 
-OpenDevice::OpenDevice(DeviceAddress address, std::optional<int> jobs, CaseFiles& files,
+OpenDevice::OpenDevice(DeviceAddress address, std::optional<int> jobs, int most_workers, CaseFiles& files,
                        std::function<bool()> interrupted)
     : address_(std::move(address)), jobs_at_once_(jobs.value_or(default_jobs(address_.kind))), files_(files) {
   if (address_.kind == DeviceKind::recording) {
     files.open(address_.target);
-    recording_info_.description = "results recorded in " + address_.target;
+    recording_info_ = {.description = "results recorded in " + address_.target, .files = {address_.target}};
   } else {
-    pool_ = std::make_unique<WorkerPool>(address_, jobs_at_once_, std::move(interrupted));
+    pool_ = std::make_unique<WorkerPool>(address_, std::min(jobs_at_once_, most_workers), std::move(interrupted));
   }
 }
 
-StoredGroup OpenDevice::recorded(const Case& spec) const {
-  return pool_ || spec.rejection ? StoredGroup() : StoredGroup{files_.read(address_.target, spec), address_.target};
+StoredGroup OpenDevice::recorded(const Case& spec, FileUse use) const {
+  return pool_ || spec.rejection ? StoredGroup()
+                                 : StoredGroup{files_.read(address_.target, spec, use), address_.target};
 }
 
 DeviceLease OpenDevice::lease(const StoredGroup& recorded, const Tensors& inputs, double timeout) const {

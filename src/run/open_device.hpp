@@ -17,7 +17,8 @@ struct DeviceLease {
 class OpenDevice {
  public:
   // Throws InputError where it is not available.
-  OpenDevice(DeviceAddress address, std::optional<int> jobs, CaseFiles& files, std::function<bool()> interrupted);
+  OpenDevice(DeviceAddress address, std::optional<int> jobs, int most_workers, CaseFiles& files,
+             std::function<bool()> interrupted);
 
   const DeviceAddress& address() const { return address_; }
   const DeviceInfo& info() const { return pool_ ? pool_->info() : recording_info_; }
@@ -25,7 +26,7 @@ class OpenDevice {
   int jobs_at_once() const { return jobs_at_once_; }
 
   // Empty but for a recording that has the case.
-  StoredGroup recorded(const Case& spec) const;
+  StoredGroup recorded(const Case& spec, FileUse use) const;
   bool lacks(const StoredGroup& recorded) const { return !pool_ && !recorded.stored; }
 
   // Waits for a free worker.

@@ -18,6 +18,7 @@ struct RunOptions {
   double timeout = 60;      // seconds of a device's time for one case
   bool strict = false;
   std::optional<Bound> bound;   // from --rtol and --atol
+  bool is_shard = false;        // its report then says what it was made with
   std::filesystem::path repro;  // a folder; empty for none
 };
 

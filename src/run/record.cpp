@@ -37,6 +37,7 @@ struct Destination {
   std::unique_ptr<CaseFile> earlier;
   std::set<std::string> suites;
   std::size_t written = 0;
+  std::size_t kept = 0;  // cases with inputs that the user stored
 };
 
 class Recording {
@@ -55,7 +56,9 @@ class Recording {
       }
       const bool is_reference =
           !cases[i].reference.empty() && link_target(cases[i].reference) == link_target(destination.path);
-      given_[i] = is_reference ? kept_of(earlier, cases[i]) : files.reference_of(cases[i], false);
+      if (!is_reference) given_[i] = files.reference_of(cases[i], false);
+      if (is_reference && earlier) given_[i] = kept_when_replaced(*earlier, cases[i]);
+      destination.kept += is_reference && earlier && !given_[i]->inputs.empty() ? 1 : 0;
       const CaseData data{.reference = {given_[i], cases[i].reference}};
       accepted_inputs(cases[i], data, data.seed(run.seed));
     }
@@ -85,6 +88,9 @@ class Recording {
       destination.writer.commit();
       report.notes.push_back(fmt::format("recorded {} case{} in {}", destination.written,
                                          destination.written == 1 ? "" : "s", destination.path.string()));
+      if (destination.kept > 0)
+        report.notes.back() +=
+            fmt::format("; {} of them kept inputs that the file had and the spec does not generate", destination.kept);
     }
     return report;
   }
@@ -109,23 +115,6 @@ class Recording {
                                    spec.spec.string(), target.string()));
     }
     std::filesystem::create_directories(target.parent_path(), ignored);
-  }
-
-  // A case that is replaced keeps the stored inputs and cotangents that still fit its spec.
-  static std::optional<StoredCase> kept_of(const std::optional<StoredCase>& earlier, const Case& spec) {
-    if (!earlier) return std::nullopt;
-    StoredCase kept;
-    for (const InputRecipe& recipe : spec.inputs) {
-      const Tensor input = find_tensor(earlier->inputs, recipe.name);
-      if (input && misfit_of(input, recipe).empty()) kept.inputs.push_back({recipe.name, input});
-    }
-    for (const ValueId result : spec.graph.results) {
-      const auto& [name, type] = spec.graph.values[result];
-      const Tensor cotangent = find_tensor(earlier->cotangents, name);
-      const bool fits = type ? same_shape(cotangent.shape(), type->shape) : kept.inputs.size() == spec.inputs.size();
-      if (cotangent && fits) kept.cotangents.push_back({name, cotangent});
-    }
-    return kept;
   }
 
   const std::vector<Case>& cases_;

@@ -14,12 +14,16 @@ namespace {
 void validate_on(const std::vector<Case>& cases, const std::vector<std::string>& devices, const RunOptions& options,
                  const Observer& observer) {
   CaseFiles files;
+  MemoryShortage memory;
   const auto validate = [&](std::size_t number) {
     const Case& spec = cases[number];
     const auto skips = [&](const std::string& device) { return spec.skip.on(device).has_value(); };
     if (devices.empty() ? spec.skip.everywhere.has_value() : std::ranges::all_of(devices, skips)) return;
-    const CaseData data{.reference = {files.reference_of(spec, true), spec.reference}};
-    if (needs_device(spec)) accepted_inputs(spec, data, data.seed(options.seed));
+    // A case that is too large says so when it is judged.
+    memory.fits([&] {
+      const CaseData data{.reference = {files.reference_of(spec, true), spec.reference}};
+      if (needs_device(spec)) accepted_inputs(spec, data, data.seed(options.seed));
+    });
   };
   parallel_for(cases.size(), thread_limit(), validate, [&] { return observer.interrupted(); });
 }
@@ -47,6 +51,7 @@ Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Obse
     if (!options.repro.empty() && !result.checks.empty()) runner.write_repro(spec, device, result);
     return result;
   });
+  runner.add_notes(report);
   return report;
 }
 

@@ -18,10 +18,11 @@ struct InputRecipe {
   std::string name;
   TensorType type;
   Layout layout = Layout::contiguous;
-  Fill fill;            // the spec's, or else the op's
-  Tensor values;        // from `values`, instead of `fill`
-  std::string file;     // from `file`, instead of `fill`: a resolved path
-  std::string dataset;  // within `file`; empty for .npy
+  Fill fill;                  // the spec's, or else the op's
+  bool names_source = false;  // the spec says where the values come from
+  Tensor values;              // from `values`, instead of `fill`
+  std::string file;           // from `file`, instead of `fill`: a resolved path
+  std::string dataset;        // within `file`; empty for .npy
 };
 
 // |actual − expected| ≤ atol + rtol·|expected|

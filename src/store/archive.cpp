@@ -65,6 +65,8 @@ class NpyArchive : public Archive {
         add_folder(member, fmt::format("{}/{}", prefix, name));
       } else if (::strcasecmp(member.extension().c_str(), ".npy") == 0) {
         add(member, fmt::format("{}/{}", prefix, member.stem().string()));
+      } else if (!name.starts_with('.')) {
+        other_files_.push_back(fmt::format("{}/{}", prefix, name));
       }
     }
     ancestors_.pop_back();

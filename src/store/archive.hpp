@@ -16,10 +16,13 @@ class Archive {
   // order.
   const std::vector<std::string>& paths() const { return paths_; }
   bool in_creation_order() const { return in_creation_order_; }
+  // The other files of a folder, as "/layer2/out.pt".
+  const std::vector<std::string>& other_files() const { return other_files_; }
   virtual std::unique_ptr<Dataset> open(const std::string& path) const = 0;
 
  protected:
   std::vector<std::string> paths_;
+  std::vector<std::string> other_files_;
   bool in_creation_order_ = false;
 };
 

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "store/case_layout.hpp"
@@ -13,12 +16,23 @@
 namespace opvet {
 namespace {
 
+// As bits, smaller integers are subnormal numbers or NaN.
+constexpr double kLeastHalfBits = 1024;
+
+NamedTensor read_named(std::string name, const Dataset& dataset) {
+  NamedTensor read{std::move(name), dataset.to_tensor()};
+  read.may_be_half_bits =
+      dataset.contents().description.ends_with("int16") &&
+      std::ranges::any_of(read.tensor.values(), [](double entry) { return std::fabs(entry) >= kLeastHalfBits; });
+  return read;
+}
+
 NamedTensors read_part(const hdf5::Object& part) {
   if (!part.is_group()) throw InputError(part.place() + ": is a dataset; it must be a group with one dataset a tensor");
   NamedTensors tensors;
   hdf5::walk(part, [&](const hdf5::Object& parent, const std::vector<std::string>& names) {
-    tensors.push_back({hdf5::unescape_name(fmt::format("{}", fmt::join(names, "/"))),
-                       hdf5::open_dataset(parent.child(names.back()))->to_tensor()});
+    tensors.push_back(read_named(hdf5::unescape_name(fmt::format("{}", fmt::join(names, "/"))),
+                                 *hdf5::open_dataset(parent.child(names.back()))));
   });
   return tensors;
 }
@@ -35,6 +49,8 @@ void read_attributes(const hdf5::Object& group, StoredCase& stored) {
   stored.seed = group.number_attribute(hdf5::kSeedAttribute);
   for (const std::string& device : group.text_attribute(hdf5::kDeviceAttribute)) stored.device = device;
   for (const std::string& suite : group.text_attribute(hdf5::kSuiteAttribute)) stored.suite = suite;
+  const std::vector<std::string> facts = group.text_attribute(hdf5::kMadeFromAttribute);
+  for (std::size_t i = 0; i + 1 < facts.size(); i += 2) stored.made_from[facts[i]] = facts[i + 1];
   const std::vector<std::string> texts = group.text_attribute(hdf5::kFailuresAttribute);
   if (texts.size() % 3 != 0) {
     throw InputError(fmt::format("{}: attribute {} needs three columns", group.place(), hdf5::kFailuresAttribute));
@@ -76,13 +92,21 @@ std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::st
   return stored;
 }
 
-Tensor read_tensor(const std::filesystem::path& path, const std::string& dataset) {
+NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset) {
   if (dataset.empty() && InputFile(path).head(4) == "\x89HDF") {
     throw InputError(fmt::format("{0}: is an HDF5 file, so name a dataset in it, as {0}:/x", path.string()));
   }
-  if (dataset.empty()) return open_npy(path)->to_tensor();
+  if (dataset.empty()) return read_named(path.string(), *open_npy(path));
   const auto held = hdf5::lock();
-  return hdf5::open_dataset(hdf5::Object::open_file(path), dataset)->to_tensor();
+  return read_named(path.string() + ":" + dataset, *hdf5::open_dataset(hdf5::Object::open_file(path), dataset));
+}
+
+void refuse_half_bits(const NamedTensor& stored, DType wanted, const std::string& place) {
+  if (!stored.may_be_half_bits || !is_half(wanted)) return;
+  throw InputError(
+      fmt::format("{0}: holds 16-bit integers, which may be the raw bits of {1} or its values. Save bits with "
+                  ".view({2}{1}), and values with .astype(\"float32\")",
+                  place, name_of(wanted), wanted == DType::bfloat16 ? "ml_dtypes." : "numpy."));
 }
 
 }  // namespace opvet

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,7 @@ struct StoredCase {
   std::string device;  // its description
   std::vector<StoredFailure> failures;
   std::string suite;
+  std::map<std::string, std::string> made_from;  // see run/provenance.hpp; empty in other files
 };
 
 class CaseFile {
@@ -65,7 +67,10 @@ class CaseFileWriter {
   std::unique_ptr<State> state_;
 };
 
-// One dataset of an HDF5 file, or a .npy file where `dataset` is empty.
-Tensor read_tensor(const std::filesystem::path& path, const std::string& dataset);
+// One dataset of an HDF5 file, or a .npy file where `dataset` is empty. It is named for messages.
+NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset);
+
+// Throws where a stored tensor is to be of a half type, and it is not clear whether it holds values or their bits.
+void refuse_half_bits(const NamedTensor& stored, DType wanted, const std::string& place);
 
 }  // namespace opvet

@@ -126,13 +126,17 @@ class CaseEditor {
       // An empty inputs/ still marks the group as a case.
       if (tensors.empty() && part.tensors != &StoredCase::inputs) continue;
       const Object folder = create_group(group, part.name);
-      for (const auto& [name, tensor] : tensors) {
-        if (tensor) write_tensor(folder, part.nests ? nested_path(name, tensors) : hdf5::escape_name(name), tensor);
+      for (const NamedTensor& one : tensors) {
+        if (one.tensor)
+          write_tensor(folder, part.nests ? nested_path(one.name, tensors) : hdf5::escape_name(one.name), one.tensor);
       }
     }
     if (stored.seed) group.set_attribute(hdf5::kSeedAttribute, *stored.seed);
     if (!stored.device.empty()) group.set_attribute(hdf5::kDeviceAttribute, {stored.device}, {});
     if (!stored.suite.empty()) group.set_attribute(hdf5::kSuiteAttribute, {stored.suite}, {});
+    std::vector<std::string> facts;
+    for (const auto& [name, value] : stored.made_from) facts.insert(facts.end(), {name, value});
+    if (!facts.empty()) group.set_attribute(hdf5::kMadeFromAttribute, facts, {stored.made_from.size(), 2});
     std::vector<std::string> texts;
     for (const auto& [stage, fault, message] : stored.failures) texts.insert(texts.end(), {stage, fault, message});
     if (!texts.empty()) group.set_attribute(hdf5::kFailuresAttribute, texts, {stored.failures.size(), 3});

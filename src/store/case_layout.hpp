@@ -24,7 +24,8 @@ inline constexpr std::array<CasePart, 6> kCaseParts{{{"inputs", &StoredCase::inp
 inline constexpr const char* kSeedAttribute = "opvet_seed";
 inline constexpr const char* kDeviceAttribute = "opvet_device";
 inline constexpr const char* kSuiteAttribute = "opvet_suite";
-inline constexpr const char* kFailuresAttribute = "opvet_failures";  // rows of stage, fault and message
+inline constexpr const char* kMadeFromAttribute = "opvet_made_from";  // rows of name and value
+inline constexpr const char* kFailuresAttribute = "opvet_failures";   // rows of stage, fault and message
 
 // A link's name cannot be "." or hold "/" or a zero. These become %2E, %2F and %00, and a "%" that would read as
 // one of them becomes %25.

@@ -65,6 +65,7 @@ using Tensors = std::vector<Tensor>;
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+  bool may_be_half_bits = false;  // from a file: 16-bit integers that would make sense as a half type's bits
 };
 
 using NamedTensors = std::vector<NamedTensor>;

@@ -106,6 +106,7 @@ const RegisterOp kCrossEntropy(Op{
     .rule = cross_entropy_rule,
     .parallel_axes = [](const Signature& s,
                         std::size_t /*input*/) { return leading_axes(s.attrs.text("reduction") == "none" ? 1 : 0); },
+    .is_loss = true,
 });
 
 }  // namespace

@@ -98,15 +98,6 @@ const std::map<ValueId, Tensor>& Trial::signs() {
   return signs_;
 }
 
-Tensors Trial::run_baseline(const Computation& computation) const {
-  try {
-    return setting.baseline.device->run(computation.graph, computation.inputs);
-  } catch (const DeviceFailure& failure) {
-    throw DeviceFailure(failure.fault == Fault::unsupported ? Fault::unsupported : Fault::exception,
-                        fmt::format("the baseline {}: {}", setting.baseline.name, failure.what()));
-  }
-}
-
 Tensors Trial::aligned(Tensors expected, const Tensors& actual) const {
   const auto is_alike = [](const Tensor& a, const Tensor& b) { return a && b && a.shape() == b.shape(); };
   if (!freedom || !std::ranges::equal(expected, actual, is_alike)) return expected;

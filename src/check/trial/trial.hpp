@@ -61,8 +61,9 @@ class Trial {
   const std::map<ValueId, Tensor>& signs();
 
   Tensors run(const Computation& computation) const { return device().run(computation.graph, computation.inputs); }
-  // A failure of the baseline is never the tested kernel's: it is unsupported, or an exception that names the baseline.
-  Tensors run_baseline(const Computation& computation) const;
+  Tensors run_baseline(const Computation& computation) const {
+    return setting.baseline.device->run(computation.graph, computation.inputs);
+  }
 
   // Brings float64 `expected` as near to float64 `actual` as their freedom allows.
   Tensors aligned(Tensors expected, const Tensors& actual) const;

@@ -35,8 +35,11 @@ int explore_command(const Arguments& arguments) {
   options.shard = arguments.shard;
   if (options.shard) options.shard->selection = exploration_digest(given, options);
   return outcome.follow([&](Observer& observer) {
-    Report report = explore(given, arguments.run, options, observer);
+    RunOptions run = arguments.run;
+    run.is_shard = options.shard.has_value();
+    Report report = explore(given, run, options, observer);
     report.shard = options.shard;
+    if (options.shard) report.made_with.push_back(specs_digest(given));
     if (!arguments.edition && options.edition < kLatestEdition) {
       report.notes.push_back(fmt::format(
           "These are the cases of edition {}, as in the known failures. Edition {} finds more: make that report anew.",

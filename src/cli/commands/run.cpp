@@ -10,7 +10,9 @@
 namespace opvet {
 namespace {
 
-Report run_shard(std::vector<Case> cases, Shard shard, const RunOptions& options, Observer& observer) {
+Report run_shard(std::vector<Case> cases, Shard shard, RunOptions options, Observer& observer) {
+  options.is_shard = true;
+  const Facts::value_type specs = specs_digest(cases);
   std::vector<std::string> ids(cases.size());
   for (std::size_t i = 0; i < cases.size(); ++i) ids[i] = cases[i].full_id();
   const std::vector<bool> chosen = in_shard(ids, shard);
@@ -25,6 +27,7 @@ Report run_shard(std::vector<Case> cases, Shard shard, const RunOptions& options
   for (CaseResult& result : report.results) result.place = places.at(result.suite + "/" + result.id);
   shard.selection = selection_digest(ids);
   report.shard = shard;
+  report.made_with.push_back(specs);
   return report;
 }
 

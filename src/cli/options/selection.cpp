@@ -44,7 +44,7 @@ void warn_of_idle_filters(const std::vector<Case>& cases, const Selection& selec
 }
 
 TensorType type_in_file(const std::filesystem::path& path, const std::string& dataset) {
-  return read_tensor(path, dataset).type();
+  return read_tensor(path, dataset).tensor.type();
 }
 
 }  // namespace

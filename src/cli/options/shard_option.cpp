@@ -108,4 +108,11 @@ std::string selection_digest(const std::vector<std::string>& names) {
   return fmt::format("{:016x}", sum);
 }
 
+Facts::value_type specs_digest(const std::vector<Case>& cases) {
+  std::vector<std::string> texts;
+  texts.reserve(cases.size());
+  for (const Case& one : cases) texts.push_back(one.full_id() + one.json);
+  return {"the specs", selection_digest(texts)};
+}
+
 }  // namespace opvet

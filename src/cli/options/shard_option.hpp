@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "result/result.hpp"
+#include "spec/case.hpp"
 
 namespace opvet {
 
@@ -15,5 +16,8 @@ std::string with_shard(std::string path, const std::optional<Shard>& shard);
 
 // For `Shard::selection`. The order of the names does not matter.
 std::string selection_digest(const std::vector<std::string>& names);
+
+// Of what the specs say of these cases, as an item of Report::made_with.
+Facts::value_type specs_digest(const std::vector<Case>& cases);
 
 }  // namespace opvet

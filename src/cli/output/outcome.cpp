@@ -26,7 +26,8 @@ std::optional<Report> read_known(const Arguments& arguments) {
 // Why a report without a new failure is still no success; empty where it is one.
 std::string shortfall_of(const Report& report) {
   if (!report.complete) return "the results are incomplete";
-  if (report.results.empty()) return report.shard ? "" : "nothing was verified: there are no results";
+  if (report.shard && report.shard->count > 1) return "";  // only the merged report can tell
+  if (report.results.empty()) return "nothing was verified: there are no results";
   const std::vector<std::string> devices = unverified_devices(report);
   if (devices.empty()) return "";
   const bool only_expectations = std::ranges::any_of(report.results, [&](const CaseResult& result) {

@@ -29,11 +29,14 @@ namespace fs = std::filesystem;
 struct Writer {
   const char* option;
   std::string (*render)(const Report&, const Changes&);
+  const char* mark;  // near the start of each such report
 };
 
 const Writer& writer_of(Format format) {
-  static constexpr std::array<Writer, 4> kWriters{
-      {{"--json", to_json}, {"--junit", to_junit}, {"--html", to_html}, {"--markdown", to_markdown}}};
+  static constexpr std::array<Writer, 4> kWriters{{{"--json", to_json, R"("summary": {"passed":)"},
+                                                   {"--junit", to_junit, R"(<testsuites name="opvet")"},
+                                                   {"--html", to_html, "<title>opvet: "},
+                                                   {"--markdown", to_markdown, "## opvet: "}}};
   return kWriters.at(static_cast<std::size_t>(format));
 }
 
@@ -72,6 +75,15 @@ bool holds_a_spec(const fs::path& path) {
   }
 }
 
+bool holds_a_report(const fs::path& path, Format format) {
+  constexpr std::size_t kHeadBytes = 1024;
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return false;
+  std::string head(kHeadBytes, '\0');
+  std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
+  return head.find(writer_of(format).mark) != std::string::npos;
+}
+
 bool is_one_destination(const std::string& a, const std::string& b) {
   if (a == "-" || b == "-") return a == b;
   std::error_code ignored;
@@ -96,6 +108,23 @@ void prepare_path(const char* option, const fs::path& path, const std::set<fs::p
 }
 
 }  // namespace
+
+void set_earlier_reports_aside(const Arguments& arguments) {
+  for (const auto& [format, typed] : arguments.reports) {
+    const fs::path path = with_shard(typed, arguments.shard);
+    std::error_code error;
+    const auto is_path = [&](const fs::path& input) { return fs::equivalent(input, path, error); };
+    if (typed == "-" || typed.starts_with("/dev/") || is_path(arguments.known) ||
+        std::ranges::any_of(arguments.paths, is_path) || !holds_a_report(path, format))
+      continue;
+    const fs::path file = fs::canonical(path, error);
+    const fs::path aside = file.string() + ".stale";
+    fs::rename(file, aside, error);
+    complain(error ? fmt::format("{} is the report of an earlier run", path.string())
+                   : fmt::format("{} was the report of an earlier run, and is now {}", path.string(),
+                                 aside.filename().string()));
+  }
+}
 
 Report read_report(const fs::path& path) { return parse_report(contents_of(path), path.string()); }
 

@@ -10,6 +10,10 @@ namespace opvet {
 
 Report read_report(const std::filesystem::path& path);
 
+// For a command that ends without reports. Those that an earlier run left at its paths would look like its own, so
+// each is renamed to PATH.stale. It throws nothing.
+void set_earlier_reports_aside(const Arguments& arguments);
+
 // The files that --json, --junit, --html and --markdown name.
 class ReportFiles {
  public:

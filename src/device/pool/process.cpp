@@ -19,6 +19,7 @@
 #include <system_error>
 #include <thread>
 
+#include "base/process_limits.hpp"
 #include "device/wire/channel.hpp"
 
 namespace opvet {
@@ -120,6 +121,7 @@ Process::Process(const Launch& launch) : memory_(adopt(checked(memfd_create("opv
   arm_lifeline(lifeline.read.get(), pid_);
   const rlimit no_core{1, 1};  // unlike 0, this also stops a dump into a pipe
   prlimit(pid_, RLIMIT_CORE, &no_core, nullptr);
+  lift_memory_cap(pid_);
   socket_ = std::move(sockets.read);
   lifeline_ = std::move(lifeline.write);
   output_pipe_ = std::move(output.read);

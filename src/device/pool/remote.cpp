@@ -16,6 +16,7 @@ namespace {
 constexpr double kStartUpSeconds = 300;  // a kernel file may compile an extension as it is imported
 constexpr double kExitSeconds = 2;
 constexpr double kTracebackSeconds = 0.2;
+constexpr double kProgressSeconds = 0.1;  // how often the count of calls is read
 
 [[noreturn]] void refuse_device(const DeviceAddress& address, std::string_view reason) {
   throw InputError(fmt::format("device {} is not available: {}", address.target, reason));
@@ -25,18 +26,15 @@ Process start_process(const DeviceAddress& address) {
   try {
     return Process(launch_for(address.kind));
   } catch (const std::system_error& error) {
+    if (error.code() == std::errc::too_many_files_open) {
+      throw std::system_error(error.code(), "cannot start a worker; raise `ulimit -n`, or lower --jobs");
+    }
     const char* hint = runs_in_python(address.kind) ? "; OPVET_PYTHON names the interpreter" : "";
     refuse_device(address, fmt::format("{}{}", error.what(), hint));
   }
 }
 
 }  // namespace
-
-void require_time(Deadline deadline) {
-  if (monotonic_seconds() >= deadline.at) {
-    throw DeviceFailure(Fault::timeout, fmt::format("timed out: the case has used up its {:g} s", deadline.allowed));
-  }
-}
 
 RemoteWorker::RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std::function<bool()> cancelled)
     : in_python_(runs_in_python(address.kind)),
@@ -49,30 +47,31 @@ RemoteWorker::RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std
   request.put_text(address.target);
   put_dtype_table(request);
   try {
-    exchange(request, {monotonic_seconds() + kStartUpSeconds, kStartUpSeconds},
-             [this] { greeting_ = get_greeting(reader_); });
+    exchange(request, kStartUpSeconds, [this] { greeting_ = get_greeting(reader_); });
   } catch (const DeviceFailure& failure) {
     refuse_device(address, failure.what());
   }
   relay_ = &relay;
 }
 
-Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, Deadline deadline) {
+Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, double seconds) {
   MessageWriter request = start_request(RequestKind::run);
   request.put_text(graph);
   put_tensors(request, inputs);
   if (in_python_) put_placements(request, inputs);
   Tensors results;
-  exchange(request, deadline, [&] { results = get_tensors(reader_); });
+  exchange(request, seconds, [&] { results = get_tensors(reader_); });
   return results;
 }
 
 Differences RemoteWorker::differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
-                                      Deadline deadline) {
+                                      TimeLimits limits) {
   MessageWriter message = start_request(RequestKind::differences);
   put_difference_request(message, request, graph, directions);
   Differences differences;
-  exchange(message, deadline, [&] { differences = get_differences(reader_); });
+  process_.output().start(relay_);
+  take_reply(message.send(process_.socket()) ? await_differences(limits) : Process::Event::end, limits.call_seconds,
+             [&] { differences = get_differences(reader_); });
   return differences;
 }
 
@@ -92,11 +91,33 @@ MessageWriter RemoteWorker::start_request(RequestKind kind) const {
   return request;
 }
 
-void RemoteWorker::exchange(MessageWriter& request, Deadline deadline, const std::function<void()>& read_reply) {
-  require_time(deadline);
+void RemoteWorker::exchange(MessageWriter& request, double seconds, const std::function<void()>& read_reply) {
   process_.output().start(relay_);
-  const auto event = request.send(process_.socket()) ? process_.wait(deadline.at, cancelled_) : Process::Event::end;
-  if (event != Process::Event::message || !reader_.receive(process_.socket())) give_up(event, deadline);
+  take_reply(
+      request.send(process_.socket()) ? process_.wait(monotonic_seconds() + seconds, cancelled_) : Process::Event::end,
+      seconds, read_reply);
+}
+
+// The worker makes many calls for one request, and each call that begins has its own time.
+Process::Event RemoteWorker::await_differences(TimeLimits limits) {
+  std::uint64_t calls = calls_begun();
+  for (double deadline = monotonic_seconds() + limits.call_seconds;;) {
+    const Process::Event event = process_.wait(std::min(deadline, monotonic_seconds() + kProgressSeconds), cancelled_);
+    if (event != Process::Event::deadline) return event;
+    const double now = monotonic_seconds();
+    if (const std::uint64_t before = std::exchange(calls, calls_begun()); before == calls) {
+      if (now >= deadline) return event;
+    } else if (now >= limits.give_up_at) {
+      kill();
+      throw OutOfTime();
+    } else {
+      deadline = now + limits.call_seconds;
+    }
+  }
+}
+
+void RemoteWorker::take_reply(Process::Event event, double seconds, const std::function<void()>& read_reply) {
+  if (event != Process::Event::message || !reader_.receive(process_.socket())) give_up(event, seconds);
   process_.output().flush();
   try {
     if (const std::int64_t outcome = reader_.get_integer(); outcome != kSuccess) {
@@ -108,13 +129,15 @@ void RemoteWorker::exchange(MessageWriter& request, Deadline deadline, const std
     reader_.release();
   } catch (const DeviceFailure&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     process_.stop(0);
     throw DeviceFailure(Fault::crash, fmt::format("{} left a damaged reply: {}", running_kernel(), error.what()));
   }
 }
 
-void RemoteWorker::give_up(Process::Event event, Deadline deadline) {
+void RemoteWorker::give_up(Process::Event event, double seconds) {
   if (event == Process::Event::cancelled) {
     process_.stop(0);
     throw DeviceFailure(Fault::crash, "interrupted");
@@ -122,9 +145,14 @@ void RemoteWorker::give_up(Process::Event event, Deadline deadline) {
   const bool late = event == Process::Event::deadline;
   if (late) process_.signal(SIGUSR1);  // Python then prints where it is
   std::string end = process_.stop(late ? kTracebackSeconds : kExitSeconds);
-  if (late) end = fmt::format("timed out after {:g} s", deadline.allowed);
+  if (late) end = fmt::format("timed out after {:g} s", seconds);
   throw DeviceFailure(late ? Fault::timeout : Fault::crash,
                       fmt::format("{} {}{}", running_kernel(), end, process_.output().take_last_lines()));
+}
+
+std::uint64_t RemoteWorker::calls_begun() const {
+  std::uint64_t calls = 0;
+  return pread(process_.memory(), &calls, sizeof calls, kCallCountOffset) > 0 ? calls : 0;
 }
 
 std::string RemoteWorker::running_kernel() const {

@@ -9,36 +9,37 @@
 
 namespace opvet {
 
-struct Deadline {
-  double at = 0;       // in monotonic seconds
-  double allowed = 0;  // the whole limit, for messages
+struct TimeLimits {
+  double call_seconds = 0;        // a kernel that takes longer for one call has timed out
+  double give_up_at = kInfinity;  // in monotonic seconds: differences that go on beyond it throw OutOfTime
 };
-
-// Throws Fault::timeout where the deadline has passed.
-void require_time(Deadline deadline);
 
 // One worker, seen from opvet. Its calls throw DeviceFailure; after some, it is no longer usable.
 class RemoteWorker {
  public:
-  // Starts the process and loads the device. Throws InputError.
+  // Starts the process and loads the device. Throws InputError, or std::system_error for a lack of descriptors.
   RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std::function<bool()> cancelled);
 
   const Greeting& greeting() const { return greeting_; }
   bool is_usable() const { return !process_.has_ended(); }
 
   // `graph` is encoded.
-  Tensors run(const std::string& graph, const Tensors& inputs, Deadline deadline);
+  Tensors run(const std::string& graph, const Tensors& inputs, double seconds);
   Differences differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
-                          Deadline deadline);
+                          TimeLimits limits);
 
   // In two steps, so that several workers wind up at once. It lets users' code flush files and run exit handlers.
   void ask_to_close();
   void await_close();
+  void kill() { process_.stop(0); }
 
  private:
   MessageWriter start_request(RequestKind kind) const;
-  void exchange(MessageWriter& request, Deadline deadline, const std::function<void()>& read_reply);
-  [[noreturn]] void give_up(Process::Event event, Deadline deadline);
+  void exchange(MessageWriter& request, double seconds, const std::function<void()>& read_reply);
+  Process::Event await_differences(TimeLimits limits);
+  void take_reply(Process::Event event, double seconds, const std::function<void()>& read_reply);
+  [[noreturn]] void give_up(Process::Event event, double seconds);
+  std::uint64_t calls_begun() const;
   std::string running_kernel() const;
 
   bool in_python_;

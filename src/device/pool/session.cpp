@@ -1,25 +1,14 @@
-// A device for one case, which holds a worker of the pool and counts its time.
+// A device for one case, which holds a worker of the pool and limits its time.
+#include <algorithm>
+
 #include "device/pool/split.hpp"
 #include "device/pool/worker_pool.hpp"
 
 namespace opvet {
 namespace {
 
-// Takes the time of one call from what its session has left.
-class TimedCall {
- public:
-  TimedCall(double& seconds_left, double allowed)
-      : seconds_left_(seconds_left), deadline_{monotonic_seconds() + seconds_left, allowed} {}
-  TimedCall(const TimedCall&) = delete;
-  TimedCall& operator=(const TimedCall&) = delete;
-  ~TimedCall() { seconds_left_ = deadline_.at - monotonic_seconds(); }
-
-  Deadline deadline() const { return deadline_; }
-
- private:
-  double& seconds_left_;
-  Deadline deadline_;
-};
+// The time of a shorter call is mostly that of its round trip, which differences in the worker do not pay.
+constexpr double kLeastTellingCallSeconds = 0.002;
 
 class Session : public Device {
  public:
@@ -28,28 +17,40 @@ class Session : public Device {
 
   Tensors run(const Graph& graph, const Tensors& inputs) override {
     const std::string prepared = pool_.kernels().prepare(graph);
-    RemoteWorker& worker = ready_worker();
-    const TimedCall call(seconds_left_, timeout_);
-    return worker.run(prepared, inputs, call.deadline());
+    RemoteWorker& worker = lease_->worker();
+    const double start = monotonic_seconds();
+    Tensors results = worker.run(prepared, inputs, timeout_);
+    const double seconds = monotonic_seconds() - start;
+    fastest_call_ = std::min(fastest_call_.value_or(seconds), seconds);
+    return results;
   }
 
   Differences differences(const DifferenceRequest& request) override {
     const std::string prepared = pool_.kernels().prepare(request.graph);
-    RemoteWorker& worker = ready_worker();
-    const TimedCall call(seconds_left_, timeout_);
-    return split_differences(pool_, worker, request, prepared, call.deadline());
+    RemoteWorker& worker = lease_->worker();
+    if (!request.may_give_up) return split_differences(pool_, worker, request, prepared, {timeout_});
+    if (least_seconds_of(request) >= seconds_left_) throw OutOfTime();
+    const double give_up_at = monotonic_seconds() + std::exchange(seconds_left_, 0);
+    Differences differences = split_differences(pool_, worker, request, prepared, {timeout_, give_up_at});
+    seconds_left_ = give_up_at - monotonic_seconds();
+    return differences;
   }
 
+  void restart() override { lease_->worker().kill(); }
+
  private:
-  RemoteWorker& ready_worker() {
-    require_time({monotonic_seconds() + seconds_left_, timeout_});  // before a restart that would be in vain
-    return lease_->worker();
+  // 0 where nothing tells.
+  double least_seconds_of(const DifferenceRequest& request) const {
+    if (pool_.address().is_built_in() || fastest_call_.value_or(0) < kLeastTellingCallSeconds) return 0;
+    const auto calls = static_cast<double>(request.directions.size() * (request.extrapolate ? 4 : 2));
+    return calls * fastest_call_.value_or(0) / pool_.most_workers();
   }
 
   WorkerPool& pool_;
   std::unique_ptr<WorkerLease> lease_;
   double timeout_;
-  double seconds_left_;
+  double seconds_left_;  // for differences that may be given up
+  std::optional<double> fastest_call_;
 };
 
 }  // namespace

@@ -16,15 +16,18 @@ constexpr Index kLeastChunk = 4;              // each chunk also sends the input
 // One graph on one worker.
 class BoundWorker : public Device {
  public:
-  BoundWorker(RemoteWorker& worker, const std::string& graph, Deadline deadline)
-      : worker_(worker), graph_(graph), deadline_(deadline) {}
+  BoundWorker(RemoteWorker& worker, const std::string& graph, TimeLimits limits)
+      : worker_(worker), graph_(graph), limits_(limits) {}
 
-  Tensors run(const Graph& /*graph*/, const Tensors& inputs) override { return worker_.run(graph_, inputs, deadline_); }
+  Tensors run(const Graph& /*graph*/, const Tensors& inputs) override {
+    if (monotonic_seconds() >= limits_.give_up_at) throw OutOfTime();
+    return worker_.run(graph_, inputs, limits_.call_seconds);
+  }
 
  private:
   RemoteWorker& worker_;
   const std::string& graph_;
-  Deadline deadline_;
+  TimeLimits limits_;
 };
 
 // A low guess, until a chunk has been timed.
@@ -35,11 +38,11 @@ double guess_direction_seconds(const DifferenceRequest& request, bool in_python)
 
 class SharedRequest {
  public:
-  SharedRequest(WorkerPool& pool, const DifferenceRequest& request, const std::string& graph, Deadline deadline)
+  SharedRequest(WorkerPool& pool, const DifferenceRequest& request, const std::string& graph, TimeLimits limits)
       : pool_(pool),
         request_(request),
         graph_(graph),
-        deadline_(deadline),
+        limits_(limits),
         count_(std::ssize(request.directions)),
         direction_seconds_(guess_direction_seconds(request, runs_in_python(pool.address().kind))) {}
 
@@ -67,8 +70,8 @@ class SharedRequest {
   };
 
   Differences evaluate(RemoteWorker& worker, Directions directions) const {
-    if (!runs_in_python(pool_.address().kind)) return worker.differences(graph_, request_, directions, deadline_);
-    BoundWorker device(worker, graph_, deadline_);
+    if (!runs_in_python(pool_.address().kind)) return worker.differences(graph_, request_, directions, limits_);
+    BoundWorker device(worker, graph_, limits_);
     if (std::ssize(directions) == count_) return differences_by_loop(device, request_);
     return differences_by_loop(device, {.graph = request_.graph,
                                         .inputs = request_.inputs,
@@ -136,7 +139,7 @@ class SharedRequest {
         if (chunk.size == 0) return;
         work_on(worker, chunk);
       }
-    } catch (const DeviceFailure&) {
+    } catch (const std::exception&) {
       start_failed_ = true;  // the others do its share
     }
   }
@@ -144,7 +147,7 @@ class SharedRequest {
   WorkerPool& pool_;
   const DifferenceRequest& request_;
   const std::string& graph_;
-  Deadline deadline_;
+  TimeLimits limits_;
   Index count_;
   Differences differences_;
   std::atomic<int> helping_ = 0;
@@ -160,8 +163,8 @@ class SharedRequest {
 }  // namespace
 
 Differences split_differences(WorkerPool& pool, RemoteWorker& own, const DifferenceRequest& request,
-                              const std::string& graph, Deadline deadline) {
-  return SharedRequest(pool, request, graph, deadline).run(own);
+                              const std::string& graph, TimeLimits limits) {
+  return SharedRequest(pool, request, graph, limits).run(own);
 }
 
 }  // namespace opvet

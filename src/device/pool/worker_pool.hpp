@@ -39,8 +39,9 @@ class WorkerPool {
   ~WorkerPool();
 
   // The device for one case; safe to call from any thread. It holds one worker, and waits for one if all are held.
-  // A large `differences` also borrows idle ones, with the same result. `timeout` bounds the seconds of all its calls
-  // together, start-up not counted. After a crash, its next call gets a fresh worker. It must end before the pool.
+  // A large `differences` also borrows idle ones, with the same result. `timeout` bounds the seconds of each call of a
+  // kernel, and of all differences together that may be given up. After a crash, its next call gets a fresh worker. It
+  // must end before the pool.
   std::unique_ptr<Device> session(double timeout);
 
   const DeviceAddress& address() const { return address_; }

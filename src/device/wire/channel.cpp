@@ -41,6 +41,12 @@ void MessageWriter::put_text(std::string_view text) {
 void MessageWriter::spill(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t count = pwrite(memory_, bytes.data(), bytes.size(), kKernelNameBytes + spilled_);
+    if (count < 0 && errno == EFBIG) {
+      throw std::runtime_error(
+          "the tensors reach the worker through a file in memory, and are over the limit on the size of files; raise "
+          "it with `ulimit -f`");
+    }
+    if (count < 0 && (errno == ENOMEM || errno == ENOSPC)) throw std::bad_alloc();
     if (count < 0) throw std::system_error(errno, std::generic_category(), "cannot write to shared memory");
     spilled_ += count;
     bytes = bytes.subspan(count);

@@ -17,8 +17,10 @@ inline constexpr int kWorkerSocket = 3;
 inline constexpr int kWorkerMemory = 4;
 inline constexpr int kWorkerLifeline = 5;
 
-// The shared memory begins with the name of the running kernel, which outlasts a crash.
+// The shared memory begins with the name of the running kernel, which outlasts a crash. The last eight of those bytes
+// count the calls that have begun, so that opvet can tell many calls from one that hangs.
 inline constexpr std::size_t kKernelNameBytes = 256;
+inline constexpr std::size_t kCallCountOffset = kKernelNameBytes - 8;
 
 class MessageWriter {
  public:

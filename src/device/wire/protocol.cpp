@@ -138,6 +138,7 @@ void put_roles(MessageWriter& writer, const Graph& graph, const Node& node) {
   const Roles roles = roles_of(graph, node);
   writer.put_text(roles.kernel);
   writer.put_integer(roles.in_catalogue ? 1 : 0);
+  writer.put_integer(op_of(node) != nullptr && op_of(node)->is_loss ? 1 : 0);
   put_texts(writer, roles.inputs);
   put_texts(writer, roles.outputs);
   Shape without_gradient;
@@ -168,16 +169,22 @@ void put_greeting(MessageWriter& writer, const Greeting& greeting) {
     out.put_text(kernel.name);
     out.put_integer(kernel.dtypes ? 1 : 0);
     if (kernel.dtypes) put_texts(out, *kernel.dtypes);
+    out.put_text(kernel.imported_from);
   });
+  put_texts(writer, greeting.files);
 }
 
 Greeting get_greeting(MessageReader& reader) {
-  const auto get_kernel = [](MessageReader& in) {
+  const auto get_texts = [](MessageReader& in) {
+    return get_list(in, [](MessageReader& list) { return list.get_text(); });
+  };
+  const auto get_kernel = [&](MessageReader& in) {
     KernelOffer kernel{in.get_text()};
-    if (in.get_integer() != 0) kernel.dtypes = get_list(in, [](MessageReader& list) { return list.get_text(); });
+    if (in.get_integer() != 0) kernel.dtypes = get_texts(in);
+    kernel.imported_from = in.get_text();
     return kernel;
   };
-  return {reader.get_text(), reader.get_integer() != 0, get_list(reader, get_kernel)};
+  return {reader.get_text(), reader.get_integer() != 0, get_list(reader, get_kernel), get_texts(reader)};
 }
 
 void put_tensors(MessageWriter& writer, const Tensors& tensors) { put_list(writer, std::span(tensors), put_tensor); }

@@ -25,12 +25,14 @@ inline constexpr std::int64_t kSuccess = -1;
 struct KernelOffer {
   std::string name;
   std::optional<std::vector<std::string>> dtypes;  // as their author spelled them; none for all
+  std::string imported_from;                       // a module; empty for a kernel that the file defines
 };
 
 struct Greeting {
   std::string description;
   bool has_autograd = false;
   std::vector<KernelOffer> kernels;
+  std::vector<std::string> files;  // the modules of its own folder that a kernel file has imported
 };
 
 // For a worker that is not built with the table.

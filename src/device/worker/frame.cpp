@@ -51,7 +51,10 @@ struct AttrFiller {
 
 void note_running_kernel(std::string_view name) {
   char* memory = kernel_name_memory();
-  memory[name.copy(memory, kKernelNameBytes - 1)] = '\0';
+  memory[name.copy(memory, kCallCountOffset - 1)] = '\0';
+  static std::uint64_t calls = 0;
+  ++calls;
+  std::memcpy(memory + kCallCountOffset, &calls, sizeof calls);
 }
 
 std::string_view running_kernel() { return kernel_name_memory(); }

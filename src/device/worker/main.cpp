@@ -24,6 +24,14 @@ Greeting oracle_greeting() {
   return greeting;
 }
 
+class CountedOracle : public OracleDevice {
+ public:
+  Tensors run(const Graph& graph, const Tensors& inputs) override {
+    note_running_kernel("");
+    return OracleDevice::run(graph, inputs);
+  }
+};
+
 const OpvetPlugin* load_cuda_module(int ordinal) {
   const std::filesystem::path file =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("libopvet_cuda.so");
@@ -59,7 +67,7 @@ class Server {
  private:
   Greeting open(DeviceKind kind, const std::string& target) {
     if (kind == DeviceKind::reference) {
-      device_ = std::make_unique<OracleDevice>();
+      device_ = std::make_unique<CountedOracle>();
       return oracle_greeting();
     }
     if (kind == DeviceKind::plugin) {
@@ -114,6 +122,7 @@ int serve() {
       return 2;
     }
   }
+  std::signal(SIGXFSZ, SIG_IGN);             // a write past the limit then fails, and says why
   std::setvbuf(stdout, nullptr, _IONBF, 0);  // what a kernel printed before it crashed is kept
   // Repeated runs free and allocate the same buffers; keeping them saves a page fault for every page.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -41,6 +41,11 @@ Finding investigate(const Failure& failure, const DeviceRunner& runner) {
   Prober prober(runner, result);
   const Shrunk shrunk = shrink(failure.explored, prober);
   if (prober.confirm(shrunk.smallest)) {
+    for (CheckResult check : result.checks) {
+      check.map = {};
+      check.histogram.clear();
+      if (is_failure(check.status)) result.as_found.push_back(std::move(check));
+    }
     result.checks = prober.result_of(shrunk.smallest).checks;
     finding.smallest = shrunk.smallest;
     prober.renew();

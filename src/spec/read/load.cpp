@@ -34,9 +34,12 @@ std::string read_spec_text(const fs::path& path) {
 // Hidden files and folders are passed over: editors and operating systems keep JSON of their own there.
 std::vector<fs::path> specs_below(const fs::path& folder) {
   std::vector<fs::path> files;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
+  std::set<fs::path> entered{fs::canonical(folder)};  // links may make a cycle
+  for (auto entry = fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink);
+       entry != fs::end(entry); ++entry) {
     const fs::path& path = entry->path();
-    if (path.filename().native().starts_with('.')) {
+    if (path.filename().native().starts_with('.') ||
+        (entry->is_directory() && !entered.insert(fs::canonical(path)).second)) {
       entry.disable_recursion_pending();
     } else if ((path.extension() == ".json" || path.extension() == ".JSON") && !entry->is_directory() &&
                !entry->is_other()) {

@@ -131,6 +131,7 @@ DeclaredInput declare_input(const Field& field, const SpecContext& context) {
 
 InputRecipe complete_input(const DeclaredInput& input, const std::optional<Needs>& needs) {
   InputRecipe recipe = input.recipe;
+  recipe.names_source = input.source.has_value();
   const TensorType& type = input.recipe.type;
   if (!input.source) {
     recipe.fill = default_fill(input, type, needs);

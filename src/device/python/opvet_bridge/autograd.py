@@ -77,10 +77,13 @@ class AutogradRun:
         for place in node.without_gradient:
             if arguments[place] is not None:
                 arguments[place] = framework.detach(arguments[place])
+        originals = {}
         for kernel in (node.kernel, f"{node.kernel}_grad"):
             for place in file.mutated_inputs(kernel, node.input_names):
                 if place < len(arguments) and arguments[place] is not None:
+                    originals[place] = arguments[place]
                     arguments[place] = framework.copy(arguments[place])
+        histories = {place: framework.history_of(arguments[place]) for place in originals}
 
         results = self.caller.call(self.graph, node, arguments)
         for value, name in zip(node.inputs, node.input_names):
@@ -92,6 +95,13 @@ class AutogradRun:
                 Fault.UNSUPPORTED,
                 f"{node.kernel} has no gradient: its result is not connected to autograd, and there is no {node.op}_grad",
             )
+        for place, history in histories.items():
+            if framework.misses_write(originals[place], arguments[place], history, results):
+                raise Failure(
+                    Fault.UNSUPPORTED,
+                    f"{node.kernel} has no gradient: it writes {node.input_names[place]} where autograd does not see it, "
+                    f"and there is no {node.op}_grad",
+                )
         return [self.in_declared_shape(value, result) for value, result in zip(node.outputs, results)]
 
     def in_declared_shape(self, value: int, tensor: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .failure import Failure, Fault, explain, summary
+from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written
 from .kernel_file import KernelFile
@@ -18,6 +19,13 @@ class Caller:
         self.file = file
         self.framework = file.framework
         self.note_running = note_running
+        self.is_dtype_declared = False
+
+    def begin(self, graph: Graph) -> None:
+        """Comes before each run. DTYPES promises a forward and a backward, and no higher derivative."""
+        kernels = [node.kernel for node in graph.nodes if node.kernel]
+        self.is_dtype_declared = len(graph.gradient_steps) < 2 and all(map(self.file.dtypes_of, kernels))
+        self.framework.begin(graph)
 
     def attempt(self, subject: str, function: Callable[..., Any], /, *arguments: Any, **attrs: Any) -> Any:
         """Runs code that is not ours, and turns whatever it raises into a Failure."""
@@ -36,7 +44,14 @@ class Caller:
             self.framework.finish()
         except Exception:  # noqa: BLE001
             return Failure(Fault.CRASH, explain(subject, error))
-        if isinstance(error, NotImplementedError) or any(words in str(error) for words in self.framework.lacks):
+
+        def says(phrases: tuple[str, ...]) -> bool:
+            return any(words in str(error) for words in phrases)
+
+        if isinstance(error, MemoryError) or says(self.framework.lacks_memory):
+            return Failure(Fault.CRASH, explain(subject, error))  # what the worker holds would starve later cases too
+        breaks_promise = self.is_dtype_declared and says(self.framework.lacks_dtype)
+        if not breaks_promise and (isinstance(error, NotImplementedError) or says(self.framework.lacks)):
             reason = self.framework.plain_reason(str(error).strip().partition("\n")[0])
             return Failure(Fault.UNSUPPORTED, f"{subject}: {reason or summary(error)}")
         return Failure(Fault.EXCEPTION, explain(subject, error) + self.file.hint)
@@ -80,6 +95,8 @@ class Caller:
                 node, name, result, graph.types[value] or graph.types[graph.inputs[0]] if graph.inputs else None
             )
             dtype, shape = name_of(result.dtype), result.shape
+        if declared and node.is_loss and dtype == "float32" and declared.dtype in ("float16", "bfloat16"):
+            result, dtype = self.rounded(result, TensorType(declared.dtype, shape)), declared.dtype
         if declared is None and dtype not in DTYPES:
             raise malformed(node, f"returned {name} in dtype {dtype}; opvet has {', '.join(DTYPES)}")
         if declared and dtype != declared.dtype:
@@ -87,6 +104,12 @@ class Caller:
         if declared and not same_shape(shape, declared.shape):
             raise malformed(node, f"returned {name} in shape {list(shape)}, not {list(declared.shape)}")
         return result
+
+    def rounded(self, result: Any, kind: TensorType) -> Any:
+        if isinstance(self.framework, Autograd) and self.framework.owns(result):
+            return self.framework.convert(result, kind)
+        with np.errstate(over="ignore"):
+            return result.astype(numpy_dtype(kind.dtype))
 
     def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None) -> Tensor:
         """A copy: the result may be a view of an input, or a buffer that the kernel will use again."""

@@ -31,6 +31,7 @@ class Node:
 
     kernel: str = ""
     in_catalogue: bool = False
+    is_loss: bool = False
     input_names: list[str] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
     without_gradient: Ids = ()  # places among the inputs

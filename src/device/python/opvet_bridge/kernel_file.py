@@ -13,6 +13,7 @@ from typing import Any
 from .failure import Failure, Fault, explain, summary
 from .frameworks import NAMES, load_framework
 from .frameworks.base import Framework
+from .origins import imported_names, modules_beside
 
 LIBRARIES = {"ml_dtypes", *(name.partition(":")[0] for name in NAMES)}
 
@@ -77,6 +78,8 @@ class KernelFile:
         }
         self.is_adapter = module.__name__.startswith(f"{__package__}.")
         self.hint = "" if self.is_adapter else framework_hint(module)
+        self.imported_from = {} if self.is_adapter else imported_names(module)
+        self.own_modules = [] if self.is_adapter else modules_beside(module)
         self.dtypes = getattr(module, "DTYPES", None)
         mutates = getattr(module, "MUTATES", {})
         if not isinstance(mutates, dict):

@@ -10,7 +10,9 @@ import numpy as np
 
 from .channel import Reader, Writer
 from .failure import Failure, Fault
+from .frameworks.base import Autograd
 from .graph import Graph, Node, NodeKind
+from .kernel_file import KernelFile
 from .tensors import DTYPE_NAMES, DTYPES, DType, Placement, Tensor, TensorType, name_of, numpy_dtype, raw_bytes
 
 SUCCESS = -1
@@ -82,22 +84,26 @@ def decode_graph(encoded: bytes) -> Graph:
     for node in graph.nodes:
         node.kernel = reader.text()
         node.in_catalogue = bool(reader.integer())
+        node.is_loss = bool(reader.integer())
         node.input_names = reader.each(Reader.text)
         node.output_names = reader.each(Reader.text)
         node.without_gradient = reader.integers()
     return graph
 
 
-def greeting_reply(description: str, has_autograd: bool, kernels: dict[str, list[str] | None]) -> Writer:
+def greeting_reply(file: KernelFile) -> Writer:
     reply = Writer()
     reply.integers(SUCCESS)
-    reply.text(description)
-    reply.integers(has_autograd, len(kernels))
-    for name, dtypes in kernels.items():
+    reply.text(file.framework.description)
+    reply.integers(isinstance(file.framework, Autograd), len(file.functions))
+    for name in file.functions:
+        dtypes = file.dtypes_of(name)
         reply.text(name)
         reply.integers(dtypes is not None)
         if dtypes is not None:
             reply.texts(dtypes)
+        reply.text(file.imported_from.get(name, ""))
+    reply.texts(file.own_modules)
     return reply
 
 

@@ -1,5 +1,6 @@
 """The loop that answers opvet's requests."""
 
+import errno
 import faulthandler
 import os
 import signal
@@ -9,7 +10,6 @@ from .autograd import AutogradRun
 from .calls import Caller
 from .channel import Channel, Reader, Writer
 from .failure import Failure, Fault, explain
-from .frameworks.base import Autograd
 from .guards import poison_fresh_memory
 from .kernel_file import KernelFile
 from .protocol import (
@@ -46,14 +46,13 @@ class Server:
         if file.framework.has_uninitialised_arrays:
             poison_fresh_memory()
         self.caller = Caller(file, self.channel.note_running_kernel)
-        kernels = {name: file.dtypes_of(name) for name in file.functions}
-        return greeting_reply(file.framework.description, isinstance(file.framework, Autograd), kernels)
+        return greeting_reply(file)
 
     def run(self, request: Reader) -> Writer:
         assert self.caller
         graph = decode_graph(request.blob())
         inputs = read_inputs(request)
-        self.caller.framework.begin(graph)
+        self.caller.begin(graph)
         if graph.gradient_steps:
             return results_reply(AutogradRun(self.caller, graph).run(inputs))
         return results_reply(run_stepwise(self.caller, graph, inputs))
@@ -67,6 +66,28 @@ class Server:
         except Exception as error:  # noqa: BLE001
             return failure_reply(Failure(Fault.CRASH, explain("the worker", error)))
 
+    def answer_next(self) -> bool:
+        """False once opvet has asked the worker to close."""
+        try:
+            request = self.channel.receive()
+            if request is None:
+                os.killpg(
+                    0, signal.SIGKILL
+                )  # opvet is gone. Leaving first would cut the lifeline of a kernel's children
+            elif (kind := request.integer()) != RequestKind.CLOSE:
+                self.channel.send(self.reply_to(kind, request))
+                return True
+        except MemoryError:
+            self.channel.send(failure_reply(Failure(Fault.CRASH, "the worker ran out of memory")))
+            return True
+        except OSError as error:
+            if error.errno != errno.EFBIG:
+                raise
+            message = "the results are over the limit on the size of files; raise it with `ulimit -f`"
+            self.channel.send(failure_reply(Failure(Fault.EXCEPTION, message)))
+            return True
+        return False
+
 
 def serve() -> None:
     # The bridge's folder leaves the path, so that it hides none of the user's modules.
@@ -75,9 +96,5 @@ def serve() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     report_crashes()
     server = Server()
-    while request := server.channel.receive():
-        kind = request.integer()
-        if kind == RequestKind.CLOSE:
-            return
-        server.channel.send(server.reply_to(kind, request))
-    os.killpg(0, signal.SIGKILL)  # opvet is gone. Leaving first would cut the lifeline of a kernel's children
+    while server.answer_next():
+        pass

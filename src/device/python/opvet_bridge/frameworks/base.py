@@ -16,8 +16,10 @@ class Framework:
     """NumPy, and what each other framework changes of it."""
 
     description = f"NumPy {np.__version__}, {PYTHON}"
-    # Parts of the messages by which it says that it has no such kernel or derivative.
+    # Parts of the messages by which it says that it has no such kernel or derivative, no kernel for a dtype, or no memory.
     lacks: tuple[str, ...] = ()
+    lacks_dtype: tuple[str, ...] = ()
+    lacks_memory: tuple[str, ...] = ()
     has_uninitialised_arrays = True
 
     def plain_reason(self, reason: str) -> str:
@@ -60,6 +62,16 @@ class Autograd(Framework, abc.ABC):
     def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
         """Whether an argument is being differentiated by, and yet no result is connected to any."""
         return False
+
+    def misses_write(self, before: Any, after: Any, history: Any, results: list[Any]) -> bool:
+        """Whether a kernel changed its copy `after` of `before` unseen, so that autograd describes another function.
+
+        `history` is what `history_of` gave for the copy before the call.
+        """
+        return False
+
+    def history_of(self, tensor: Any) -> Any:
+        return None
 
     @abc.abstractmethod
     def detach(self, tensor: Any) -> Any: ...

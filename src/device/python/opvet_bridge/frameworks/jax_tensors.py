@@ -24,6 +24,8 @@ class Tensors(Autograd):
         "Linearization failed",
         "was called on traced array",
     )
+    lacks_dtype = ("Unsupported dtype",)
+    lacks_memory = ("RESOURCE_EXHAUSTED",)
     has_uninitialised_arrays = False
 
     def __init__(self, device: str) -> None:

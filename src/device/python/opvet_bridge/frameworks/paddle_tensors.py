@@ -12,6 +12,8 @@ from .base import PYTHON, Tape
 
 class Tensors(Tape):
     lacks = ("is not registered", "doesn't have any grad op", "(Unimplemented)")
+    lacks_dtype = (") of kernel `",)
+    lacks_memory = ("ResourceExhausted",)
 
     def __init__(self, device: str) -> None:
         paddle.set_device(device)

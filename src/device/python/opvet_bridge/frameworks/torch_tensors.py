@@ -1,3 +1,5 @@
+import os
+import sys
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,24 +11,17 @@ from ..graph import Graph
 from ..guards import BAND_BYTES, FRESH_BYTE, GuardedBuffer
 from ..tensors import TensorType, name_of, numpy_dtype
 from .base import PYTHON, Tape
+from .torch_tape import is_own_backward, nodes_behind, refusing_first_order
 
 
-def once_differentiable_in(values: list[torch.Tensor]) -> str | None:
-    """The name of such a backward on the tape. Asked to differentiate it again, autograd silently answers zero."""
-    pending: list[Any] = [value.grad_fn for value in values]
-    seen = set()
-    while pending:
-        node = pending.pop()
-        if node is None or node in seen:
-            continue
-        seen.add(node)
-        backward = getattr(getattr(node, "_forward_cls", None), "backward", None)
-        while backward is not None and hasattr(backward, "__wrapped__"):
-            if backward.__code__.co_filename == torch.autograd.function.__file__:
-                return backward.__qualname__
-            backward = backward.__wrapped__
-        pending.extend(following for following, _ in node.next_functions)
-    return None
+def forbid_eager_fallback() -> None:
+    """After a few recompiles, or one that fails, torch.compile may run the plain function in place of the kernel."""
+    if dynamo := sys.modules.get("torch._dynamo"):
+        limits = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit", "accumulated_cache_size_limit")
+        settings = {**dict.fromkeys(limits, sys.maxsize), "fail_on_recompile_limit_hit": True, "suppress_errors": False}
+        for name, value in settings.items():
+            if hasattr(dynamo.config, name):  # the names differ between versions
+                setattr(dynamo.config, name, value)
 
 
 class Tensors(Tape):
@@ -38,10 +33,14 @@ class Tensors(Tape):
         "no autograd formula was registered",
         "Can't call numpy() on Tensor that requires grad",
     )
+    lacks_dtype = ("not implemented for '", "Low precision dtypes not supported")
+    lacks_memory = ("out of memory", "can't allocate memory", "not enough memory")
 
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
         self.description = f"PyTorch {torch.__version__}, {PYTHON}"
+        if "1" in (os.environ.get("TORCHDYNAMO_DISABLE"), os.environ.get("TORCH_COMPILE_DISABLE")):
+            self.description += ", with torch.compile switched off by the environment"
         if device == "cuda":
             if not torch.cuda.is_available():
                 raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} sees no GPU")
@@ -50,6 +49,7 @@ class Tensors(Tape):
 
     def begin(self, graph: Graph) -> None:
         torch.set_grad_enabled(True)
+        forbid_eager_fallback()
 
     def poison_free_memory(self) -> None:
         """PyTorch hands out blocks that it has kept, and they often hold the right result of an earlier call."""
@@ -108,6 +108,14 @@ class Tensors(Tape):
     def is_tracked(self, tensor: torch.Tensor) -> bool:
         return tensor.requires_grad
 
+    def history_of(self, tensor: torch.Tensor) -> Any:
+        return tensor.grad_fn
+
+    def misses_write(self, before: torch.Tensor, after: torch.Tensor, history: Any, results: list[Any]) -> bool:
+        nodes = nodes_behind(results, history)
+        is_read = after.grad_fn is history and history in nodes
+        return is_read and not any(map(is_own_backward, nodes)) and not torch.equal(before, after)
+
     def convert(self, tensor: torch.Tensor, kind: TensorType) -> torch.Tensor:
         return tensor.to(getattr(torch, kind.dtype)).reshape(kind.shape)
 
@@ -115,8 +123,10 @@ class Tensors(Tape):
         return torch.zeros_like(tensor)
 
     def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
-        if again and (backward := once_differentiable_in(values)):
-            raise NotImplementedError(f"{backward} is marked once_differentiable")
+        nodes = list(filter(is_own_backward, nodes_behind(values))) if again else []
+        if nodes:
+            cotangents = [one if one.requires_grad else one.detach().requires_grad_() for one in cotangents]
         self.poison_free_memory()
-        # A compiled backward refuses to keep its graph, so the last step does not ask for that.
-        return list(torch.autograd.grad(values, wrt, cotangents, create_graph=again, allow_unused=True))
+        with refusing_first_order(nodes):
+            # A compiled backward refuses to keep its graph, so the last step does not ask for that.
+            return list(torch.autograd.grad(values, wrt, cotangents, create_graph=again, allow_unused=True))

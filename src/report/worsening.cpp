@@ -1,0 +1,88 @@
+#include "report/worsening.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace opvet {
+namespace {
+
+// Another machine or order of summing changes an error by a small factor, and other inputs by a large one.
+constexpr double kGrowthOnSameInputs = 10;
+constexpr double kGrowthOnOtherInputs = 1000;
+// A later opvet may allow less, which raises every ratio. So the error itself must have grown by this much too.
+constexpr double kLeastGrowthOfError = 3;
+
+const std::vector<CheckResult>& checks_as_found(const CaseResult& result) {
+  return result.as_found.empty() ? result.checks : result.as_found;
+}
+
+// A guard's message begins with its kind, as "relu wrote" or "stale: a".
+std::string_view kind_of_guard(const CheckResult& check) {
+  if (check.check != "guard") return {};
+  return std::string_view(check.message).substr(0, check.message.find(' ', check.message.find(' ') + 1));
+}
+
+std::string subject_of_check(const CheckResult& check) {
+  return check.tensor.empty() ? check.check : check.check + " " + check.tensor;
+}
+
+// An infinity or a NaN on either side.
+bool has_non_finite_error(const CheckResult& check) {
+  return std::ranges::any_of(check.worst,
+                             [](const Mismatch& entry) { return !std::isfinite(entry.actual - entry.expected); });
+}
+
+bool is_far_larger(const CheckResult& earlier, const CheckResult& now, double growth) {
+  if (earlier.worst.empty() || now.worst.empty()) return false;
+  const Mismatch& before = earlier.worst[0];
+  const Mismatch& after = now.worst[0];
+  const double absolute = std::fabs((after.actual - after.expected) / (before.actual - before.expected));
+  if (before.allowed == 0 || after.allowed == 0) return absolute > growth;
+  const double relative = absolute * std::fabs(before.expected / after.expected);
+  return absolute * before.allowed / after.allowed > growth && std::fmax(absolute, relative) > kLeastGrowthOfError;
+}
+
+std::string worsening_of_check(const CheckResult& earlier, const CheckResult& now, double growth) {
+  if (has_non_finite_error(now) && !has_non_finite_error(earlier)) return "is off by NaN or infinity, and was not";
+  if (is_far_larger(earlier, now, growth)) return "is much further off than it was";
+  const bool has_spread = earlier.mismatches > 0 && earlier.source == now.source &&
+                          static_cast<double>(now.mismatches) > growth * static_cast<double>(earlier.mismatches);
+  return has_spread ? fmt::format("is wrong in {} entries, and was in {}", now.mismatches, earlier.mismatches) : "";
+}
+
+}  // namespace
+
+std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool has_same_inputs) {
+  // A report from before `as_found` holds only the checks of the shrunk case, which share just their first failure.
+  const bool is_only_shrunk = !earlier.smallest.empty() && earlier.as_found.empty();
+  if (is_only_shrunk && earlier.smallest != now.smallest) {
+    const auto first_failure = [](const CaseResult& result) {
+      const auto check = std::ranges::find(result.checks, result.status, &CheckResult::status);
+      return check == result.checks.end() ? "" : subject_of_check(*check);
+    };
+    return first_failure(earlier) == first_failure(now) ? "" : first_failure(now) + " fails, and did not";
+  }
+  const std::vector<CheckResult>& before = checks_as_found(earlier);
+  const std::vector<CheckResult>& after = is_only_shrunk ? now.checks : checks_as_found(now);
+  // Under --strict a case also fails for checks without a verdict.
+  const bool fails_for_gaps = std::ranges::none_of(after, is_failure, &CheckResult::status);
+  for (const CheckResult& check : after) {
+    if (fails_for_gaps ? check.status == Status::passed : !is_failure(check.status)) continue;
+    const auto same = std::ranges::find_if(before, [&](const CheckResult& other) {
+      return other.check == check.check && other.tensor == check.tensor && other.status == check.status &&
+             kind_of_guard(other) == kind_of_guard(check);
+    });
+    if (same == before.end()) {
+      return fmt::format("{} {}", subject_of_check(check),
+                         fails_for_gaps ? "has no verdict, and had one" : "fails in a way that it did not");
+    }
+    const std::string worse =
+        worsening_of_check(*same, check, has_same_inputs ? kGrowthOnSameInputs : kGrowthOnOtherInputs);
+    if (!worse.empty()) return subject_of_check(check) + " " + worse;
+  }
+  return "";
+}
+
+}  // namespace opvet

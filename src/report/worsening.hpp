@@ -1,0 +1,11 @@
+#pragma once
+
+#include "result/result.hpp"
+
+namespace opvet {
+
+// What a failure has that the earlier failure of the same case had not, in words; empty where there is nothing.
+// Without `has_same_inputs`, the sizes of errors vary by chance, and only a vast growth counts.
+std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool has_same_inputs);
+
+}  // namespace opvet

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <shared_mutex>
+
+#include "check/verdict/verdict.hpp"
+#include "spec/case.hpp"
+
+namespace opvet {
+
+// Lets a lack of memory cost only the case that is too large. Safe from any thread.
+class MemoryShortage {
+ public:
+  // Does the work, and where memory runs out, does it once more while no other work runs. False if that fails too.
+  bool fits(const std::function<void()>& work);
+
+  static CheckResult verdict_on(const Case& spec);
+
+ private:
+  std::shared_mutex running_;
+};
+
+}  // namespace opvet
