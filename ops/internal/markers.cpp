@@ -20,9 +20,9 @@ Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> 
 
 const Op::Oracle kStoredOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
-  round_to_storage(call, call.signature.float_dtype());
+  round_to_storage(call, call.signature.float_dtype(), !call.attrs().flag("if_it_fits"));
 });
-const RegisterOp kStored(marker("_stored", {}, {}, kStoredOracle));
+const RegisterOp kStored(marker("_stored", {}, {flag_attr("if_it_fits")}, kStoredOracle));
 
 const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());

@@ -42,7 +42,7 @@ Var peak(Var x, const Shape& axes) {
 }
 
 Var log_sum_exp(Var shifted, const Shape& axes) {
-  return stored(emit("_log_of_sum", {shifted, stored(total(exp(shifted), axes))}, {{"axes", axes}}));
+  return stored(emit("_log_of_sum", {shifted, stored_if_it_fits(total(exp(shifted), axes))}, {{"axes", axes}}));
 }
 
 Var reduced_loss(Var terms, const Attrs& attrs) {

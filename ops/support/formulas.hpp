@@ -48,6 +48,8 @@ Var gaps(Var x);
 // These only shape the tolerance; a device sees x.
 // A kernel may keep this value in the half type of its inputs.
 inline Var stored(Var x) { return is_half(x.dtype()) ? emit("_stored", {x}) : x; }
+// Likewise, but not where it would overflow, as a sum over a long row does though the op's result fits.
+inline Var stored_if_it_fits(Var x) { return is_half(x.dtype()) ? emit("_stored", {x}, {{"if_it_fits", true}}) : x; }
 // x may be off by this many roundings of `scale`.
 inline Var jittered(Var x, Var scale, double roundings) {
   return emit("_jitter", {x, scale}, {{"roundings", roundings}});

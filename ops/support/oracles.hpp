@@ -58,18 +58,28 @@ void round_output(OracleCall<Real>& call, Scale scale) {
   }
 }
 
-// In the exact pass, sets the amplitudes for an output that is kept in `dtype`.
+// For an output that is kept in `dtype`: applies the ends of its range, and in the exact pass sets the amplitudes.
+// Without `may_overflow`, a kernel has no right to keep a value there that does not fit.
 template <class Real>
-void round_to_storage(OracleCall<Real>& call, DType dtype) {
+void round_to_storage(OracleCall<Real>& call, DType dtype, bool may_overflow = true) {
+  const RangeOutcome outcome = call.arithmetic.outcome;
+  const bool may_flush = may_flush_subnormals(dtype);
+  if (outcome != RangeOutcome::any) {
+    RangeLimits limits = range_limits(dtype, outcome, may_flush);
+    if (!may_overflow) limits.largest = kInfinity;
+    for (Real& entry : call.out[0]) entry = limits.applied_to(entry);
+  }
   if (call.pass != Pass::exact) return;
   const Real unit = unit_roundoff(dtype);
-  const Real largest = largest_finite(dtype);
-  const bool may_flush = may_flush_subnormals(dtype);
-  const Real tiny = least_normal(dtype) * (may_flush ? 1 : unit);  // the largest error of an underflow
+  const Real largest = may_overflow && outcome == RangeOutcome::any ? largest_finite(dtype) : kInfinity;
+  const bool flushes = may_flush && outcome == RangeOutcome::any;
+  const Real tiny = outcome == RangeOutcome::kept
+                        ? 0
+                        : least_normal(dtype) * (flushes ? 1 : unit);  // the largest error of an underflow
   call.amplitude().resize(call.out[0].size());
   for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
     const Real size = std::fabs(call.out[0][i]);
-    const Real underflow = size < tiny ? size : (may_flush ? 0 : tiny);
+    const Real underflow = size < tiny ? size : (flushes ? 0 : tiny);
     if (std::isfinite(size)) call.amplitude()[i] = size > largest ? Real(kNaN) : std::max(unit * size, underflow) / 2;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "check/gradient/gradient.hpp"
 #include "check/guards/repeat_guards.hpp"
+#include "check/guards/stale_guards.hpp"
 #include "check/hessian/higher_order.hpp"
 #include "check/output/output.hpp"
 #include "check/output/properties.hpp"
@@ -20,12 +21,10 @@ struct Stage {
 
 Verdicts check_forward_guards(Trial& trial) {
   const Verdicts verdicts = check_repeatable(trial, trial.forward(), trial.outputs());
-  return verdicts.empty() ? check_not_stale(trial) : verdicts;
+  return verdicts.empty() ? check_forward_not_stale(trial) : verdicts;
 }
 
-bool any_failed(const Verdicts& verdicts) {
-  return std::ranges::any_of(verdicts, [](const CheckResult& verdict) { return is_failure(verdict.status); });
-}
+Verdicts check_last_call(Trial& trial) { return check_still_repeatable(trial, trial.forward(), trial.outputs()); }
 
 bool has_wrong_form(const CheckResult& verdict) { return is_failure(verdict.status) && verdict.mismatches == 0; }
 
@@ -69,18 +68,20 @@ Verdicts run_checks(Trial& trial) {
     if (!stage.is_wanted) continue;
     Verdicts verdicts = run_stage(trial, stage);
     const bool has_erred = std::ranges::count(verdicts, Status::error, &CheckResult::status) > 0;
-    if (trial.spec.op == "graph" && wrong_node.empty() && any_failed(verdicts) && !has_erred) {
+    if (trial.spec.op == "graph" && wrong_node.empty() && has_failure(verdicts) && !has_erred) {
       wrong_node = first_wrong_node(trial, stage.order);
     }
-    trial.has_wrong_output |= stage.order == 0 && any_failed(verdicts);
+    trial.has_wrong_output |= stage.order == 0 && has_failure(verdicts);
     const bool is_malformed = stage.name == "output" && std::ranges::any_of(verdicts, has_wrong_form);
     for (CheckResult& verdict : verdicts) {
       if (is_failure(verdict.status)) verdict.node = wrong_node;
       all.push_back(std::move(verdict));
     }
     if (has_erred || is_malformed) break;  // one crash or hang is enough, and no cotangent fits a wrong shape
-    if (checks.until_failure && any_failed(all)) break;
+    if (checks.until_failure && has_failure(all)) break;
   }
+  if (!has_failure(all))
+    std::ranges::move(run_stage(trial, {"guard", true, 0, check_last_call}), std::back_inserter(all));
   return all;
 }
 

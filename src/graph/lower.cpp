@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "graph/reverse.hpp"
 
@@ -67,6 +68,24 @@ Vars apply_rule(const Op& op, const Backward& backward) {
   auto next = present.begin();
   for (const Var input : backward.in) gradients.push_back(input ? *next++ : Var());
   return gradients;
+}
+
+// As written, and notes each sum that a rule makes only for its own arithmetic.
+ReverseRules rules_noting_sums(Graph& graph, std::set<ValueId>& inner_sums) {
+  ReverseRules rules = rules_as_written(graph);
+  rules.pull_back = [&graph, &inner_sums, apply = rules.pull_back](const Node& node, const Vars& cotangents) {
+    const std::size_t first = graph.nodes.size();
+    Vars gradients = apply(node, cotangents);
+    const std::span steps = std::span(graph.nodes).subspan(first);
+    for (const Node& sum : steps) {
+      const auto computes_with_it = [&](const Node& step) {
+        return op_of(step) != nullptr && !op_of(step)->exact && std::ranges::count(step.inputs, sum.outputs[0]) > 0;
+      };
+      if (sum.op == "sum" && std::ranges::any_of(steps, computes_with_it)) inner_sums.insert(sum.outputs[0]);
+    }
+    return gradients;
+  };
+  return rules;
 }
 
 // Runs a narrower node's rule in float64, from outputs that are computed again, so that none of its steps overflows.
@@ -165,13 +184,16 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph) {
 }
 
 Graph lower_to_oracles(const Graph& graph) {
-  const auto mark_stored = [](const Node& node, Var output) {
+  std::set<ValueId> inner_sums;
+  const auto rules = [&](Graph& target) { return rules_noting_sums(target, inner_sums); };
+  const auto mark_stored = [&](const Node& node, Var output) {
     const Op* op = op_of(node);
-    return op != nullptr && !op->exact && is_half(output.dtype()) ? emit("_stored", {output}) : output;
+    if (op == nullptr || op->exact || !is_half(output.dtype())) return output;
+    return emit("_stored", {output}, {{"if_it_fits", inner_sums.contains(node.outputs[0])}});
   };
   const bool has_constants = std::ranges::count(graph.nodes, NodeKind::constant, &Node::kind) > 0;
-  return rewritten(has_constants ? without_gradient_steps(with_stored_constants(graph), rules_as_written)
-                                 : without_gradient_steps(graph, rules_as_written),
+  return rewritten(has_constants ? without_gradient_steps(with_stored_constants(graph), rules)
+                                 : without_gradient_steps(graph, rules),
                    expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
 }
 

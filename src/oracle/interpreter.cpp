@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "graph/freedom.hpp"
 #include "graph/lower.hpp"
@@ -58,6 +59,14 @@ class WideOracle final : public Oracle {
   const Tensors& values() const override { return values_; }
   bool is_unrounded(std::size_t result) const override { return !slots_[graph_.results[result]].is_noisy; }
   double own_unit() const override { return std::numeric_limits<Real>::epsilon() / 2; }
+
+  bool has_unbounded_step() const override {
+    const auto has_nan = [](const std::vector<Real>& amplitudes) {
+      return std::ranges::any_of(amplitudes, [](Real amplitude) { return std::isnan(amplitude); });
+    };
+    return std::ranges::any_of(slots_, has_nan, &Slot::amplitude) ||
+           std::ranges::any_of(steps_, has_nan, &Step::inner_amplitude);
+  }
 
   void add_sample() override {
     ++samples_;
@@ -147,8 +156,9 @@ class WideOracle final : public Oracle {
     const Arithmetic arithmetic = model_.arithmetic(tensor.dtype());
     const double unit = !arithmetic.tf32 && arithmetic.unit > unit_roundoff(tensor.dtype()) ? arithmetic.unit : 0;
     for (std::size_t i = 0; i < slot.exact.size(); ++i) {
+      if (model_.outcome != RangeOutcome::any) slot.exact[i] = arithmetic.limits.applied_to(slot.exact[i]);
       const Real size = std::fabs(slot.exact[i]);
-      const Real amplitude = size < arithmetic.tiny ? size / 2 : unit * size / 2;
+      const Real amplitude = size < arithmetic.tiny && model_.outcome == RangeOutcome::any ? size / 2 : unit * size / 2;
       if (!(amplitude > 0) || std::isinf(size)) continue;
       slot.amplitude.resize(slot.exact.size());
       slot.amplitude[i] = amplitude;
@@ -180,9 +190,22 @@ class WideOracle final : public Oracle {
     } else {
       step.op->oracle.in_long_double(call);
     }
+    if (model_.outcome != RangeOutcome::any && !step.op->exact && is_read) apply_limits(step, call);
     if (!step.op->vectors.empty() && !(is_first && anchors[0].empty())) {
       negate_vectors(step.op->vectors, step.shapes, call.out,
                      opposed_vectors(step.op->vectors, step.shapes, call.out, anchors));
+    }
+  }
+
+  // A value that becomes zero or infinite is exactly that.
+  void apply_limits(const Step& step, OracleCall<Real>& call) const {
+    for (std::size_t output = 0; output < call.out.size(); ++output) {
+      if (!is_float(graph_.type_of(step.node->outputs[output]).dtype)) continue;
+      for (std::size_t i = 0; i < call.out[output].size(); ++i) {
+        const Real before = std::exchange(call.out[output][i], step.arithmetic.limits.applied_to(call.out[output][i]));
+        if (call.pass == Pass::exact && before != call.out[output][i] && !call.amplitude(output).empty())
+          call.amplitude(output)[i] = 0;
+      }
     }
   }
 

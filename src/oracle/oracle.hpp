@@ -34,6 +34,8 @@ class Oracle {
   virtual const Tensors& values() const = 0;
   // Nothing on the way to this result is rounded.
   virtual bool is_unrounded(std::size_t result) const = 0;
+  // Some step may overflow, or has no agreed value, so it may be anything that is not finite.
+  virtual bool has_unbounded_step() const = 0;
   // The unit roundoff of the oracle's own arithmetic.
   virtual double own_unit() const = 0;
 

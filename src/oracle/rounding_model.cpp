@@ -1,5 +1,7 @@
 #include "oracle/rounding_model.hpp"
 
+#include <algorithm>
+
 namespace opvet {
 
 Arithmetic RoundingModel::arithmetic(DType dtype) const {
@@ -7,7 +9,26 @@ Arithmetic RoundingModel::arithmetic(DType dtype) const {
   if (compute == Compute::float16) working = DType::float16;
   if (compute == Compute::bfloat16) working = DType::bfloat16;
   if (compute == Compute::tf32) working = DType::float32;
-  return {unit_roundoff(working), least_normal(working), largest_finite(working), compute == Compute::tf32, deviations};
+  Arithmetic arithmetic{unit_roundoff(working),
+                        least_normal(working),
+                        largest_finite(working),
+                        compute == Compute::tf32,
+                        deviations,
+                        outcome,
+                        range_limits(working, outcome, true)};
+  if (outcome == RangeOutcome::any) return arithmetic;
+  arithmetic.largest = std::numeric_limits<double>::infinity();
+  if (outcome != RangeOutcome::flushed) arithmetic.tiny *= outcome == RangeOutcome::kept ? 0 : 2 * arithmetic.unit;
+  return arithmetic;
+}
+
+RangeLimits range_limits(DType dtype, RangeOutcome outcome, bool may_flush) {
+  if (outcome == RangeOutcome::any || outcome == RangeOutcome::kept) return {};
+  const bool flushes = outcome == RangeOutcome::flushed && may_flush;
+  // Half of float64's least subnormal number is no double, so the least itself stands in for it.
+  const double half_of_least =
+      std::max(least_normal(dtype) * unit_roundoff(dtype), std::numeric_limits<double>::denorm_min());
+  return {flushes ? least_normal(dtype) : half_of_least, largest_finite(dtype)};
 }
 
 double RoundingModel::coarsest_unit(double native) const {

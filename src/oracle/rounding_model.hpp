@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <cmath>
+#include <limits>
 #include <string_view>
 
 #include "tensor/dtype.hpp"
@@ -12,13 +14,37 @@ enum class Compute : std::uint8_t { native, tf32, float16, bfloat16 };
 
 inline constexpr std::array<std::string_view, 4> kComputeNames{"native", "tf32", "float16", "bfloat16"};
 
+// What a kernel does with a value beyond either end of its type's normal range.
+enum class RangeOutcome : std::uint8_t {
+  any,      // noise covers small effects, and an entry that such a value decides is undecided
+  kept,     // it holds the value in a wider type
+  rounded,  // as IEEE 754 does: to an infinity, a subnormal number or zero
+  flushed,  // likewise, but subnormal numbers become zero, also among the inputs
+};
+
+// The ends of a type's range, as one outcome treats them.
+struct RangeLimits {
+  double vanishing = 0;  // a smaller value becomes zero
+  double largest = std::numeric_limits<double>::infinity();
+
+  template <class Real>
+  Real applied_to(Real value) const {
+    if (std::fabs(value) > largest) return value * std::numeric_limits<Real>::infinity();
+    return std::fabs(value) < vanishing ? value * 0 : value;
+  }
+};
+
+RangeLimits range_limits(DType dtype, RangeOutcome outcome, bool may_flush);
+
 // The arithmetic that a right kernel may use for one node.
 struct Arithmetic {
   double unit;        // c, the unit roundoff of the compute type
-  double tiny;        // its least normal number
-  double largest;     // its largest finite number
+  double tiny;        // the error of an underflow: its least normal number, unless `outcome` says otherwise
+  double largest;     // what is larger makes an entry undecided: its largest finite number, or likewise
   bool tf32;          // matrix products may round their operands to 11 bits
   double deviations;  // RoundingModel::deviations
+  RangeOutcome outcome = RangeOutcome::any;
+  RangeLimits limits;  // of the compute type
 };
 
 // How a right kernel may round. The oracle, the measured tolerance and the residual checks all read the case's model,
@@ -36,6 +62,7 @@ struct RoundingModel {
   double result_roundings = 4;
   // The largest residual ratio of a decomposition. LAPACK's own tests stop at 30 to 60.
   double residual_limit = 50;
+  RangeOutcome outcome = RangeOutcome::any;
 
   bool is_native() const { return compute == Compute::native; }
   // For a node that works on values of `dtype`.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/compare/range_outcomes.hpp"
 #include "check/verdict/tally.hpp"
 
 namespace opvet {
@@ -22,8 +23,7 @@ Tensor with_overflows(const Tensor& actual, const Tensor& expected, const Tensor
   Tensor patched = expected.clone();
   for (std::size_t i = 0; i < got.size(); ++i) {
     double& value = patched.entries<double>()[i];
-    const double reach = (got[i] > 0 ? value : -value) + allowed.entries<double>()[i];
-    if (std::isinf(got[i]) && std::isfinite(value) && reach >= largest_finite(dtype)) value = got[i];
+    if (is_right_overflow(got[i], value, allowed.entries<double>()[i], dtype)) value = got[i];
   }
   return patched;
 }
@@ -54,15 +54,21 @@ Tensor derived_allowance(const Comparer& comparer, const Expected& expected, All
   return allowed;
 }
 
-// An all-zero answer would pass, though the tensor is not truly zero.
-bool is_vacuous(const Comparer& comparer, const Tensor& allowed) {
+// An all-zero answer would pass, though the tensor is not truly zero. The estimate tells true zeros from small values.
+bool is_vacuous(const Comparer& comparer, const Tensor& expected, const Tensor& allowed) {
+  const auto is_seen = [&](Index i) {
+    const double limit = allowed.entries<double>()[i];
+    return std::isfinite(limit) && !(std::fabs(expected.entries<double>()[i]) <= limit);
+  };
+  for (Index i = 0; i < allowed.count(); ++i) {
+    if (is_seen(i)) return false;
+  }
   const Tensor value = comparer.estimate.value(comparer.result);
   const double zero_share = comparer.estimate.zero_share(comparer.result);
   std::vector<Index> hidden;
-  for (Index i = 0; i < allowed.count(); ++i) {
+  for (Index i = 0; i < std::min(allowed.count(), value.count()); ++i) {
     const double size = std::fabs(value.entries<double>()[i]);
     const double limit = allowed.entries<double>()[i];
-    if (std::isfinite(limit) && !(size <= limit)) return false;
     if (!(size <= (std::isfinite(limit) ? zero_share * limit : 0) + kUnderflowsOfZero * least_error(comparer.dtype)))
       hidden.push_back(i);
   }
@@ -71,12 +77,20 @@ bool is_vacuous(const Comparer& comparer, const Tensor& allowed) {
   return open.empty() || std::ranges::any_of(hidden, [&](Index i) { return !open[i]; });
 }
 
-// Most entries are undecided because they are indices, or follow from indices, that a right kernel may choose
-// otherwise. Unlike the entries of a convention, they do have wrong answers.
-bool is_left_to_choices(const Comparer& comparer, const CheckResult& verdict) {
-  if (2 * verdict.undecided <= verdict.entries) return false;
-  return !is_float(comparer.dtype) ||
-         std::ranges::count(comparer.estimate.marked(Mark::choice, comparer.result), true) > 0;
+// Most entries are undecided, though they do have wrong answers. Those of a convention or a kink have none, unlike
+// those that follow from the choice of an index.
+bool is_mostly_undecided(const Comparer& comparer, const Tensor& allowed, const std::vector<bool>& excused) {
+  const std::span limits = allowed.entries<double>();
+  if (2 * std::ranges::count(limits, kInfinity) <= allowed.count()) return false;
+  if (!is_float(comparer.dtype) ||
+      std::ranges::count(comparer.estimate.marked(Mark::choice, comparer.result), true) > 0)
+    return true;
+  const std::vector<bool> open = comparer.estimate.marked(Mark::convention, comparer.result);
+  Index undecided = 0;
+  for (std::size_t i = 0; i < limits.size(); ++i) {
+    undecided += limits[i] == kInfinity && (open.empty() || !open[i]) && (excused.empty() || !excused[i]) ? 1 : 0;
+  }
+  return 2 * undecided > allowed.count();
 }
 
 }  // namespace
@@ -122,38 +136,38 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     return comparison.mismatches.empty();
   };
 
-  if (!bound) {
+  std::vector<Index> decided;
+  Tensor allowed;
+  if (bound) {
+    allowed = explicit_allowance(expected.values, *bound);
+    if (!measure(allowed.clone())) leave_undecided(allowed, estimate.marked(Mark::convention, result));
+  } else {
     while (!measure(derived_allowance(*this, expected, Allowance::least)) && estimate.refine()) {
     }
-    Tensor likely = derived_allowance(*this, expected, Allowance::likely);
-    while (resolution_of(expected.values, likely).value_or(0) > kCoarseResolution && estimate.refine()) {
-      likely = derived_allowance(*this, expected, Allowance::likely);
+    allowed = derived_allowance(*this, expected, Allowance::likely);
+    while (resolution_of(expected.values, allowed).value_or(0) > kCoarseResolution && estimate.refine()) {
+      allowed = derived_allowance(*this, expected, Allowance::likely);
     }
-    const bool is_blind = is_float(dtype) && is_vacuous(*this, likely);
-    const std::optional<double> resolution = resolution_of(expected.values, likely);
-    measure(std::move(likely));
-    comparison.verdict = tally(actual, patched, comparison.allowed);
-    comparison.verdict.resolution = resolution;
-    if (is_blind && comparison.verdict.status == Status::passed) {
-      comparison.verdict.status = Status::inconclusive;
-      comparison.verdict.message =
-          fmt::format("rounding in {} could hide any error here: an all-zero answer would pass", name_of(dtype));
-    }
-  } else {
-    if (!measure(explicit_allowance(expected.values, *bound))) {
-      leave_undecided(comparison.allowed, estimate.marked(Mark::convention, result));
-      measure(comparison.allowed);
-    }
-    comparison.verdict = tally(actual, patched, comparison.allowed);
-    comparison.verdict.resolution = resolution_of(expected.values, comparison.allowed);
+    decided = decide_by_outcomes(estimate, result, dtype, actual, expected.values, allowed);
   }
-  CheckResult& verdict = comparison.verdict;
+  const bool is_blind = is_float(dtype) && is_vacuous(*this, expected.values, allowed) && decided.empty();
+  const std::optional<double> resolution = resolution_of(expected.values, allowed);
+  measure(std::move(allowed));
+  CheckResult& verdict = comparison.verdict = tally(actual, patched, comparison.allowed);
+  verdict.resolution = resolution;
   verdict.source = expected.source;
-  if (verdict.status == Status::passed && is_left_to_choices(*this, verdict)) {
+  if (verdict.status == Status::passed && is_blind) {
+    verdict.status = Status::inconclusive;
+    verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
+                             : fmt::format("rounding in {}", name_of(dtype))) +
+                      " could hide any error here: an all-zero answer would pass";
+  } else if (verdict.status == Status::passed && is_mostly_undecided(*this, comparison.allowed, excused)) {
     verdict.status = Status::inconclusive;
     verdict.message =
         fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
   }
+  // Finite differences know nothing of the ends of the range.
+  for (const Index entry : decided) comparison.allowed.entries<double>()[entry] = kInfinity;
   for (Index i = 0; i < patched.count(); ++i) {
     const bool has_overflowed =
         std::isinf(patched.entries<double>()[i]) && std::isfinite(expected.values.entries<double>()[i]);

@@ -7,7 +7,7 @@ namespace opvet {
 
 struct Comparison {
   CheckResult verdict;
-  Tensor allowed;  // absent where the shapes differ; infinite for an entry that rightly overflows
+  Tensor allowed;  // absent where the shapes differ; infinite for an entry that the ends of the range decide
   std::vector<Index> mismatches;
 };
 

@@ -127,7 +127,9 @@ Differences Differencer::evaluate(const std::vector<Line>& lines, const std::vec
   return chosen;
 }
 
-std::vector<double> Differencer::central(const std::vector<Line>& lines, const std::vector<Claim>& claims) {
+std::vector<double> Differencer::central(const std::vector<Line>& lines, const std::vector<Claim>& claims,
+                                         Patience patience) {
+  request_.may_give_up = patience == Patience::limited;
   const Differences differences =
       evaluate(lines, claims, claims_where(claims.size(), [](std::size_t) { return true; }), 1, false);
   std::vector<double> changes(claims.size());
@@ -278,9 +280,31 @@ void Differencer::ask_oracle(const std::vector<Line>& lines, const std::vector<C
   second.extrapolate(lines, claims, refuted, Effort::confirm, slopes);
 }
 
-std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const std::vector<Claim>& claims,
-                                        Effort effort) {
-  const std::vector<double> changes = central(lines, claims);
+// Later rounds would mend a difference that a call spoilt, so the worst few are first taken again as they were.
+void Differencer::require_repeatable(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open doubtful,
+                                     const std::vector<Slope>& slopes) {
+  if (run_->device != &trial_.device() || !trial_.is_guarded()) return;
+  const auto badness = [&](std::size_t i) {
+    return std::isfinite(slopes[i].change) ? slopes[i].excess(claims[i]) : kInfinity;
+  };
+  const auto last = doubtful.begin() + std::min(std::ssize(doubtful), steps::kMostRepeatedClaims);
+  std::ranges::partial_sort(doubtful, last, std::greater(), badness);
+  doubtful.erase(last, doubtful.end());
+  const Differences again = evaluate(lines, claims, doubtful, 1, false);
+  for (std::size_t k = 0; k < doubtful.size(); ++k) {
+    const Slope& first = slopes[doubtful[k]];
+    const double allowed = steps::kErrorsInRepeat * (first.error + claims[doubtful[k]].tolerance);
+    if (std::isfinite(first.change) == std::isfinite(again[k].near) &&
+        !(std::fabs(first.change - again[k].near) > allowed))
+      continue;
+    throw DeviceFailure(Fault::guard,
+                        fmt::format("unrepeatable: a call for {} gave another result the second time", source_));
+  }
+}
+
+std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort,
+                                        Patience patience) {
+  const std::vector<double> changes = central(lines, claims, patience);
   std::vector<Slope> slopes(claims.size());
 
   const double truncation = effort == Effort::confirm && trial_.has_oracle() ? steps::kTruncationBesideOracle : 0;
@@ -294,6 +318,7 @@ std::vector<Slope> Differencer::measure(const std::vector<Line>& lines, const st
   };
   if (!doubtful().empty()) {
     noise_.measure(trial_, *run_);
+    require_repeatable(lines, claims, doubtful(), slopes);
     const bool resolves_in_float64 = effort == Effort::resolve && is_in_float64();
     extrapolate(lines, claims, resolves_in_float64 ? try_shorter_steps(lines, claims, doubtful(), slopes) : doubtful(),
                 effort, slopes);

@@ -39,6 +39,9 @@ enum class Effort : std::uint8_t {
   resolve,  // go on until the error is as small as it gets
 };
 
+// A difference for each entry takes so many calls that a slow kernel may not have the time. It then throws OutOfTime.
+enum class Patience : std::uint8_t { unlimited, limited };
+
 // Finite differences of a computation's weighted results: on the tested device where it has float64, else on the
 // oracle, else in the widest dtype of the device or the baseline.
 class Differencer {
@@ -59,9 +62,10 @@ class Differencer {
   void project(const Tensors& weights, const Tensors& slots, Index slot_count);
 
   // Central differences at just the lines' steps.
-  std::vector<double> central(const std::vector<Line>& lines, const std::vector<Claim>& claims);
+  std::vector<double> central(const std::vector<Line>& lines, const std::vector<Claim>& claims, Patience patience);
   // With steps adapted, and the error estimated, for the claims that need it.
-  std::vector<Slope> measure(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort);
+  std::vector<Slope> measure(const std::vector<Line>& lines, const std::vector<Claim>& claims, Effort effort,
+                             Patience patience = Patience::unlimited);
 
  private:
   using Open = std::vector<std::size_t>;  // places of claims
@@ -82,6 +86,8 @@ class Differencer {
                          std::vector<Slope>& slopes);
   void retry_at_unit_scale(std::vector<Line> lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
   void ask_oracle(const std::vector<Line>& lines, const std::vector<Claim>& claims, std::vector<Slope>& slopes);
+  void require_repeatable(const std::vector<Line>& lines, const std::vector<Claim>& claims, Open doubtful,
+                          const std::vector<Slope>& slopes);
   Round round_of(const Difference& difference, Index slot, double scale, double step) const;
   double least_scale(const Line& line) const;
 

@@ -51,6 +51,11 @@ inline constexpr double kSquareLawTolerance = 0.125;
 inline constexpr double kLeastGainOfUnitScale = 64;
 inline constexpr double kResolvedShare = 1e-4;
 
+// So many doubtful differences are taken twice. They may differ by this many times their error, which is far more than
+// another order of atomic additions makes.
+inline constexpr long kMostRepeatedClaims = 4;
+inline constexpr double kErrorsInRepeat = 16;
+
 // A wide run has the tested run's signs of vectors if its results agree to this share of their scale. Another sign
 // changes them by about the whole scale.
 inline constexpr double kShareOfSameSigns = 1.0 / 1024;

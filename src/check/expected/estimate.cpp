@@ -9,14 +9,38 @@
 namespace opvet {
 namespace {
 
+// A single op that computes each entry from its own inputs alone, with the gradients of that op.
+bool is_entrywise(const Graph& graph) {
+  const Node& node = graph.nodes.at(0);
+  if (std::ranges::count(graph.nodes, NodeKind::op, &Node::kind) != 1 || op_of(node) == nullptr ||
+      !op_of(node)->parallel_axes)
+    return false;
+  const Signature signature = signature_of(graph, node);
+  const Shape& shape = graph.type_of(node.outputs[0]).shape;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!signature.has(i) || signature.shape(i) != shape ||
+        op_of(node)->parallel_axes(signature, i).size() != shape.size())
+      return false;
+  }
+  return true;
+}
+
+bool has_subnormal(const Tensor& tensor) {
+  const double tiny = least_normal(tensor.dtype());
+  return may_flush_subnormals(tensor.dtype()) &&
+         std::ranges::any_of(tensor.values(), [&](double entry) { return entry != 0 && std::fabs(entry) < tiny; });
+}
+
 class OracleEstimate final : public Estimate {
  public:
-  OracleEstimate(Trial& trial, const Computation& computation)
-      : oracle_(Oracle::create(*computation.oracle_graph(), computation.inputs, trial.spec.rounding,
-                               trial.random.fork("noise"), trial.signs())),
-        model_(trial.spec.rounding),
-        inputs_(computation.inputs),
-        is_derivative_(computation.order > 0) {
+  OracleEstimate(Trial& trial, const Computation& computation, const RoundingModel& model)
+      : trial_(trial),
+        computation_(computation),
+        oracle_(Oracle::create(*computation.oracle_graph(), computation.inputs, model, trial.random.fork("noise"),
+                               trial.signs())),
+        model_(model),
+        flush_is_all_or_nothing_(model.outcome == RangeOutcome::any && is_entrywise(*computation.oracle_graph()) &&
+                                 std::ranges::any_of(computation.inputs, has_subnormal)) {
     origin = Origin::oracle;
     source = computation.is_user_op ? "definition on the reference device" : "reference device";
     for (const ValueId result : computation.oracle_graph()->results)
@@ -34,9 +58,15 @@ class OracleEstimate final : public Estimate {
     Tensor allowed = is_unrounded(result)
                          ? double_rounding(result)
                          : allowed_error(model_, exact, oracle_->spread(result), samples_, allowance, dtypes_[result]);
-    // No derivative is agreed where it is not finite.
-    for (Index i = 0; is_derivative_ && i < exact.count(); ++i) {
-      if (!std::isfinite(exact.entries<double>()[i])) allowed.entries<double>()[i] = kInfinity;
+    if (model_.outcome != RangeOutcome::any || (computation_.order == 0 && !flush_is_all_or_nothing_)) return allowed;
+    const double zero = kUnderflowsOfZero * least_error(dtypes_[result]);
+    for (Index i = 0; i < exact.count(); ++i) {
+      const double size = std::fabs(exact.entries<double>()[i]);
+      double& entry = allowed.entries<double>()[i];
+      // No derivative is agreed where it is not finite.
+      if (computation_.order > 0 && !std::isfinite(size)) entry = kInfinity;
+      // Noise would let all between the kept and the flushed value pass, and more. Their outcomes decide instead.
+      if (flush_is_all_or_nothing_ && size > zero && entry > size && !is_unrounded(result)) entry = kInfinity;
     }
     return allowed;
   }
@@ -50,7 +80,8 @@ class OracleEstimate final : public Estimate {
   std::vector<bool> marked(Mark mark, std::size_t result) override {
     if (!marks_.contains(mark)) marks_[mark] = oracle_->marked(mark);
     std::vector<bool> flags = marks_[mark][result];
-    if (mark == Mark::convention && is_derivative_ && std::ranges::any_of(inputs_, has_non_finite)) {
+    if (mark == Mark::convention && computation_.order > 0 &&
+        std::ranges::any_of(computation_.inputs, has_non_finite)) {
       const std::span exact = oracle_->values()[result].entries<double>();
       for (std::size_t i = 0; i < flags.size(); ++i) flags[i] = flags[i] || !std::isfinite(exact[i]);
     }
@@ -62,6 +93,17 @@ class OracleEstimate final : public Estimate {
     return model_.result_roundings * oracle_->own_unit() / unit_roundoff(native_compute_type(dtypes_[result]));
   }
   bool is_unrounded(std::size_t result) const override { return oracle_->is_unrounded(result); }
+
+  // Kernels with different formulas make different infinities and NaNs of one zero. Only a lone step is sure.
+  bool may_lose_finiteness() override {
+    return oracle_->has_unbounded_step() || computation_.order > 0 || !is_entrywise(*computation_.oracle_graph());
+  }
+
+  std::unique_ptr<Estimate> make_under(RangeOutcome outcome) override {
+    RoundingModel model = model_;
+    model.outcome = outcome;
+    return std::make_unique<OracleEstimate>(trial_, computation_, model);
+  }
 
  private:
   // Most libraries narrow float64 to a half type by way of float32, which may land on a tie. Underflow may flush.
@@ -79,10 +121,11 @@ class OracleEstimate final : public Estimate {
     return allowed;
   }
 
+  Trial& trial_;
+  Computation computation_;
   std::unique_ptr<Oracle> oracle_;
   RoundingModel model_;
-  Tensors inputs_;
-  bool is_derivative_;
+  bool flush_is_all_or_nothing_;
   std::vector<DType> dtypes_;
   int samples_ = 0;
   std::map<Mark, std::vector<std::vector<bool>>> marks_;
@@ -115,6 +158,15 @@ class CombinedEstimate final : public Estimate {
   }
 
   double zero_share(std::size_t result) const override { return parts_[0]->zero_share(result); }
+  bool has_value(std::size_t result) const override { return parts_[0]->has_value(result); }
+
+  std::unique_ptr<Estimate> make_under(RangeOutcome outcome) override {
+    if (origin != Origin::oracle) return nullptr;
+    std::vector<std::shared_ptr<Estimate>> parts;
+    parts.reserve(parts_.size());
+    for (const auto& part : parts_) parts.push_back(part->make_under(outcome));
+    return combined_estimate(std::move(parts), combine_);
+  }
 
  private:
   template <class Get>
@@ -157,6 +209,11 @@ class CompactEstimate final : public Estimate {
   }
 
   double zero_share(std::size_t result) const override { return kept_[result].zero_share; }
+  bool has_value(std::size_t result) const override { return kept_[result].has_value; }
+
+  std::unique_ptr<Estimate> make_under(RangeOutcome outcome) override {
+    return compact_estimate([make = make_, outcome] { return make()->make_under(outcome); }, kept_.size());
+  }
 
  private:
   struct Kept {
@@ -164,6 +221,7 @@ class CompactEstimate final : public Estimate {
     Tensor least;
     Tensor likely;
     double zero_share = 0;
+    bool has_value = true;
     std::map<Mark, std::vector<bool>> marks;
   };
 
@@ -171,8 +229,12 @@ class CompactEstimate final : public Estimate {
     source = whole.source;
     origin = whole.origin;
     for (std::size_t i = 0; i < kept_.size(); ++i) {
-      kept_[i] = {whole.value(i), whole.allowed(i, Allowance::least), whole.allowed(i, Allowance::likely),
-                  whole.zero_share(i), std::move(kept_[i].marks)};
+      kept_[i] = {whole.value(i),
+                  whole.allowed(i, Allowance::least),
+                  whole.allowed(i, Allowance::likely),
+                  whole.zero_share(i),
+                  whole.has_value(i),
+                  std::move(kept_[i].marks)};
     }
   }
 
@@ -186,6 +248,14 @@ class CompactEstimate final : public Estimate {
 void Estimate::complete() {
   while (refine()) {
   }
+}
+
+Estimate* Estimate::under(RangeOutcome outcome) {
+  if (!outcomes_.contains(outcome)) {
+    std::unique_ptr<Estimate> made = make_under(outcome);
+    outcomes_.emplace(outcome, std::move(made));
+  }
+  return outcomes_.at(outcome).get();
 }
 
 std::unique_ptr<Estimate> compact_estimate(std::function<std::unique_ptr<Estimate>()> make, std::size_t result_count) {
@@ -207,7 +277,7 @@ Tensor allowed_error(const RoundingModel& model, const Tensor& value, Tensor spr
 }
 
 std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation) {
-  return std::make_unique<OracleEstimate>(trial, computation);
+  return std::make_unique<OracleEstimate>(trial, computation, trial.spec.rounding);
 }
 
 std::unique_ptr<Estimate> estimate_of(Trial& trial, const Computation& computation, const Tensors& actual,

@@ -43,9 +43,21 @@ class Estimate {
   virtual double zero_share(std::size_t result) const = 0;
   // The result only selects or moves inputs, so it is exact.
   virtual bool is_unrounded(std::size_t /*result*/) const { return false; }
+  // False where the source has nothing for this result, so that `value` only repeats the tested kernel's.
+  virtual bool has_value(std::size_t /*result*/) const { return true; }
+
+  // The same computation under one treatment of values beyond the range; null where none is known. Throws OpError.
+  Estimate* under(RangeOutcome outcome);
+  // Whether an entry that the range leaves undecided may be any infinity or NaN, whatever the outcomes give.
+  virtual bool may_lose_finiteness() { return true; }
 
   Origin origin = Origin::none;  // of the values
   std::string source;            // the same, for reports
+
+  virtual std::unique_ptr<Estimate> make_under(RangeOutcome /*outcome*/) { return nullptr; }
+
+ private:
+  std::map<RangeOutcome, std::unique_ptr<Estimate>> outcomes_;
 };
 
 // By the oracle. Throws OpError.

@@ -52,18 +52,16 @@ std::vector<Expected> ExpectedValues::of(std::size_t result) const {
   if (order_ == 0 && !chosen.empty()) return chosen;
   if (has_values(baseline_, result)) {
     chosen.push_back(baseline_[result]);
-  } else if (estimate_->origin != Origin::none) {
+  } else if (estimate_->origin != Origin::none && estimate_->has_value(result)) {
     Expected own = estimated_values(*estimate_, result);
     if (own.values) chosen.push_back(std::move(own));
   }
   return chosen;
 }
 
-bool ExpectedValues::settles_derivative() const {
-  if (estimate_->origin == Origin::oracle || estimate_->origin == Origin::baseline) return true;
-  if (order_ > 1) return false;
-  if (trial_.has_baseline()) return estimate_->origin == Origin::own_kernel;
-  return std::ranges::any_of(file_, [](const Expected& expected) { return static_cast<bool>(expected.values); });
+bool ExpectedValues::settles_derivative(std::size_t result) const {
+  const bool is_independent = estimate_->origin == Origin::oracle || estimate_->origin == Origin::baseline;
+  return (is_independent && estimate_->has_value(result)) || (order_ == 1 && has_values(file_, result));
 }
 
 }  // namespace opvet

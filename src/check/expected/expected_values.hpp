@@ -43,7 +43,7 @@ class ExpectedValues {
   // Whether those include the estimate's own values.
   bool uses_estimate() const { return baseline_.empty() && estimate_->origin != Origin::none; }
   // Whether finite differences need only confirm a derivative. Otherwise they must resolve it by themselves.
-  bool settles_derivative() const;
+  bool settles_derivative(std::size_t result) const;
 
  private:
   const Trial& trial_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/expected/entry_scales.hpp"
 #include "check/expected/estimate.hpp"
 #include "check/trial/wide_run.hpp"
 #include "tensor/convert.hpp"
@@ -53,29 +54,53 @@ double longest_sum(const Tensors& inputs, const Tensor& result) {
   return static_cast<double>(longest);
 }
 
-// The size that terms may have before they cancel to a small result.
-double size_of_terms(Trial& trial, const Computation& computation) {
+// The size that a gradient's terms may have before they cancel to a small result.
+double size_of_gradient_terms(Trial& trial, const Computation& computation) {
   double size = 1;
-  for (const Tensor& output : trial.outputs()) size = std::max(size, root_mean_square(output));
-  double cotangents = computation.order == 0 ? 1 : 0;
+  for (const Tensor& output : trial.outputs()) {
+    if (is_float(output.dtype())) size = std::max(size, EntryScales(output.cast(DType::float64)).lowest());
+  }
+  double cotangents = 0;
   for (const Tensor& cotangent : std::span(computation.inputs).subspan(trial.inputs().size())) {
     cotangents = std::max(cotangents, root_mean_square(cotangent));
   }
   return size * cotangents;
 }
 
+// A dtype that is no float counts as finer than any.
+DType coarser(DType a, DType b) { return unit_roundoff(b) > unit_roundoff(a) ? b : a; }
+
+DType coarsest_input(const Trial& trial) {
+  DType dtype = trial.spec.dtype;
+  for (const Tensor& input : trial.inputs()) dtype = coarser(dtype, input.dtype());
+  return is_float(dtype) ? dtype : DType::float32;
+}
+
+// The dtype whose roundings a result may have. Inputs are exact, so a float32 result is held to float32 beside half
+// inputs too. A backward may read the rounded outputs.
+DType precision_of(Trial& trial, const Computation& computation, DType result) {
+  const bool has_float64 = std::ranges::count(trial.inputs(), DType::float64, &Tensor::dtype) > 0;
+  DType dtype = coarser(has_float64 ? DType::float64 : DType::float32, result);
+  for (const Tensor& output : computation.order > 0 ? trial.outputs() : Tensors())
+    dtype = coarser(dtype, output.dtype());
+  const DType inputs = coarsest_input(trial);
+  return is_float(result) && unit_roundoff(dtype) < unit_roundoff(inputs) ? dtype : inputs;
+}
+
 // Σ (weight · (a − b))² for each entry of each result.
 class Squares {
  public:
   void add(const Tensors& a, const Tensors& b, double weight) {
+    for (std::size_t result = 0; result < a.size(); ++result) add(a, b, weight, result);
+  }
+
+  void add(const Tensors& a, const Tensors& b, double weight, std::size_t result) {
     sums_.resize(a.size());
-    for (std::size_t result = 0; result < a.size(); ++result) {
-      if (a[result].count() != b[result].count()) continue;
-      sums_[result].resize(a[result].count());
-      for (Index i = 0; i < a[result].count(); ++i) {
-        const long double deviation = weight * (a[result].entries<double>()[i] - b[result].entries<double>()[i]);
-        if (std::isfinite(deviation)) sums_[result][i] += deviation * deviation;
-      }
+    if (a[result].count() != b[result].count()) return;
+    sums_[result].resize(a[result].count());
+    for (Index i = 0; i < a[result].count(); ++i) {
+      const long double deviation = weight * (a[result].entries<double>()[i] - b[result].entries<double>()[i]);
+      if (std::isfinite(deviation)) sums_[result][i] += deviation * deviation;
     }
   }
 
@@ -109,56 +134,53 @@ class MeasuredEstimate final : public Estimate {
       : computation_(computation),
         model_(trial.spec.rounding),
         moved_(trial.inputs().size()),
-        dtype_(trial.spec.dtype),
+        dtype_(coarsest_input(trial)),
         random_(trial.random.fork("noise")),
-        terms_(size_of_terms(trial, computation)),
+        gradient_terms_(computation.order > 0 ? size_of_gradient_terms(trial, computation) : 0),
         tested_{&trial.device(), dtype_, computation, as_doubles(actual)} {
-    for (const Tensor& input : trial.inputs()) {
-      if (is_float(input.dtype()) && (!is_float(dtype_) || unit_roundoff(input.dtype()) > unit_roundoff(dtype_))) {
-        dtype_ = input.dtype();
-      }
-    }
-    if (!is_float(dtype_)) dtype_ = DType::float32;
     if (trial.has_baseline()) take_baseline(trial);
     if (values_.empty()) take_own(trial, stored);
-    unit_ = model_.coarsest_unit(unit_roundoff(native_compute_type(dtype_)));
     if (wide_) wide_unit_ = working_unit(*wide_, moved_, random_.fork("unit"));
-    if (narrow_) unit_ = std::max(unit_, wide_unit_);
-    unit_ = std::max(unit_, kLeastMeasuredUnit);
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      if (!values_[i]) values_[i] = tested_.results[i];  // a gradient that the baseline lacks
-      dtypes_.push_back(actual[i] ? actual[i].dtype() : DType::boolean);
+      results_.push_back(describe_result(trial, i, actual[i] ? actual[i].dtype() : DType::boolean));
+      if (!values_[i]) values_[i] = tested_.results[i];
     }
   }
 
   Tensor value(std::size_t result) override { return values_[result]; }
+  bool has_value(std::size_t result) const override { return results_[result].has_value; }
 
   Tensor allowed(std::size_t result, Allowance allowance) override {
     const Tensor& value = values_[result];
-    if (!is_float(dtypes_[result])) return {DType::float64, value.shape()};
+    const Result& own = results_[result];
+    if (!is_float(own.dtype)) return {DType::float64, value.shape()};
     if (samples_ == 0) refine();
+    const Tensor sizes = sizes_of(result);
+    const EntryScales scales(sizes);
+    const double rms = root_mean_square(value);
     Tensor allowed = allowed_error(model_, value, squares_.roots(result, value.shape()), samples_, allowance,
-                                   unit_roundoff(dtypes_[result]) > unit_roundoff(dtype_) ? dtypes_[result] : dtype_);
+                                   coarser(own.precision, own.dtype));
     const Tensor jitter = jitter_.roots(result, value.shape());
     const double usual_jitter = root_mean_square(jitter);
-    const double scale = root_mean_square(value);
     const double roundings =
         kRoundingsOfAnyOp + kRoundingsPerRootOfLength * std::sqrt(longest_sum(computation_.inputs, value));
-    const double unit = unit_roundoff(dtype_);
+    const double unit = unit_roundoff(own.precision);
     const double float32_unit = unit_roundoff(DType::float32);  // sums run in float32 or wider
-    const double step_unit = narrow_ ? unit_ : std::max(unit_, unit);
-    const double floor = scale * (roundings * std::min(unit_, float32_unit) + kRoundedSteps * step_unit);
+    const double step_unit = narrow_ ? own.compute_unit : std::max(own.compute_unit, unit);
+    const double floor_share = roundings * std::min(own.compute_unit, float32_unit) + kRoundedSteps * step_unit;
     // The samples then hold the kernel's own errors, which may excuse no more than half of its digits.
-    const bool is_own_noise = !narrow_ && wide_unit_ > unit / kLeastGainOfWideRun;
-    // A backward kernel may also read its rounded outputs.
-    const double most_jitter =
-        std::min(unit, float32_unit) * (kMostJitterOfScale * scale + kMostJitterOfTerms * terms_) +
-        (computation_.order > 0 ? kRoundedSteps * unit * terms_ : 0);
+    const bool is_own_noise = !narrow_ && own.wide_unit > unit / kLeastGainOfWideRun;
     for (Index i = 0; i < value.count(); ++i) {
       double& entry = allowed.entries<double>()[i];
       const double size = std::isfinite(value.entries<double>()[i]) ? std::fabs(value.entries<double>()[i]) : 0;
-      if (is_own_noise) entry = std::min(entry, std::sqrt(unit) * (size + scale + terms_) + least_error(dtype_));
-      entry += floor + kRoundedSteps * unit_ * size +
+      const double scale = std::min(rms, scales.of(sizes.entries<double>()[i]));
+      const double terms = computation_.order > 0 ? gradient_terms_ : std::max(scale, 1.0);
+      // A backward kernel may also read its rounded outputs.
+      const double most_jitter =
+          std::min(unit, float32_unit) * (kMostJitterOfScale * scale + kMostJitterOfTerms * terms) +
+          kRoundedSteps * unit * gradient_terms_;
+      if (is_own_noise) entry = std::min(entry, std::sqrt(unit) * (size + scale + terms) + least_error(own.precision));
+      entry += floor_share * scale + kRoundedSteps * own.compute_unit * size +
                std::min(model_.deviations * std::max(jitter.entries<double>()[i], usual_jitter), most_jitter);
       if (may_overflow(result, i, scale)) entry = kInfinity;
     }
@@ -171,11 +193,50 @@ class MeasuredEstimate final : public Estimate {
     return true;
   }
 
-  double zero_share(std::size_t /*result*/) const override {
-    return std::min(kLargestZeroShare, kRoundingsOfWideRun * wide_unit_ / unit_roundoff(dtype_));
+  double zero_share(std::size_t result) const override {
+    return std::min(kLargestZeroShare,
+                    kRoundingsOfWideRun * results_[result].wide_unit / unit_roundoff(results_[result].precision));
   }
 
  private:
+  // How one result may round.
+  struct Result {
+    DType dtype;  // the kernel's
+    DType precision;
+    double wide_unit;
+    double compute_unit;
+    double step;  // of its samples
+    bool has_value;
+  };
+
+  Result describe_result(Trial& trial, std::size_t i, DType dtype) const {
+    const DType precision = precision_of(trial, computation_, dtype);
+    double wide_unit = wide_unit_;
+    // Other results may be the ones that the wide run rounds to a half type.
+    if (wide_ && wide_unit > unit_roundoff(DType::float32) && values_.size() > 1 &&
+        !is_rounded_to_half(*wide_, moved_, i, random_.fork("unit"))) {
+      wide_unit = unit_roundoff(DType::float32);
+    }
+    const double baseline_unit = narrow_ ? wide_unit : 0;
+    return {dtype,
+            precision,
+            wide_unit,
+            std::max({model_.coarsest_unit(unit_roundoff(native_compute_type(precision))), baseline_unit,
+                      kLeastMeasuredUnit}),
+            kSampleStepRoundings * std::max(unit_roundoff(precision), baseline_unit),
+            static_cast<bool>(values_[i])};
+  }
+
+  // Of each entry, or of its terms where those have cancelled: an error of one rounding in them is what the samples
+  // show.
+  Tensor sizes_of(std::size_t result) const {
+    Tensor sizes = squares_.roots(result, values_[result].shape());
+    const double roundings = results_[result].step / kSampleStepRoundings * std::sqrt(samples_);
+    std::ranges::transform(sizes.entries<double>(), values_[result].entries<double>(), sizes.entries<double>().begin(),
+                           [&](double root, double value) { return std::fmax(root / roundings, std::fabs(value)); });
+    return sizes;
+  }
+
   void take_baseline(Trial& trial) {
     Device& baseline = *trial.setting.baseline.device;
     wide_ = run_widest(baseline, computation_, dtype_);
@@ -218,34 +279,43 @@ class MeasuredEstimate final : public Estimate {
     if (!is_lost(tested_)) return false;
     const double size = std::fabs(values_[result].entries<double>()[entry]);
     if (std::isfinite(size) && narrow_ && is_lost(*narrow_)) return true;
-    const double largest = largest_finite(native_compute_type(dtype_));
-    return std::isinf(size) ? std::ranges::none_of(computation_.inputs, has_non_finite)
+    const double largest = largest_finite(native_compute_type(results_[result].precision));
+    // A gradient that is infinite only by the kernel's own word is left to finite differences.
+    const bool is_own_word = computation_.order > 0 && (origin != Origin::baseline || !results_[result].has_value);
+    return std::isinf(size) ? !is_own_word && std::ranges::none_of(computation_.inputs, has_non_finite)
                             : std::max(size, scale) > largest / kOverflowHeadroom;
   }
 
   // Every run of one sample gets the same moves.
-  std::optional<Tensors> run_moved(const WideRun& run, double step) const {
+  std::optional<Tensors> run_moved(const WideRun& run, double step, DType dtype) const {
     Random direction = random_.fork(samples_);
-
-    return run.run_moved(moved_, [&](double x) { return round_to(dtype_, x + step * direction.away_from_zero() * x); });
+    return run.run_moved(moved_, [&](double x) { return round_to(dtype, x + step * direction.away_from_zero() * x); });
   }
 
   // Moves each input by about one rounding. The change of the wide results shows how sensitive the op is. The gap
   // between the baseline's narrow and wide results shows how much it rounds inside.
   void add_sample() {
     const double step = kSampleStepRoundings * std::max(unit_roundoff(dtype_), narrow_ ? wide_unit_ : 0);
-    const std::optional<Tensors> wide = wide_ ? run_moved(*wide_, step) : std::nullopt;
+    const std::optional<Tensors> wide = wide_ ? run_moved(*wide_, step, dtype_) : std::nullopt;
     if (!wide) return;
-    squares_.add(*wide, wide_->results, is_half(dtype_) ? kSampleWeightInHalf : kSampleWeight);
+    // A finer result gets a run of its own, with moves that only the wide dtype can hold.
+    std::map<std::pair<double, DType>, std::optional<Tensors>> moved{{{step, dtype_}, wide}};
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      const Result& own = results_[i];
+      const auto [found, is_new] = moved.try_emplace({own.step, own.precision});
+      if (is_new) found->second = run_moved(*wide_, own.step, own.precision);
+      if (const std::optional<Tensors>& sample = found->second)
+        squares_.add(*sample, wide_->results, is_half(own.precision) ? kSampleWeightInHalf : kSampleWeight, i);
+    }
     if (narrow_ && narrow_->dtype != wide_->dtype) {
-      if (const std::optional<Tensors> narrow = run_moved(*narrow_, step)) squares_.add(*narrow, *wide, 1);
+      if (const std::optional<Tensors> narrow = run_moved(*narrow_, step, dtype_)) squares_.add(*narrow, *wide, 1);
     }
     if (samples_ >= 2 && (narrow_ || wide_->dtype != dtype_)) add_jitter();
   }
 
   void add_jitter() {
-    const std::optional<Tensors> tested = run_moved(tested_, kJitterStep);
-    const std::optional<Tensors> wide = tested ? run_moved(*wide_, kJitterStep) : std::nullopt;
+    const std::optional<Tensors> tested = run_moved(tested_, kJitterStep, dtype_);
+    const std::optional<Tensors> wide = tested ? run_moved(*wide_, kJitterStep, dtype_) : std::nullopt;
     if (!wide) return;
     Tensors gaps = gaps_between(*tested, *wide);
     // The difference of two gaps has twice the variance of one.
@@ -258,14 +328,14 @@ class MeasuredEstimate final : public Estimate {
   std::size_t moved_;  // the case's own inputs come first
   DType dtype_;        // the coarsest of the case
   Random random_;
-  double terms_;
+  double gradient_terms_;  // 0 for outputs
   WideRun tested_;
   std::optional<WideRun> wide_;
   std::optional<WideRun> narrow_;  // the baseline in the case's own dtypes
-  double unit_ = 0;                // of the compute type
+
   double wide_unit_ = unit_roundoff(DType::float64);
   Tensors values_;
-  std::vector<DType> dtypes_;  // of the kernel's results
+  std::vector<Result> results_;
   Squares squares_;
   Squares jitter_;
   Tensors last_gaps_;

@@ -43,6 +43,10 @@ bool can_afford_every_entry(Trial& trial, double calls, bool is_in_float64) {
   return calls * call_cost(trial) <= budget;
 }
 
+CallBudget affordable_calls(Trial& trial) {
+  return {kBudgetWithBaseline / call_cost(trial), kBudgetAloneInFloat32 / call_cost(trial)};
+}
+
 bool should_defer_oracle(const Trial& trial) {
   const double most =
       trial.spec.checks.grad->method == Method::automatic ? kMostOracleWork : kMostOracleWorkWithNamedMethod;

@@ -9,6 +9,14 @@ namespace opvet {
 // Whether this many forward calls are few enough to difference every entry by itself.
 bool can_afford_every_entry(Trial& trial, double calls, bool is_in_float64);
 
+// The forward calls that each budget allows.
+struct CallBudget {
+  double beside_baseline;
+  double alone;
+};
+
+CallBudget affordable_calls(Trial& trial);
+
 // Whether the oracle is so costly that finite differences should go first. In float64 they are sharp by themselves, so
 // the oracle is then needed only if they find a fault or a kink.
 bool should_defer_oracle(const Trial& trial);

@@ -6,22 +6,20 @@
 #include "check/gradient/method.hpp"
 #include "check/gradient/optest_rule.hpp"
 #include "check/guards/repeat_guards.hpp"
+#include "check/guards/stale_guards.hpp"
 #include "check/trial/cotangents.hpp"
 
 namespace opvet {
 namespace {
 
-// A decomposition has no gradient at a repeated or vanishing value, and there its kernel may raise.
+// The vectors of a decomposition have no gradient at a repeated or vanishing value, and there its kernel may raise.
 bool lacks_gradient(Trial& trial) {
   if (!trial.freedom || !trial.has_oracle()) return false;
   const Computation computation = differentiated(trial.forward(), main_cotangents(trial), gradient_inputs(trial.spec));
   const std::unique_ptr<Estimate> estimate = oracle_estimate(trial, computation);
   estimate->complete();
   for (std::size_t i = 0; i < computation.graph.results.size(); ++i) {
-    const Tensor value = estimate->value(i);
-    const Tensor allowed = estimate->allowed(i, Estimate::Allowance::likely);
-    const double scale = root_mean_square(value) + kUnderflowsOfZero * least_error(trial.spec.dtype);
-    if (std::ranges::any_of(allowed.entries<double>(), [&](double entry) { return !(entry < scale); })) return true;
+    if (has_non_finite(estimate->allowed(i, Estimate::Allowance::likely))) return true;
   }
   return false;
 }
@@ -36,15 +34,26 @@ Verdicts judge_gradient(Trial& trial) {
   std::vector<Variable> variables = variables_of(trial, wrt);
   Differencer differencer(trial, trial.forward());
   add_measured_axes(trial, differencer, variables);
-  const Method method = chosen_method(trial, variables, differencer);
+  Method method = chosen_method(trial, variables, differencer);
   const StoredCase* reference = reference_in_force(trial);
   const bool has_stored = reference != nullptr && !reference->grads.empty();
   const Tensors stored = has_stored ? stored_cotangents(trial, reference) : Tensors();
   const bool is_main_stored = std::ranges::equal(stored, cotangents, &Tensor::same_bits);
 
   const DeviceGradients main(trial, variables, cotangents);
-  const Verdicts guards = check_repeatable(trial, main.computation, main.raw);
-  std::vector<MergedVerdict> verdicts = judge_gradients(trial, main, differencer, method, is_main_stored);
+  Verdicts remarks = check_repeatable(trial, main.computation, main.raw);
+  std::vector<MergedVerdict> verdicts;
+  try {
+    verdicts = judge_gradients(trial, main, differencer, method, is_main_stored);
+  } catch (const OutOfTime& slow) {
+    method = Method::probe;
+    verdicts = judge_gradients(trial, main, differencer, method, is_main_stored);
+    if (options.method == Method::full)
+      remarks.push_back(verdict_of(Status::skipped, std::string(slow.what()) + ", so random directions were used"));
+  }
+  if (!has_failure(remarks) && std::ranges::none_of(verdicts, &MergedVerdict::has_failed)) {
+    std::ranges::move(check_backward_not_stale(trial, main.computation, main.raw), std::back_inserter(remarks));
+  }
   const auto add = [&](const std::vector<MergedVerdict>& more) {
     for (std::size_t i = 0; i < more.size(); ++i) verdicts[i].add(more[i]);
   };
@@ -65,7 +74,7 @@ Verdicts judge_gradient(Trial& trial) {
     verdict.tensor = variables[i].name;
     verdict.method = method == Method::full ? "full" : "probe";
   }
-  named.insert(named.end(), guards.begin(), guards.end());
+  named.insert(named.end(), remarks.begin(), remarks.end());
   return named;
 }
 

@@ -7,12 +7,14 @@
 #include <numeric>
 
 #include "check/compare/compare.hpp"
+#include "check/compare/range_outcomes.hpp"
 
 namespace opvet {
 namespace {
 
 // Errors of separate entries add as random signs do, so their sum stays within this multiple of their norm.
 constexpr double kNormsOfSummedErrors = 4;
+constexpr std::size_t kFewMoves = 8;  // halving these further would take as many calls as trying each
 
 Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t place) {
   long double change = 0;
@@ -54,6 +56,33 @@ std::vector<Index> all_entries(const Tensor& tensor) {
   std::vector<Index> entries(tensor.count());
   std::iota(entries.begin(), entries.end(), 0);
   return entries;
+}
+
+EntrySizes::EntrySizes(std::vector<double> sizes) {
+  if (sizes.empty()) return;
+  long double squares = 0;
+  long double fourth_powers = 0;
+  for (const long double size : sizes) {
+    squares += size * size;
+    fourth_powers += size * size * size * size;
+  }
+  const auto quartile = sizes.begin() + std::ssize(sizes) * 3 / 4;
+  std::ranges::nth_element(sizes, quartile);
+  upper_quartile = *quartile;
+  carrying = squares > 0 ? std::max(upper_quartile, static_cast<double>(std::sqrt(fourth_powers / squares))) : 0;
+}
+
+Probed EntrySizes::rate(CheckResult verdict, double error) const {
+  if (std::isfinite(error / upper_quartile)) verdict.resolution = error / upper_quartile;
+  const double blur = carrying > 0 ? error / carrying : 0;
+  if (blur > 1 && verdict.status == Status::passed) {
+    verdict.status = Status::inconclusive;
+    verdict.message = fmt::format(
+        "finite differences show only an error of {:.3g} times an entry here; give the op a definition, or a baseline "
+        "that has a gradient",
+        blur);
+  }
+  return {verdict, blur};
 }
 
 GradientDifferences::GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights,
@@ -103,19 +132,29 @@ CheckResult GradientDifferences::verdict_on(const ClaimedGradient& gradient, con
   Tensor allowed = Tensor::filled(DType::float64, expected.shape(), kInfinity);
   bool sees_something = false;
   bool is_zero = true;
+  std::size_t judged = 0;
   for (std::size_t i = 0; i < slopes.size(); ++i) {
     const Claim& claim = entries.claims[i];
     is_zero &= slopes[i].change == 0;
     if (!slopes[i].supports(claim) && !slopes[i].refutes(claim)) continue;
+    ++judged;
     sees_something |= std::fabs(slopes[i].change) > slopes[i].error + claim.tolerance;
     for (const Move& move : entries.lines[i].moves) {
       expected.entries<double>()[move.entry] = slopes[i].change / entries.unit(i);
-      allowed.entries<double>()[move.entry] = (slopes[i].error + claim.tolerance) / entries.unit(i);
+      double& limit = allowed.entries<double>()[move.entry] = (slopes[i].error + claim.tolerance) / entries.unit(i);
+      if (is_right_overflow(gradient.values.entries<double>()[move.entry], expected.entries<double>()[move.entry],
+                            limit, gradient.variable->dtype))
+        limit = kInfinity;
     }
   }
   CheckResult verdict = tally(gradient.values, expected, allowed);
-  if (verdict.status == Status::passed && effort_ == Effort::resolve && !sees_something && !is_zero)
-    verdict = unresolved_differences();
+  if (verdict.status == Status::passed && effort_ == Effort::resolve && !is_zero) {
+    if (2 * judged < slopes.size()) {
+      verdict.status = Status::inconclusive;
+      verdict.message = fmt::format("finite differences settle only {} of {} entries", judged, slopes.size());
+    }
+    if (!sees_something) verdict = unresolved_differences();
+  }
   verdict.resolution = resolution_of(expected, allowed);
   verdict.source = differencer_.source();
   return verdict;
@@ -123,15 +162,15 @@ CheckResult GradientDifferences::verdict_on(const ClaimedGradient& gradient, con
 
 CheckResult GradientDifferences::full(const ClaimedGradient& gradient) {
   const Entries entries = lines_of(gradient, all_entries(gradient.values));
-  CheckResult verdict = verdict_on(gradient, entries, measure(entries));
+  CheckResult verdict = verdict_on(gradient, entries, measure(entries, Patience::limited));
   if (verdict.status != Status::passed || slice_length(trial_, *gradient.variable) == gradient.values.count())
     return verdict;
   // Entries were moved together, and only a dense direction shows whether the kernel keeps them apart.
-  CheckResult dense = probe(gradient, 1);
+  CheckResult dense = probe(gradient, 1).verdict;
   return is_failure(dense.status) ? dense : verdict;
 }
 
-CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int directions) {
+Probed GradientDifferences::probe(const ClaimedGradient& gradient, int directions) {
   // One entry that is not finite would spoil a whole direction, so a few of them go one by one.
   constexpr std::size_t kMostSingles = 8;
   const auto is_finite = [&](Index entry) { return std::isfinite(gradient.values.entries<double>()[entry]); };
@@ -142,7 +181,13 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
   if (!singles.empty()) {
     const Entries entries = lines_of(gradient, singles);
     CheckResult verdict = verdict_on(gradient, entries, measure(entries));
-    if (is_failure(verdict.status)) return verdict;
+    if (is_failure(verdict.status)) return {verdict};
+  }
+  const Index lost =
+      std::ranges::count_if(gradient.values.entries<double>(), [](double value) { return !std::isfinite(value); });
+  if (effort_ == Effort::resolve && 2 * lost > gradient.values.count()) {
+    return {verdict_of(Status::inconclusive,
+                       "most entries are not finite, and finite differences cannot tell whether rightly")};
   }
   std::vector<Line> lines;
   std::vector<Claim> claims;
@@ -172,31 +217,27 @@ CheckResult GradientDifferences::probe(const ClaimedGradient& gradient, int dire
   for (std::size_t i = 0; i < claims.size(); ++i) {
     if (claims[i].line == 1 && slopes[i].refutes(claims[i]))
       claims[i].tolerance = tolerance_along_ties(gradient, lines[1]);
-    if (slopes[i].refutes(claims[i])) return narrow_down(gradient, lines[claims[i].line]);
+    if (slopes[i].refutes(claims[i])) return {failure_along(gradient, lines[claims[i].line])};
     if (!slopes[i].supports(claims[i])) continue;
     verdict.ratio =
         std::max(verdict.ratio.value_or(0), slopes[i].change == claims[i].change ? 0 : slopes[i].excess(claims[i]));
     least_error = std::min(least_error, slopes[i].error + claims[i].tolerance);
     sees_something |= slopes[i].change == 0 || std::fabs(slopes[i].change) > slopes[i].error + claims[i].tolerance;
   }
-  if (effort_ == Effort::resolve && !sees_something) return unresolved_differences();
-  // The resolution is the error that would show in the largest quarter of the entries.
-  const auto large = sizes.begin() + std::ssize(sizes) * 3 / 4;
-  std::ranges::nth_element(sizes, large);
-  if (large != sizes.end() && std::isfinite(least_error / *large)) verdict.resolution = least_error / *large;
-  return verdict;
+  if (effort_ == Effort::resolve && !sees_something) return {unresolved_differences(), kInfinity};
+  const Probed rated = EntrySizes(std::move(sizes)).rate(verdict, claims.empty() ? 0 : least_error);
+  // Beside sharp evidence, differences have only to agree.
+  verdict.resolution = rated.verdict.resolution;
+  return effort_ == Effort::resolve ? rated : Probed{verdict, rated.blur};
 }
 
-// Follows the half with the larger excess, then confirms the last few entries one by one.
 CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Line line) {
-  constexpr std::size_t kFewMoves = 8;  // halving these further would take as many calls as trying each
-  const std::size_t moved = line.moves.size();
   while (line.moves.size() > kFewMoves) {
     auto middle = line.moves.begin() + std::ssize(line.moves) / 2;
     if (gradient.variable->mirror(middle->entry) < middle->entry) ++middle;
     const std::vector<Line> halves{{{line.moves.begin(), middle}, 0}, {{middle, line.moves.end()}, 1}};
     const std::vector<Claim> claims{claim_along(gradient, halves[0], 0), claim_along(gradient, halves[1], 1)};
-    const std::vector<Slope> slopes = differencer_.measure(halves, claims, effort_);
+    const std::vector<Slope> slopes = measure(halves, claims);
     const bool takes_second = std::isnan(slopes[1].excess(claims[1]))
                                   ? !std::isnan(slopes[1].change)
                                   : slopes[1].excess(claims[1]) > slopes[0].excess(claims[0]);
@@ -207,8 +248,13 @@ CheckResult GradientDifferences::narrow_down(const ClaimedGradient& gradient, Li
   const Entries entries = lines_of(gradient, last);
   CheckResult verdict = verdict_on(gradient, entries, measure(entries));
   verdict.undecided = 0;
+  return verdict;
+}
+
+CheckResult GradientDifferences::failure_along(const ClaimedGradient& gradient, const Line& line) {
+  CheckResult verdict = narrow_down(gradient, line);
   if (is_failure(verdict.status)) {
-    if (moved > kFewMoves)
+    if (line.moves.size() > kFewMoves)
       verdict.message = "a random direction disagrees, and narrows down to this entry; others may differ too";
     return verdict;
   }

@@ -17,16 +17,34 @@ struct ClaimedGradient {
   std::vector<bool> left;  // further entries to leave out; may be empty
 };
 
+// The verdict of directions that move many entries at once.
+struct Probed {
+  CheckResult verdict;
+  // The least error of one entry that would show, over the size of the entries that carry most of the gradient.
+  double blur = 0;
+};
+
+// The sizes of a gradient's entries, each times its step.
+struct EntrySizes {
+  explicit EntrySizes(std::vector<double> sizes);
+
+  // For a direction whose change is known to within `error`. A pass that a dropped entry would get too is inconclusive.
+  Probed rate(CheckResult verdict, double error) const;
+
+  double upper_quartile = 0;
+  double carrying = 0;  // that, or where a few entries carry most of the norm, their size
+};
+
 // Judges gradients of Σ weights·results.
 class GradientDifferences {
  public:
   GradientDifferences(Trial& trial, Differencer& differencer, Tensors weights, std::optional<double> delta,
                       Effort effort);
 
-  // Each entry by its own difference quotient.
+  // Each entry by its own difference quotient. Throws OutOfTime.
   CheckResult full(const ClaimedGradient& gradient);
   // Along random directions; a mismatch is narrowed down to one entry.
-  CheckResult probe(const ClaimedGradient& gradient, int directions = kProbeDirections);
+  Probed probe(const ClaimedGradient& gradient, int directions = kProbeDirections);
   // The lines and slopes of these entries. A step may be given instead of the usual one.
   struct Entries {
     std::vector<Index> entries;
@@ -38,8 +56,8 @@ class GradientDifferences {
   };
   Entries lines_of(const ClaimedGradient& gradient, const std::vector<Index>& entries,
                    std::optional<double> step = std::nullopt);
-  std::vector<Slope> measure(const Entries& entries) {
-    return differencer_.measure(entries.lines, entries.claims, effort_);
+  std::vector<Slope> measure(const Entries& entries, Patience patience = Patience::unlimited) {
+    return differencer_.measure(entries.lines, entries.claims, effort_, patience);
   }
   // Of a tensor of which only these entries were measured.
   CheckResult verdict_on(const ClaimedGradient& gradient, const Entries& entries,
@@ -54,8 +72,12 @@ class GradientDifferences {
   Differencer& differencer() const { return differencer_; }
   GradientDifferences with_effort(Effort effort) const { return {trial_, differencer_, weights_, delta_, effort}; }
 
- private:
+  // Follows the half of a refuted line that has the larger excess, and then judges the last few entries one by one.
   CheckResult narrow_down(const ClaimedGradient& gradient, Line line);
+  const Tensors& weights() const { return weights_; }
+
+ private:
+  CheckResult failure_along(const ClaimedGradient& gradient, const Line& line);
 
   Trial& trial_;
   Differencer& differencer_;

@@ -5,11 +5,15 @@
 
 #include "check/compare/compare.hpp"
 #include "check/gradient/cost.hpp"
+#include "check/gradient/groups.hpp"
 #include "check/gradient/kinks.hpp"
 #include "check/gradient/ties.hpp"
 
 namespace opvet {
 namespace {
+
+// A probe that hides an error of this share in one entry is followed by smaller groups.
+constexpr double kMostBlurOfProbe = 0.125;
 
 class GradientJudge {
  public:
@@ -28,9 +32,10 @@ class GradientJudge {
 
   // Nothing where they do not settle it.
   std::optional<std::vector<MergedVerdict>> by_differences_alone(Method method) {
+    if (std::ranges::any_of(actual_.values, has_non_finite)) return std::nullopt;
     for (std::size_t i = 0; i < count(); ++i)
       tolerances_[i] = explicit_allowance(actual_.values[i], bound_.value_or(Bound()));
-    add_differences(method, Effort::resolve);
+    for (std::size_t i = 0; i < count(); ++i) add_differences(i, method, Effort::resolve);
     const auto has_passed = [](const MergedVerdict& verdict) { return verdict.result().status == Status::passed; };
     if (std::ranges::all_of(verdicts_, has_passed) && !differencer_.has_met_kink()) return verdicts_;
     verdicts_.assign(count(), {});
@@ -49,8 +54,9 @@ class GradientJudge {
       tolerances_[i] =
           bound_ ? explicit_allowance(actual_.values[i], *bound_) : estimate().allowed(i, Estimate::Allowance::likely);
     }
-    if (method) add_differences(*method, sources.settles_derivative() ? Effort::confirm : Effort::resolve);
-    add_ties();
+    for (std::size_t i = 0; method && i < count(); ++i)
+      add_differences(i, *method, sources.settles_derivative(i) ? Effort::confirm : Effort::resolve);
+    add_ties(method);
     return verdicts_;
   }
 
@@ -84,50 +90,62 @@ class GradientJudge {
     verdicts_[i].add(comparison.verdict);
   }
 
-  void add_differences(Method method, Effort effort) {
-    for (std::size_t i = 0; i < count(); ++i) {
-      if (!actual_.values[i] || verdicts_[i].has_failed()) continue;
-      if (differencer_) {
-        verdicts_[i].add(judge_by_differences(i, method, effort));
-      } else if (effort == Effort::resolve) {
-        verdicts_[i] = {};
-        verdicts_[i].add(verdict_of(Status::inconclusive,
-                                    "finite differences need results as fine as those of float32, or a definition"));
-      }
+  void add_differences(std::size_t i, Method method, Effort effort) {
+    if (!actual_.values[i] || verdicts_[i].has_failed()) return;
+    if (effort == Effort::confirm) {
+      if (differencer_) verdicts_[i].add(judge_by_differences(i, method, effort));
+    } else if (differencer_) {
+      verdicts_[i].add_foundation(judge_by_differences(i, method, effort));
+    } else {
+      verdicts_[i] = {};
+      verdicts_[i].add(verdict_of(Status::inconclusive,
+                                  "finite differences need results as fine as those of float32, or a definition"));
     }
   }
 
   CheckResult judge_by_differences(std::size_t i, Method method, Effort effort) {
     const ClaimedGradient gradient = claimed_slopes(i);
     GradientDifferences differences = differences_.with_effort(effort);
-    CheckResult verdict = method == Method::full ? differences.full(gradient) : differences.probe(gradient);
-    if (method == Method::probe && effort == Effort::resolve && sources_ && estimate().origin == Origin::own_kernel &&
-        !is_failure(verdict.status)) {
-      verdict = probe_wide_gradient(i, differences, verdict);
-    }
+    CheckResult verdict = method == Method::full                             ? differences.full(gradient)
+                          : effort == Effort::confirm || trial_.has_oracle() ? differences.probe(gradient).verdict
+                                                                             : probe_until_sharp(i, differences);
     // Differences that only confirm stop as soon as they agree, so their ratio says nothing.
     if (effort == Effort::confirm && verdict.status == Status::passed) verdict.ratio.reset();
     return verdict;
   }
 
+  CheckResult probe_until_sharp(std::size_t i, GradientDifferences& differences) {
+    Probed probed = differences.probe(claimed_slopes(i));
+    if (estimate().origin == Origin::own_kernel && !is_failure(probed.verdict.status))
+      probed = probe_wide_gradient(i, differences, probed);
+    if (is_failure(probed.verdict.status) || probed.blur <= kMostBlurOfProbe) return probed.verdict;
+    try {
+      const Probed grouped = judge_in_groups(differences, claimed_slopes(i));
+      if (grouped.blur < probed.blur) return grouped.verdict;
+    } catch (const OutOfTime&) {
+      // The probe's verdict stands.
+    }
+    return probed.verdict;
+  }
+
   // In a random direction, the rounding errors of a narrow gradient add up and hide one wrong entry. The same kernel's
   // gradient in a wider dtype shows it, and the narrow one is then tried at that entry.
-  CheckResult probe_wide_gradient(std::size_t i, GradientDifferences& differences, const CheckResult& narrow_verdict) {
+  Probed probe_wide_gradient(std::size_t i, GradientDifferences& differences, const Probed& narrow) {
     Tensor tolerance = tolerances_[i].clone();
     for (double& entry : tolerance.entries<double>()) entry *= estimate().zero_share(i);
-    CheckResult wide = differences.probe({&actual_.variables[i], estimate().value(i), tolerance});
-    if (wide.status == Status::passed) return wide;
+    Probed wide = differences.probe({&actual_.variables[i], estimate().value(i), tolerance});
+    if (wide.verdict.status == Status::passed) return wide;
     std::vector<Index> suspects;
     const Shape strides = packed_strides(actual_.values[i].shape());
-    for (const Mismatch& worst : wide.worst) {
+    for (const Mismatch& worst : wide.verdict.worst) {
       suspects.push_back(std::inner_product(strides.begin(), strides.end(), worst.index.begin(), Index{0}));
     }
     const auto entries = differences.lines_of(claimed(i), suspects);
     const CheckResult confirmed = differences.verdict_on(claimed(i), entries, differences.measure(entries));
-    return is_failure(confirmed.status) ? confirmed : narrow_verdict;
+    return is_failure(confirmed.status) ? Probed{confirmed} : narrow;
   }
 
-  void add_ties() {
+  void add_ties(std::optional<Method> method) {
     const bool has_kinks = !std::ranges::all_of(kinks_, &std::vector<bool>::empty);
     if (!differencer_ || !(has_kinks || (!trial_.has_oracle() && differencer_.has_met_kink()))) return;
     std::vector<ClaimedGradient> gradients;
@@ -139,7 +157,7 @@ class GradientJudge {
     const Shares shares =
         check_shares(differences_, gradients, trial_.has_oracle() ? known : repeated_values(gradients));
     if (shares.failure) verdicts_[shares.gradient].add(*shares.failure);
-    if (shares.failure || !shares.sees_something || trial_.has_oracle()) return;
+    if (shares.failure || !shares.sees_something || trial_.has_oracle() || method != Method::full) return;
     // Moving one tied entry resolves nothing, but moving them together has.
     for (MergedVerdict& verdict : verdicts_) {
       if (verdict.result().status != Status::inconclusive) continue;

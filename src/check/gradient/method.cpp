@@ -16,13 +16,17 @@ constexpr Index kMostEntriesToSlice = Index{1} << 20;
 
 }  // namespace
 
+std::vector<ParallelAxis> measured_axes_of(Trial& trial, const Differencer& differencer, const Variable& variable) {
+  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.shape() == b.shape(); };
+  if (!std::ranges::equal(differencer.run().results, trial.outputs(), is_alike)) return {};
+  return measure_parallel_axes(differencer.run(), variable, trial.random.fork("axes"));
+}
+
 void add_measured_axes(Trial& trial, const Differencer& differencer, std::vector<Variable>& variables) {
   if (!differencer || trial.has_oracle() || trial.spec.checks.grad->method == Method::probe) return;
-  const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.shape() == b.shape(); };
-  if (!std::ranges::equal(differencer.run().results, trial.outputs(), is_alike)) return;
   for (Variable& variable : variables) {
     if (variable.values.count() < kLeastEntriesToSlice || variable.values.count() > kMostEntriesToSlice) continue;
-    variable.measured_axes = measure_parallel_axes(differencer.run(), variable, trial.random.fork("axes"));
+    variable.measured_axes = measured_axes_of(trial, differencer, variable);
   }
 }
 

@@ -10,6 +10,9 @@ namespace opvet {
 // results out of an entry's difference.
 void add_measured_axes(Trial& trial, const Differencer& differencer, std::vector<Variable>& variables);
 
+// Of one input, whatever its size.
+std::vector<ParallelAxis> measured_axes_of(Trial& trial, const Differencer& differencer, const Variable& variable);
+
 // The spec's method, else `full` where that is affordable, else `probe`.
 Method chosen_method(Trial& trial, const std::vector<Variable>& variables, const Differencer& differencer);
 

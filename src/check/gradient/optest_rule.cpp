@@ -22,7 +22,8 @@ CheckResult judge_by_optest(GradientDifferences& differences, const ClaimedGradi
   const double delta = options.delta.value_or(kOptestDelta);
   const double limit = *options.max_relative_error;
   const auto entries = differences.lines_of(gradient, all_entries(gradient.values), delta);
-  const std::vector<double> changes = differences.differencer().central(entries.lines, entries.claims);
+  const std::vector<double> changes =
+      differences.differencer().central(entries.lines, entries.claims, Patience::limited);
   Tensor numeric = gradient.values.clone();
   Tensor allowed = Tensor::filled(DType::float64, numeric.shape(), kInfinity);
   std::vector<Index> violations;
@@ -69,7 +70,11 @@ std::vector<MergedVerdict> check_optest_rule(Trial& trial, Differencer& differen
     if (!actual[i]) continue;
     const ClaimedGradient gradient{&variables[i], variables[i].symmetrized(actual[i].cast(DType::float64)),
                                    Tensor(DType::float64, actual[i].shape())};
-    verdicts[i].add(judge_by_optest(differences, gradient, *trial.spec.checks.grad));
+    try {
+      verdicts[i].add(judge_by_optest(differences, gradient, *trial.spec.checks.grad));
+    } catch (const OutOfTime& slow) {
+      verdicts[i].add(verdict_of(Status::inconclusive, fmt::format("for max_relative_error, {}", slow.what())));
+    }
   }
   return verdicts;
 }

@@ -30,6 +30,14 @@ std::map<double, Tie> ties_by_value(const GradientDifferences& differences,
   return by_value;
 }
 
+// Equal values are a tie only where the results bend as they part. A half type has many equal values anyway.
+bool bends_when_parted(const GradientDifferences& differences, Line line) {
+  Random random = differences.trial().random.fork("parting");
+  for (Move& move : line.moves) move.step *= in_few_bits(random.away_from_zero());
+  // No slope supports a claim of NaN, so every round is taken.
+  return differences.with_effort(Effort::resolve).measure({line}, {{.change = kNaN}})[0].is_kink;
+}
+
 }  // namespace
 
 Shares check_shares(GradientDifferences& differences, const std::vector<ClaimedGradient>& gradients,
@@ -58,6 +66,7 @@ Shares check_shares(GradientDifferences& differences, const std::vector<ClaimedG
     const double allowed = slopes[i].error + claims[i].tolerance;
     shares.sees_something |= slopes[i].supports(claims[i]) && std::fabs(slopes[i].change) > allowed;
     if (!slopes[i].refutes(claims[i])) continue;
+    if (!differences.trial().has_oracle() && !bends_when_parted(differences, lines[i])) continue;
     const auto [g, entry] = first_tie[i]->members[0];
     const double step = first_tie[i]->step;
     CheckResult verdict = verdict_of(Status::failed, fmt::format("the shares of {} tied entries do not add up to their "

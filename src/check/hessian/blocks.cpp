@@ -33,7 +33,15 @@ class BlockJudge {
       tolerances_[i] = options_.bound ? explicit_allowance(actual_[i], *options_.bound)
                                       : sources_.estimate().allowed(i, Estimate::Allowance::likely);
     }
-    add_differences(sources_.settles_derivative() ? Effort::confirm : Effort::resolve);
+    bool is_settled = true;
+    for (std::size_t i = 0; i < variables_.size(); ++i) is_settled &= sources_.settles_derivative(i);
+    try {
+      add_differences(is_settled ? Effort::confirm : Effort::resolve);
+    } catch (const OutOfTime& slow) {
+      for (JudgedBlock& block : judged_) {
+        if (!is_settled) block.verdict.add(verdict_of(Status::inconclusive, slow.what()));
+      }
+    }
     return std::move(judged_);
   }
 
@@ -169,7 +177,8 @@ class BlockJudge {
       }
       first_claims.push_back(claims.size());
     }
-    const std::vector<Slope> slopes = differencer.measure(lines, claims, effort);
+    const std::vector<Slope> slopes =
+        differencer.measure(lines, claims, effort, options_.is_whole ? Patience::limited : Patience::unlimited);
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       if (judged_[i].verdict.has_failed()) continue;
       const auto part = [&](const auto& all) {

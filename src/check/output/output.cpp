@@ -36,7 +36,8 @@ void require_baseline_dtypes(Trial& trial) {
   }
   for (std::size_t i = 0; i < narrow.size(); ++i) {
     const DType dtype = trial.outputs()[i].dtype();
-    if (!narrow[i] || dtype == narrow[i].dtype() || (dtype == trial.spec.dtype && is_float(narrow[i].dtype())))
+    if (!narrow[i] || dtype == narrow[i].dtype() || (dtype == trial.spec.dtype && is_float(narrow[i].dtype())) ||
+        trial.is_float32_loss(trial.outputs()[i], narrow[i].dtype()))
       continue;
     throw DeviceFailure(Fault::malformed,
                         fmt::format("{} gave {} as {}, and the baseline as {}", trial.spec.op,

@@ -44,6 +44,12 @@ std::optional<Bound> Trial::bound(const Tolerance& of_check) const {
   return own ? own : spec.tolerance.on(setting.tested.name);
 }
 
+bool Trial::is_float32_loss(const Tensor& result, DType expected) const {
+  const auto has_more_axes = [&](const Tensor& input) { return input.shape().size() > result.shape().size(); };
+  return result.dtype() == DType::float32 && is_half(expected) &&
+         (result.count() == 1 || std::ranges::any_of(inputs(), has_more_axes));
+}
+
 void Trial::run_forward() {
   Graph graph = forward_.graph;
   ValueIds free_values;
@@ -63,6 +69,7 @@ void Trial::run_forward() {
       std::optional<TensorType>& type = forward_.graph.values[graph.results[i]].type;
       if (!values[i])
         throw DeviceFailure(Fault::malformed, fmt::format("{} gave no {}", spec.op, forward_.result_name(i)));
+      if (type && is_float32_loss(values[i], type->dtype)) values[i] = values[i].cast(type->dtype);
       if (type && (type->dtype != values[i].dtype() || !same_shape(type->shape, values[i].shape()))) {
         throw DeviceFailure(Fault::malformed,
                             fmt::format("{} gave {} as {} {}, and its definition as {} {}", spec.op,

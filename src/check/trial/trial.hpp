@@ -51,6 +51,10 @@ class Trial {
   const Tensors& inputs() const { return forward_.inputs; }
   bool has_oracle() const { return forward_.oracle_graph() != nullptr; }
   bool has_baseline() const { return setting.baseline.device != nullptr; }
+  // The guards are for users' kernels, and need more calls than a recording has.
+  bool is_guarded() const { return !setting.tested.is_built_in && setting.tested.recording == nullptr; }
+  // Whether this float32 result may stand for a half type: it is reduced from the inputs, as a loss is.
+  bool is_float32_loss(const Tensor& result, DType expected) const;
   // The command line's, else the check's, else the case's.
   std::optional<Bound> bound(const Tolerance& of_check) const;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/trial/spoilt_calls.hpp"
+
 namespace opvet {
 namespace {
 
@@ -22,11 +24,6 @@ constexpr double kFourthDifferenceStep = 0x1p-20;
 constexpr double kNoiseBetweenFloats = 0x1p-34;
 constexpr Index kEntriesPerNoisyOne = 4;
 
-bool holds_only_whole_numbers(const std::vector<double>& values) {
-  return std::ranges::all_of(
-      values, [](double value) { return value == std::floor(value) && std::fabs(value) < kLargestLabel; });
-}
-
 // A crash or a hang is a fault at any dtype. The rest may only mean that the kernel lacks this one.
 std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, const Tensors& inputs,
                                           bool must_be_wide) {
@@ -37,7 +34,9 @@ std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, co
     if (must_be_wide && std::ranges::any_of(results, is_half_type)) return std::nullopt;
     return as_doubles(results);
   } catch (const DeviceFailure& failure) {
-    if (failure.fault == Fault::crash || failure.fault == Fault::timeout) throw;
+    if (failure.fault == Fault::crash || failure.fault == Fault::timeout ||
+        (failure.fault == Fault::guard && !must_be_wide))
+      throw;
     return std::nullopt;
   }
 }
@@ -45,16 +44,22 @@ std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, co
 // Nothing where the results change their sizes.
 std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
   std::optional<Tensors> results = run_unless_refused(*run.device, run.computation.graph, inputs, false);
+  if (results && is_far_from(*results, run.results, run.computation)) {
+    require_unspoilt(*run.device, run.computation, inputs, *results);
+    require_unspoilt(*run.device, run.computation, run.computation.inputs, run.results);
+  }
   const auto is_alike = [](const Tensor& a, const Tensor& b) { return a.count() == b.count(); };
   return results && std::ranges::equal(*results, run.results, is_alike) ? results : std::nullopt;
 }
 
-Index changed_entries(const WideRun& run, std::size_t moved, double step, Random random) {
+// In one result, or without one in all.
+Index changed_entries(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, double step,
+                      Random random) {
   const std::optional<Tensors> results =
       run.run_moved(moved, [&](double x) { return x + step * random.away_from_zero() * x; });
   Index changed = 0;
   for (std::size_t result = 0; results && result < results->size(); ++result) {
-    for (Index i = 0; i < run.results[result].count(); ++i) {
+    for (Index i = 0; only.value_or(result) == result && i < run.results[result].count(); ++i) {
       changed +=
           std::fabs((*results)[result].entries<double>()[i] - run.results[result].entries<double>()[i]) > 0 ? 1 : 0;
     }
@@ -62,13 +67,18 @@ Index changed_entries(const WideRun& run, std::size_t moved, double step, Random
   return changed;
 }
 
+bool moves_in_stairs(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random) {
+  const Index at_small_moves = changed_entries(run, moved, only, kMoveBelowHalfTypes, random);
+  return kFewerChangesInHalfTypes * at_small_moves < changed_entries(run, moved, only, kMoveAboveHalfTypes, random);
+}
+
 }  // namespace
 
 std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function<double(double)>& move) const {
   Tensors inputs = computation.inputs;
   for (Tensor& input : std::span(inputs).first(moved)) {
+    if (may_hold_labels(input)) continue;
     std::vector<double> values = input.values();
-    if (holds_only_whole_numbers(values)) continue;
     std::ranges::transform(values, values.begin(), move);
     input = Tensor::from_values(input.dtype(), input.shape(), values);
   }
@@ -95,9 +105,7 @@ std::optional<WideRun> run_widest(Device& device, const Computation& computation
 }
 
 double working_unit(const WideRun& run, std::size_t moved, Random random) {
-  const Index at_small_moves = changed_entries(run, moved, kMoveBelowHalfTypes, random);
-  if (kFewerChangesInHalfTypes * at_small_moves < changed_entries(run, moved, kMoveAboveHalfTypes, random))
-    return unit_roundoff(DType::bfloat16);
+  if (moves_in_stairs(run, moved, std::nullopt, random)) return unit_roundoff(DType::bfloat16);
   if (run.dtype != DType::float64) return unit_roundoff(run.dtype);
   std::vector<Tensors> stencil;
   for (const double k : {-2.0, -1.0, 1.0, 2.0}) {
@@ -128,7 +136,16 @@ double working_unit(const WideRun& run, std::size_t moved, Random random) {
 }
 
 bool has_non_finite(const Tensor& tensor) {
-  return std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
+  return tensor && std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
+}
+
+bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::size_t result, Random random) {
+  return moves_in_stairs(run, moved, result, random);
+}
+
+bool may_hold_labels(const Tensor& input) {
+  return std::ranges::all_of(
+      input.values(), [](double value) { return value == std::floor(value) && std::fabs(value) < kLargestLabel; });
 }
 
 double root_mean_square(const Tensor& tensor) {

@@ -7,6 +7,8 @@ namespace opvet {
 
 CheckResult verdict_of(Status status, std::string message) { return {.status = status, .message = std::move(message)}; }
 
+bool has_failure(const Verdicts& verdicts) { return std::ranges::any_of(verdicts, is_failure, &CheckResult::status); }
+
 void MergedVerdict::add(const CheckResult& verdict) {
   if (has_failed()) return;
   const bool has_passed = result_.status == Status::passed;
@@ -18,6 +20,12 @@ void MergedVerdict::add(const CheckResult& verdict) {
     if (verdict.ratio) result_.ratio = std::max(result_.ratio.value_or(0), *verdict.ratio);
     if (!result_.resolution) result_.resolution = verdict.resolution;
   }
+}
+
+void MergedVerdict::add_foundation(const CheckResult& verdict) {
+  add(verdict);
+  if (result_.status == Status::passed)
+    result_.resolution = verdict.resolution ? std::max(result_.resolution, verdict.resolution) : std::nullopt;
 }
 
 void MergedVerdict::add(const MergedVerdict& other) {

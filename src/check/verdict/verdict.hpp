@@ -62,6 +62,7 @@ struct CheckResult {
 using Verdicts = std::vector<CheckResult>;
 
 CheckResult verdict_of(Status status, std::string message);
+bool has_failure(const Verdicts& verdicts);
 
 // The verdicts of several comparisons on one tensor, as one. It is the first failure, else the first that is no pass,
 // else a pass that names every source and has the worst ratio.
@@ -69,6 +70,8 @@ class MergedVerdict {
  public:
   void add(const CheckResult& verdict);
   void add(const MergedVerdict& other);
+  // For the verdict that the earlier ones rest on, so that they are no sharper than it.
+  void add_foundation(const CheckResult& verdict);
 
   // A pass without a source while nothing is added.
   const CheckResult& result() const { return result_; }
