@@ -178,9 +178,8 @@ def test_a_fault_is_found_explained_and_replayed(opvet, name):
     assert {result["status"] for result in replayed if result["device"] == "cpu"} == {"passed"}
 
 
-# In the short run, only the halved case fails. In the long ones it is a duplicate of a plainer failure.
-@pytest.mark.parametrize(("seed", "cases", "is_halved"), [(0, 40, True), *[(seed, 200, False) for seed in range(3)]])
-def test_a_clipped_output_at_the_end_of_the_range_is_not_called_stale(opvet, seed, cases, is_halved):
+@pytest.mark.parametrize(("seed", "cases"), [(0, 40), *[(seed, 200) for seed in range(3)]])
+def test_a_clipped_output_at_the_end_of_the_range_is_not_called_stale(opvet, seed, cases):
     source = """
 def cross_entropy(x, label, *, ignore_index, reduction):
     kept = label != ignore_index
@@ -193,7 +192,6 @@ def cross_entropy(x, label, *, ignore_index, reduction):
     options = ["--seed", seed, "--cases", cases, "--repro", "found"]
     found = distinct_failures(opvet.report("explore", "--device", kernels, *options, status=1))
     assert {first_failed_check(failure)["check"] for failure in found} == {"output"}
-    assert {"inputs halved" in failure["smallest"] for failure in found} == {is_halved}
     assert f"0 passed, {len(found)} failed" in opvet("run", "found", "--device", kernels, status=1).stdout
     opvet("run", "found", "--strict", status=0)
 

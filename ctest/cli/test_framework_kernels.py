@@ -119,3 +119,14 @@ def test_jax_goes_on_after_its_compiled_code_is_cleared(opvet):
         __name__ = "opvet_bridge.adapters.posing"  # only an adapter's graphs are compiled
     """
     assert statuses(judge(opvet, source, [exponentials("cleared", 2)], status=0)) == {"cleared": "passed"}
+
+
+@needs("jax")
+def test_jax_takes_no_share_of_a_gpu_even_for_an_array_that_a_file_makes_on_import(opvet):
+    source = """
+    import os
+    assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+    from jax.numpy import negative as neg
+    FRAMEWORK = "jax"
+    """
+    judge(opvet, source, [{"name": "c", "op": "neg", "inputs": {"x": [2]}}], "--strict", status=0)

@@ -123,15 +123,42 @@ def test_a_backward_that_lacks_a_declared_dtype_is_an_error_and_one_that_decline
 
 @needs("torch")
 def test_a_first_order_backward_has_no_hessian_and_a_wrong_second_order_fails(opvet):
-    backward = "return [(d / x.cosh() ** 2).detach(), d / x.detach().cosh() ** 2, d / x.cosh() ** 2][len(x) - 2]"
+    slopes = "[(d / x.cosh() ** 2).detach(), d / x.detach().cosh() ** 2, d / x.cosh() ** 2]"
+    backward = f"return _in_place(d, x) if len(x) == 5 else {slopes}[len(x) - 2]"
+    head = "def _in_place(d, x):\n    d.data.div_(x.data.cosh() ** 2)\n    return d"
     checks = {"grad": {}, "hessian": {"weighted": True}}
     graph = [{"op": "tanh", "inputs": ["x"], "outputs": ["t"]}, {"op": "exp", "inputs": ["t"], "outputs": ["out"]}]
-    cases = [{**TANH, "name": f"c{n}", "inputs": {"x": [n]}, "checks": checks} for n in (2, 3, 4)]
+    cases = [{**TANH, "name": f"c{n}", "inputs": {"x": [n]}, "checks": checks} for n in (2, 3, 4, 5)]
     cases.append({"name": "graph", "graph": graph, "inputs": {"x": [2]}, "checks": checks})
-    results = judge(opvet, FUNCTION.format(head="", backward=backward), cases, status=1)
+    results = judge(
+        opvet, FUNCTION.format(head=head + "\nMUTATES = {'tanh_grad': 'd_out'}", backward=backward), cases, status=1
+    )
     hessians = [next(check["status"] for check in r["checks"] if check["check"] == "hessian") for r in results.values()]
-    assert hessians == ["skipped", "failed", "passed", "skipped"]
+    assert hessians == ["skipped", "failed", "passed", "skipped", "skipped"]
     assert "runs outside autograd" in messages(results["c2"])
+
+
+@needs("paddle")
+def test_a_first_order_layer_of_paddle_has_no_hessian(opvet):
+    source = """
+    import paddle
+    FRAMEWORK = "paddle"
+
+    class _Kernel(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return paddle.tanh(x)
+
+        @staticmethod
+        def backward(context, d):
+            return paddle.to_tensor(d.numpy() / np.cosh(context.saved_tensor()[0].numpy()) ** 2)
+
+    def tanh(x):
+        return _Kernel.apply(x)
+    """
+    case = {**TANH, "checks": {"grad": {}, "hessian": {"weighted": True}}}
+    assert "runs outside autograd" in messages(judge(opvet, source, [case], status=0)["c"])
 
 
 @needs("torch")

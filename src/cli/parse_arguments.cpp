@@ -102,7 +102,7 @@ class Command {
         "-j,--jobs", "N",
         "Threads, and workers a device (default: all cores; 1 worker for other devices than cpu and reference)",
         [&to = to_](const std::string& text) { to.run.jobs = static_cast<int>(parse_whole("--jobs", text, 1, 4096)); });
-    value("--timeout", "SECONDS", "For one case, start-up not counted (default 60)",
+    value("--timeout", "SECONDS", "For one call of a kernel (default 60)",
           [&to = to_](const std::string& text) { to.run.timeout = parse_real("--timeout", text, 1e-6, 1e9); });
   }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "check/trial/spoilt_calls.hpp"
+
 namespace opvet {
 namespace {
 
@@ -40,6 +42,10 @@ Differencer::Differencer(Trial& trial, const Computation& function, bool only_or
       run_ = WideRun{candidate.device, DType::float64, function, as_doubles(trial.outputs())};
     } else {
       run_ = run_widest(*candidate.device, function, narrowest);
+    }
+    if (run_ && &candidate == &trial.setting.tested && trial.is_guarded() && function.order == 0 &&
+        is_far_from(run_->results, trial.outputs(), function)) {
+      require_unspoilt(*candidate.device, run_->computation, run_->computation.inputs, run_->results);
     }
     if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
     if (unit_ > unit_roundoff(DType::float32)) run_.reset();

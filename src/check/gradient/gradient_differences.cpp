@@ -14,6 +14,8 @@ namespace {
 
 // Errors of separate entries add as random signs do, so their sum stays within this multiple of their norm.
 constexpr double kNormsOfSummedErrors = 4;
+// Weighted by their squares, the entries of a dense gradient are up to this many times its upper quartile.
+constexpr double kSpreadOfDenseGradient = 4;
 constexpr std::size_t kFewMoves = 8;  // halving these further would take as many calls as trying each
 
 Claim claim_along(const ClaimedGradient& gradient, const Line& line, std::size_t place) {
@@ -69,7 +71,9 @@ EntrySizes::EntrySizes(std::vector<double> sizes) {
   const auto quartile = sizes.begin() + std::ssize(sizes) * 3 / 4;
   std::ranges::nth_element(sizes, quartile);
   upper_quartile = *quartile;
-  carrying = squares > 0 ? std::max(upper_quartile, static_cast<double>(std::sqrt(fourth_powers / squares))) : 0;
+  carrying = squares > 0 ? std::max(upper_quartile,
+                                    static_cast<double>(std::sqrt(fourth_powers / squares)) / kSpreadOfDenseGradient)
+                         : 0;
 }
 
 Probed EntrySizes::rate(CheckResult verdict, double error) const {

@@ -32,7 +32,7 @@ struct EntrySizes {
   Probed rate(CheckResult verdict, double error) const;
 
   double upper_quartile = 0;
-  double carrying = 0;  // that, or where a few entries carry most of the norm, their size
+  double carrying = 0;  // that, or where a few entries carry most of the norm, a share of their size
 };
 
 // Judges gradients of Σ weights·results.

@@ -116,10 +116,11 @@ class OtherInputs {
       if (!is_judged(i)) continue;
       if (!after) after = estimate_of(trial_, other_, results_);
       const CheckResult verdict = verdict_by(*after, results_, i);
-      if (!is_failure(verdict.status) ||
-          is_failure(verdict_by(*estimate_of(trial_, computation_, first_), first_, i).status))
-        continue;
-      if (!results_[i].same_bits(first_[i])) return by_fresh_worker();
+      if (!is_failure(verdict.status)) continue;
+      const CheckResult before = verdict_by(*estimate_of(trial_, computation_, first_), first_, i);
+      if (is_failure(before.status)) continue;
+      // A result that is clipped or overflows has the same bits for many inputs, so only a right one is surely stale.
+      if (!repeats(i) || before.status != Status::passed || has_non_finite(first_[i])) return by_fresh_worker();
       return guard_failure(verdict, other_.result_name(i),
                            fmt::format("stale: a call with {} gave the earlier result", inputs_text()));
     }

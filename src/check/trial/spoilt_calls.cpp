@@ -29,7 +29,7 @@ bool has_new_non_finite(const Tensors& results, const Tensors& earlier) {
 }
 
 bool is_far_from(const Tensors& results, const Tensors& earlier, const Computation& computation) {
-  if (has_new_non_finite(results, earlier)) return true;
+  if (has_new_non_finite(results, earlier) || has_new_non_finite(earlier, results)) return true;
   for (std::size_t i = 0; i < results.size() && has_one_answer(computation); ++i) {
     if (!results[i] || results[i].count() != earlier[i].count()) continue;
     const Tensor now = results[i].cast(DType::float64);

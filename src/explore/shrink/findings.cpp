@@ -19,22 +19,6 @@ struct Finding {
   const CaseResult* result;
 };
 
-// The guard against stale results also judges the halved inputs. Where only those have a verdict on the output, they
-// make the better example: a right kernel passes it, and it names the wrong value and not the guard.
-void halve_if_clearer(Failure& failure, const DeviceRunner& runner) {
-  CaseResult& result = *failure.result;
-  const double timeout = runner.options.timeout;
-  const auto is_open = [](const CheckResult& check) {
-    return check.check == "output" && check.status == Status::inconclusive;
-  };
-  if (symptom_of(result, timeout).check != "guard" || std::ranges::none_of(result.checks, is_open)) return;
-  ExploredCase halved = failure.explored.halved();
-  CaseResult clearer = runner.judge(halved, result.id, timeout);
-  if (clearer.status != Status::failed || symptom_of(clearer, timeout).check != "output") return;
-  failure.explored = std::move(halved);
-  result.checks = std::move(clearer.checks);
-}
-
 Finding investigate(const Failure& failure, const DeviceRunner& runner) {
   CaseResult& result = *failure.result;
   Finding finding{symptom_of(result, runner.options.timeout), failure.explored, {}, &result};
@@ -69,8 +53,7 @@ void sort_out_failures(std::vector<Failure> failures, const DeviceRunner& runner
   std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.explored.entries(); });
   std::vector<Finding> findings;
   std::vector<Symptom> shrunk;
-  for (Failure& failure : failures) {
-    if (!runner.observer.interrupted()) halve_if_clearer(failure, runner);
+  for (const Failure& failure : failures) {
     CaseResult& result = *failure.result;
     const Symptom symptom = symptom_of(result, runner.options.timeout);
     auto known = std::ranges::find_if(findings, [&](const Finding& finding) {

@@ -218,7 +218,7 @@ std::optional<ExploredCase> ExploredCase::with(const Settings& changes, AxisEnd 
   std::optional<ExploredCase> changed = make(*subject_, Chooser(all));
   if (!changed) return changed;
   changed->cutouts_ = cutouts_;
-  changed->is_halved_ = is_halved_;
+
   for (std::size_t i = 0; end == AxisEnd::tail && i < std::min(inputs_.size(), changed->inputs_.size()); ++i) {
     const auto cutout = changed->cutouts_.find(graph().name_of(graph().inputs[i]));
     if (cutout != changed->cutouts_.end()) cutout->second.keep_tail(distinct_shape(i), changed->distinct_shape(i));
@@ -241,12 +241,6 @@ ExploredCase ExploredCase::packed() const {
     if (choice.key.kind == ChoiceKind::layout) layouts[choice.key] = choice.simplest();
   }
   return with(layouts).value_or(*this);
-}
-
-ExploredCase ExploredCase::halved() const {
-  ExploredCase copy = *this;
-  copy.is_halved_ = true;
-  return copy;
 }
 
 bool ExploredCase::is_as_given() const {
@@ -279,9 +273,7 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
   if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
     std::ranges::transform(values, values.begin(), with_four_bits);
   }
-  if (is_halved_ && is_float(type.dtype)) {
-    for (double& value : values) value /= 2;
-  }
+
   values.resize(count_of(type.shape));
   return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
 }
@@ -304,7 +296,7 @@ std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const 
       part += fmt::format(" = {:.7g}", fmt::join(values_of(i, id, seed).values(), " "));
     parts.push_back(std::move(part));
   }
-  if (is_halved_) parts.emplace_back("inputs halved");
+
   std::ranges::move(attr_texts(outline_.builder.draft()), std::back_inserter(parts));
   return fmt::format("{}", fmt::join(parts, ", "));
 }

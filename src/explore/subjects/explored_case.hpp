@@ -21,8 +21,8 @@ class ExploredCase {
   const std::vector<Choice>& choices() const { return choices_; }
   Settings settings() const;
   // Two cases with equal identities have the same inputs and checks.
-  using Identity = std::tuple<Settings, std::map<std::string, Cutout>, bool>;
-  Identity identity() const { return {settings(), cutouts_, is_halved_}; }
+  using Identity = std::tuple<Settings, std::map<std::string, Cutout>>;
+  Identity identity() const { return {settings(), cutouts_}; }
   std::optional<Index> value_of(const ChoiceKey& key) const;
   DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
   // Of its inputs and of every node's outputs.
@@ -42,8 +42,7 @@ class ExploredCase {
   ExploredCase pinned() const;
   // The same with every input contiguous.
   ExploredCase packed() const;
-  // The same with every float input halved, and so are its variants.
-  ExploredCase halved() const;
+
   // Whether it has the sizes, the dtype and the kind of values of the user's case.
   bool is_as_given() const;
   // Its values depend on the seed and the id. Throws InputError.
@@ -72,7 +71,7 @@ class ExploredCase {
   CaseOutline outline_;
   std::vector<InputPlan> inputs_;
   bool has_few_digits_ = false;
-  bool is_halved_ = false;
+
   std::vector<Choice> choices_;
   std::map<std::string, Cutout> cutouts_;  // by input
 };

@@ -65,4 +65,14 @@ class Tensors(Tape):
         return paddle.zeros_like(tensor)
 
     def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
-        return paddle.grad(values, wrt, cotangents, create_graph=again, allow_unused=True)
+        # Every gradient but zero depends on a cotangent. One that autograd has lost was computed outside it.
+        is_watched = again and any("PyLayer" in value.grad_fn.name() for value in values if value.grad_fn)
+        if is_watched:
+            cotangents = [one if self.is_tracked(one) else self.track(one.clone()).clone() for one in cotangents]
+        gradients = paddle.grad(values, wrt, cotangents, create_graph=again, allow_unused=True)
+        found = [one for one in gradients if one is not None and (one != 0).any()] if is_watched else []
+        if found and all(
+            one is None for one in paddle.grad(found, cotangents + wrt, retain_graph=True, allow_unused=True)
+        ):
+            raise NotImplementedError("its backward runs outside autograd, so it has no derivative of its own")
+        return gradients

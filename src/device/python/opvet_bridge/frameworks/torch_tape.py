@@ -1,16 +1,19 @@
 """What PyTorch's tape shows of the backwards that users wrote."""
 
 import contextlib
-import functools
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+# A backward that the tape has missed is far off. One that it has followed may still cancel, or work in a narrower type
+# inside, and a skip would then hide its second derivative, so the margin is wide.
+MOST_SHARE_BETWEEN_SUMS = 1 / 32
 
-def nodes_behind(values: list[torch.Tensor], since: Any = None) -> list[Any]:
-    """The nodes that lead to the values, back to the node `since`."""
-    pending: list[Any] = [value.grad_fn for value in values]
+
+def nodes_behind(starts: list[Any], since: Any = None) -> list[Any]:
+    """These nodes and all that lead to them, back to the node `since`."""
+    pending = list(starts)
     found: dict[Any, None] = {}
     while pending:
         node = pending.pop()
@@ -34,12 +37,40 @@ def refuse_once_differentiable(node: Any) -> None:
         backward = backward.__wrapped__
 
 
-def refuse_untracked(name: str, gradients: tuple[Any, ...], cotangents: tuple[Any, ...]) -> None:
-    """Every gradient but zero depends on a cotangent. One that autograd has lost was computed outside it."""
-    if any(cotangent is not None and cotangent.requires_grad and cotangent.any() for cotangent in cotangents):
+class BackwardWatch:
+    """Sees whether autograd followed one backward from its cotangents d to its gradients."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.cotangents: list[tuple[Any, torch.Tensor]] = []  # the place of each on the tape, and its values
+
+    def before(self, cotangents: tuple[Any, ...]) -> None:
+        tracked = [one for one in cotangents if one is not None and one.requires_grad]
+        # The backward may overwrite them.
+        self.cotangents = [(torch.autograd.graph.get_gradient_edge(one), one.detach().clone()) for one in tracked]
+
+    def after(self, gradients: tuple[Any, ...], _: Any) -> None:
         for gradient in gradients:
-            if gradient is not None and not gradient.requires_grad and gradient.any():
-                raise NotImplementedError(f"{name} runs outside autograd, so it has no derivative of its own")
+            if self.cotangents and gradient is not None and gradient.any() and not self.was_followed(gradient):
+                raise NotImplementedError(f"{self.name} runs outside autograd, so it has no derivative of its own")
+
+    def was_followed(self, gradient: torch.Tensor) -> bool:
+        """A gradient g is linear in d, so s·g = (s·∂g/∂d)·d for its signs s, unless the tape has missed a step."""
+        if not gradient.requires_grad:
+            return False
+        edges = [edge for edge, _ in self.cotangents]
+        for node in filter(is_own_backward, nodes_behind([gradient.grad_fn])):
+            if any(edge.node in nodes_behind([node])[1:] for edge in edges):
+                return True  # the user wrote this second derivative, and it is under test
+        direction = gradient.detach().sign()
+        slopes = torch.autograd.grad(gradient, edges, direction, retain_graph=True, allow_unused=True)
+        terms = [slope.double() * values for slope, (_, values) in zip(slopes, self.cotangents) if slope is not None]
+        if not terms:
+            return True  # it follows the inputs alone, which gives a second derivative to judge
+        total = gradient.detach().double().abs().sum()
+        scale = total + sum(term.abs().sum() for term in terms)
+        allowed = MOST_SHARE_BETWEEN_SUMS * scale + torch.finfo(gradient.dtype).tiny * gradient.numel()
+        return not abs(total - sum(term.sum() for term in terms)) > allowed
 
 
 @contextlib.contextmanager
@@ -48,5 +79,7 @@ def refusing_first_order(nodes: list[Any]) -> Iterator[None]:
     with contextlib.ExitStack() as hooks:
         for node in nodes:
             refuse_once_differentiable(node)
-            hooks.callback(node.register_hook(functools.partial(refuse_untracked, node.name())).remove)
+            watch = BackwardWatch(node.name())
+            hooks.callback(node.register_prehook(watch.before).remove)
+            hooks.callback(node.register_hook(watch.after).remove)
         yield

@@ -112,7 +112,7 @@ class Tensors(Tape):
         return tensor.grad_fn
 
     def misses_write(self, before: torch.Tensor, after: torch.Tensor, history: Any, results: list[Any]) -> bool:
-        nodes = nodes_behind(results, history)
+        nodes = nodes_behind([result.grad_fn for result in results], history)
         is_read = after.grad_fn is history and history in nodes
         return is_read and not any(map(is_own_backward, nodes)) and not torch.equal(before, after)
 
@@ -123,9 +123,9 @@ class Tensors(Tape):
         return torch.zeros_like(tensor)
 
     def backward(self, values: list[Any], cotangents: list[Any], wrt: list[Any], again: bool) -> list[Any]:
-        nodes = list(filter(is_own_backward, nodes_behind(values))) if again else []
+        nodes = list(filter(is_own_backward, nodes_behind([value.grad_fn for value in values]))) if again else []
         if nodes:
-            cotangents = [one if one.requires_grad else one.detach().requires_grad_() for one in cotangents]
+            cotangents = [one if one.requires_grad else one.detach().requires_grad_().clone() for one in cotangents]
         self.poison_free_memory()
         with refusing_first_order(nodes):
             # A compiled backward refuses to keep its graph, so the last step does not ask for that.
