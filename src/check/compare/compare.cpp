@@ -150,7 +150,7 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     }
     decided = decide_by_outcomes(estimate, result, dtype, actual, expected.values, allowed);
   }
-  const bool is_blind = is_float(dtype) && is_vacuous(*this, expected.values, allowed) && decided.empty();
+  const bool is_blind = is_float(dtype) && is_vacuous(*this, expected.values, allowed);
   const std::optional<double> resolution = resolution_of(expected.values, allowed);
   measure(std::move(allowed));
   CheckResult& verdict = comparison.verdict = tally(actual, patched, comparison.allowed);
