@@ -160,5 +160,33 @@ TEST(Blindness, MostlyUndecidedEntriesAreInconclusive) {
   EXPECT_THAT(verdicts.at(0).message, HasSubstr("3 of 4 entries undecided"));
 }
 
+TEST(Blindness, DifferencesThatSettleFewEntriesAreInconclusive) {
+  for (const auto& [method, words] :
+       {std::pair("full", "settle only 1 of 4"), std::pair("probe", "most entries are not finite")}) {
+    const std::string call = fmt::format(
+        R"("op": "log", "inputs": {{"x": {{"values": [1, 2, 3, 4]}}}}, "dtype": "float64", "checks": {{"grad": {{"method": "{}"}}}})",
+        method);
+    // The forward has no slope at three entries, and the backward claims an infinite one.
+    const Plant plant = [](int order, const Graph& graph, const Tensors& inputs) {
+      return wrong_result(order, 0, [&](auto& entries) {
+        for (std::size_t i = 0; i < 3; ++i) entries[i] *= order == 0 ? kNaN : kInfinity;
+      })(order, graph, inputs);
+    };
+    const Verdicts verdicts = judged(call, plant, 0, true);
+    EXPECT_THAT(not_passed(verdicts), testing::ElementsAre("grad x (inconclusive)")) << method;
+    EXPECT_THAT(verdicts.at(0).message, HasSubstr(words));
+  }
+}
+
+TEST(RepeatedEigenvalues, ExcuseABackwardThatRaisesOnlyForTheVectors) {
+  const Plant raises = [](int order, const Graph& graph, const Tensors& inputs) {
+    if (order > 0) throw DeviceFailure(Fault::exception, "repeated");
+    return right(graph, inputs);
+  };
+  const std::string call = R"("op": "eigh", "inputs": {"x": {"values": [[2, 0], [0, 2]]}}, "checks": {"grad": )";
+  EXPECT_EQ(judged(call + "{}}", raises).at(0).status, Status::inconclusive);
+  EXPECT_EQ(judged(call + R"({"outputs": ["w"]}})", raises).at(0).status, Status::error);
+}
+
 }  // namespace
 }  // namespace opvet::planted

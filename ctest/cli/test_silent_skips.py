@@ -87,6 +87,31 @@ def test_without_an_oracle_that_leaves_the_case_inconclusive(opvet):
     assert judge(opvet, source, [case], "--baseline", "eager.py", status=2)["c"]["status"] == "inconclusive"
 
 
+@pytest.mark.parametrize(("offset", "status"), [(0, 0), (5, 1)])
+def test_the_oracle_stands_in_for_a_recording_without_the_case(opvet, offset, status):
+    opvet("record", opvet.spec({**TANH, "name": "other"}), "-o", "old.h5", status=0)
+    cases = [TANH, {**TANH, "name": "absent", "op": "exp"}]
+    results = judge(opvet, f"def tanh(x): return np.tanh(x) + {offset}", cases, "--baseline", "old.h5", status=status)
+    assert results["c"]["checks"][0]["source"] == "reference device"
+    assert "old.h5 has no recording of this case" in messages(results["c"])
+    assert results["absent"]["status"] == "skipped"
+
+
+@pytest.mark.parametrize("dtype", ["float64", "bfloat16"])
+@pytest.mark.parametrize("source", ["baseline", "recording", "reference"])
+def test_a_gradient_left_out_is_a_skipped_check_where_another_source_has_it(opvet, source, dtype):
+    product = "def product(x, y, z): return x * y\ndef product_grad(x, y, z, out, d): return d * y, "
+    opvet.write("eager.py", product + "d * x, 0 * z")
+    case = {"name": "c", "op": "product", "dtype": dtype, "inputs": {name: [8] for name in "xyz"}, "outputs": ["out"]}
+    opvet.write("kernels.py", product + "None, None")
+    opvet("record", opvet.spec(case), "--device", "eager.py", "-o", "eager.h5", status=0)
+    opvet.spec(case, **({"reference": "eager.h5"} if source == "reference" else {}))
+    options = {"baseline": ["--baseline", "eager.py"], "recording": ["--baseline", "eager.h5"], "reference": []}[source]
+    (result,) = opvet.report(*RUN, "--device", "kernels.py", *options, status=0)["results"]
+    assert [(check["check"], check["tensor"]) for check in checks_of(result, "skipped")] == [("grad", "y")]
+    assert "gave no gradient for it, though" in opvet(*RUN, "--device", "kernels.py", *options, "-v", status=0).stdout
+
+
 FUNCTION = """
 import torch
 FRAMEWORK = "torch"

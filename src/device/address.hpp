@@ -35,6 +35,11 @@ DeviceAddress parse_device_address(const std::string& argument);
 // The devices that need no file: "cpu", "reference", "cuda", "torch", ...
 std::vector<std::string> named_devices();
 
+// "softmax" for that kernel, and for "softmax_grad".
+inline std::string op_of_kernel(const std::string& kernel) {
+  return kernel.ends_with("_grad") ? kernel.substr(0, kernel.rfind('_')) : kernel;
+}
+
 // What a worker says of itself when it starts.
 struct DeviceInfo {
   std::string description;  // libraries and versions, the BLAS kernel, the GPU

@@ -156,6 +156,9 @@ struct Op {
   Needs needs_of(const Signature& signature, std::size_t input) const;
 };
 
+// Whether the node gives vectors whose signs are free.
+inline bool has_free_vectors(const Node& node) { return op_of(node) != nullptr && !op_of(node)->vectors.empty(); }
+
 // About how many multiply-adds one run of the graph's ops takes. Choices by cost use it, so they repeat on any machine.
 double work_of(const Graph& graph);
 // Of all its values whose shapes are known.

@@ -10,8 +10,8 @@ namespace {
 
 // All of a failure but its case: the op, the device, and the first check and tensor that failed.
 auto fault_of(const CaseResult& result) {
-  const auto check = std::ranges::find(result.checks, result.status, &CheckResult::status);
-  const bool has_check = check != result.checks.end();
+  const CheckResult* check = result.first_failure();
+  const bool has_check = check != nullptr;
   const auto [suite, id, device] = key_of(result);
   return std::tuple(suite, result.op, device, result.status, has_check ? check->check : "",
                     has_check ? check->tensor : "");

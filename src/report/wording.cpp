@@ -27,9 +27,7 @@ Lines with_subject(const std::string& subject, Lines lines) {
   return lines;
 }
 
-std::string subject_of(const CheckResult& check) {
-  return printable(check.tensor.empty() ? check.check : check.check + " " + check.tensor);
-}
+std::string subject_of(const CheckResult& check) { return printable(check.subject()); }
 
 // Enough digits to show where two values part, and two more.
 int digits_between(double a, double b) {

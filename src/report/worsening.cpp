@@ -24,10 +24,6 @@ std::string_view kind_of_guard(const CheckResult& check) {
   return std::string_view(check.message).substr(0, check.message.find(' ', check.message.find(' ') + 1));
 }
 
-std::string subject_of_check(const CheckResult& check) {
-  return check.tensor.empty() ? check.check : check.check + " " + check.tensor;
-}
-
 // An infinity or a NaN on either side.
 bool has_non_finite_error(const CheckResult& check) {
   return std::ranges::any_of(check.worst,
@@ -59,8 +55,8 @@ std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool 
   const bool is_only_shrunk = !earlier.smallest.empty() && earlier.as_found.empty();
   if (is_only_shrunk && earlier.smallest != now.smallest) {
     const auto first_failure = [](const CaseResult& result) {
-      const auto check = std::ranges::find(result.checks, result.status, &CheckResult::status);
-      return check == result.checks.end() ? "" : subject_of_check(*check);
+      const CheckResult* check = result.first_failure();
+      return check == nullptr ? "" : check->subject();
     };
     return first_failure(earlier) == first_failure(now) ? "" : first_failure(now) + " fails, and did not";
   }
@@ -75,12 +71,12 @@ std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool 
              kind_of_guard(other) == kind_of_guard(check);
     });
     if (same == before.end()) {
-      return fmt::format("{} {}", subject_of_check(check),
+      return fmt::format("{} {}", check.subject(),
                          fails_for_gaps ? "has no verdict, and had one" : "fails in a way that it did not");
     }
     const std::string worse =
         worsening_of_check(*same, check, has_same_inputs ? kGrowthOnSameInputs : kGrowthOnOtherInputs);
-    if (!worse.empty()) return subject_of_check(check) + " " + worse;
+    if (!worse.empty()) return check.subject() + " " + worse;
   }
   return "";
 }

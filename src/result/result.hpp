@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,6 +32,12 @@ struct CaseResult {
   std::vector<std::string> needs;     // explore: as "the last axis of x is over 256"
   std::vector<CheckResult> as_found;  // explore: the checks that failed before shrinking, without their pictures
   std::string duplicate_of;           // explore: the id of the case that shows the same fault
+
+  // Null where the case did not fail, or only through --strict or xfail.
+  const CheckResult* first_failure() const {
+    const auto found = std::ranges::find(checks, status, &CheckResult::status);
+    return found == checks.end() || !is_failure(status) ? nullptr : &*found;
+  }
 };
 
 struct DeviceDescription {

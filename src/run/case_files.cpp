@@ -53,10 +53,11 @@ void refuse_case(const Case& spec, const std::string& place, const std::string& 
 }
 
 std::shared_ptr<const CaseFile> CaseFiles::file(const std::filesystem::path& path) {
-  const std::int64_t most_open = std::clamp<std::int64_t>(most_file_descriptors() / 8, 1, 64);  // workers need the rest
+  constexpr std::int64_t kMostOpen = 64;
+  constexpr std::int64_t kDescriptorsPerOpenFile = 8;  // workers need the rest
   const std::scoped_lock lock(mutex_);
   if (const auto found = files_.find(path); found != files_.end()) return found->second;
-  if (std::ssize(files_) >= most_open) files_.clear();
+  if (std::ssize(files_) >= std::min(kMostOpen, most_file_descriptors() / kDescriptorsPerOpenFile)) files_.clear();
   return files_.emplace(path, std::make_shared<const CaseFile>(path)).first->second;
 }
 

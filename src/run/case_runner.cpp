@@ -64,24 +64,31 @@ int affordable_workers(Index devices) {
 }
 
 // Where the baseline has no result for the case, the outputs are judged as they would be without one.
-Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline) {
-  Verdicts verdicts = run_checks(trial);
-  const auto gap = std::ranges::find_if(verdicts, [&](const CheckResult& check) {
-    return check.check == "output" && check.status == Status::skipped && baseline.has_declined_with(check.message);
-  });
-  if (gap == verdicts.end()) return verdicts;
-  const std::string reason = gap->message;
+Verdicts run_checks_despite_baseline(const Trial& trial, const std::string& reason) {
   TrialSetting setting = trial.setting;
   setting.baseline = {};
   Trial alone(trial.spec, trial.inputs(), setting);
-  verdicts = run_checks(alone);
+  Verdicts verdicts = run_checks(alone);
   for (CheckResult& check : verdicts) {
     if (check.check != "output" || check.status != Status::skipped) continue;
+    if (check.tensor.empty()) return verdicts;  // the tested device lacks the op too
     check.status = Status::inconclusive;
     check.message = "nothing gives its expected values";
   }
   verdicts.push_back({.check = "baseline", .status = Status::skipped, .message = reason});
   return verdicts;
+}
+
+std::string no_recording_in(const OpenDevice& device) {
+  return device.address().target + " has no recording of this case";
+}
+
+Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline) {
+  Verdicts verdicts = run_checks(trial);
+  const auto gap = std::ranges::find_if(verdicts, [&](const CheckResult& check) {
+    return check.check == "output" && check.status == Status::skipped && baseline.has_declined_with(check.message);
+  });
+  return gap == verdicts.end() ? verdicts : run_checks_despite_baseline(trial, gap->message);
 }
 
 }  // namespace
@@ -155,22 +162,24 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   result.checks.clear();
   if (spec.expect) result.checks.push_back(check_expectation(spec, data, seed));
   if (!needs_device(spec)) return;
-  const bool baseline_lacks = baseline_ && baseline_->lacks(data.baseline);
-  if (opened.lacks(data.tested) || baseline_lacks) {
-    result.message = (baseline_lacks ? *baseline_ : opened).address().target + " has no recording of this case";
+  if (opened.lacks(data.tested)) {
+    result.message = no_recording_in(opened);
     return;
   }
+  const bool uses_baseline = baseline_ && !baseline_->lacks(data.baseline);
   Tensors inputs = accepted_inputs(spec, data, seed);
   // Always in this order, so that no two cases wait for each other.
   const DeviceLease tested = opened.lease(data.tested, inputs, timeout);
-  DeviceLease lease = baseline_ ? baseline_->lease(data.baseline, inputs, timeout) : DeviceLease();
+  DeviceLease lease = uses_baseline ? baseline_->lease(data.baseline, inputs, timeout) : DeviceLease();
   std::optional<BaselineDevice> baseline;
-  if (baseline_) lease.named.device = &baseline.emplace(*lease.device, lease.named.name);
+  if (uses_baseline) lease.named.device = &baseline.emplace(*lease.device, lease.named.name);
   const Stopwatch watch;
   Trial trial(spec, std::move(inputs), {tested.named, lease.named, data.reference.get(), options_.bound, seed});
   if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
-  std::ranges::move(baseline ? run_checks_with_baseline(trial, *baseline) : run_checks(trial),
-                    std::back_inserter(result.checks));
+  Verdicts verdicts = baseline    ? run_checks_with_baseline(trial, *baseline)
+                      : baseline_ ? run_checks_despite_baseline(trial, no_recording_in(*baseline_))
+                                  : run_checks(trial);
+  std::ranges::move(verdicts, std::back_inserter(result.checks));
   result.seconds = watch.seconds();
 }
 

@@ -22,7 +22,7 @@ bool are_one_device(const DeviceAddress& a, const DeviceAddress& b) {
 Notes idle_kernels(const DeviceInfo& info, const std::set<std::string>& ops) {
   Notes names;
   for (const auto& [name, origin] : info.kernels) {
-    const std::string op = name.ends_with("_grad") ? name.substr(0, name.rfind('_')) : name;
+    const std::string op = op_of_kernel(name);
     if (!ops.contains(op) && find_op(op) == nullptr && origin.empty()) names.push_back(name);
   }
   return names;
@@ -93,8 +93,7 @@ Notes device_notes(const OpenDevice& device, const OpenDevice* baseline, const R
         fmt::format("{} is its own baseline, so a fault that it has in every dtype cannot show", address.name));
   }
   for (const auto& [name, origin] : device.info().kernels) {
-    const bool is_called =
-        ops.contains(name) || (name.ends_with("_grad") && ops.contains(name.substr(0, name.rfind('_'))));
+    const bool is_called = ops.contains(name) || ops.contains(op_of_kernel(name));
     if (is_called && !origin.empty()) {
       notes.push_back(
           fmt::format("the kernel {} is a function that {} has imported from {}", name, address.target, origin));

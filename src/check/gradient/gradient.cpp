@@ -1,5 +1,7 @@
 #include "check/gradient/gradient.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "check/gradient/judge.hpp"
@@ -22,6 +24,34 @@ bool lacks_gradient(Trial& trial) {
     if (has_non_finite(estimate->allowed(i, Estimate::Allowance::likely))) return true;
   }
   return false;
+}
+
+// An own op says by None that an input has no gradient. Where another source has one, that may be an oversight or a
+// table that is not trained, so it is a skipped check.
+Verdicts named_verdicts(const Trial& trial, const DeviceGradients& actual, const std::vector<MergedVerdict>& verdicts,
+                        Method method) {
+  const auto given = std::ranges::count_if(actual.raw, &Tensor::operator bool);
+  const bool leaves_some_out =
+      given > 0 && given < std::ssize(actual.raw) && trial.spec.checks.grad->wrt.empty() && !trial.has_oracle();
+  const std::vector<bool> is_missed = leaves_some_out ? has_gradient_elsewhere(trial, actual) : std::vector<bool>();
+  const std::string none = trial.spec.op + "_grad gave no gradient for it";
+  Verdicts named;
+  for (std::size_t i = 0; i < verdicts.size(); ++i) {
+    if (actual.raw[i]) {
+      named.push_back(verdicts[i].result());
+    } else if (!leaves_some_out) {
+      named.push_back(verdict_of(Status::failed, none));
+    } else if (is_missed[i]) {
+      named.push_back(verdict_of(
+          Status::skipped, fmt::format(R"({}, though the {} has one; if that is meant, name the other inputs in "wrt")",
+                                       none, trial.has_baseline() ? "baseline" : "reference file")));
+    } else {
+      continue;
+    }
+    named.back().tensor = actual.variables[i].name;
+    named.back().method = method == Method::full ? "full" : "probe";
+  }
+  return named;
 }
 
 Verdicts judge_gradient(Trial& trial) {
@@ -62,18 +92,7 @@ Verdicts judge_gradient(Trial& trial) {
     add(judge_gradients(trial, {trial, variables, stored}, differencer, std::nullopt, true));
   if (options.max_relative_error && differencer) add(check_optest_rule(trial, differencer, variables));
 
-  Verdicts named;
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    // An own op says by None that an input has no gradient.
-    if (!main.raw[i] && options.wrt.empty() && !trial.has_oracle() &&
-        std::ranges::any_of(main.raw, &Tensor::operator bool))
-      continue;
-    CheckResult& verdict =
-        named.emplace_back(main.raw[i] ? verdicts[i].result()
-                                       : verdict_of(Status::failed, trial.spec.op + "_grad gave no gradient for it"));
-    verdict.tensor = variables[i].name;
-    verdict.method = method == Method::full ? "full" : "probe";
-  }
+  Verdicts named = named_verdicts(trial, main, verdicts, method);
   named.insert(named.end(), remarks.begin(), remarks.end());
   return named;
 }

@@ -111,7 +111,8 @@ class Groups {
     return verdict;
   }
 
-  // A right kernel errs by about a sixth of its allowed error, so the norm of those is six deviations of their sum.
+  // A group may be off by the norm of its allowed errors. That can be tight, since only single entries can fail the
+  // check.
   void lay_out(Index count) {
     lines_.resize(count);
     std::vector<Claim> claims(count * slices_.count());

@@ -1,6 +1,7 @@
 #include "check/gradient/sources.hpp"
 
 #include "check/trial/cotangents.hpp"
+#include "check/trial/wide_run.hpp"
 
 namespace opvet {
 namespace {
@@ -53,6 +54,21 @@ ExpectedValues expected_gradients(Trial& trial, const DeviceGradients& actual, b
     return combined_estimate({estimate_of(trial, actual.computation, actual.raw, stored)}, symmetrize);
   };
   return {trial, 1, {from_file, from_baseline, estimate}};
+}
+
+std::vector<bool> has_gradient_elsewhere(const Trial& trial, const DeviceGradients& actual) {
+  const StoredCase* file = reference_in_force(trial);
+  const StoredCase* stored = file != nullptr ? file : trial.setting.baseline.recording;
+  std::optional<WideRun> baseline;
+  if (stored == nullptr && trial.has_baseline())
+    baseline = run_widest(*trial.setting.baseline.device, actual.computation, trial.spec.dtype);
+  std::vector<bool> found;
+  for (std::size_t i = 0; i < actual.variables.size(); ++i) {
+    Tensor gradient = baseline ? baseline->results[i] : Tensor();
+    if (stored != nullptr) gradient = find_tensor(stored->grads, actual.variables[i].name);
+    found.push_back(gradient && root_mean_square(gradient.cast(DType::float64)) > 0);
+  }
+  return found;
 }
 
 }  // namespace opvet

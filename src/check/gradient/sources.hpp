@@ -21,4 +21,7 @@ struct DeviceGradients {
 // What to compare them with. A reference file's gradients apply only where the cotangents are the file's.
 ExpectedValues expected_gradients(Trial& trial, const DeviceGradients& actual, bool has_cotangents_of_file);
 
+// By variable: whether the reference file or the baseline has a gradient that is not all zeros.
+std::vector<bool> has_gradient_elsewhere(const Trial& trial, const DeviceGradients& actual);
+
 }  // namespace opvet

@@ -37,7 +37,7 @@ Computation with_smaller_inputs(const Trial& trial, Computation computation) {
   return computation;
 }
 
-bool is_varied(const Tensor& tensor) {
+bool has_finite_nonzero(const Tensor& tensor) {
   const std::vector<double> values = tensor.values();
   return std::ranges::any_of(values, [](double value) { return std::isfinite(value) && value != 0; });
 }
@@ -74,7 +74,9 @@ class OtherInputs {
   }
 
  private:
-  bool repeats(std::size_t i) const { return is_judged(i) && results_[i].same_bits(first_[i]) && is_varied(first_[i]); }
+  bool repeats(std::size_t i) const {
+    return is_judged(i) && results_[i].same_bits(first_[i]) && has_finite_nonzero(first_[i]);
+  }
 
   bool any_repeats() const {
     for (std::size_t i = 0; i < first_.size(); ++i) {
@@ -112,12 +114,14 @@ class OtherInputs {
   // A kernel that differs from these values on the case's own inputs too is wrong, or follows another source.
   Verdicts by_expected_values() const {
     std::unique_ptr<Estimate> after;
+    std::unique_ptr<Estimate> original;
     for (std::size_t i = 0; i < results_.size(); ++i) {
       if (!is_judged(i)) continue;
       if (!after) after = estimate_of(trial_, other_, results_);
       const CheckResult verdict = verdict_by(*after, results_, i);
       if (!is_failure(verdict.status)) continue;
-      const CheckResult before = verdict_by(*estimate_of(trial_, computation_, first_), first_, i);
+      if (!original) original = estimate_of(trial_, computation_, first_);
+      const CheckResult before = verdict_by(*original, first_, i);
       if (is_failure(before.status)) continue;
       // A result that is clipped or overflows has the same bits for many inputs, so only a right one is surely stale.
       if (!repeats(i) || before.status != Status::passed || has_non_finite(first_[i])) return by_fresh_worker();

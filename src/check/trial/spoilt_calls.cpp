@@ -15,9 +15,7 @@ constexpr double kFarShareOfInputs = 0.0625;
 
 // Each call may choose the signs of vectors anew, and the shares of a gradient at a tie.
 bool has_one_answer(const Computation& computation) {
-  return computation.order == 0 && std::ranges::none_of(computation.graph.nodes, [](const Node& node) {
-           return op_of(node) != nullptr && !op_of(node)->vectors.empty();
-         });
+  return computation.order == 0 && std::ranges::none_of(computation.graph.nodes, has_free_vectors);
 }
 
 }  // namespace

@@ -9,8 +9,6 @@
 namespace opvet {
 namespace {
 
-bool has_free_vectors(const Node& node) { return op_of(node) != nullptr && !op_of(node)->vectors.empty(); }
-
 VectorFreedom freedom_of(const Graph& graph) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (!has_free_vectors(*node)) continue;

@@ -57,6 +57,9 @@ struct CheckResult {
   std::vector<Mismatch> worst;  // the worst first
   ErrorMap map;
   std::vector<Index> histogram;
+
+  // As "grad x".
+  std::string subject() const { return tensor.empty() ? check : check + " " + tensor; }
 };
 
 using Verdicts = std::vector<CheckResult>;

@@ -46,10 +46,9 @@ KernelSet::KernelSet(const DeviceAddress& address, const Greeting& greeting)
 }
 
 std::map<std::string, std::vector<DType>> KernelSet::ops() const {
-  constexpr std::string_view kSuffix = "_grad";
   std::map<std::string, std::vector<DType>> ops;
   for (const auto& [name, dtypes] : kernels_) {
-    const bool backward = name.ends_with(kSuffix) && kernels_.contains(name.substr(0, name.size() - kSuffix.size()));
+    const bool backward = op_of_kernel(name) != name && kernels_.contains(op_of_kernel(name));
     if (!backward && !name.starts_with('_')) ops[name] = dtypes;
   }
   return ops;

@@ -17,13 +17,8 @@ constexpr double kHangSeconds = 1;  // a smaller case that takes this long hangs
 // An error of this many allowances is plainly wrong. Shrinking does not trade such a case for one on the border.
 constexpr double kClearRatio = 3;
 
-const CheckResult* first_failure(const CaseResult& result) {
-  const auto found = std::ranges::find(result.checks, result.status, &CheckResult::status);
-  return found == result.checks.end() || !is_failure(result.status) ? nullptr : &*found;
-}
-
 double clarity_of(const CaseResult& result) {
-  const CheckResult* check = first_failure(result);
+  const CheckResult* check = result.first_failure();
   return check != nullptr && check->ratio && *check->ratio < kClearRatio ? *check->ratio : kClearRatio;
 }
 
@@ -39,7 +34,7 @@ bool rules_out(const CaseResult& result, const Symptom& symptom) {
 
 Symptom symptom_of(const CaseResult& result, double timeout) {
   const bool hangs = result.status == Status::error && result.seconds >= timeout;
-  const CheckResult* check = first_failure(result);
+  const CheckResult* check = result.first_failure();
   if (check == nullptr) return {.status = result.status, .hangs = hangs};
   return {result.status, check->check, check->tensor, hangs};
 }
