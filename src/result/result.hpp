@@ -63,7 +63,7 @@ struct Report {
   bool complete = true;  // false after an interrupt
   std::optional<Shard> shard;
   Facts made_with;  // in a shard: the kernels, specs and options, which all shards of one run share
-  std::vector<std::pair<std::string, std::string>> versions;  // opvet and its libraries
+  Facts versions;   // opvet and its libraries
   std::vector<DeviceDescription> devices;
   std::vector<std::string> notes;  // lines for the summary, as what explore covered
   std::vector<CaseResult> results;

@@ -64,7 +64,7 @@ int affordable_workers(Index devices) {
 }
 
 // Where the baseline has no result for the case, the outputs are judged as they would be without one.
-Verdicts run_checks_despite_baseline(const Trial& trial, const std::string& reason) {
+Verdicts run_checks_without_baseline(const Trial& trial, const std::string& reason) {
   TrialSetting setting = trial.setting;
   setting.baseline = {};
   Trial alone(trial.spec, trial.inputs(), setting);
@@ -88,7 +88,7 @@ Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline) 
   const auto gap = std::ranges::find_if(verdicts, [&](const CheckResult& check) {
     return check.check == "output" && check.status == Status::skipped && baseline.has_declined_with(check.message);
   });
-  return gap == verdicts.end() ? verdicts : run_checks_despite_baseline(trial, gap->message);
+  return gap == verdicts.end() ? verdicts : run_checks_without_baseline(trial, gap->message);
 }
 
 }  // namespace
@@ -177,7 +177,7 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   Trial trial(spec, std::move(inputs), {tested.named, lease.named, data.reference.get(), options_.bound, seed});
   if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
   Verdicts verdicts = baseline    ? run_checks_with_baseline(trial, *baseline)
-                      : baseline_ ? run_checks_despite_baseline(trial, no_recording_in(*baseline_))
+                      : baseline_ ? run_checks_without_baseline(trial, no_recording_in(*baseline_))
                                   : run_checks(trial);
   std::ranges::move(verdicts, std::back_inserter(result.checks));
   result.seconds = watch.seconds();

@@ -67,11 +67,6 @@ Index changed_entries(const WideRun& run, std::size_t moved, std::optional<std::
   return changed;
 }
 
-bool moves_in_stairs(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random) {
-  const Index at_small_moves = changed_entries(run, moved, only, kMoveBelowHalfTypes, random);
-  return kFewerChangesInHalfTypes * at_small_moves < changed_entries(run, moved, only, kMoveAboveHalfTypes, random);
-}
-
 }  // namespace
 
 std::optional<Tensors> WideRun::run_moved(std::size_t moved, const std::function<double(double)>& move) const {
@@ -105,7 +100,7 @@ std::optional<WideRun> run_widest(Device& device, const Computation& computation
 }
 
 double working_unit(const WideRun& run, std::size_t moved, Random random) {
-  if (moves_in_stairs(run, moved, std::nullopt, random)) return unit_roundoff(DType::bfloat16);
+  if (is_rounded_to_half(run, moved, std::nullopt, random)) return unit_roundoff(DType::bfloat16);
   if (run.dtype != DType::float64) return unit_roundoff(run.dtype);
   std::vector<Tensors> stencil;
   for (const double k : {-2.0, -1.0, 1.0, 2.0}) {
@@ -139,8 +134,9 @@ bool has_non_finite(const Tensor& tensor) {
   return tensor && std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
 }
 
-bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::size_t result, Random random) {
-  return moves_in_stairs(run, moved, result, random);
+bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random) {
+  const Index at_small_moves = changed_entries(run, moved, only, kMoveBelowHalfTypes, random);
+  return kFewerChangesInHalfTypes * at_small_moves < changed_entries(run, moved, only, kMoveAboveHalfTypes, random);
 }
 
 bool may_hold_labels(const Tensor& input) {

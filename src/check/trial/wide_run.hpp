@@ -29,8 +29,8 @@ std::optional<WideRun> run_widest(Device& device, const Computation& computation
 // kernels in a half type.
 double working_unit(const WideRun& run, std::size_t moved, Random random);
 
-// Whether this result passes through a half type inside the kernel, however wide its inputs are.
-bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::size_t result, Random random);
+// Whether the results, or `only` one, pass through a half type inside the kernel, however wide its inputs are.
+bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random);
 
 // Whether all its entries are small whole numbers, so that it may hold indices or labels.
 bool may_hold_labels(const Tensor& input);

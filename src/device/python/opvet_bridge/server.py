@@ -71,9 +71,8 @@ class Server:
         try:
             request = self.channel.receive()
             if request is None:
-                os.killpg(
-                    0, signal.SIGKILL
-                )  # opvet is gone. Leaving first would cut the lifeline of a kernel's children
+                # opvet is gone. Leaving first would cut the lifeline of a kernel's children.
+                os.killpg(0, signal.SIGKILL)
             elif (kind := request.integer()) != RequestKind.CLOSE:
                 self.channel.send(self.reply_to(kind, request))
                 return True
