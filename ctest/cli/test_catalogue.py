@@ -78,7 +78,8 @@ def test_the_manual_lists_every_op(opvet):
 def test_the_manual_lists_every_primitive(opvet):
     listed = re.findall(r"^([\w.]+)\(", opvet("ops", "--primitives", status=0).stdout, re.MULTILINE)
     assert "prim.topk" in listed
-    assert listed == sorted(re.findall(r"^\| `(prim\.\w+)` \|", (SOURCE / "docs/ops.md").read_text(), re.MULTILINE))
+    table = (SOURCE / "docs/ops.md").read_text().partition("| kind | after `prim.` |")[2].partition("\n\n")[0]
+    assert listed == sorted(f"prim.{name}" for name in re.findall(r"`(\w+)`", table))
 
 
 def test_the_guide_quotes_the_sources_as_they_are():

@@ -94,7 +94,7 @@ CASES = [
     (graph(node("neg", ["x"], "y"), node("abs", ["x"], "y")), "/graph/1/outputs/0", "output of node 0"),
     (graph(node("svd", ["x"], "s")), "/graph/0/outputs", "u, s, vh"),
     (graph(node("neg", ["x", "x"], "y")), "/graph/0/inputs", "not 2"),
-    (graph(node("tan", ["x"], "y")), "/graph/0/op", 'did you mean "tanh"?'),
+    (graph(node("tnah", ["x"], "y")), "/graph/0/op", 'did you mean "tanh"?'),
     (graph(node("gather", ["x", "x"], "y")), "/graph/0/inputs/1", "int64"),
     (graph(node("sum", ["x"], "y", attrs={"keepdim": True})), "/graph/0/attrs/keepdim", 'did you mean "keepdims"?'),
     (graph(node("neg", ["x"], "y"), outputs=["z"]), "/outputs/0", "undefined"),
@@ -138,7 +138,7 @@ OVER_LIMITS = {
     "bytes of a result": case(op="add", inputs={"x": [100_000, 1], "y": [100_000]}),
     "sweep": case(sweep={f"attrs.a{i}": TEN for i in range(64)}),
     "swept text": case(description="a" * 100_000, sweep={f"attrs.a{i}": TEN for i in range(5)}),
-    "nodes": graph(*[node("neg", ["x"], f"y{i}") for i in range(10_001)]),
+    "nodes": graph(*[node("neg", ["x"], f"y{i}") for i in range(30_001)]),
 }
 
 

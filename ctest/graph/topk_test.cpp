@@ -5,7 +5,6 @@ namespace opvet::planted {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
 using testing::IsEmpty;
 
 Graph topk_graph(const TensorType& type, const Attrs& attrs) {
@@ -98,7 +97,7 @@ const std::string kTied = R"("op": "prim.topk", "attrs": {"k": 2},
 TEST(Topk, EitherOfTwoEqualEntriesMayBeChosen) {
   const Verdicts verdicts = judged(kTied, kLastOfEquals);
   EXPECT_THAT(not_passed(verdicts), IsEmpty());
-  EXPECT_EQ(verdicts.at(1).undecided, 1);
+  EXPECT_EQ(verdicts.at(1).undecided, 0);
   EXPECT_THAT(not_passed(judged(kTied + R"(, "tolerance": {"rtol": 1e-3})", kLastOfEquals)), IsEmpty());
 }
 
@@ -115,15 +114,25 @@ TEST(Topk, ManyEqualEntriesMayTakeTheirRanksInAnyOrder) {
 TEST(Topk, ATieExcusesNothingElse) {
   EXPECT_EQ(worst_index(judged(kTied, wrong_result(0, 1, [](auto& indices) { indices[0] = 0; }))), (Shape{0, 0}));
   EXPECT_EQ(worst_index(judged(kTied, wrong_result(0, 0, [](auto& values) { values[1] = 0.5; }))), (Shape{0, 1}));
-  // Each of the tied entries gets the whole cotangent.
-  const Verdicts shared = judged(kTied, wrong_result(1, 0, [](auto& d_x) { d_x[2] = d_x[3] = d_x[0]; }));
-  EXPECT_THAT(first_failure(shared).message, HasSubstr("tied entries"));
+  EXPECT_EQ(worst_index(judged(kTied, wrong_result(0, 1, [](auto& indices) { indices[1] = 4; }))), (Shape{0, 1}));
 }
 
-TEST(Topk, IndicesThatAreMostlyTiedAreInconclusive) {
+TEST(Topk, TheGradientMustFollowTheKernelsOwnIndices) {
+  const Plant to_other_entry = wrong_result(1, 0, [](auto& d_x) { std::swap(d_x[0], d_x[3]); });
+  EXPECT_THAT(not_passed(judged(kTied, to_other_entry)), ElementsAre("grad x"));
+  const Plant to_each_entry = wrong_result(1, 0, [](auto& d_x) { d_x[2] = d_x[3] = d_x[0]; });
+  EXPECT_THAT(not_passed(judged(kTied, to_each_entry)), ElementsAre("grad x"));
+}
+
+TEST(Topk, NoIndexMayComeTwice) {
   const std::string call = R"("op": "prim.topk", "attrs": {"k": 2}, "checks": {"output": {}},
-      "inputs": {"x": {"shape": [5], "constant": 1}})";
-  EXPECT_THAT(not_passed(judged(call, kNoFault)), ElementsAre("output indices (inconclusive)"));
+      "inputs": {"x": {"shape": [50], "constant": 1}})";
+  EXPECT_THAT(not_passed(judged(call, wrong_result(0, 1, [](auto& indices) { indices = {41, 7}; }))), IsEmpty());
+  EXPECT_THAT(not_passed(judged(call, wrong_result(0, 1,
+                                                   [](auto& indices) {
+                                                     indices = {7, 7};
+                                                   }))),
+              ElementsAre("output indices"));
 }
 
 // In bfloat16, the two best sigmoids of the first row round to one value.
@@ -137,27 +146,34 @@ TEST(Topk, EntriesThatRoundingMaySwapMayComeInEitherOrder) {
   EXPECT_EQ(worst_index(judged(call, wrong_result(0, 1, [](auto& indices) { indices[1] = 1; }))), (Shape{1, 0}));
 }
 
-TEST(Topk, WhatDependsOnAnUndecidedIndexIsInconclusive) {
-  const std::string call =
-      kRouter + R"(, {"op": "gather", "inputs": ["x", "i"], "outputs": ["out"], "attrs": {"axis": 1}}])";
-  EXPECT_THAT(not_passed(judged(call, kNoFault)), ElementsAre("output out (inconclusive)"));
+std::string row_of_best(const std::string& x, Index rows) {
+  return fmt::format(R"("inputs": {{"x": {}, "table": [{}, 4]}}, "outputs": ["out"],
+      "graph": [{{"op": "prim.topk", "inputs": ["x"], "outputs": ["v", "i"], "attrs": {{"k": 1}}}},
+                {{"op": "gather", "inputs": ["table", "i"], "outputs": ["out"]}}])",
+                     x, rows);
 }
 
-TEST(Topk, NothingPassesOnTheStrengthOfATiedIndex) {
-  const std::string call =
-      R"("inputs": {"x": {"values": [3, 3, 1]}, "table": [3, 4]}, "checks": {"output": {}, "grad": {}},
-      "graph": [{"op": "prim.topk", "inputs": ["x"], "outputs": ["v", "i"], "attrs": {"k": 1}},
-                {"op": "gather", "inputs": ["table", "i"], "outputs": ["out"]}])";
-  const Plant garbage = wrong_result(0, 0, [](auto& out) { std::ranges::fill(out, 12345); });
-  EXPECT_THAT(not_passed(judged(call, kNoFault)), testing::Contains("output out (inconclusive)"));
-  const std::string with_tolerance = call + R"(, "tolerance": {"rtol": 1e-3})";
-  // An explicit tolerance excuses nothing where the kernel makes the oracle's own choice.
-  EXPECT_THAT(not_passed(judged(with_tolerance, kNoFault)), IsEmpty());
-  for (const std::string& keys : {call, with_tolerance}) {
-    EXPECT_THAT(not_passed(judged(keys, garbage)), testing::Contains("output out (inconclusive)")) << keys;
-    const Plant wrong_gradient = wrong_result(1, 0, [](auto& d_table) { d_table[8] = 12345; });
-    EXPECT_THAT(not_passed(judged(keys, wrong_gradient)), testing::Contains(HasSubstr("grad table"))) << keys;
+TEST(Topk, AnIndexThatTheKernelKeepsToItselfMayBeAnyTiedOneAndNoOther) {
+  const std::string call = row_of_best(R"({"values": [3, 3, 1]})", 3) + R"(, "checks": {"output": {}})";
+  const auto taking = [](std::vector<double> x) -> Plant {
+    return [=](int, const Graph& graph, Tensors inputs) {
+      inputs[0] = edited(inputs[0], [&](auto& values) { values = x; });
+      return right(graph, inputs);
+    };
+  };
+  for (const std::string& keys : {call, call + R"(, "tolerance": {"rtol": 1e-3})"}) {
+    EXPECT_THAT(not_passed(judged(keys, taking({1, 0, 0}))), IsEmpty()) << keys;
+    EXPECT_THAT(not_passed(judged(keys, taking({0, 1, 0}))), IsEmpty()) << keys;
+    EXPECT_THAT(not_passed(judged(keys, taking({0, 0, 1}))), ElementsAre("output out")) << keys;
+    EXPECT_THAT(not_passed(judged(keys, wrong_result(0, 0, [](auto& out) { out[2] *= 1.01; }))),
+                ElementsAre("output out"));
   }
+}
+
+TEST(Topk, WhatFollowsFromATieTooWideToTryIsInconclusive) {
+  const std::string call = row_of_best(R"({"shape": [60], "constant": 1})", 60) + R"(, "checks": {"output": {}})";
+  EXPECT_THAT(not_passed(judged(call, wrong_result(0, 0, [](auto& out) { std::ranges::fill(out, 12345); }))),
+              ElementsAre("output out (inconclusive)"));
 }
 
 }  // namespace

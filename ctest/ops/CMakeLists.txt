@@ -1,1 +1,1 @@
-opvet_test(ops LINKS opvet_ops opvet_cpu_kernels)
+opvet_test(ops LINKS opvet_spec opvet_ops opvet_cpu_kernels)

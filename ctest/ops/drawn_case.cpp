@@ -6,6 +6,8 @@
 #include <map>
 
 #include "graph/draw.hpp"
+#include "spec/describe/example.hpp"
+#include "spec/read/load.hpp"
 
 namespace opvet {
 namespace {
@@ -63,6 +65,15 @@ DrawnCase::DrawnCase(const Op& op, unsigned present, std::uint64_t seed) {
   for (const std::size_t i : operands) {
     inputs.push_back(generate(op.needs_of(signature(), i).fill, graph.type_of(ids[i]), Layout::contiguous,
                               random.fork("values").fork(i)));
+  }
+}
+
+DrawnCase::DrawnCase(const Op& op, std::uint64_t seed) {
+  const Case example = parse_spec(example_spec(op), "example.json").back();
+  graph = example.graph;
+  for (const InputRecipe& recipe : example.inputs) {
+    inputs.push_back(generate(recipe.fill, recipe.type, Layout::contiguous, Random(seed).fork(recipe.name)));
+    operands.push_back(operands.size());
   }
 }
 

@@ -10,6 +10,8 @@ namespace opvet {
 struct DrawnCase {
   // Bit i of `present` keeps the op's i-th optional input.
   DrawnCase(const Op& op, unsigned present, std::uint64_t seed);
+  // Its example, in float64.
+  DrawnCase(const Op& op, std::uint64_t seed);
 
   Signature signature() const { return signature_of(graph, graph.nodes[0]); }
   std::string describe() const;

@@ -22,7 +22,7 @@ class Derivatives {
   Derivatives(const DrawnCase& drawn, unsigned outputs)
       : op_(*op_of(drawn.graph.nodes[0])), graph_(drawn.graph), inputs_(drawn.inputs) {
     for (std::size_t place = 0; place < inputs_.size(); ++place) {
-      if (op_.inputs[drawn.operands[place]].differentiable) wrt_.push_back(place);
+      if (op_.operand(drawn.operands[place]).differentiable && is_float(inputs_[place].dtype())) wrt_.push_back(place);
       if (op_.needs_of(drawn.signature(), drawn.operands[place]).read >= Structure::symmetric) symmetric_.insert(place);
     }
     const Tensors values = evaluate_exactly(graph_, inputs_);
@@ -32,7 +32,7 @@ class Derivatives {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const ValueId output = drawn.graph.results[i];
       if (!op_.vectors.empty()) signs_[output] = values[i];
-      if ((outputs >> i & 1U) == 0) continue;
+      if ((outputs >> i & 1U) == 0 || !is_float(values[i].dtype())) continue;
       graph_.results.push_back(output);
       Tensor& cotangent = cotangents_.emplace_back(signed_values(shapes[i], random_.fork(random_.bits())));
       if (op_.vectors.empty() || op_.vectors[i] == Vectors::none) continue;
@@ -77,6 +77,7 @@ class Derivatives {
   }
 
   const Graph& graph() const { return graph_; }
+  bool has_gradient() const { return !wrt_.empty() && !graph_.results.empty(); }
 
  private:
   static double inner(const Tensor& a, const Tensor& b) {
@@ -141,6 +142,20 @@ TEST_P(EveryOp, RuleMatchesDifferencesToThirdOrder) {
       EXPECT_LT(derivatives.differentiate(), kAllowedError) << "order " << order << " of " << drawn.describe();
     }
   }
+}
+
+TEST(EveryPrimitive, RuleMatchesDifferencesToThirdOrder) {
+  int checked = 0;
+  for (const Op* op : ops_of_tier(OpTier::primitive)) {
+    for (std::uint64_t seed = 0; seed < 3; ++seed) {
+      Derivatives derivatives(DrawnCase(*op, seed), ~0U);
+      if (!derivatives.has_gradient()) continue;
+      ++checked;
+      for (int order = 1; order <= 3; ++order)
+        EXPECT_LT(derivatives.differentiate(), kAllowedError) << "order " << order << " of " << op->name;
+    }
+  }
+  EXPECT_GT(checked, 100);
 }
 
 TEST_P(EveryOp, RuleNeedsOnlyOpsThatHaveKernels) {

@@ -45,5 +45,26 @@ TEST(DTypeTable, LimitsAgreeWithTheConversions) {
   }
 }
 
+TEST(Float8, EveryCodeRoundsToItselfAndTiesGoToTheEvenCode) {
+  for (const DType dtype : {DType::float8_e4m3fn, DType::float8_e5m2}) {
+    for (std::uint64_t code = 0; value_of_bits(dtype, code) < largest_finite(dtype); ++code) {
+      const double low = value_of_bits(dtype, code);
+      const double high = value_of_bits(dtype, code + 1);
+      const double middle = (low + high) / 2;
+      EXPECT_EQ(value_of_bits(dtype, code | 0x80), -low);
+      EXPECT_EQ(round_to(dtype, std::nextafter(middle, 0.0)), low);
+      EXPECT_EQ(round_to(dtype, middle), code % 2 == 0 ? low : high);
+      EXPECT_EQ(round_to(dtype, -std::nextafter(middle, high)), -high);
+    }
+  }
+}
+
+TEST(Float8, OnlyE5m2HasInfinities) {
+  EXPECT_EQ(largest_finite(DType::float8_e4m3fn), 448);
+  EXPECT_EQ(largest_finite(DType::float8_e5m2), 57344);
+  EXPECT_TRUE(std::isnan(round_to(DType::float8_e4m3fn, 1e6)));
+  EXPECT_TRUE(std::isinf(round_to(DType::float8_e5m2, 1e6)));
+}
+
 }  // namespace
 }  // namespace opvet

@@ -1,5 +1,5 @@
-#include "backend/half.hpp"
 #include "backend/memory.hpp"
+#include "backend/small_numbers.hpp"
 
 namespace opvet::kernels {
 namespace {
@@ -60,7 +60,7 @@ void copy_entries(const View& from, const View& to) {
 
 // One side has entries of type Narrow, and the other has the same or float64.
 template <class Narrow>
-void copy_floats(const View& from, const View& to) {
+void copy_narrow(const View& from, const View& to) {
   if (from.type == to.type) return copy_entries<Narrow, Narrow>(from, to);
   if (to.type == Type::float64) return copy_entries<Narrow, double>(from, to);
   copy_entries<double, Narrow>(from, to);
@@ -75,11 +75,21 @@ void copy(const View& from, const View& to) {
   }
   switch (from.type == Type::float64 ? to.type : from.type) {
     case Type::float16:
-      return copy_floats<Float16>(from, to);
+      return copy_narrow<Float16>(from, to);
     case Type::bfloat16:
-      return copy_floats<BFloat16>(from, to);
+      return copy_narrow<BFloat16>(from, to);
+    case Type::float8_e4m3fn:
+      return copy_narrow<Float8E4M3>(from, to);
+    case Type::float8_e5m2:
+      return copy_narrow<Float8E5M2>(from, to);
+    case Type::int8:
+      return copy_narrow<Int8>(from, to);
+    case Type::uint8:
+      return copy_narrow<UInt8>(from, to);
+    case Type::int16:
+      return copy_narrow<Int16>(from, to);
     case Type::float32:
-      return copy_floats<float>(from, to);
+      return copy_narrow<float>(from, to);
     case Type::float64:
       return copy_entries<double, double>(from, to);
     case Type::int64:

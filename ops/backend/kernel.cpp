@@ -16,6 +16,10 @@ Type entry_type(DLDataType dtype) {
   if (dtype.code == kDLFloat && dtype.bits == 16) return Type::float16;
   if (dtype.code == kDLFloat) return dtype.bits == 32 ? Type::float32 : Type::float64;
   if (dtype.code == kDLInt && dtype.bits == 64) return Type::int64;
+  if (dtype.code == kDLInt && dtype.bits <= 16) return dtype.bits == 8 ? Type::int8 : Type::int16;
+  if (dtype.code == kDLUInt && dtype.bits == 8) return Type::uint8;
+  if (dtype.code == OPVET_DL_FLOAT8_E4M3FN) return Type::float8_e4m3fn;
+  if (dtype.code == OPVET_DL_FLOAT8_E5M2) return Type::float8_e5m2;
   if (dtype.code == OPVET_DL_BOOL) return Type::boolean;
   throw KernelError("no built-in kernel takes this dtype");
 }

@@ -7,9 +7,9 @@ namespace opvet::kernels {
 namespace {
 
 Index entry_bytes(Type type) {
-  if (type == Type::boolean) return 1;
-  if (type == Type::float16 || type == Type::bfloat16) return 2;
-  return type == Type::float32 ? 4 : 8;
+  if (type == Type::float64 || type == Type::int64) return 8;
+  if (type == Type::float16 || type == Type::bfloat16 || type == Type::int16) return 2;
+  return type == Type::float32 ? 4 : 1;
 }
 
 Index product_of(Shape::const_iterator first, Shape::const_iterator last) {

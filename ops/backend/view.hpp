@@ -9,7 +9,19 @@ namespace opvet::kernels {
 
 using Shape = std::vector<Index>;
 
-enum class Type : std::uint8_t { float16, bfloat16, float32, float64, int64, boolean };
+enum class Type : std::uint8_t {
+  float16,
+  bfloat16,
+  float32,
+  float64,
+  int64,
+  boolean,
+  int8,
+  uint8,
+  int16,
+  float8_e4m3fn,
+  float8_e5m2
+};
 
 template <class Entry>
 constexpr Type type_of() {

@@ -83,7 +83,7 @@ const RegisterOp kAtLeast(Op{
     },
 });
 
-// x / unit, for a power of two: it rounds nothing.
+// x / unit, for a power of two or a count: it rounds nothing that matters, and the unit never vanishes.
 const RegisterOp kRescale(Op{
     .name = "_rescale",
     .inputs = {{"x"}, {.name = "unit", .differentiable = false}},

@@ -50,6 +50,8 @@ Var gaps(Var x);
 inline Var stored(Var x) { return is_half(x.dtype()) ? emit("_stored", {x}) : x; }
 // Likewise, but not where it would overflow, as a sum over a long row does though the op's result fits.
 inline Var stored_if_it_fits(Var x) { return is_half(x.dtype()) ? emit("_stored", {x}, {{"if_it_fits", true}}) : x; }
+// Welford's method rounds a running mean at each step. Without this, PyTorch's layer_norm fails at an offset of 1000.
+inline constexpr double kRoundingsOfRunningMean = 4;
 // x may be off by this many roundings of `scale`.
 inline Var jittered(Var x, Var scale, double roundings) {
   return emit("_jitter", {x, scale}, {{"roundings", roundings}});

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "oracle/oracle_call.hpp"
+#include "tensor/convert.hpp"
 
 // Loops that the oracles of many ops share.
 namespace opvet {
@@ -58,6 +59,21 @@ void round_output(OracleCall<Real>& call, Scale scale) {
   }
 }
 
+// A library function rounds its argument once, which sensitivity(x, f(x)) = x f′(x) carries over, and its result twice.
+template <class Real, class Function, class Sensitivity>
+void map_and_round(OracleCall<Real>& call, Function function, Sensitivity sensitivity) {
+  fill_output(call, [&](std::size_t i) { return function(call.in[0][i]); });
+  round_output(call, [&](std::size_t i) {
+    const Real carried = std::fabs(sensitivity(call.in[0][i], call.out[0][i]));
+    return 2 * std::fabs(call.out[0][i]) + (std::isfinite(carried) ? carried : 0);
+  });
+}
+
+template <class Function, class Sensitivity>
+Op::Oracle library_map(Function /*function*/, Sensitivity /*sensitivity*/) {
+  return oracle_of([](auto& call) { map_and_round(call, Function(), Sensitivity()); });
+}
+
 // For an output that is kept in `dtype`: applies the ends of its range, and in the exact pass sets the amplitudes.
 // Without `may_overflow`, a kernel has no right to keep a value there that does not fit.
 template <class Real>
@@ -89,6 +105,39 @@ template <class Real>
 void pick_entries(OracleCall<Real>& call, const Shape& strides, Index start = 0) {
   const std::vector<Index> offsets = offsets_of(call.shapes[0], strides);
   fill_output(call, [&](std::size_t i) { return call.in[0][start + offsets[i]]; });
+}
+
+// The inputs one after another, within each of `blocks` blocks.
+template <class Real>
+void concatenate_inputs(OracleCall<Real>& call, Index blocks) {
+  auto next = call.out[0].begin();
+  for (Index block = 0; block < blocks; ++block) {
+    for (const auto& input : call.in)
+      next = std::copy_n(input.begin() + block * (input.size() / blocks), input.size() / blocks, next);
+  }
+}
+
+// The second input where the first holds, and the third elsewhere.
+template <class Real>
+void select_entries(OracleCall<Real>& call) {
+  const Broadcast condition(call, 0);
+  const Broadcast x(call, 1);
+  const Broadcast y(call, 2);
+  fill_output(call, [&](std::size_t i) {
+    if (std::isnan(condition[i])) return condition[i];
+    return condition[i] != 0 ? x[i] : y[i];
+  });
+}
+
+// Takes the noise from the entries that `dtype` holds as they are.
+template <class Real>
+void keep_representable(OracleCall<Real>& call, DType dtype) {
+  std::vector<Real>& amplitude = call.amplitude();
+  if (call.pass != Pass::exact) return;
+  for (std::size_t i = 0; i < amplitude.size(); ++i) {
+    if (round_to(dtype, static_cast<double>(call.out[0][i])) == call.out[0][i]) amplitude[i] = 0;
+  }
+  if (std::ranges::all_of(amplitude, [](Real entry) { return entry == 0; })) amplitude = {};
 }
 
 // The larger one; NaN if either is.

@@ -79,6 +79,7 @@ class Command {
     device("What to test: cpu (default), cuda, torch, PATH.so, PATH.py, PATH.h5...; repeatable")->take_all();
     value("--baseline", "D", "Take expected values from this device",
           [&to = to_](const std::string& text) { to.run.baseline = text; });
+    flag("--no-trace", "Measure a PyTorch baseline, and do not trace it", to_.run.no_trace);
   }
 
   void filters() {

@@ -32,7 +32,16 @@ class OutOfTime : public std::runtime_error {
   OutOfTime() : std::runtime_error("a difference for each entry would take longer than --timeout") {}
 };
 
-// Runs graphs. Both calls throw DeviceFailure.
+// One call of a reference, as ops and primitives. Nothing has validated its nodes, and its values have no names.
+struct Trace {
+  std::optional<Graph> graph;
+  // Its last results are so many tensors of booleans. It describes the reference only while they are all true.
+  std::size_t assumptions = 0;
+  bool may_hide_gradient = false;  // the reference has a backward of its own, which may differ from the graph's
+  std::string refusal;             // why there is no graph; empty for a device that never traces
+};
+
+// Runs graphs. Its calls throw DeviceFailure.
 class Device {
  public:
   virtual ~Device() = default;
@@ -41,6 +50,10 @@ class Device {
   // returned nothing is absent.
   virtual Tensors run(const Graph& graph, const Tensors& inputs) = 0;
   virtual Differences differences(const DifferenceRequest& request) { return differences_by_loop(*this, request); }
+  // Of a graph that is one call of a user's own op.
+  virtual Trace trace(const Graph& /*graph*/, const Tensors& /*inputs*/, bool /*needs_gradient*/) { return {}; }
+  // What a framework's random numbers start from in each later call of a user's own op. It is 0 at first.
+  virtual void reseed(int /*seed*/) {}
   // The next call finds no state that earlier ones left.
   virtual void restart() {}
 };

@@ -41,7 +41,14 @@ void check_op_names(const Subjects& all, const ExploreOptions& options, bool fro
 Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const CaseRunner& case_runner) {
   Subjects subjects;
   for (const Case& one : given) {
-    if (!one.expect) subjects.push_back(given_subject(one, case_runner.inputs_of(one)));
+    if (one.expect) continue;
+    if (one.is_traced()) {
+      throw InputError(
+          fmt::format("{}: case {} holds a trace for its own inputs alone; explore the spec that it came from",
+                      one.spec.string(), one.id));
+    }
+    case_runner.validate_baseline(one);
+    subjects.push_back(given_subject(one, case_runner.inputs_of(one)));
   }
   for (const Op* op : given.empty() ? catalogue() : std::vector<const Op*>()) {
     if (op->draw) subjects.push_back(catalogue_subject(*op));

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "tensor/dtype.hpp"
 #include "tensor/shape.hpp"
 
 namespace opvet {
@@ -33,6 +34,7 @@ class Attrs {
   Index integer(std::string_view name) const { return std::get<Index>(at(name)); }
   double real(std::string_view name) const { return std::get<double>(at(name)); }
   const std::string& text(std::string_view name) const { return std::get<std::string>(at(name)); }
+  DType dtype(std::string_view name) const { return parse_dtype(text(name)).value(); }
   const Shape& integers(std::string_view name) const { return std::get<Shape>(at(name)); }
 
  private:

@@ -78,9 +78,11 @@ Graph with_float_dtype(Graph graph, DType dtype) {
     const Op* op = op_of(node);
     if (op == nullptr) continue;
     for (const Attribute& attribute : op->attrs) {
-      if (attribute.kind == AttrKind::dtype) node.attrs.set(attribute.name, std::string(name_of(dtype)));
+      if (attribute.kind == AttrKind::dtype && is_float(node.attrs.dtype(attribute.name)))
+        node.attrs.set(attribute.name, std::string(name_of(dtype)));
     }
   }
+  if (graph.stated_dtype) graph.stated_dtype = dtype;
   return graph;
 }
 

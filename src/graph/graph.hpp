@@ -52,6 +52,7 @@ struct Graph {
   std::vector<Node> nodes;
   ValueIds inputs;
   ValueIds results;
+  std::optional<DType> stated_dtype;  // the "dtype" of a case that calls a user's own op
 
   ValueId add_value(std::string name, std::optional<TensorType> type);
   ValueId add_input(std::string name, TensorType type);
@@ -83,7 +84,7 @@ struct GradientStep {
 // The op of a node; null for a user's own op and for other kinds of node.
 const Op* op_of(const Node& node);
 
-// The same graph with every float value, and every attribute that names a dtype, in `dtype`.
+// The same graph with every float value, and every attribute that names a float dtype, in `dtype`.
 Graph with_float_dtype(Graph graph, DType dtype);
 
 // Without the nodes that no result needs. Value ids stay.

@@ -1,6 +1,7 @@
 #include "graph/lower.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -20,7 +21,7 @@ Vars keep(Graph& graph, const Node& node) {
 // Replaces each node in turn. With `pass_on`, later nodes read what it makes of a node's output; results do not.
 Graph rewritten(const Graph& source, const Replace& replace,
                 const std::function<Var(const Node&, Var)>& pass_on = nullptr) {
-  Graph graph{.values = source.values, .inputs = source.inputs};
+  Graph graph{.values = source.values, .inputs = source.inputs, .stated_dtype = source.stated_dtype};
   ValueIds as_result(source.values.size());
   std::iota(as_result.begin(), as_result.end(), 0);
   ValueIds as_operand = as_result;
@@ -40,6 +41,11 @@ Var add_with_ops(Var like, const Vars& terms) {
   return terms.empty() ? filled(like, like.shape(), 0) : std::accumulate(terms.begin(), terms.end(), Var(), plus);
 }
 
+// A loop over slices gives a term for each, and in any one entry nearly all of them are zeros, which round nothing.
+Var add_in_one_step(Var like, const Vars& terms) {
+  return terms.empty() ? add_with_ops(like, terms) : emit("_prim.accumulate", terms);
+}
+
 Vars apply_rule(const Op& op, const Backward& backward);
 
 ReverseRules rules_as_written(Graph& graph) {
@@ -53,12 +59,13 @@ ReverseRules rules_as_written(Graph& graph) {
 Vars apply_rule(const Op& op, const Backward& backward) {
   if (op.rule) return op.rule(backward);
   Graph& graph = backward.in[0].graph();
+  const auto is_float_value = [](Var input) { return input && is_float(input.dtype()); };
   // Each input gets a value of its own, in case two are the same.
   Vars copies;
   ValueIds wrt;
   for (const Var input : backward.in) {
-    copies.push_back(input && is_float(input.dtype()) ? emit("reshape", {input}, {{"shape", input.shape()}}) : input);
-    if (input) wrt.push_back(copies.back().id());
+    copies.push_back(is_float_value(input) ? emit("reshape", {input}, {{"shape", input.shape()}}) : input);
+    if (is_float_value(input)) wrt.push_back(copies.back().id());
   }
   const std::size_t first_node = graph.nodes.size();
   const Var output = op.formula({copies, backward.attrs, backward.out[0].shape()});
@@ -66,7 +73,7 @@ Vars apply_rule(const Op& op, const Backward& backward) {
       reverse(graph, {{output.id()}, {backward.d_out[0].id()}, wrt}, rules_as_written(graph), first_node);
   Vars gradients;
   auto next = present.begin();
-  for (const Var input : backward.in) gradients.push_back(input ? *next++ : Var());
+  for (const Var input : backward.in) gradients.push_back(is_float_value(input) ? *next++ : Var());
   return gradients;
 }
 
@@ -164,6 +171,23 @@ Graph with_stored_constants(const Graph& source) {
   });
 }
 
+// The wider values from which differentiated results are cast to a half type, each with that type.
+std::map<ValueId, DType> values_behind_half_results(const Graph& graph) {
+  std::map<ValueId, DType> behind;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->kind == NodeKind::gradient) {
+      for (const ValueId result : GradientStep(*node).of) {
+        if (is_half(graph.type_of(result).dtype)) behind[result] = graph.type_of(result).dtype;
+      }
+    }
+    const auto found = behind.find(node->outputs[0]);
+    if (found == behind.end() || op_of(*node) == nullptr || !op_of(*node)->sources) continue;
+    behind[node->inputs[0]] = found->second;
+    behind.erase(found);
+  }
+  return behind;
+}
+
 }  // namespace
 
 Graph lower_to_rules(const Graph& graph) {
@@ -183,11 +207,19 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph) {
   });
 }
 
-Graph lower_to_oracles(const Graph& graph) {
+Graph lower_to_oracles(const Graph& graph, bool is_fused) {
   std::set<ValueId> inner_sums;
-  const auto rules = [&](Graph& target) { return rules_noting_sums(target, inner_sums); };
+  const auto rules = [&](Graph& target) {
+    ReverseRules noting = rules_noting_sums(target, inner_sums);
+    if (is_fused) noting.add_up = add_in_one_step;
+    return noting;
+  };
+  const auto read_back = is_fused ? values_behind_half_results(graph) : std::map<ValueId, DType>();
   const auto mark_stored = [&](const Node& node, Var output) {
     const Op* op = op_of(node);
+    const auto stored = read_back.find(node.outputs[0]);
+    if (op != nullptr && stored != read_back.end() && is_float(output.dtype()) && !is_half(output.dtype()))
+      return emit("prim.may_round", {output}, {{"to", std::string(name_of(stored->second))}});
     if (op == nullptr || op->exact || !is_half(output.dtype())) return output;
     return emit("_stored", {output}, {{"if_it_fits", inner_sums.contains(node.outputs[0])}});
   };

@@ -15,6 +15,7 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph);
 
 // For the oracle: derivative rules in the graph's own dtypes, and formulas, down to ops that have an oracle.
 // A half-type value that passes from one node to another is marked as stored.
-Graph lower_to_oracles(const Graph& graph);
+// With `is_fused`, the graph stands for one kernel with one backward, which reads the results as they were stored.
+Graph lower_to_oracles(const Graph& graph, bool is_fused = false);
 
 }  // namespace opvet

@@ -134,6 +134,16 @@ struct Op {
   bool exact = false;
   // Its oracle changes entries in the passes that find each Mark.
   bool marks = false;
+  // Whether its last output is a decision: a step function of its inputs, which rounding may flip. Its oracle then gets
+  // a Decision.
+  std::function<bool(const Signature&)> decides;
+  // Its oracle takes an undecided integer, which is NaN, and leaves only the entries that depend on it undecided.
+  bool takes_undecided = false;
+  // For each output entry, the entry of the first input that it repeats if that is a whole number in range. It leads
+  // from a kernel's results back to the decisions that they show.
+  std::function<std::vector<Index>(const Signature&)> sources;
+  // It passes no gradient on, though its output changes with its input. Finite differences cannot judge such a graph.
+  bool hides_slope = false;
   // One gradient an input, in ops, so that it runs on any device and differentiates again. Default: the formula's.
   std::function<std::vector<Var>(const Backward&)> rule;
   // Lets finite differences move entries together.

@@ -44,7 +44,7 @@ std::optional<AttrValue> as_kind(const Attribute& attribute, const AttrValue& va
       }
       break;
     case AttrKind::dtype:
-      if (const auto dtype = text == nullptr ? std::nullopt : parse_dtype(*text); dtype && is_float(*dtype)) {
+      if (const auto dtype = text == nullptr ? std::nullopt : parse_dtype(*text)) {
         return std::string(name_of(*dtype));
       }
       break;
@@ -87,7 +87,7 @@ void check_operand_types(const Op& op, const Signature& signature) {
 std::vector<TensorType> types_of_one_dtype(const Op& op, const Signature& signature) {
   DType dtype = signature.float_dtype();
   for (const Attribute& attribute : op.attrs) {
-    if (attribute.kind == AttrKind::dtype) dtype = parse_dtype(signature.attrs.text(attribute.name)).value();
+    if (attribute.kind == AttrKind::dtype) dtype = signature.attrs.dtype(attribute.name);
   }
   std::vector<TensorType> types;
   for (Shape& shape : op.shapes(signature)) types.push_back({dtype, std::move(shape)});
@@ -103,7 +103,7 @@ std::string quoted_choices(const std::vector<std::string>& choices) {
 }
 
 std::string allowed_values(const Attribute& attribute) {
-  constexpr std::array kKinds{"true or false", "an integer", "a number", "", "a list of integers", "a float dtype"};
+  constexpr std::array kKinds{"true or false", "an integer", "a number", "", "a list of integers", "a dtype"};
   if (attribute.kind == AttrKind::choice) return quoted_choices(attribute.choices);
   return fmt::format("{}{}", kKinds.at(static_cast<std::size_t>(attribute.kind)),
                      attribute.fallback == AttrValue() ? " or null" : "");

@@ -43,17 +43,55 @@ bool is_same_value(Real a, Real b) {
 template <class Real>
 class WideOracle final : public Oracle {
  public:
+  // `forced` has the decisions to take in place of the oracle's own.
   WideOracle(Graph graph, const Tensors& inputs, Pass first, const RoundingModel& model, Random random,
-             const std::map<ValueId, Tensor>& signs)
-      : graph_(std::move(graph)), model_(model), noise_(random.bits()), slots_(graph_.values.size()) {
+             const std::map<ValueId, Tensor>& shown, std::map<ValueId, std::vector<Real>> forced = {})
+      : graph_(std::move(graph)),
+        inputs_(inputs),
+        shown_(shown),
+        model_(model),
+        random_(random),
+        noise_(random.bits()),
+        slots_(graph_.values.size()) {
     plan();
-    for (const auto& [value, tensor] : signs) slots_[value].signs = widened<Real>(tensor);
+    for (const auto& [value, tensor] : shown) slots_[value].shown = widened<Real>(tensor);
+    for (auto& [value, decisions] : forced) slots_[value].forced = std::move(decisions);
     for (std::size_t i = 0; i < inputs.size(); ++i) bind_input(graph_.inputs[i], inputs[i], first);
     for (Step& step : steps_) run_exactly(step, first);
-    for (const ValueId result : graph_.results) {
-      Tensor& value = values_.emplace_back(DType::float64, graph_.type_of(result).shape);
-      std::ranges::copy(slots_[result].exact, value.entries<double>().begin());
+    values_ = current_results();
+  }
+
+  // Null where the kernel has shown no other decision than the oracle's own.
+  std::unique_ptr<Oracle> following_kernel() {
+    const auto is_taken_otherwise = [&](const Step& step) {
+      const Slot& slot = slots_[step.node->outputs.back()];
+      const auto agrees = [](Real shown, Real own) { return std::isnan(shown) || shown == own; };
+      return step.decision && !slot.shown.empty() && !std::ranges::equal(slot.shown, slot.exact, agrees);
+    };
+    if (std::ranges::none_of(steps_, is_taken_otherwise)) return nullptr;
+    while (samples_ < kSamples) add_sample();
+    return oracle_of({kNoOutcome});
+  }
+
+  int most_ways(bool follows) override {
+    take_outcome({kNoOutcome, follows});
+    int most = 1;
+    for (const Step& step : steps_) most = std::max(most, step.decision ? step.decision->most_ways : 1);
+    return most;
+  }
+
+  Tensors values_in(OutcomeId outcome) override {
+    take_outcome(outcome);
+    return current_results();
+  }
+
+  std::unique_ptr<Oracle> oracle_of(OutcomeId outcome) override {
+    take_outcome(outcome);
+    std::map<ValueId, std::vector<Real>> forced;
+    for (const Step& step : steps_) {
+      if (step.decision) forced[step.node->outputs.back()] = slots_[step.node->outputs.back()].current();
     }
+    return std::make_unique<WideOracle>(graph_, inputs_, Pass::exact, model_, random_, shown_, std::move(forced));
   }
 
   const Tensors& values() const override { return values_; }
@@ -112,11 +150,12 @@ class WideOracle final : public Oracle {
   struct Slot {
     std::vector<Real> exact;
     std::vector<Real> amplitude;  // empty for none
-    std::vector<Real> signs;      // a device's values, whose signs to follow
+    std::vector<Real> shown;      // a device's values, whose signs or decisions to follow
+    std::vector<Real> forced;     // the decisions of the exact pass, where they are given
     std::vector<Real> changed;    // in the current pass, where is_changed
     bool is_changed = false;
     bool is_noisy = false;
-    bool is_result = false;
+    bool is_kept = false;  // after its last reader, as results and decisions are
     const Node* last_reader = nullptr;
 
     const std::vector<Real>& current() const { return is_changed ? changed : exact; }
@@ -130,15 +169,40 @@ class WideOracle final : public Oracle {
     Arithmetic arithmetic;
     std::vector<std::vector<Real>*> amplitudes;  // of the outputs' slots
     std::vector<Real> inner_amplitude;
+    std::optional<Decision<Real>> decision;
   };
 
+  Tensors current_results() const {
+    Tensors results;
+    for (const ValueId result : graph_.results) {
+      Tensor& value = results.emplace_back(DType::float64, graph_.type_of(result).shape);
+      std::ranges::copy(slots_[result].current(), value.entries<double>().begin());
+    }
+    return results;
+  }
+
+  void take_outcome(OutcomeId outcome) {
+    for (Step& step : steps_) {
+      if (!step.decision) continue;
+      const ValueId output = step.node->outputs.back();
+      step.decision->begin_outcome(outcome.number, output,
+                                   outcome.follows ? slots_[output].shown : std::span<const Real>(),
+                                   model_.deviations / std::sqrt(std::max(samples_, 1)));
+    }
+    run_again(Pass::outcome);
+  }
+
   void plan() {
-    for (const ValueId result : graph_.results) slots_[result].is_result = true;
+    for (const ValueId result : graph_.results) slots_[result].is_kept = true;
     for (const Node& node : graph_.nodes) {
       Step& step = steps_.emplace_back(Step{&node, op_of(node), signature_of(graph_, node)});
       for (const ValueId output : node.outputs) {
         step.shapes.push_back(graph_.type_of(output).shape);
         step.amplitudes.push_back(&slots_[output].amplitude);
+      }
+      if (step.op != nullptr && step.op->decides && step.op->decides(step.signature)) {
+        step.decision.emplace();
+        slots_[node.outputs.back()].is_kept = true;
       }
       step.arithmetic = model_.arithmetic(working_dtype(graph_, node, step.signature));
       for (const ValueId input : node.inputs) {
@@ -150,7 +214,7 @@ class WideOracle final : public Oracle {
   // A kernel may flush a subnormal input to zero, or round its inputs to a narrower compute type.
   void bind_input(ValueId input, const Tensor& tensor, Pass pass) {
     Slot& slot = slots_[input];
-    if (slot.last_reader == nullptr && !slot.is_result) return;
+    if (slot.last_reader == nullptr && !slot.is_kept) return;
     slot.exact = widened<Real>(tensor);
     if (pass != Pass::exact || !is_float(tensor.dtype())) return;
     const Arithmetic arithmetic = model_.arithmetic(tensor.dtype());
@@ -183,7 +247,12 @@ class WideOracle final : public Oracle {
       target.assign(count_of(step.shapes[i]), 0);
       call.out.emplace_back(target);
       call.exact_out.emplace_back(slot.exact);
-      anchors.emplace_back(is_first ? slot.signs : slot.exact);
+      anchors.emplace_back(is_first ? slot.shown : slot.exact);
+    }
+    if (step.decision) {
+      const Slot& slot = slots_[step.node->outputs.back()];
+      step.decision->kept = is_first ? slot.forced : slot.exact;
+      call.decision = &*step.decision;
     }
     if constexpr (std::is_same_v<Real, double>) {
       step.op->oracle.in_double(call);
@@ -257,24 +326,26 @@ class WideOracle final : public Oracle {
   // A sample of a node with exact inputs is its exact value and noise, so a lone product is never computed again.
   bool must_run_again(const Step& step, Pass pass) const {
     if (any_input(step, [](const Slot& slot) { return slot.is_changed; })) return true;
+    if (pass == Pass::outcome) return step.decision.has_value();
     return pass == Pass::sample ? !step.inner_amplitude.empty() : step.op->marks;
   }
 
-  // An undecided index or condition is NaN, which no op's oracle can take.
+  // An undecided index or condition is NaN, which few oracles can take.
   bool reads_undecided_integer(const Step& step) const {
     return std::ranges::any_of(step.node->inputs, [&](ValueId input) {
-      return input != kAbsent && slots_[input].is_changed && !is_float(graph_.type_of(input).dtype) &&
+      return input != kAbsent && slots_[input].is_changed && is_integral(graph_.type_of(input).dtype) &&
              std::ranges::any_of(slots_[input].changed, [](Real entry) { return std::isnan(entry); });
     });
   }
 
   void rerun_step(Step& step, Pass pass) {
-    const bool is_undecided = reads_undecided_integer(step);
+    const bool is_undecided = !step.op->takes_undecided && reads_undecided_integer(step);
     if (!is_undecided) call_oracle(step, pass, false);
     for (const ValueId output : step.node->outputs) {
       Slot& slot = slots_[output];
       if (is_undecided) slot.changed.assign(slot.exact.size(), kNaN);
-      slot.is_changed = pass == Pass::sample || !std::ranges::equal(slot.changed, slot.exact, is_same_value<Real>);
+      slot.is_changed = (pass == Pass::sample && !step.decision) ||
+                        !std::ranges::equal(slot.changed, slot.exact, is_same_value<Real>);
     }
   }
 
@@ -292,13 +363,16 @@ class WideOracle final : public Oracle {
       for (const ValueId input : step.node->inputs) {
         if (input == kAbsent) continue;
         Slot& slot = slots_[input];
-        if (slot.last_reader == step.node && !slot.is_result) std::vector<Real>().swap(slot.changed);
+        if (slot.last_reader == step.node && !slot.is_kept) std::vector<Real>().swap(slot.changed);
       }
     }
   }
 
   Graph graph_;
+  Tensors inputs_;
+  std::map<ValueId, Tensor> shown_;
   RoundingModel model_;
+  Random random_;
   Noise noise_;
   int samples_ = 0;
   std::vector<Slot> slots_;  // by value id
@@ -307,21 +381,29 @@ class WideOracle final : public Oracle {
   std::vector<std::vector<Real>> squares_;
 };
 
+template <class Real>
+std::unique_ptr<Oracle> start_oracle_in(const Graph& graph, const Tensors& inputs, Pass first,
+                                        const RoundingModel& model, Random random,
+                                        const std::map<ValueId, Tensor>& shown) {
+  auto own =
+      std::make_unique<WideOracle<Real>>(lower_to_oracles(graph, model.is_fused), inputs, first, model, random, shown);
+  if (std::unique_ptr<Oracle> following = own->following_kernel()) return following;
+  return own;
+}
+
 std::unique_ptr<Oracle> start_oracle(const Graph& graph, const Tensors& inputs, Pass first, const RoundingModel& model,
-                                     Random random, const std::map<ValueId, Tensor>& signs) {
+                                     Random random, const std::map<ValueId, Tensor>& shown) {
   const bool has_float64 =
       std::ranges::any_of(graph.values, [](const Value& value) { return value.type->dtype == DType::float64; });
-  Graph lowered = lower_to_oracles(graph);
-  if (has_float64)
-    return std::make_unique<WideOracle<long double>>(std::move(lowered), inputs, first, model, random, signs);
-  return std::make_unique<WideOracle<double>>(std::move(lowered), inputs, first, model, random, signs);
+  return (has_float64 ? start_oracle_in<long double> : start_oracle_in<double>)(graph, inputs, first, model, random,
+                                                                                shown);
 }
 
 }  // namespace
 
 std::unique_ptr<Oracle> Oracle::create(const Graph& graph, const Tensors& inputs, const RoundingModel& model,
-                                       Random random, const std::map<ValueId, Tensor>& signs) {
-  return start_oracle(graph, inputs, Pass::exact, model, random, signs);
+                                       Random random, const std::map<ValueId, Tensor>& shown) {
+  return start_oracle(graph, inputs, Pass::exact, model, random, shown);
 }
 
 Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs) {

@@ -17,7 +17,13 @@ enum class Mark : std::uint8_t {
   tie,         // it depends on the share taken at a kink or a tie
   no_slope,    // differences cannot judge it, as where it comes from a floored formula
   convention,  // frameworks disagree on it in good faith
-  choice,      // it depends on which of several equal entries an index names
+  choice,      // it depends on which of very many tied entries an index names
+};
+
+// One way in which a right kernel may take the decisions that are open.
+struct OutcomeId {
+  int number = 0;
+  bool follows = true;  // those that the tested kernel has shown stay as it took them
 };
 
 // Exact results, and what rounding may add to them, by Monte-Carlo arithmetic. All tensors given out are float64.
@@ -26,9 +32,10 @@ class Oracle {
   // With 4 samples, or 8 in bfloat16, σ is at times so low that a right kernel fails.
   static constexpr int kSamples = 16;
 
-  // `signs` holds a device's values of outputs whose vectors have free signs; the oracle follows them. Throws OpError.
+  // `shown` holds a device's values of vectors with free signs, and of decisions, with NaN for those that it does not
+  // show. The oracle follows the signs, and each decision that is a possible one. Throws OpError.
   static std::unique_ptr<Oracle> create(const Graph& graph, const Tensors& inputs, const RoundingModel& model,
-                                        Random random, const std::map<ValueId, Tensor>& signs = {});
+                                        Random random, const std::map<ValueId, Tensor>& shown = {});
   virtual ~Oracle() = default;
 
   virtual const Tensors& values() const = 0;
@@ -45,6 +52,12 @@ class Oracle {
 
   // For each result, which entries have the mark.
   virtual std::vector<std::vector<bool>> marked(Mark mark) = 0;
+
+  // Samples keep every decision as it is, so the other outcomes come from these. They need all samples taken.
+  // The most ways in which one decision may go: 1 where none is open.
+  virtual int most_ways(bool follows) = 0;
+  virtual Tensors values_in(OutcomeId outcome) = 0;
+  virtual std::unique_ptr<Oracle> oracle_of(OutcomeId outcome) = 0;
 };
 
 }  // namespace opvet

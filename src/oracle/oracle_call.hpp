@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/op.hpp"
+#include "oracle/decision.hpp"
 #include "oracle/noise.hpp"
 #include "oracle/rounding_model.hpp"
 
@@ -19,7 +20,8 @@ enum class Pass : std::uint8_t {
   ties,         // shares at a kink or a tie
   no_slopes,    // derivatives that differences cannot judge, such as those that a floor replaced
   conventions,  // values on which frameworks disagree in good faith become NaN
-  choices,      // indices that may name any of several equal entries become NaN
+  choices,      // indices that may name any of very many entries become NaN
+  outcome,      // open decisions go another way that rounding allows
 };
 
 template <class Real>
@@ -42,6 +44,7 @@ struct OracleCall {
   std::span<std::vector<Real>* const> amplitudes;  // by output
   // An op whose errors arise inside it keeps their sizes here in the exact pass, and adds them itself in each sample.
   std::vector<Real>& inner_amplitude;
+  Decision<Real>* decision = nullptr;  // where the op decides
 
   // The exact pass may fill this, with one number for each entry. Each sample then adds amplitude·ξ to the output.
   // NaN makes an entry undecided, and is the only amplitude other than 0 that an integer or a boolean may have.

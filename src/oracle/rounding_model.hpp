@@ -63,6 +63,8 @@ struct RoundingModel {
   // The largest residual ratio of a decomposition. LAPACK's own tests stop at 30 to 60.
   double residual_limit = 50;
   RangeOutcome outcome = RangeOutcome::any;
+  // The definition is a traced reference, and so says nothing of how the one kernel that it stands for takes its steps.
+  bool is_fused = false;
 
   bool is_native() const { return compute == Compute::native; }
   // For a node that works on values of `dtype`.

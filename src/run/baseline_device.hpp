@@ -14,6 +14,10 @@ class BaselineDevice : public Device {
 
   Tensors run(const Graph& graph, const Tensors& inputs) override;
   Differences differences(const DifferenceRequest& request) override;
+  void reseed(int seed) override { device_.reseed(seed); }
+
+  // For calls whose failures are not to count against later ones.
+  Device& untouched() const { return device_; }
 
   // Whether this is the reason of a call that it could not make.
   bool has_declined_with(const std::string& reason) const;

@@ -25,7 +25,9 @@ std::string type_misfit_of(const Tensor& stored, const TensorType& type) {
   if (!same_shape(stored.shape(), type.shape)) {
     return fmt::format("has shape {}, and the spec says {}", to_text(stored.shape()), to_text(type.shape));
   }
-  if (!is_float(type.dtype) && !have_same_values(stored.cast(type.dtype), stored)) {
+  // Floats are rounded to a float8. Integers may be its raw bits, so they must be values of it.
+  const bool may_round = is_float(type.dtype) || (is_float8(type.dtype) && is_float(stored.dtype()));
+  if (!may_round && !have_same_values(stored.cast(type.dtype), stored)) {
     return fmt::format("holds {} values that are no {}", name_of(stored.dtype()), name_of(type.dtype));
   }
   return {};

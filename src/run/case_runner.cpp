@@ -10,12 +10,15 @@
 #include "base/thread_pool.hpp"
 #include "check/checks.hpp"
 #include "check/recording/recording.hpp"
-#include "run/baseline_device.hpp"
+#include "check/trial/wide_run.hpp"
+#include "device/pool/launch.hpp"
+#include "run/baseline_checks.hpp"
 #include "run/device_notes.hpp"
 #include "run/expectation.hpp"
 #include "run/open_device.hpp"
 #include "run/repro.hpp"
 #include "run/status.hpp"
+#include "run/traced_case.hpp"
 
 namespace opvet {
 namespace {
@@ -63,32 +66,8 @@ int affordable_workers(Index devices) {
   return static_cast<int>(std::max<Index>(most_file_descriptors() / 2 / kDescriptorsPerWorker / devices, 1));
 }
 
-// Where the baseline has no result for the case, the outputs are judged as they would be without one.
-Verdicts run_checks_without_baseline(const Trial& trial, const std::string& reason) {
-  TrialSetting setting = trial.setting;
-  setting.baseline = {};
-  Trial alone(trial.spec, trial.inputs(), setting);
-  Verdicts verdicts = run_checks(alone);
-  for (CheckResult& check : verdicts) {
-    if (check.check != "output" || check.status != Status::skipped) continue;
-    if (check.tensor.empty()) return verdicts;  // the tested device lacks the op too
-    check.status = Status::inconclusive;
-    check.message = "nothing gives its expected values";
-  }
-  verdicts.push_back({.check = "baseline", .status = Status::skipped, .message = reason});
-  return verdicts;
-}
-
 std::string no_recording_in(const OpenDevice& device) {
   return device.address().target + " has no recording of this case";
-}
-
-Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline) {
-  Verdicts verdicts = run_checks(trial);
-  const auto gap = std::ranges::find_if(verdicts, [&](const CheckResult& check) {
-    return check.check == "output" && check.status == Status::skipped && baseline.has_declined_with(check.message);
-  });
-  return gap == verdicts.end() ? verdicts : run_checks_without_baseline(trial, gap->message);
 }
 
 }  // namespace
@@ -144,6 +123,32 @@ void CaseRunner::validate_recordings(const Case& spec) const {
   }
 }
 
+void CaseRunner::validate_baseline(const Case& spec) const {
+  const auto skips = [&](const std::unique_ptr<OpenDevice>& opened) {
+    return spec.skip.on(opened->address().name).has_value();
+  };
+  if (!baseline_ || !runs_in_python(baseline_->address().kind) || !spec.is_user_op || !needs_device(spec) ||
+      std::ranges::all_of(devices_, skips))
+    return;
+  memory_.fits([&] {
+    const Computation call{spec.graph, {}, true, packed(inputs_of(spec))};
+    const DeviceLease lease = baseline_->lease({}, call.inputs, options_.timeout);
+    std::string raised;
+    try {
+      lease.device->run(call.graph, call.inputs);
+    } catch (const DeviceFailure& failure) {
+      if (failure.fault == Fault::exception) raised = failure.what();
+    }
+    try {
+      if (raised.empty() || run_widest(*lease.device, call, spec.dtype)) return;
+    } catch (const DeviceFailure&) {
+      // A crash in a wider dtype adds nothing to what it raised.
+    }
+    refuse_case(spec, "",
+                fmt::format("the baseline {} does not take this case: {}", baseline_->address().target, raised));
+  });
+}
+
 CaseResult CaseRunner::judge(const Case& spec, std::size_t device, std::optional<double> timeout) const {
   CaseResult result = blank_result(spec, device);
   const bool is_skipped = spec.skip.on(result.device).has_value();
@@ -176,7 +181,7 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   const Stopwatch watch;
   Trial trial(spec, std::move(inputs), {tested.named, lease.named, data.reference.get(), options_.bound, seed});
   if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
-  Verdicts verdicts = baseline    ? run_checks_with_baseline(trial, *baseline)
+  Verdicts verdicts = baseline ? run_checks_with_baseline(trial, *baseline, options_.no_trace ? nullptr : &trace_notes_)
                       : baseline_ ? run_checks_without_baseline(trial, no_recording_in(*baseline_))
                                   : run_checks(trial);
   std::ranges::move(verdicts, std::back_inserter(result.checks));
@@ -229,27 +234,31 @@ void CaseRunner::record_into(const Case& spec, const OpenDevice& opened, const s
 }
 
 void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
-  memory_.fits([&] { result.repro = repro_of(spec, device).string(); });
+  const auto is_of_measured_baseline = [](const CheckResult& check) { return check.source.starts_with("baseline"); };
+  const bool was_traced = !options_.no_trace && std::ranges::none_of(result.checks, is_of_measured_baseline);
+  memory_.fits([&] { result.repro = repro_of(spec, device, was_traced).string(); });
 }
 
-std::filesystem::path CaseRunner::repro_of(const Case& spec, std::size_t device) const {
+std::filesystem::path CaseRunner::repro_of(const Case& spec, std::size_t device, bool was_traced) const {
   const CaseData data = data_of(spec, *devices_.at(device));
   const std::uint64_t seed = data.seed(options_.seed);
   std::optional<StoredCase> stored;
+  std::optional<Case> traced;
   if (!spec.rejection &&
       std::ranges::all_of(spec.inputs, [](const auto& input) { return is_known(input.type.shape); })) {
     const Tensors inputs = data.inputs(spec, seed);
     stored = data.reference.stored.value_or(StoredCase());
-    // The baseline's values take the place of the reference file's, so that the repro needs no baseline.
+    // The baseline's trace or its values take the place of the reference file's, so that the repro needs no baseline.
     if (baseline_ && !baseline_->lacks(data.baseline) && needs_device(spec)) {
       const DeviceLease baseline = baseline_->lease(data.baseline, inputs, options_.timeout);
       Trial trial(spec, inputs, {.tested = baseline.named, .reference = data.reference.get(), .seed = seed});
-      stored = record_trial(trial);
+      if (was_traced) traced = trace_case(spec, {*baseline.device, inputs, seed}).spec;
+      stored = traced ? StoredCase() : record_trial(trial);
     }
     *stored = {{}, stored->outputs, stored->cotangents, stored->grads, stored->hessians, {}, seed};
     for (std::size_t i = 0; i < inputs.size(); ++i) stored->inputs.push_back({spec.inputs[i].name, inputs[i]});
   }
-  return write_repro_files(spec, address(device).name, stored, options_);
+  return write_repro_files(traced.value_or(spec), address(device).name, stored, options_);
 }
 
 std::vector<std::string> CaseRunner::rerun_words(const std::filesystem::path& spec, const std::string& id,
@@ -264,6 +273,7 @@ std::vector<std::string> CaseRunner::rerun_words(const std::filesystem::path& sp
   };
   add("--device", address(device).argument);
   if (baseline_) add("--baseline", baseline_->address().argument);
+  if (options_.no_trace) words.emplace_back("--no-trace");
   add("--filter", id);
   const RunOptions usual;
   if (options_.seed != usual.seed) add("--seed", std::to_string(options_.seed));
@@ -293,6 +303,7 @@ Report CaseRunner::empty_report(std::string command) const {
   if (!options_.is_shard) return report;
   const std::optional<Bound>& bound = options_.bound;
   report.made_with.emplace_back("--baseline", baseline_ ? kernels_digest(*baseline_) : "none");
+  if (options_.no_trace) report.made_with.back().second += ", with --no-trace";
   report.made_with.emplace_back("--rtol and --atol", bound ? fmt::format("{}, {}", bound->rtol, bound->atol) : "none");
   return report;
 }
@@ -303,6 +314,8 @@ void CaseRunner::add_notes(Report& report) const {
       if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(std::move(note));
     }
   }
+  if (baseline_)
+    std::ranges::move(trace_notes_.sentences(baseline_->address().target), std::back_inserter(report.notes));
   if (has_met_other_seed_ && options_.seed != RunOptions().seed) {
     report.notes.emplace_back(
         "--seed does not apply to recorded cases, which keep their inputs; `opvet record --force` makes others");

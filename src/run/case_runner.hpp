@@ -7,6 +7,7 @@
 #include "device/address.hpp"
 #include "run/memory_shortage.hpp"
 #include "run/options.hpp"
+#include "run/trace_notes.hpp"
 
 namespace opvet {
 
@@ -37,6 +38,9 @@ class CaseRunner {
   // Reads what the recordings among the devices hold of the case. Throws InputError.
   void validate_recordings(const Case& spec) const;
 
+  // Throws InputError where the baseline of a user's own op raises on the case, in its own dtypes and in wider ones.
+  void validate_baseline(const Case& spec) const;
+
   // Asks the device for all that the case's checks need, and judges nothing. Nothing is stored of a case that is
   // skipped or has `expect`. `given` is what the reference file has for it.
   CaseResult record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
@@ -66,7 +70,7 @@ class CaseRunner {
   void run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const;
   void record_into(const Case& spec, const OpenDevice& opened, const std::optional<StoredCase>& given,
                    std::optional<StoredCase>& stored, CaseResult& result) const;
-  std::filesystem::path repro_of(const Case& spec, std::size_t device) const;
+  std::filesystem::path repro_of(const Case& spec, std::size_t device, bool was_traced) const;
   CaseResult blank_result(const Case& spec, std::size_t device) const;
 
   RunOptions options_;
@@ -75,6 +79,7 @@ class CaseRunner {
   std::unique_ptr<OpenDevice> baseline_;
   std::unique_ptr<CaseFiles> files_;
   mutable MemoryShortage memory_;
+  mutable TraceNotes trace_notes_;
   mutable std::atomic<bool> has_met_other_seed_ = false;
 };
 

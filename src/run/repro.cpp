@@ -69,7 +69,8 @@ std::filesystem::path write_repro_files(const Case& spec, const std::string& dev
   }
   root["cases"] = SpecJson::array({written});
   std::filesystem::path path = options.repro / (stem + ".json");
-  write_file(path, root.dump(2, ' ', false, SpecJson::error_handler_t::replace) + "\n");
+  // With a line for each entry of its constants, a trace would soon pass the limit on a spec's size.
+  write_file(path, root.dump(spec.is_traced() ? -1 : 2, ' ', false, SpecJson::error_handler_t::replace) + "\n");
   return path;
 }
 

@@ -39,7 +39,10 @@ Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Obse
   for (const std::string& device : options.devices) names.push_back(parse_device_address(device).name);
   validate_on(cases, names, options, observer);
   const CaseRunner runner(options, observer);
-  runner.for_each(cases.size(), [&](std::size_t number) { runner.validate_recordings(cases[number]); });
+  runner.for_each(cases.size(), [&](std::size_t number) {
+    runner.validate_recordings(cases[number]);
+    runner.validate_baseline(cases[number]);
+  });
 
   Report report = runner.empty_report("run");
   add_results(report, runner, observer, cases.size() * names.size(), [&](std::size_t number) {

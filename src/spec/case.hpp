@@ -134,6 +134,8 @@ struct Case {
 
   // The graph whose ops have derivative rules, where there is one.
   const Graph& graph_with_rules() const { return definition ? *definition : graph; }
+  // The definition is a trace of a reference, which holds only for the case's own inputs.
+  bool is_traced() const { return rounding.is_fused; }
   std::string full_id() const { return suite + "/" + id; }
 };
 

@@ -16,6 +16,7 @@ Contents integers_of(std::size_t size, bool is_signed) {
   Contents contents = numbers_of(size < 4 || (size == 4 && is_signed) ? DType::int32 : DType::int64);
   contents.description = fmt::format("{}int{}", is_signed ? "" : "u", 8 * size);
   contents.is_uint64 = size == 8 && !is_signed;
+  if (size < 4) contents.narrow = parse_dtype(contents.description);
   return contents;
 }
 
@@ -61,7 +62,7 @@ Tensor Dataset::to_tensor() const {
       std::ranges::any_of(tensor.entries<std::int64_t>(), [](auto entry) { return entry < 0; })) {
     refuse("holds a uint64 that is too large for int64");
   }
-  return tensor;
+  return tensor.cast(contents_.narrow.value_or(tensor.dtype()));
 }
 
 }  // namespace opvet

@@ -13,11 +13,12 @@ namespace opvet {
 
 // What the entries of a dataset are, once read.
 struct Contents {
-  std::string description;     // as the file has it: "float32", "uint8", "text"
-  std::optional<DType> dtype;  // for numbers; other widths are read as the next dtype that holds them
-  bool is_uint64 = false;      // the bits of this int64 are unsigned
-  bool is_complex = false;     // an entry is two numbers
-  std::size_t size = 0;        // bytes of an entry; 0 where entries cannot be read
+  std::string description;      // as the file has it: "float32", "uint8", "text"
+  std::optional<DType> dtype;   // for numbers; other widths are read as the next dtype that holds them
+  bool is_uint64 = false;       // the bits of this int64 are unsigned
+  bool is_complex = false;      // an entry is two numbers
+  std::size_t size = 0;         // bytes of an entry; 0 where entries cannot be read
+  std::optional<DType> narrow;  // of a tensor made of integers that are read as int32
 };
 
 Contents numbers_of(DType dtype);

@@ -45,12 +45,16 @@ Reading enum_reading(hid_t type, const std::string& place) {
   return integer_reading(Handle(H5Tget_super(type), place));
 }
 
-// h5py stores NumPy's bfloat16 as opaque data.
+// h5py stores NumPy's bfloat16 and float8 as opaque data, with NumPy's code in the tag if it has one.
 Reading opaque_reading(hid_t type) {
   const std::size_t size = H5Tget_size(type);
   const std::string tag = take_texts({H5Tget_tag(type)})[0];
   if (size == 2 && (tag.empty() || tag.ends_with("V2") || tag.ends_with("bfloat16"))) {
     return {numbers_of(DType::bfloat16), copy_type(type)};
+  }
+  for (const DType dtype : {DType::float8_e4m3fn, DType::float8_e5m2}) {
+    if (size == 1 && (tag.ends_with(name_of(dtype)) || tag.ends_with(traits_of(dtype).npy_code)))
+      return {numbers_of(dtype), copy_type(type)};
   }
   const std::string tagged = tag.empty() ? "" : fmt::format(" tagged \"{}\"", tag);
   return {{.description = fmt::format("opaque entries of {} bytes{}", size, tagged), .size = size}, copy_type(type)};
@@ -99,6 +103,14 @@ Reading record_reading(hid_t type, const std::string& place) {
 Handle type_of(DType dtype) {
   if (is_half(dtype)) return half_type(traits_of(dtype).exponent_bits);
   if (is_float(dtype)) return copy_type(dtype == DType::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
+  if (is_float8(dtype)) {
+    Handle type(H5Tcreate(H5T_OPAQUE, 1), "float8");
+    H5Tset_tag(type, std::string(name_of(dtype)).c_str());
+    return type;
+  }
+  if (dtype == DType::uint8) return copy_type(H5T_NATIVE_UINT8);
+  if (dtype == DType::int8 || dtype == DType::int16)
+    return copy_type(dtype == DType::int8 ? H5T_NATIVE_INT8 : H5T_NATIVE_INT16);
   if (dtype != DType::boolean) return copy_type(dtype == DType::int32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64);
   Handle type(H5Tenum_create(H5T_NATIVE_INT8), "bool");
   for (const bool value : {false, true}) H5Tenum_insert(type, value ? "TRUE" : "FALSE", &value);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <vector>
 
 #include "base/vectorize.hpp"
 
@@ -48,10 +49,51 @@ struct HalfFormat {
 using Float16 = HalfFormat<10>;
 using BFloat16 = HalfFormat<7>;
 
+// The values of a float8's codes without a sign, in rising order. The last is the first code that is not finite, with
+// the value that it would have if it were.
+std::vector<double> float8_values(DType dtype) {
+  const int fractions = 1 << traits_of(dtype).fraction_bits;
+  const int bias = (1 << (traits_of(dtype).exponent_bits - 1)) - 1;
+  std::vector<double> values;
+  for (int code = 0; values.empty() || values.back() <= largest_finite(dtype); ++code) {
+    const int exponent = code / fractions;
+    const double significand = (exponent > 0 ? 1 : 0) + static_cast<double>(code % fractions) / fractions;
+    values.push_back(std::ldexp(significand, std::max(exponent, 1) - bias));
+  }
+  return values;
+}
+
+template <DType kDType>
+struct Float8Format {
+  static constexpr int kSign = 0x80;
+  static constexpr int kNanCode = 0x7f;
+  static inline const std::vector<double> kValues = float8_values(kDType);
+
+  static double widen(std::uint8_t entry) {
+    const std::size_t code = entry & ~kSign;
+    if (code == kNanCode || code >= kValues.size()) return std::numeric_limits<double>::quiet_NaN();
+    const double size = code + 1 == kValues.size() ? std::numeric_limits<double>::infinity() : kValues[code];
+    return (entry & kSign) != 0 ? -size : size;
+  }
+
+  static std::uint8_t narrow(double value) {
+    if (std::isnan(value)) return kNanCode;
+    const double size = std::fabs(value);
+    const auto above = std::lower_bound(kValues.begin() + 1, kValues.end() - 1, size);
+    const double middle = (above[-1] + above[0]) / 2;
+    auto code = above - kValues.begin();
+    if (size < middle || (size == middle && code % 2 == 1)) --code;
+    return static_cast<std::uint8_t>(code | (std::signbit(value) ? kSign : 0));
+  }
+};
+
+using Float8E4M3 = Float8Format<DType::float8_e4m3fn>;
+using Float8E5M2 = Float8Format<DType::float8_e5m2>;
+
 template <class Integer>
 Integer saturate(double value) {
   constexpr auto kLeast = static_cast<double>(std::numeric_limits<Integer>::min());
-  if (value >= -kLeast) return std::numeric_limits<Integer>::max();
+  if (value >= static_cast<double>(std::numeric_limits<Integer>::max())) return std::numeric_limits<Integer>::max();
   return std::isnan(value) ? 0 : static_cast<Integer>(std::max(value, kLeast));
 }
 
@@ -91,6 +133,16 @@ OPVET_VECTORIZED void widen(DType dtype, const std::byte* entries, std::span<dou
       return load_each<std::int64_t>(entries, values, same);
     case DType::boolean:
       return load_each<std::uint8_t>(entries, values, [](std::uint8_t entry) { return entry != 0; });
+    case DType::int8:
+      return load_each<std::int8_t>(entries, values, same);
+    case DType::uint8:
+      return load_each<std::uint8_t>(entries, values, same);
+    case DType::int16:
+      return load_each<std::int16_t>(entries, values, same);
+    case DType::float8_e4m3fn:
+      return load_each<std::uint8_t>(entries, values, Float8E4M3::widen);
+    case DType::float8_e5m2:
+      return load_each<std::uint8_t>(entries, values, Float8E5M2::widen);
   }
 }
 
@@ -110,6 +162,16 @@ OPVET_VECTORIZED void narrow(std::span<const double> values, DType dtype, std::b
       return store_each(values, entries, saturate<std::int64_t>);
     case DType::boolean:
       return store_each(values, entries, [](double value) { return static_cast<std::uint8_t>(value != 0); });
+    case DType::int8:
+      return store_each(values, entries, saturate<std::int8_t>);
+    case DType::uint8:
+      return store_each(values, entries, saturate<std::uint8_t>);
+    case DType::int16:
+      return store_each(values, entries, saturate<std::int16_t>);
+    case DType::float8_e4m3fn:
+      return store_each(values, entries, Float8E4M3::narrow);
+    case DType::float8_e5m2:
+      return store_each(values, entries, Float8E5M2::narrow);
   }
 }
 

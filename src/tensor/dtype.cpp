@@ -25,8 +25,15 @@ double least_normal(DType dtype) { return is_float(dtype) ? two_to_the(1 - expon
 
 double largest_finite(DType dtype) {
   const DTypeTraits& traits = traits_of(dtype);
-  if (is_float(dtype)) return (2 - two_to_the(-traits.fraction_bits)) * two_to_the(exponent_bias(traits));
-  return traits.kind == DTypeKind::integer ? two_to_the(traits.bits - 1) - 1 : 1;
+  if (dtype == DType::float8_e4m3fn) return 448;  // it has no infinity, and one NaN of each sign
+  if (!is_integral(dtype)) return (2 - two_to_the(-traits.fraction_bits)) * two_to_the(exponent_bias(traits));
+  if (dtype == DType::boolean) return 1;
+  return two_to_the(traits.kind == DTypeKind::integer ? traits.bits - 1 : traits.bits) - 1;
+}
+
+double lowest_finite(DType dtype) {
+  if (!is_integral(dtype)) return -largest_finite(dtype);
+  return traits_of(dtype).kind == DTypeKind::integer ? -largest_finite(dtype) - 1 : 0;
 }
 
 std::vector<std::string_view> dtype_names() {

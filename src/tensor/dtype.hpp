@@ -17,20 +17,26 @@ enum class DType : std::uint8_t {
   float64 = 3,
   int32 = 4,
   int64 = 5,
-  boolean = 6
+  boolean = 6,
+  int8 = 7,
+  uint8 = 8,
+  int16 = 9,
+  float8_e4m3fn = 10,
+  float8_e5m2 = 11
 };
 
-enum class DTypeKind : std::uint8_t { floating, integer, boolean };
+// A float8 holds the codes of a quantiser. Like an integer, it has no gradient and no small errors, so it is no float.
+enum class DTypeKind : std::uint8_t { floating, float8, integer, unsigned_integer, boolean };
 
 // All that opvet knows of a dtype but how to convert it (convert.cpp). Workers and reports get their lists from here.
 struct DTypeTraits {
   DType dtype;
   DTypeKind kind;
   int bits;
-  int exponent_bits;                      // of a float; the largest exponent is for infinities and NaN
-  int fraction_bits;                      // of a float, without the hidden bit
+  int exponent_bits;                      // the largest exponent is for infinities and NaN, but in float8_e4m3fn
+  int fraction_bits;                      // without the hidden bit
   std::array<std::string_view, 5> names;  // opvet writes the first, and reads them all
-  std::string_view npy_code;              // NumPy saves bfloat16 as two opaque bytes
+  std::string_view npy_code;              // NumPy saves bfloat16 and float8_e4m3fn as opaque bytes
   std::uint8_t dlpack_code;
   std::uint32_t plugin_bit;  // in OpvetKernel::dtypes; 0 where a plugin cannot name it
   // One entry of an output before its kernel runs. In a float it is a quiet NaN with a payload that arithmetic keeps
@@ -41,7 +47,7 @@ struct DTypeTraits {
 };
 
 // clang-format off
-inline constexpr std::array<DTypeTraits, 7> kDTypes{{
+inline constexpr std::array<DTypeTraits, 12> kDTypes{{
     {DType::float16,  DTypeKind::floating, 16,  5, 10, {"float16", "fp16", "f16", "half"},            "f2", 2, 1, 0x7e5b, 0x7d27},
     {DType::bfloat16, DTypeKind::floating, 16,  8,  7, {"bfloat16", "bf16"},                          "V2", 4, 2, 0x7fdb, 0x7fa7},
     {DType::float32,  DTypeKind::floating, 32,  8, 23, {"float32", "fp32", "f32", "float", "single"}, "f4", 2, 4, 0x7fdb5a3c, 0x7fa7c369},
@@ -49,6 +55,11 @@ inline constexpr std::array<DTypeTraits, 7> kDTypes{{
     {DType::int32,    DTypeKind::integer,  32,  0,  0, {"int32", "i32"},                              "i4", 0, 0, 0x9bdb5a3c, 0x8fa7c369},
     {DType::int64,    DTypeKind::integer,  64,  0,  0, {"int64", "i64", "long"},                      "i8", 0, 0, 0x9bdb5a3c96e1d2b4, 0x8fa7c369a1874e2d},
     {DType::boolean,  DTypeKind::boolean,   8,  0,  0, {"bool", "boolean", "bool_"},                  "b1", 6, 0, 0xdb, 0xa7},
+    {DType::int8,     DTypeKind::integer,   8,  0,  0, {"int8", "i8"},                                "i1", 0, 16, 0x9b, 0xa7},
+    {DType::uint8,    DTypeKind::unsigned_integer, 8, 0, 0, {"uint8", "u8"},                          "u1", 1, 32, 0x9b, 0xa7},
+    {DType::int16,    DTypeKind::integer,  16,  0,  0, {"int16", "i16", "short"},                     "i2", 0, 64, 0x9bdb, 0x8fa7},
+    {DType::float8_e4m3fn, DTypeKind::float8, 8, 4, 3, {"float8_e4m3fn", "e4m3fn", "e4m3", "float8e4nv"}, "V1", 10, 128, 0xff, 0x7f},
+    {DType::float8_e5m2,   DTypeKind::float8, 8, 5, 2, {"float8_e5m2", "e5m2", "float8e5"},           "f1", 12, 256, 0xfd, 0x7d},
 }};
 // clang-format on
 
@@ -62,6 +73,13 @@ constexpr std::string_view name_of(DType dtype) { return traits_of(dtype).names[
 constexpr std::size_t size_of(DType dtype) { return traits_of(dtype).bits / 8; }
 constexpr bool is_float(DType dtype) { return traits_of(dtype).kind == DTypeKind::floating; }
 constexpr bool is_half(DType dtype) { return is_float(dtype) && traits_of(dtype).bits == 16; }
+constexpr bool is_float8(DType dtype) { return traits_of(dtype).kind == DTypeKind::float8; }
+// An integer or a boolean.
+constexpr bool is_integral(DType dtype) { return !is_float(dtype) && !is_float8(dtype); }
+// The dtypes of quantised values. Any bits may be a result in them, so no pattern marks an entry as unwritten.
+constexpr bool is_narrow_code(DType dtype) {
+  return !is_float(dtype) && dtype != DType::boolean && traits_of(dtype).bits <= 16;
+}
 
 // In the order of the table.
 std::vector<std::string_view> dtype_names();
@@ -72,5 +90,6 @@ std::optional<DType> parse_dtype(std::string_view text);
 double unit_roundoff(DType dtype);
 double least_normal(DType dtype);
 double largest_finite(DType dtype);
+double lowest_finite(DType dtype);
 
 }  // namespace opvet

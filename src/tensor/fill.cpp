@@ -41,7 +41,7 @@ void draw_uniform(std::span<double> values, double low, double high, Random& ran
 
 void draw_integers(std::span<double> values, DType dtype, double low, double high, Random& random) {
   const double most = std::min(largest_finite(dtype), 0x1p53);
-  const double least = dtype == DType::boolean ? 0 : -most - 1;
+  const double least = std::max(lowest_finite(dtype), -most - 1);
   const auto first = static_cast<Index>(std::clamp(std::ceil(low), least, most));
   const auto last = std::max(first, static_cast<Index>(std::clamp(std::floor(high), least, most)));
   for (double& value : values) value = static_cast<double>(random.integer(first, last));
@@ -65,14 +65,15 @@ void draw_values(std::span<double> values, const Fill& fill, DType dtype, Random
     std::ranges::fill(values, fill.first);
   } else if (fill.distribution == Distribution::normal) {
     draw_normal(values, fill.first, fill.second, random);
-    if (!is_float(dtype)) std::ranges::transform(values, values.begin(), [](double x) { return std::round(x); });
+    if (is_integral(dtype)) std::ranges::transform(values, values.begin(), [](double x) { return std::round(x); });
+    if (is_float8(dtype)) keep_inside(values, dtype, lowest_finite(dtype), largest_finite(dtype));
   } else {
-    if (fill.distribution == Distribution::uniform && is_float(dtype)) {
+    if (fill.distribution == Distribution::uniform && !is_integral(dtype)) {
       draw_uniform(values, fill.first, fill.second, random);
     } else {
       draw_integers(values, dtype, fill.first, fill.second, random);
     }
-    if (is_float(dtype)) keep_inside(values, dtype, fill.first, fill.second);
+    if (!is_integral(dtype)) keep_inside(values, dtype, fill.first, fill.second);
   }
 }
 

@@ -1,41 +1,11 @@
 // Elementwise ops of several inputs that broadcast.
 #include "support/describe.hpp"
+#include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
 
 namespace opvet {
 namespace {
-
-Shapes broadcast_all(const Signature& s) {
-  Shape shape;
-  for (const auto& input : s.inputs) shape = broadcast(shape, input->shape);
-  return {shape};
-}
-
-// Completes an op whose rule gives gradients of the output's shape.
-Op broadcasting(Op op) {
-  if (op.inputs.empty()) op.inputs = {{"x"}, {"y"}};
-  if (op.example.empty()) op.example = R"({"inputs": {"x": [3, 5], "y": [5]}})";
-  op.shapes = broadcast_all;
-  op.draw = [inputs = op.inputs](Draw& draw) {
-    std::vector<std::string> names(inputs.size());
-    std::ranges::transform(inputs, names.begin(), &Operand::name);
-    const Shapes shapes = draw.broadcastables(names, draw.shape("out", 0, 4));
-    for (std::size_t i = 0; i < names.size(); ++i) draw.input(names[i], shapes[i]);
-  };
-  op.rule = [rule = op.rule](const Backward& b) {
-    Vars gradients = rule(b);
-    for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i]) gradients[i] = sum_to(gradients[i], b.in[i].shape());
-    }
-    return gradients;
-  };
-  op.parallel_axes = [](const Signature& s, std::size_t input) {
-    return shared_axes(s.shape(input), broadcast_all(s)[0]);
-  };
-  op.batches = true;
-  return op;
-}
 
 template <class Real, class Combine>
 void combine_entries(OracleCall<Real>& call, Combine combine) {
@@ -97,6 +67,7 @@ const RegisterOp kMaximum(broadcasting({
     .summary = "the larger of x and y; NaN if either is",
     .oracle = oracle_of([](auto& call) { combine_entries(call, larger<RealOf<decltype(call)>>); }),
     .exact = true,
+    .sources = broadcast_entries,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] * exceeds(b.in[0], b.in[1], 0.5), b.d_out[0] * exceeds(b.in[1], b.in[0], 0.5)};
     },
@@ -112,13 +83,9 @@ const RegisterOp kWhere(broadcasting({
                 .fill = {Distribution::integers, 0, 1}},
                {"x"},
                {"y"}},
-    .oracle = oracle_of([](auto& call) {
-      const Broadcast condition(call, 0);
-      const Broadcast x(call, 1);
-      const Broadcast y(call, 2);
-      fill_output(call, [&](std::size_t i) { return condition[i] != 0 ? x[i] : y[i]; });
-    }),
+    .oracle = oracle_of([](auto& call) { select_entries(call); }),
     .exact = true,
+    .takes_undecided = true,
     .rule = [](const Backward& b) -> Vars {
       const Var zero = constant(b.d_out[0], 0);
       return {Var(), emit("where", {b.in[0], b.d_out[0], zero}), emit("where", {b.in[0], zero, b.d_out[0]})};

@@ -1,5 +1,4 @@
 #include <array>
-#include <cmath>
 
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
@@ -28,20 +27,6 @@ Shapes conv2d_shapes(const Signature& s) {
   }
   if (x[1] != kUnknown) merged(x[1] / groups, weight[1], "channels a group in x and weight");
   return {joined({x[0], filters}, conv_windows(weight, s.attrs).places(x))};
-}
-
-// One product for each group, of its filters with the entries under each window.
-Var conv2d_formula(const Forward& f) {
-  const Var weight = f.in[1];
-  const Index groups = f.attrs.integer("groups");
-  const Index taps = weight.size(1) * weight.size(2) * weight.size(3);
-  const Var windows = conv_windows(weight.shape(), f.attrs).unfold(f.in[0], 0);
-  const Var columns = reshape(windows, {f.shape[0], groups, taps, windows.size(-1)});
-  const Var sums = reshape(matmul(reshape(weight, {groups, f.shape[1] / groups, taps}), columns), f.shape);
-  if (!f.in[2]) return sums;
-  // A kernel may start each sum from the bias.
-  const Var bias = reshape(f.in[2], {f.shape[1], 1, 1});
-  return jittered(stored(sums), bias, std::sqrt(static_cast<double>(taps)) / 2) + bias;
 }
 
 // Layers of well-known networks, for which kernels have paths of their own.
@@ -95,7 +80,7 @@ const RegisterOp kConv2d(Op{
                  static_cast<double>(weight[2] * weight[3]) *
                  static_cast<double>(weight[0] * weight[1] + 16 * s.shape(0)[1]);
         },
-    .formula = conv2d_formula,
+    .formula = [](const Forward& f) { return conv_windows(f.in[1].shape(), f.attrs).convolve(f); },
     .parallel_axes = [](const Signature&, std::size_t input) -> std::vector<ParallelAxis> {
       return {{0, input == 0 ? 0 : 1}};
     },

@@ -2,6 +2,7 @@
 #include <limits>
 #include <numeric>
 
+#include "support/conversion.hpp"
 #include "support/describe.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
@@ -57,6 +58,7 @@ const RegisterOp kReshape(Op{
     .draw = draw_reshape,
     .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
     .exact = true,
+    .sources = same_entries,
     .rule = [](const Backward& b) -> Vars { return {reshape(b.d_out[0], b.in[0].shape())}; },
 });
 
@@ -222,12 +224,7 @@ const RegisterOp kConcat(Op{
           draw.input("y", shape);
         },
     .oracle = oracle_of([](auto& call) {
-      const Index outer = AroundAxis(call.shape(0), call.attrs().integer("axis")).outer;
-      auto next = call.out[0].begin();
-      for (Index block = 0; block < outer; ++block) {
-        for (const auto& input : call.in)
-          next = std::copy_n(input.begin() + block * (input.size() / outer), input.size() / outer, next);
-      }
+      concatenate_inputs(call, AroundAxis(call.shape(0), call.attrs().integer("axis")).outer);
     }),
     .exact = true,
     .rule = [](const Backward& b) -> Vars {
@@ -237,18 +234,6 @@ const RegisterOp kConcat(Op{
     },
 });
 
-// The oracle's one rounding comes at the end, so a cast rounds only for the nodes that read it.
-const Op::Oracle kCastOracle = oracle_of([](auto& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
-  if (call.is_read_later) round_to_storage(call, *parse_dtype(call.attrs().text("to")));
-});
-
-// Finite differences know nothing of a cotangent's narrowing, so it counts as a rounding error.
-Var cast_gradient(Var x, Var /*out*/, Var d) {
-  const Var gradient = cast(d, x.dtype());
-  return x.dtype() == d.dtype() ? gradient : jittered(gradient, gradient, 1);
-}
-
 // Halfway between two neighbours in each narrower dtype, of which the lower or the upper one is even.
 Needs cast_needs(const Signature& /*signature*/, std::size_t /*input*/) {
   Needs needs{Operand().fill};
@@ -257,14 +242,25 @@ Needs cast_needs(const Signature& /*signature*/, std::size_t /*input*/) {
   return needs;
 }
 
-const RegisterOp kCast(elementwise({.name = "cast",
-                                    .summary = "x in the float dtype `to`, ties to even",
-                                    .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"to": "float16"}})",
-                                    .attrs = {{"to", AttrKind::dtype}},
-                                    .needs = cast_needs,
-                                    .oracle = kCastOracle,
-                                    .exact = true},
-                                   cast_gradient));
+Op cast_op() {
+  Op op =
+      conversion(elementwise({.name = "cast",
+                              .summary = "x in the dtype `to`: ties to even in a float, and towards zero in an integer",
+                              .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"to": "float16"}})",
+                              .needs = cast_needs}));
+  op.types = [types = op.types](const Signature& s) {
+    constexpr std::string_view kTaken = "a float, a float8, int8, uint8 or int16";
+    const auto is_taken = [](DType dtype) { return is_float(dtype) || is_narrow_code(dtype); };
+    if (const DType from = s.inputs[0]->dtype; !is_taken(from))
+      throw OpError(ErrorKind::type, "/inputs/x", fmt::format("takes x in {}, not {}", kTaken, name_of(from)));
+    if (!is_taken(s.attrs.dtype("to")))
+      reject("/attrs/to", fmt::format("takes {}, not {:?}", kTaken, s.attrs.text("to")));
+    return types(s);
+  };
+  return op;
+}
+
+const RegisterOp kCast(cast_op());
 
 const RegisterOp kDiagEmbed(Op{
     .name = "diag_embed",

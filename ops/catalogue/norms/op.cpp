@@ -8,9 +8,6 @@
 namespace opvet {
 namespace {
 
-// Welford's method rounds a running mean at each step. Without this, PyTorch's layer_norm fails at an offset of 1000.
-constexpr double kRoundingsOfRunningMean = 4;
-
 Var row_mean(Var x) { return total(x, {-1}) / static_cast<double>(x.size(-1)); }
 Var rescaled(Var x, Var unit) { return emit("_rescale", {x, unit}); }
 Var weighted(Var x, Var weight) { return weight ? x * weight : x; }

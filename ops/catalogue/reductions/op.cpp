@@ -112,7 +112,8 @@ const Op::Oracle kMaxOracle = oracle_of([](auto& call) {
 // Tied entries share the cotangent evenly.
 Var max_gradient(const Reduction& reduction, Var x, Var out, Var d) {
   const Var winners = exceeds(x, out, 1);
-  return winners / total(winners, reduction.axes) * d;
+  // There is always a winner, so their count cannot vanish, however much a sample changes it.
+  return emit("_rescale", {winners, total(winners, reduction.axes)}) * d;
 }
 
 const RegisterOp kMax(reducing({.name = "max",

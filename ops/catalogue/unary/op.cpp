@@ -15,21 +15,6 @@ Op::Oracle exact_map(Function /*function*/) {
   return oracle_of([](auto& call) { fill_output(call, [&](std::size_t i) { return Function()(call.in[0][i]); }); });
 }
 
-// A library function rounds its argument once, which sensitivity(x, f(x)) = x f′(x) carries over, and its result twice.
-template <class Real, class Function, class Sensitivity>
-void map_and_round(OracleCall<Real>& call, Function function, Sensitivity sensitivity) {
-  fill_output(call, [&](std::size_t i) { return function(call.in[0][i]); });
-  round_output(call, [&](std::size_t i) {
-    const Real carried = std::fabs(sensitivity(call.in[0][i], call.out[0][i]));
-    return 2 * std::fabs(call.out[0][i]) + (std::isfinite(carried) ? carried : 0);
-  });
-}
-
-template <class Function, class Sensitivity>
-Op::Oracle library_map(Function /*function*/, Sensitivity /*sensitivity*/) {
-  return oracle_of([](auto& call) { map_and_round(call, Function(), Sensitivity()); });
-}
-
 const Operand kWithoutGradient{.name = "x", .differentiable = false};
 const Operand kPositive{.name = "x", .fill = uniform(0.1, 4), .domain = {0, kInfinity}};
 

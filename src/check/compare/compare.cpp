@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/compare/choices.hpp"
 #include "check/compare/range_outcomes.hpp"
 #include "check/verdict/tally.hpp"
 
@@ -149,6 +150,10 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
       allowed = derived_allowance(*this, expected, Allowance::likely);
     }
     decided = decide_by_outcomes(estimate, result, dtype, actual, expected.values, allowed);
+  }
+  if (!measure(allowed.clone())) {
+    const OpenResult open{estimate, result, dtype, actual, comparison.mismatches, bound.has_value()};
+    std::ranges::copy(decide_by_choices(open, expected, allowed), std::back_inserter(decided));
   }
   const bool is_blind = is_float(dtype) && is_vacuous(*this, expected.values, allowed);
   const std::optional<double> resolution = resolution_of(expected.values, allowed);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "check/trial/spoilt_calls.hpp"
+#include "graph/decisions.hpp"
 
 namespace opvet {
 namespace {
@@ -29,6 +30,12 @@ bool is_widest_already(const Computation& computation) {
   const auto is_packed = [](const Tensor& input) { return input.layout() == Layout::contiguous; };
   return !computation.is_user_op && is_all_float64(computation.graph) &&
          std::ranges::all_of(computation.inputs, is_packed);
+}
+
+// Whether differences of a graph that is differentiated so many times can describe its next derivative.
+bool has_slopes(const Graph& graph, int order) {
+  const auto hides_slope = [](const Node& node) { return op_of(node) != nullptr && op_of(node)->hides_slope; };
+  return std::ranges::none_of(graph.nodes, hides_slope) && (order == 0 || !has_decisions(graph));
 }
 
 }  // namespace
@@ -55,7 +62,9 @@ Differencer::Differencer(Trial& trial, const Computation& function, bool only_or
   };
 
   if (has_oracle) {
-    if (!only_oracle && !trial.has_wrong_output && trial.spec.rounding.is_native()) {
+    if (!has_slopes(*function.oracle_graph(), function.order)) return;
+    // A trace takes as constant whatever its reference reads as a number, and a kernel's differences would not.
+    if (!only_oracle && !trial.spec.is_traced() && !trial.has_wrong_output && trial.spec.rounding.is_native()) {
       try_device(trial.setting.tested, DType::float64);
     }
 

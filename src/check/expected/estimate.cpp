@@ -5,9 +5,25 @@
 #include <utility>
 
 #include "check/trial/wide_run.hpp"
+#include "graph/decisions.hpp"
 
 namespace opvet {
 namespace {
+
+constexpr int kMostWaysOfFewOutcomes = 4;
+// Another order of tied entries changes the last bits of their sum, which is no other outcome.
+constexpr double kShareOfSameOutcome = 1.0 / 16;
+
+// The kernel's free signs, and the decisions that its outputs on these inputs show. Those may be given.
+std::map<ValueId, Tensor> shown_by_kernel(Trial& trial, const Computation& computation, const Tensors* outputs) {
+  std::map<ValueId, Tensor> shown = trial.signs();
+  const Graph& forward = *trial.forward().oracle_graph();
+  if (!has_decisions(forward)) return shown;
+  const std::span inputs = std::span(computation.inputs).first(trial.inputs().size());
+  if (outputs == nullptr && std::ranges::equal(inputs, trial.inputs(), &Tensor::same_bits)) outputs = &trial.outputs();
+  if (outputs != nullptr) shown.merge(decisions_in(forward, *outputs));
+  return shown;
+}
 
 // A single op that computes each entry from its own inputs alone, with the gradients of that op.
 bool is_entrywise(const Graph& graph) {
@@ -33,16 +49,22 @@ bool has_subnormal(const Tensor& tensor) {
 
 class OracleEstimate final : public Estimate {
  public:
-  OracleEstimate(Trial& trial, const Computation& computation, const RoundingModel& model)
+  // `shown` is as for Oracle::create, which makes the oracle unless one is given.
+  OracleEstimate(Trial& trial, const Computation& computation, const RoundingModel& model,
+                 std::map<ValueId, Tensor> shown, std::unique_ptr<Oracle> given = nullptr)
       : trial_(trial),
         computation_(computation),
-        oracle_(Oracle::create(*computation.oracle_graph(), computation.inputs, model, trial.random.fork("noise"),
-                               trial.signs())),
+        shown_(std::move(shown)),
+        oracle_(given ? std::move(given)
+                      : Oracle::create(*computation.oracle_graph(), computation.inputs, model,
+                                       trial.random.fork("noise"), shown_)),
         model_(model),
         flush_is_all_or_nothing_(model.outcome == RangeOutcome::any && is_entrywise(*computation.oracle_graph()) &&
                                  std::ranges::any_of(computation.inputs, has_subnormal)) {
     origin = Origin::oracle;
+    may_have_outcomes = has_decisions(*computation.oracle_graph());
     source = computation.is_user_op ? "definition on the reference device" : "reference device";
+    if (trial.spec.is_traced()) source = "traced baseline";
     for (const ValueId result : computation.oracle_graph()->results)
       dtypes_.push_back(computation.oracle_graph()->type_of(result).dtype);
   }
@@ -102,7 +124,24 @@ class OracleEstimate final : public Estimate {
   std::unique_ptr<Estimate> make_under(RangeOutcome outcome) override {
     RoundingModel model = model_;
     model.outcome = outcome;
-    return std::make_unique<OracleEstimate>(trial_, computation_, model);
+    return std::make_unique<OracleEstimate>(trial_, computation_, model, shown_);
+  }
+
+  Outcomes outcomes(std::size_t result, bool follows) override {
+    if (!may_have_outcomes) return {};
+    complete();
+    const int ways = oracle_->most_ways(follows);
+    marks_.erase(Mark::choice);  // they depend on what is followed
+    const auto allowed_in = [this, result, follows](int number) {
+      OracleEstimate other(trial_, computation_, model_, shown_, oracle_->oracle_of({number, follows}));
+      other.complete();
+      return other.allowed(result, Allowance::likely);
+    };
+    return {ways == 1 ? 0 : (ways <= kMostWaysOfFewOutcomes ? kFewOutcomes : kManyOutcomes),
+            [this, result, follows](int number) {
+              return oracle_->values_in({number, follows})[result];
+            },
+            allowed_in, kShareOfSameOutcome};
   }
 
  private:
@@ -123,6 +162,7 @@ class OracleEstimate final : public Estimate {
 
   Trial& trial_;
   Computation computation_;
+  std::map<ValueId, Tensor> shown_;
   std::unique_ptr<Oracle> oracle_;
   RoundingModel model_;
   bool flush_is_all_or_nothing_;
@@ -166,6 +206,26 @@ class CombinedEstimate final : public Estimate {
     parts.reserve(parts_.size());
     for (const auto& part : parts_) parts.push_back(part->make_under(outcome));
     return combined_estimate(std::move(parts), combine_);
+  }
+
+  Outcomes outcomes(std::size_t result, bool follows) override {
+    std::vector<Outcomes> all;
+    all.reserve(parts_.size());
+    for (const auto& part : parts_) all.push_back(part->outcomes(result, follows));
+    // A part without an open decision has only its own values.
+    const auto combined = [this, all, result](auto of_outcome, auto of_part) {
+      return [=, this](int number) {
+        Tensors tensors;
+        for (std::size_t i = 0; i < all.size(); ++i)
+          tensors.push_back(all[i].count > 0 ? (all[i].*of_outcome)(number) : of_part(*parts_[i]));
+        return combine_(tensors, result);
+      };
+    };
+    Outcomes most = std::ranges::max(all, {}, &Outcomes::count);
+    most.value = combined(&Outcomes::value, [result](Estimate& part) { return part.value(result); });
+    most.allowed =
+        combined(&Outcomes::allowed, [result](Estimate& part) { return part.allowed(result, Allowance::likely); });
+    return most;
   }
 
  private:
@@ -215,6 +275,15 @@ class CompactEstimate final : public Estimate {
     return compact_estimate([make = make_, outcome] { return make()->make_under(outcome); }, kept_.size());
   }
 
+  Outcomes outcomes(std::size_t result, bool follows) override {
+    if (!may_have_outcomes) return {};
+    const std::shared_ptr<Estimate> whole = make_();
+    Outcomes outcomes = whole->outcomes(result, follows);
+    // The function keeps the estimate alive.
+    outcomes.value = [whole, value = outcomes.value](int number) { return value(number); };
+    return outcomes;
+  }
+
  private:
   struct Kept {
     Tensor value;
@@ -228,6 +297,7 @@ class CompactEstimate final : public Estimate {
   void keep(Estimate& whole) {
     source = whole.source;
     origin = whole.origin;
+    may_have_outcomes = whole.may_have_outcomes;
     for (std::size_t i = 0; i < kept_.size(); ++i) {
       kept_[i] = {whole.value(i),
                   whole.allowed(i, Allowance::least),
@@ -277,13 +347,16 @@ Tensor allowed_error(const RoundingModel& model, const Tensor& value, Tensor spr
 }
 
 std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation) {
-  return std::make_unique<OracleEstimate>(trial, computation, trial.spec.rounding);
+  return std::make_unique<OracleEstimate>(trial, computation, trial.spec.rounding,
+                                          shown_by_kernel(trial, computation, nullptr));
 }
 
 std::unique_ptr<Estimate> estimate_of(Trial& trial, const Computation& computation, const Tensors& actual,
                                       const Tensors& stored) {
-  return trial.has_oracle() ? oracle_estimate(trial, computation)
-                            : measured_estimate(trial, computation, actual, stored);
+  if (!trial.has_oracle()) return measured_estimate(trial, computation, actual, stored);
+  return std::make_unique<OracleEstimate>(
+      trial, computation, trial.spec.rounding,
+      shown_by_kernel(trial, computation, computation.order == 0 ? &actual : nullptr));
 }
 
 std::unique_ptr<Estimate> combined_estimate(std::vector<std::shared_ptr<Estimate>> parts, Combine combine) {

@@ -20,6 +20,20 @@ enum class Origin : std::uint8_t {
   own_kernel,  // another run of the tested kernel, usually in a wider dtype
 };
 
+// One result under each of many ways in which a right kernel may take its open decisions. Tensors are float64.
+struct Outcomes {
+  int count = 0;  // 0 where no decision is open
+  std::function<Tensor(int)> value;
+  std::function<Tensor(int)> allowed;
+  // Two values are of one outcome if they differ by no more than this share of the allowed error.
+  double share_of_same = 0;
+};
+
+// Two-way decisions are drawn evenly, so an entry that depends on two of them misses an outcome once in 10⁷ times. A
+// tie of more entries needs more draws.
+inline constexpr int kFewOutcomes = 64;
+inline constexpr int kManyOutcomes = 256;
+
 // The right answers to a computation, and how far rounding may take each entry from them. All tensors are float64.
 // The allowance comes from samples. They are costly, so more are taken only while they could change the verdict.
 class Estimate {
@@ -46,13 +60,17 @@ class Estimate {
   // False where the source has nothing for this result, so that `value` only repeats the tested kernel's.
   virtual bool has_value(std::size_t /*result*/) const { return true; }
 
+  // With `follows`, the decisions that the kernel has shown stay as it took them.
+  virtual Outcomes outcomes(std::size_t /*result*/, bool /*follows*/) { return {}; }
+
   // The same computation under one treatment of values beyond the range; null where none is known. Throws OpError.
   Estimate* under(RangeOutcome outcome);
   // Whether an entry that the range leaves undecided may be any infinity or NaN, whatever the outcomes give.
   virtual bool may_lose_finiteness() { return true; }
 
-  Origin origin = Origin::none;  // of the values
-  std::string source;            // the same, for reports
+  Origin origin = Origin::none;    // of the values
+  std::string source;              // the same, for reports
+  bool may_have_outcomes = false;  // where false, `outcomes` has none
 
   virtual std::unique_ptr<Estimate> make_under(RangeOutcome /*outcome*/) { return nullptr; }
 

@@ -44,6 +44,9 @@ constexpr double kSampleStepRoundings = 2;
 constexpr double kSampleWeight = 0.5;
 constexpr double kSampleWeightInHalf = 0.25;
 
+// A smooth result moves by about its allowed error when the inputs move by a few roundings. A decision makes it jump.
+constexpr double kAllowancesOfJump = 4;
+
 // An estimate of the longest sum in a kernel: its longest axis, or the entries that it folds into one.
 double longest_sum(const Tensors& inputs, const Tensor& result) {
   Index longest = 1;
@@ -140,6 +143,7 @@ class MeasuredEstimate final : public Estimate {
         tested_{&trial.device(), dtype_, computation, as_doubles(actual)} {
     if (trial.has_baseline()) take_baseline(trial);
     if (values_.empty()) take_own(trial, stored);
+    may_have_outcomes = wide_ && narrow_;
     if (wide_) wide_unit_ = working_unit(*wide_, moved_, random_.fork("unit"));
     for (std::size_t i = 0; i < values_.size(); ++i) {
       results_.push_back(describe_result(trial, i, actual[i] ? actual[i].dtype() : DType::boolean));
@@ -193,6 +197,23 @@ class MeasuredEstimate final : public Estimate {
     return true;
   }
 
+  // The baseline's wide runs on inputs that move by as much as rounding may, and its run in the case's own dtypes.
+  Outcomes outcomes(std::size_t result, bool /*follows*/) override {
+    if (!may_have_outcomes || !results_[result].has_value) return {};
+    complete();
+    const auto value_in = [this, result, step = step_of_outcomes()](int number) {
+      Random direction = random_.fork("outcome").fork(number);
+      const std::optional<Tensors> results =
+          number == 0
+              ? narrow_.value().results
+              : wide_.value().run_moved(moved_, [&](double x) { return x + step * direction.away_from_zero() * x; });
+      const bool fits = results && (*results)[result] && (*results)[result].count() == values_[result].count();
+      return fits ? (*results)[result] : values_[result];
+    };
+    return {kFewOutcomes, value_in, [this, result](int) { return allowed(result, Allowance::likely); },
+            kAllowancesOfJump};
+  }
+
   double zero_share(std::size_t result) const override {
     return std::min(kLargestZeroShare,
                     kRoundingsOfWideRun * results_[result].wide_unit / unit_roundoff(results_[result].precision));
@@ -208,6 +229,17 @@ class MeasuredEstimate final : public Estimate {
     double step;  // of its samples
     bool has_value;
   };
+
+  // A baseline whose integers change with its dtype decides on values that it has rounded to that dtype.
+  double step_of_outcomes() const {
+    const double unit = std::max(wide_unit_, model_.coarsest_unit(unit_roundoff(native_compute_type(dtype_))));
+    const double step = model_.deviations * unit;
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      if (results_[i].has_value && !is_float(results_[i].dtype) && !narrow_.value().results[i].same_bits(values_[i]))
+        return std::max(step, kSampleStepRoundings * unit_roundoff(dtype_));
+    }
+    return step;
+  }
 
   Result describe_result(Trial& trial, std::size_t i, DType dtype) const {
     const DType precision = precision_of(trial, computation_, dtype);

@@ -29,10 +29,10 @@ bool lacks_gradient(Trial& trial) {
 // An own op says by None that an input has no gradient. Where another source has one, that may be an oversight or a
 // table that is not trained, so it is a skipped check.
 Verdicts named_verdicts(const Trial& trial, const DeviceGradients& actual, const std::vector<MergedVerdict>& verdicts,
-                        Method method) {
+                        std::optional<Method> method) {
   const auto given = std::ranges::count_if(actual.raw, &Tensor::operator bool);
-  const bool leaves_some_out =
-      given > 0 && given < std::ssize(actual.raw) && trial.spec.checks.grad->wrt.empty() && !trial.has_oracle();
+  const bool leaves_some_out = given > 0 && given < std::ssize(actual.raw) && trial.spec.checks.grad->wrt.empty() &&
+                               (!trial.has_oracle() || trial.spec.is_traced());
   const std::vector<bool> is_missed = leaves_some_out ? has_gradient_elsewhere(trial, actual) : std::vector<bool>();
   const std::string none = trial.spec.op + "_grad gave no gradient for it";
   Verdicts named;
@@ -42,14 +42,15 @@ Verdicts named_verdicts(const Trial& trial, const DeviceGradients& actual, const
     } else if (!leaves_some_out) {
       named.push_back(verdict_of(Status::failed, none));
     } else if (is_missed[i]) {
-      named.push_back(verdict_of(
-          Status::skipped, fmt::format(R"({}, though the {} has one; if that is meant, name the other inputs in "wrt")",
-                                       none, trial.has_baseline() ? "baseline" : "reference file")));
+      named.push_back(
+          verdict_of(Status::skipped,
+                     fmt::format(R"({}, though the {} has one; if that is meant, name the other inputs in "wrt")", none,
+                                 trial.has_baseline() || trial.spec.is_traced() ? "baseline" : "reference file")));
     } else {
       continue;
     }
     named.back().tensor = actual.variables[i].name;
-    named.back().method = method == Method::full ? "full" : "probe";
+    if (method) named.back().method = method == Method::full ? "full" : "probe";
   }
   return named;
 }
@@ -64,7 +65,8 @@ Verdicts judge_gradient(Trial& trial) {
   std::vector<Variable> variables = variables_of(trial, wrt);
   Differencer differencer(trial, trial.forward());
   add_measured_axes(trial, differencer, variables);
-  Method method = chosen_method(trial, variables, differencer);
+  std::optional<Method> method;
+  if (uses_differences(trial, differencer)) method = chosen_method(trial, variables, differencer);
   const StoredCase* reference = reference_in_force(trial);
   const bool has_stored = reference != nullptr && !reference->grads.empty();
   const Tensors stored = has_stored ? stored_cotangents(trial, reference) : Tensors();

@@ -5,6 +5,7 @@
 #include "check/differences/measured_axes.hpp"
 #include "check/differences/slices.hpp"
 #include "check/gradient/cost.hpp"
+#include "graph/decisions.hpp"
 
 namespace opvet {
 namespace {
@@ -35,6 +36,12 @@ Method chosen_method(Trial& trial, const std::vector<Variable>& variables, const
   double calls = 0;
   for (const Variable& variable : variables) calls += 2 * static_cast<double>(slice_length(trial, variable));
   return can_afford_every_entry(trial, calls, differencer.is_in_float64()) ? Method::full : Method::probe;
+}
+
+bool uses_differences(Trial& trial, const Differencer& differencer) {
+  if (!trial.has_oracle()) return true;
+  return differencer && !has_decisions(*trial.forward().oracle_graph()) &&
+         (!trial.spec.is_traced() || trial.spec.checks.grad->method != Method::automatic);
 }
 
 }  // namespace opvet

@@ -12,9 +12,9 @@ std::optional<Computation> with_contiguous_inputs(const Trial& trial, const Comp
   const bool is_packed =
       std::ranges::all_of(computation.inputs, [](const Tensor& input) { return input.layout() == Layout::contiguous; });
   if (is_packed || trial.has_oracle() || trial.has_baseline()) return std::nullopt;
-  Computation packed = computation;
-  for (Tensor& input : packed.inputs) input = input.with_layout(Layout::contiguous);
-  return packed;
+  Computation contiguous = computation;
+  contiguous.inputs = packed(computation.inputs);
+  return contiguous;
 }
 
 bool are_equal(const Tensor& a, const Tensor& b) {

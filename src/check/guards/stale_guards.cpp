@@ -124,7 +124,9 @@ class OtherInputs {
       const CheckResult before = verdict_by(*original, first_, i);
       if (is_failure(before.status)) continue;
       // A result that is clipped or overflows has the same bits for many inputs, so only a right one is surely stale.
-      if (!repeats(i) || before.status != Status::passed || has_non_finite(first_[i])) return by_fresh_worker();
+      // A trace may not hold for other inputs.
+      if (!repeats(i) || before.status != Status::passed || has_non_finite(first_[i]) || trial_.spec.is_traced())
+        return by_fresh_worker();
       return guard_failure(verdict, other_.result_name(i),
                            fmt::format("stale: a call with {} gave the earlier result", inputs_text()));
     }

@@ -26,7 +26,6 @@ ExpectedValues expected_outputs(Trial& trial) {
   return {trial, 0, {from_file, from_baseline, estimate}};
 }
 
-// Nothing declares the dtypes of a user's own op, so the baseline's in the same call are the expected ones.
 void require_baseline_dtypes(Trial& trial) {
   Tensors narrow;
   try {
@@ -35,13 +34,7 @@ void require_baseline_dtypes(Trial& trial) {
     return;  // it may run only in a wider dtype
   }
   for (std::size_t i = 0; i < narrow.size(); ++i) {
-    const DType dtype = trial.outputs()[i].dtype();
-    if (!narrow[i] || dtype == narrow[i].dtype() || (dtype == trial.spec.dtype && is_float(narrow[i].dtype())) ||
-        trial.is_float32_loss(trial.outputs()[i], narrow[i].dtype()))
-      continue;
-    throw DeviceFailure(Fault::malformed,
-                        fmt::format("{} gave {} as {}, and the baseline as {}", trial.spec.op,
-                                    trial.forward().result_name(i), name_of(dtype), name_of(narrow[i].dtype())));
+    if (narrow[i]) trial.require_dtype_of_baseline(trial.outputs()[i], i, narrow[i].dtype());
   }
 }
 
@@ -52,7 +45,7 @@ void require_stored_dtype(const Trial& trial, const std::string& name, DType dty
   const bool fits = is_float(dtype)
                         ? is_float(stored) && (dtype == stored || is_of_case(trial.spec.dtype) ||
                                                std::ranges::any_of(trial.inputs(), is_of_case, &Tensor::dtype))
-                        : !is_float(stored);
+                        : is_float8(dtype) || !is_float(stored);
   if (fits) return;
   throw DeviceFailure(Fault::malformed,
                       fmt::format("{} gave {} as {}; the case is {}, and the reference file has {}", trial.spec.op,

@@ -51,6 +51,11 @@ bool is_all_float64(const Graph& graph) {
   });
 }
 
+Tensors packed(Tensors tensors) {
+  for (Tensor& tensor : tensors) tensor = tensor.with_layout(Layout::contiguous);
+  return tensors;
+}
+
 Tensors as_doubles(Tensors tensors) {
   for (Tensor& tensor : tensors) {
     if (tensor) tensor = tensor.cast(DType::float64);

@@ -30,6 +30,9 @@ Computation in_dtype(const Computation& computation, DType dtype);
 // Whether every float value is.
 bool is_all_float64(const Graph& graph);
 
+// Each in the contiguous layout.
+Tensors packed(Tensors tensors);
+
 // Each as float64; an absent one stays absent.
 Tensors as_doubles(Tensors tensors);
 

@@ -58,7 +58,8 @@ Places gradient_inputs(const Case& spec) {
   const GradOptions& options = *spec.checks.grad;
   Places places = differentiable_inputs(spec, options.wrt);
   const Graph& graph = spec.graph_with_rules();
-  if (options.wrt.empty())
+  // Where a reference detaches an input, a kernel's gradient for it must be zero.
+  if (options.wrt.empty() && !spec.is_traced())
     std::erase_if(places, [&](std::size_t place) { return !reaches(graph, place, graph.results); });
   return places;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/freedom.hpp"
+#include "graph/var.hpp"
 
 namespace opvet {
 namespace {
@@ -48,6 +49,23 @@ bool Trial::is_float32_loss(const Tensor& result, DType expected) const {
          (result.count() == 1 || std::ranges::any_of(inputs(), has_more_axes));
 }
 
+void Trial::require_dtype_of_baseline(const Tensor& result, std::size_t place, DType of_baseline) const {
+  if (result.dtype() == of_baseline || is_float32_loss(result, of_baseline) ||
+      (result.dtype() == spec.dtype && is_float(spec.dtype) && is_float(of_baseline)))
+    return;
+  throw DeviceFailure(Fault::malformed,
+                      fmt::format("{} gave {} as {}, and the baseline as {}", spec.op, forward_.result_name(place),
+                                  name_of(result.dtype()), name_of(of_baseline)));
+}
+
+void Trial::fit_trace_to(const Tensor& result, std::size_t place) {
+  Graph& trace = forward_.definition.value();
+  const Var traced(trace, trace.results[place]);
+  require_dtype_of_baseline(result, place, traced.dtype());
+  if (is_float(traced.dtype()) && same_shape(traced.shape(), result.shape()))
+    trace.results[place] = reshape(cast(traced, result.dtype()), result.shape()).id();
+}
+
 void Trial::run_forward() {
   Graph graph = forward_.graph;
   ValueIds free_values;
@@ -76,6 +94,7 @@ void Trial::run_forward() {
       }
       if (type) values[i] = values[i].reshaped(type->shape);
       type = values[i].type();
+      if (spec.is_traced()) fit_trace_to(values[i], i);
     }
   }
   outputs_ = std::move(values);

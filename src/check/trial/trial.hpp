@@ -55,6 +55,8 @@ class Trial {
   bool is_guarded() const { return !setting.tested.is_built_in && setting.tested.recording == nullptr; }
   // Whether this float32 result may stand for a half type: it is reduced from the inputs, as a loss is.
   bool is_float32_loss(const Tensor& result, DType expected) const;
+  // Nothing else declares the dtypes of a user's own op. A float result may also have the case's. Throws DeviceFailure.
+  void require_dtype_of_baseline(const Tensor& result, std::size_t place, DType of_baseline) const;
   // The command line's, else the check's, else the case's.
   std::optional<Bound> bound(const Tolerance& of_check) const;
 
@@ -74,6 +76,7 @@ class Trial {
 
  private:
   void run_forward();
+  void fit_trace_to(const Tensor& result, std::size_t place);
 
   Computation forward_;
   std::optional<Tensors> outputs_;

@@ -28,7 +28,8 @@ std::string gradient_obstacle(const Case& spec, std::size_t place) {
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {
       const Operand& operand = op_of(node)->operand(i);
-      if (node.inputs[i] != kAbsent && reached[node.inputs[i]] && !operand.differentiable) {
+      if (node.inputs[i] != kAbsent && reached[node.inputs[i]] && !operand.differentiable &&
+          !op_of(node)->hides_slope) {
         return fmt::format("{} gives none to its {}", node.op, operand.name);
       }
     }

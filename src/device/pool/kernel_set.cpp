@@ -16,6 +16,9 @@ namespace {
 std::vector<DType> offered_dtypes(const DeviceAddress& address, const KernelOffer& kernel) {
   const Op* op = find_op(kernel.name);
   std::vector<DType> dtypes = op != nullptr ? op->dtypes : std::vector(kFloatDTypes.begin(), kFloatDTypes.end());
+  for (const DTypeTraits& traits : kDTypes) {
+    if (is_narrow_code(traits.dtype)) dtypes.push_back(traits.dtype);
+  }
   if (!kernel.dtypes) return dtypes;
   std::vector<DType> named;
   for (const std::string& name : *kernel.dtypes) {
@@ -30,12 +33,20 @@ std::vector<DType> offered_dtypes(const DeviceAddress& address, const KernelOffe
   return dtypes;
 }
 
-std::optional<DType> first_float_dtype(const Graph& graph, const Node& node) {
+// A kernel takes a call if it offers one of these: the dtype of the first float input, that of a quantised input, or
+// the one that the case of an own op states. A call with integers alone has none, and any kernel takes it.
+std::vector<DType> dtypes_of_call(const Graph& graph, const Node& node) {
+  std::vector<DType> dtypes;
   for (const ValueId input : node.inputs) {
     if (input == kAbsent) continue;
-    if (const auto& type = graph.values[input].type; type && is_float(type->dtype)) return type->dtype;
+    const std::optional<TensorType>& type = graph.values[input].type;
+    if (!type) continue;
+    const bool is_first_float = is_float(type->dtype) && std::ranges::none_of(dtypes, is_float);
+    if (is_first_float || is_narrow_code(type->dtype)) dtypes.push_back(type->dtype);
   }
-  return std::nullopt;
+  if (op_of(node) == nullptr && std::ranges::all_of(dtypes, is_integral)) return {};
+  if (graph.stated_dtype) dtypes.insert(dtypes.begin(), *graph.stated_dtype);
+  return dtypes;
 }
 
 }  // namespace
@@ -49,7 +60,7 @@ std::map<std::string, std::vector<DType>> KernelSet::ops() const {
   std::map<std::string, std::vector<DType>> ops;
   for (const auto& [name, dtypes] : kernels_) {
     const bool backward = op_of_kernel(name) != name && kernels_.contains(op_of_kernel(name));
-    if (!backward && !name.starts_with('_')) ops[name] = dtypes;
+    if (!backward && !name.starts_with('_')) std::ranges::copy_if(dtypes, std::back_inserter(ops[name]), is_float);
   }
   return ops;
 }
@@ -97,8 +108,13 @@ void KernelSet::require_kernel(const Graph& graph, const Node& node) const {
   if (found == kernels_.end()) {
     throw DeviceFailure(Fault::unsupported, fmt::format("{} has no kernel {}", address_.target, name));
   }
-  if (const auto dtype = first_float_dtype(graph, node); dtype && std::ranges::count(found->second, *dtype) == 0) {
-    throw DeviceFailure(Fault::unsupported, fmt::format("{} has no {} for {}", address_.target, name, name_of(*dtype)));
+  std::vector<DType> dtypes = dtypes_of_call(graph, node);
+  // A kernel that offers some floats may have left out the others, whatever it says of quantised inputs.
+  if (std::ranges::any_of(found->second, is_float) && std::ranges::any_of(dtypes, is_float))
+    std::erase_if(dtypes, is_narrow_code);
+  if (!dtypes.empty() && std::ranges::find_first_of(dtypes, found->second) == dtypes.end()) {
+    throw DeviceFailure(Fault::unsupported,
+                        fmt::format("{} has no {} for {}", address_.target, name, name_of(dtypes[0])));
   }
 }
 

@@ -54,14 +54,29 @@ RemoteWorker::RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std
   relay_ = &relay;
 }
 
-Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, double seconds) {
+Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, double seconds, int seed) {
   MessageWriter request = start_request(RequestKind::run);
   request.put_text(graph);
   put_tensors(request, inputs);
-  if (in_python_) put_placements(request, inputs);
+  if (in_python_) {
+    put_placements(request, inputs);
+    request.put_integer(seed);
+  }
   Tensors results;
   exchange(request, seconds, [&] { results = get_tensors(reader_); });
   return results;
+}
+
+Trace RemoteWorker::trace(const std::string& graph, const Tensors& inputs, bool needs_gradient, double seconds) {
+  Trace trace;
+  if (!in_python_) return trace;
+  MessageWriter request = start_request(RequestKind::trace);
+  request.put_text(graph);
+  put_tensors(request, inputs);
+  put_placements(request, inputs);
+  request.put_integer(needs_gradient ? 1 : 0);
+  exchange(request, seconds, [&] { trace = get_trace(reader_); });
+  return trace;
 }
 
 Differences RemoteWorker::differences(const std::string& graph, const DifferenceRequest& request, Directions directions,

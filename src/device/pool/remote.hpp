@@ -24,7 +24,8 @@ class RemoteWorker {
   bool is_usable() const { return !process_.has_ended(); }
 
   // `graph` is encoded.
-  Tensors run(const std::string& graph, const Tensors& inputs, double seconds);
+  Tensors run(const std::string& graph, const Tensors& inputs, double seconds, int seed = 0);
+  Trace trace(const std::string& graph, const Tensors& inputs, bool needs_gradient, double seconds);
   Differences differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
                           TimeLimits limits);
 

@@ -19,7 +19,7 @@ class Session : public Device {
     const std::string prepared = pool_.kernels().prepare(graph);
     RemoteWorker& worker = lease_->worker();
     const double start = monotonic_seconds();
-    Tensors results = worker.run(prepared, inputs, timeout_);
+    Tensors results = worker.run(prepared, inputs, timeout_, seed_);
     const double seconds = monotonic_seconds() - start;
     fastest_call_ = std::min(fastest_call_.value_or(seconds), seconds);
     return results;
@@ -36,6 +36,11 @@ class Session : public Device {
     return differences;
   }
 
+  Trace trace(const Graph& graph, const Tensors& inputs, bool needs_gradient) override {
+    return lease_->worker().trace(pool_.kernels().prepare(graph), inputs, needs_gradient, timeout_);
+  }
+
+  void reseed(int seed) override { seed_ = seed; }
   void restart() override { lease_->worker().kill(); }
 
  private:
@@ -51,6 +56,7 @@ class Session : public Device {
   double timeout_;
   double seconds_left_;  // for differences that may be given up
   std::optional<double> fastest_call_;
+  int seed_ = 0;
 };
 
 }  // namespace

@@ -221,6 +221,15 @@ Graph get_graph(MessageReader& reader) {
   return {get_list(reader, get_value), get_list(reader, get_node), get_ids(reader), get_ids(reader)};
 }
 
+Trace get_trace(MessageReader& reader) {
+  Trace trace;
+  if (reader.get_integer() == 0) return {.refusal = reader.get_text()};
+  trace.assumptions = static_cast<std::size_t>(reader.get_integer());
+  trace.may_hide_gradient = reader.get_integer() != 0;
+  trace.graph = get_graph(reader);
+  return trace;
+}
+
 void put_difference_request(MessageWriter& writer, const DifferenceRequest& request, const std::string& graph,
                             Directions directions) {
   writer.put_text(graph);

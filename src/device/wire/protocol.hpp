@@ -14,9 +14,10 @@ namespace opvet {
 // Each request begins with its kind, and all but `close` get one reply.
 enum class RequestKind : std::uint8_t {
   open = 0,         // DeviceKind, target, the table of dtypes → Greeting
-  run = 1,          // graph, inputs, the placement of each input → results
+  run = 1,          // graph, inputs, and for Python the placement of each input and a seed → results
   differences = 2,  // → Differences
   close = 3,
+  trace = 4,  // only for Python: graph, inputs, their placements, whether a gradient is needed → Trace
 };
 
 // A reply begins with kSuccess, or else is a Fault, its message, and whether the worker must be replaced.
@@ -49,6 +50,8 @@ void put_placements(MessageWriter& writer, const Tensors& tensors);
 // With `with_roles`, the text ends with what a worker without the catalogue must know of each node.
 std::string encode_graph(const Graph& graph, bool with_roles);
 Graph get_graph(MessageReader& reader);
+
+Trace get_trace(MessageReader& reader);
 
 // The request with `graph` (encoded) and `directions` in place of its own.
 void put_difference_request(MessageWriter& writer, const DifferenceRequest& request, const std::string& graph,

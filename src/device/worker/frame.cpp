@@ -22,6 +22,13 @@ static_assert(traits_of(DType::float16).plugin_bit == OPVET_FLOAT16 &&
               traits_of(DType::bfloat16).plugin_bit == OPVET_BFLOAT16 &&
               traits_of(DType::float32).plugin_bit == OPVET_FLOAT32 &&
               traits_of(DType::float64).plugin_bit == OPVET_FLOAT64);
+static_assert(traits_of(DType::uint8).dlpack_code == kDLUInt &&
+              traits_of(DType::float8_e4m3fn).dlpack_code == OPVET_DL_FLOAT8_E4M3FN &&
+              traits_of(DType::float8_e5m2).dlpack_code == OPVET_DL_FLOAT8_E5M2);
+static_assert(traits_of(DType::int8).plugin_bit == OPVET_INT8 && traits_of(DType::uint8).plugin_bit == OPVET_UINT8 &&
+              traits_of(DType::int16).plugin_bit == OPVET_INT16 &&
+              traits_of(DType::float8_e4m3fn).plugin_bit == OPVET_FLOAT8_E4M3FN &&
+              traits_of(DType::float8_e5m2).plugin_bit == OPVET_FLOAT8_E5M2);
 
 char* kernel_name_memory() {
   static void* const memory = mmap(nullptr, kKernelNameBytes, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerMemory, 0);

@@ -10,6 +10,7 @@
 
 #include "device/wire/roles.hpp"
 #include "device/worker/guarded_buffer.hpp"
+#include "tensor/convert.hpp"
 
 namespace opvet {
 namespace {
@@ -171,7 +172,8 @@ class GuardedCall {
     }
     output->fetch(memory_);
     guard(output->stray_write(name));
-    if (is_read && start_ == OutputStart::poison) guard(output->unwritten(name));
+    if (is_read && start_ == OutputStart::poison && !is_narrow_code(output->type().dtype))
+      guard(output->unwritten(name));
     return output->entries();
   }
 
@@ -187,22 +189,28 @@ class GuardedCall {
   std::exception_ptr refusal_;  // of `allocate`
 };
 
-// A GPU's arithmetic, and most roundings to bfloat16, drop the poison's payload. So a kernel that gives NaN is called
-// again on outputs of zeros. If a NaN then goes, it came from the poison.
+// A GPU's arithmetic, and most roundings to bfloat16, drop the poison's payload, and in a narrow integer the poison is
+// a value like any other. So a kernel that gives NaN or that value is called again on outputs of zeros. If the entry
+// then changes, it came from the poison.
 Tensors call_guarded(const Library& library, const Graph& graph, const Node& node, const Tensors& arguments,
                      const std::vector<Index>& uses) {
   const auto call = [&](OutputStart start) { return GuardedCall(library, graph, node, start).run(arguments, uses); };
   Tensors results = call(OutputStart::poison);
   Tensors from_zeros;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (!results[i] || uses[node.outputs[i]] < 0 || !is_float(results[i].dtype())) continue;
+    if (!results[i] || uses[node.outputs[i]] < 0) continue;
+    const DType dtype = results[i].dtype();
+    if (!is_float(dtype) && !is_narrow_code(dtype)) continue;
+    double poison = 0;
+    widen(dtype, reinterpret_cast<const std::byte*>(&traits_of(dtype).unwritten_bits), {&poison, 1});
+    const auto is_poison = [&](double value) { return std::isnan(value) || value == poison; };
     const std::vector<double> first = results[i].values();
-    if (std::ranges::none_of(first, [](double value) { return std::isnan(value); })) continue;
+    if (std::ranges::none_of(first, is_poison)) continue;
     if (from_zeros.empty()) from_zeros = call(OutputStart::zeros);
     const std::vector<double> second = from_zeros[i].values();
     std::vector<Index> read;
     for (std::size_t entry = 0; entry < std::min(first.size(), second.size()); ++entry) {
-      if (std::isnan(first[entry]) && !std::isnan(second[entry])) read.push_back(static_cast<Index>(entry));
+      if (is_poison(first[entry]) && !is_poison(second[entry])) read.push_back(static_cast<Index>(entry));
     }
     if (read.empty()) continue;
     const Roles roles = roles_of(graph, node);

@@ -167,6 +167,7 @@ class GivenSubject : public Subject {
                        .sample = samples_[input]};
     add_demands(graph, graph.inputs[input], traits);
     Needs& needs = traits.needs;
+    if (is_float8(recipe.type.dtype)) return {.needs = {recipe.fill}, .range = ValueRange::mild};
     if (!is_float(recipe.type.dtype)) {
       const bool is_told = needs.fill.distribution == Distribution::integers;
       if (!is_told) {

@@ -64,6 +64,7 @@ CaseBuilder CaseBuilder::variant_of(const Case& given, DType from, DType to, con
   draft.dtype = to;
   draft.reference.clear();  // its values are for the given inputs
   draft.graph = with_input_types(given.graph, types, from, to);
+  if (given.is_user_op) draft.graph.stated_dtype = to;
   if (given.definition) {
     const Graph& definition = draft.definition.emplace(with_input_types(*given.definition, types, from, to));
     for (std::size_t i = 0; i < definition.results.size(); ++i) {

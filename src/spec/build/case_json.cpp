@@ -117,11 +117,32 @@ void set_reasons(SpecJson& json, const char* key, const Reasons& reasons) {
   if (reasons.everywhere) json[key] = *reasons.everywhere;
 }
 
+SpecJson node_json(const Graph& graph, const Node& node) {
+  if (node.kind == NodeKind::constant) {
+    const TensorType& type = graph.type_of(node.outputs[0]);
+    return {{"constant", nested_lists(node.constant.values(), type.shape)},
+            {"dtype", name_of(type.dtype)},
+            {"outputs", graph.names_of(node.outputs)}};
+  }
+  SpecJson json{{"op", node.op}, {"inputs", SpecJson::array()}, {"outputs", graph.names_of(node.outputs)}};
+  for (const ValueId input : node.inputs)
+    json["inputs"].push_back(input == kAbsent ? SpecJson() : SpecJson(graph.name_of(input)));
+  for (const auto& [name, value] : node.attrs.items()) json["attrs"][name] = attr_json(value);
+  return json;
+}
+
+void add_trace_json(const Graph& trace, SpecJson& json) {
+  json["traced"] = trace.names_of(trace.results);
+  json["definition"] = SpecJson::array();
+  for (const Node& node : trace.nodes) json["definition"].push_back(node_json(trace, node));
+}
+
 }  // namespace
 
 SpecJson case_json(const Case& spec) {
   // A variant keeps the user's own words for all that a builder cannot change: nodes, outputs and tolerance.
   SpecJson json = spec.json.empty() ? SpecJson{{"name", spec.name}, {"op", spec.op}} : SpecJson::parse(spec.json);
+  if (spec.is_traced()) add_trace_json(spec.graph_with_rules(), json);
   if (!spec.is_built) return json;
   json["name"] = spec.name;
   json["dtype"] = name_of(spec.dtype);

@@ -10,7 +10,7 @@ using Keys = std::vector<std::string_view>;
 
 inline const Keys kSpec{"version", "reference", "defaults", "cases"};
 inline const Keys kCase{"name",  "op",     "graph",     "definition", "dtype", "inputs", "outputs", "attrs",
-                        "sweep", "checks", "tolerance", "compute",    "skip",  "xfail",  "expect"};
+                        "sweep", "checks", "tolerance", "compute",    "skip",  "xfail",  "expect",  "traced"};
 inline const Keys kNode{"op", "inputs", "outputs", "attrs"};
 inline const Keys kConstantNode{"constant", "dtype", "outputs"};
 inline const Keys kInput{"shape",    "dtype",  "layout", "uniform",   "normal",   "integers",

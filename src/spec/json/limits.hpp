@@ -11,7 +11,7 @@ inline constexpr std::size_t kMostExpandedBytes = std::size_t{256} << 20;  // of
 inline constexpr std::size_t kMostNesting = 64;
 inline constexpr std::size_t kMostKeys = 1000;      // of one object
 inline constexpr std::size_t kMostCases = 250'000;  // of one spec
-inline constexpr std::size_t kMostNodes = 10'000;
+inline constexpr std::size_t kMostNodes = 30'000;
 inline constexpr std::size_t kMostRank = 32;
 inline constexpr std::int64_t kMostCaseBytes = std::int64_t{8} << 30;  // inputs and every node's outputs
 

@@ -59,7 +59,7 @@ DType dtype_of_input(const DeclaredInput& input, const std::vector<WrittenNode>&
     const std::size_t place = std::ranges::find(node.inputs, input.recipe.name) - node.inputs.begin();
     if (place == node.inputs.size()) continue;
     const Operand& operand = node.op->operand(place);
-    if (!operand.any_dtype) return operand.dtype.value_or(case_dtype);
+    if (!operand.any_dtype || node.op->tier() == OpTier::catalogue) return operand.dtype.value_or(case_dtype);
   }
   return input.stored_dtype && !is_float(*input.stored_dtype) ? *input.stored_dtype : case_dtype;
 }
@@ -105,7 +105,8 @@ Graph user_op_graph(const Field& field, const std::vector<Field>& given, const G
                       : plain.results.empty() ? Names{"out"}
                                               : plain.names_of(plain.results);
   graph.results = graph.add_user_op(field.at("op").text(), std::move(operands), read_attrs(field), names);
-  for (std::size_t i = 0; i < plain.results.size(); ++i) {
+  // A kernel may give other dtypes than its reference does, so a trace declares none.
+  for (std::size_t i = 0; i < plain.results.size() && !field.find("traced"); ++i) {
     graph.values[graph.results[i]].type = plain.type_of(plain.results[i]);
   }
   return graph;
@@ -151,7 +152,11 @@ void read_call(const Field& field, const SpecContext& context, Case& into) {
     budget.spend(input.recipe.name, input.recipe.type, input.field.pointer());
     graph.add_input(input.recipe.name, input.recipe.type);
   }
-  if (!nodes.empty()) wire_nodes(graph, nodes, absent, field.find("outputs"), into.dtype, budget);
+  const std::optional<Field> traced = field.find("traced");
+  if (!nodes.empty()) wire_nodes(graph, nodes, absent, traced ? traced : field.find("outputs"), into.dtype, budget);
+  if (traced && !(field.find("definition") && read_output_names(field.at("outputs")).size() == graph.results.size()))
+    traced->fail(R"("traced" goes with a "definition", and names one of its values for each of "outputs")");
+  into.rounding.is_fused = traced.has_value();
 
   std::vector<InputRecipe> recipes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -160,6 +165,7 @@ void read_call(const Field& field, const SpecContext& context, Case& into) {
   }
   if (into.is_user_op) {
     into.graph = user_op_graph(field, given, graph);
+    if (field.find("dtype")) into.graph.stated_dtype = into.dtype;
     if (!nodes.empty()) into.definition = std::move(graph);
   } else {
     into.graph = std::move(graph);

@@ -37,7 +37,8 @@ std::optional<Shape> declare_source(DeclaredInput& input, const SpecContext& con
   if (!context.stored_type) return std::nullopt;
   try {
     const TensorType stored = context.stored_type(input.recipe.file, input.recipe.dataset);
-    input.stored_dtype = stored.dtype;
+    // Kernels get a file's narrow integers as int32, unless the input names its dtype.
+    input.stored_dtype = is_integral(stored.dtype) && is_narrow_code(stored.dtype) ? DType::int32 : stored.dtype;
     return stored.shape;
   } catch (const InputError& error) {
     source.fail(error.what());
@@ -87,7 +88,7 @@ void read_structure(const DeclaredInput& input, const TensorType& type, Fill& fi
 }
 
 Fill default_fill(const DeclaredInput& input, const TensorType& type, const std::optional<Needs>& needs) {
-  if (!needs) return is_float(type.dtype) ? Operand().fill : Fill{Distribution::integers, 0, 3};
+  if (!needs) return is_integral(type.dtype) ? Fill{Distribution::integers, 0, 3} : Operand().fill;
   if (input.recipe.layout != Layout::broadcast || type.shape.size() != 2 || type.shape[0] < 2) return needs->fill;
   // The rows of this matrix are equal. A triangle of it is still invertible if it has no zero.
   if (needs->read == Structure::lower || needs->read == Structure::upper) return {Distribution::uniform, 0.5, 1.5};

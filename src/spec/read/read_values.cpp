@@ -35,7 +35,7 @@ void store_entry(const Field& entry, Tensor& tensor, Index place) {
     return;
   }
   const double value = entry.entry();
-  if (!is_float(tensor.dtype()) && !holds_exactly(tensor.dtype(), value)) {
+  if (is_integral(tensor.dtype()) && !holds_exactly(tensor.dtype(), value)) {
     entry.reject(fmt::format("a value of {}", name_of(tensor.dtype())));
   }
   narrow({&value, 1}, tensor.dtype(), tensor.bytes().data() + place * size_of(tensor.dtype()));
@@ -85,7 +85,7 @@ void check_fill_suits(const Fill& fill, DType dtype, const Field& source) {
   if (fill.distribution == Distribution::normal) return;
   const bool constant = fill.distribution == Distribution::constant;
   bool suits = false;
-  if (is_float(dtype)) {
+  if (!is_integral(dtype)) {
     suits = constant || (fill.first <= largest_finite(dtype) && fill.second >= -largest_finite(dtype));
   } else if (constant) {
     suits = holds_exactly(dtype, fill.first) && std::fabs(fill.first) <= kMostExactInteger;

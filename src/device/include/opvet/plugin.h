@@ -26,8 +26,10 @@ extern "C" {
 
 #define OPVET_PLUGIN_VERSION 1
 
-/* The DLDataType code of bool, which DLPack 0.6 does not name. */
+/* DLDataType codes of DLPack 1.x, which DLPack 0.6 does not name. */
 #define OPVET_DL_BOOL 6
+#define OPVET_DL_FLOAT8_E4M3FN 10
+#define OPVET_DL_FLOAT8_E5M2 12
 
 typedef enum OpvetStatus {
   OPVET_OK = 0,
@@ -84,12 +86,13 @@ typedef struct OpvetCall {
 
 /* Bits of OpvetKernel.dtypes. */
 enum { OPVET_FLOAT16 = 1, OPVET_BFLOAT16 = 2, OPVET_FLOAT32 = 4, OPVET_FLOAT64 = 8 };
+enum { OPVET_INT8 = 16, OPVET_UINT8 = 32, OPVET_INT16 = 64, OPVET_FLOAT8_E4M3FN = 128, OPVET_FLOAT8_E5M2 = 256 };
 
 typedef struct OpvetKernel {
   size_t size;
   const char* name; /* "OP" or "OP_grad" */
   OpvetStatus (*run)(OpvetCall* call);
-  uint32_t dtypes;  /* of the first float input; 0 for all */
+  uint32_t dtypes;  /* of the first float input, or of a quantised one; 0 for all */
   uint64_t mutates; /* bit i: the kernel overwrites input i by design */
 } OpvetKernel;
 

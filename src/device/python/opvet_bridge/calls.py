@@ -20,11 +20,13 @@ class Caller:
         self.framework = file.framework
         self.note_running = note_running
         self.is_dtype_declared = False
+        self.seed = 0
 
-    def begin(self, graph: Graph) -> None:
+    def begin(self, graph: Graph, seed: int) -> None:
         """Comes before each run. DTYPES promises a forward and a backward, and no higher derivative."""
         kernels = [node.kernel for node in graph.nodes if node.kernel]
         self.is_dtype_declared = len(graph.gradient_steps) < 2 and all(map(self.file.dtypes_of, kernels))
+        self.seed = seed
         self.framework.begin(graph)
 
     def attempt(self, subject: str, function: Callable[..., Any], /, *arguments: Any, **attrs: Any) -> Any:
@@ -61,6 +63,8 @@ class Caller:
         attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
         function = self.file.functions[node.kernel]
         self.framework.poison_free_memory()
+        if not node.in_catalogue:
+            self.framework.reseed(self.seed)
         try:
             returned = self.attempt(node.kernel, function, *arguments, **attrs)
         except Failure as failure:

@@ -55,6 +55,9 @@ class Writer:
     def integers(self, *values: int) -> None:
         self.parts.append(struct.pack(f"{len(values)}q", *values))
 
+    def real(self, value: float) -> None:
+        self.parts.append(struct.pack("d", value))
+
     def text(self, text: str) -> None:
         encoded = text.replace("\0", "\\x00").encode(errors="backslashreplace")
         self.integers(len(encoded))

@@ -71,3 +71,12 @@ class Graph:
                 needed.update(node.inputs)
                 on_path.append(node)
         return on_path[::-1]
+
+
+@dataclass
+class Trace:
+    """As in device/device.hpp. Its graph has no names."""
+
+    graph: Graph
+    assumptions: int
+    may_hide_gradient: bool

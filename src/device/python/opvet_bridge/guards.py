@@ -24,8 +24,8 @@ def poison_fresh_memory() -> None:
 
 
 def check_written(kernel: str, name: str, result: np.ndarray) -> None:
-    """Of a packed result. In bfloat16 and bool the poison is a value like any other."""
-    if name_of(result.dtype) in ("bfloat16", "bool"):
+    """Of a packed result. In bfloat16, int16 and the dtypes of one byte, the poison is a value like any other."""
+    if result.itemsize == 1 or name_of(result.dtype) in ("bfloat16", "int16"):
         return
     poison = int.from_bytes(bytes([FRESH_BYTE]) * result.itemsize, "little")
     unwritten = result.view(f"u{result.itemsize}") == poison

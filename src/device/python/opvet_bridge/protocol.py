@@ -11,7 +11,7 @@ import numpy as np
 from .channel import Reader, Writer
 from .failure import Failure, Fault
 from .frameworks.base import Autograd
-from .graph import Graph, Node, NodeKind
+from .graph import Graph, Node, NodeKind, Trace
 from .kernel_file import KernelFile
 from .tensors import DTYPE_NAMES, DTYPES, DType, Placement, Tensor, TensorType, name_of, numpy_dtype, raw_bytes
 
@@ -25,9 +25,11 @@ class RequestKind(enum.IntEnum):
     RUN = 1
     DIFFERENCES = 2  # opvet answers it by a loop over RUN
     CLOSE = 3
+    TRACE = 4
 
 
 # In the order of AttrValue's alternatives.
+ATTR_TYPES = (type(None), bool, int, float, str, tuple)
 ATTR_READERS: tuple[Callable[[Reader], Any], ...] = (
     lambda reader: None,
     lambda reader: bool(reader.integer()),
@@ -107,16 +109,56 @@ def greeting_reply(file: KernelFile) -> Writer:
     return reply
 
 
+def write_tensor(writer: Writer, tensor: Tensor | None) -> None:
+    if tensor is None:
+        writer.integers(NOTHING)
+    else:
+        array = tensor.array
+        writer.integers(DTYPES[name_of(array.dtype)].wire_code, array.ndim, *array.shape, 0)
+        writer.parts.append(raw_bytes(array))
+
+
 def results_reply(results: list[Tensor | None]) -> Writer:
     reply = Writer()
     reply.integers(SUCCESS, len(results))
     for result in results:
-        if result is None:
-            reply.integers(NOTHING)
-        else:
-            array = result.array
-            reply.integers(DTYPES[name_of(array.dtype)].wire_code, array.ndim, *array.shape, 0)
-            reply.parts.append(raw_bytes(array))
+        write_tensor(reply, result)
+    return reply
+
+
+def write_attr(writer: Writer, value: Any) -> None:
+    kind = ATTR_TYPES.index(type(value))
+    writer.integers(kind)
+    if isinstance(value, float):
+        writer.real(value)
+    elif isinstance(value, str):
+        writer.text(value)
+    elif value is not None:
+        writer.integers(*((len(value), *value) if isinstance(value, tuple) else (value,)))
+
+
+def trace_reply(trace: Trace | str) -> Writer:
+    """A text says why there is no trace, and is empty for a framework that has no tracer."""
+    reply = Writer()
+    reply.integers(SUCCESS, isinstance(trace, Trace))
+    if isinstance(trace, str):
+        reply.text(trace)
+        return reply
+    graph = trace.graph
+    reply.integers(trace.assumptions, trace.may_hide_gradient, 0, len(graph.types))
+    for kind in graph.types:
+        assert kind
+        reply.integers(0, DTYPES[kind.dtype].wire_code, len(kind.shape), *kind.shape)
+    reply.integers(len(graph.nodes))
+    for node in graph.nodes:
+        reply.integers(node.kind)
+        reply.text(node.op)
+        reply.integers(len(node.inputs), *node.inputs, len(node.outputs), *node.outputs, len(node.attrs))
+        for name, value in node.attrs.items():
+            reply.text(name)
+            write_attr(reply, value)
+        write_tensor(reply, node.constant)
+    reply.integers(len(graph.inputs), *graph.inputs, len(graph.results), *graph.results)
     return reply
 
 

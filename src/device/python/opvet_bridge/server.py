@@ -21,6 +21,7 @@ from .protocol import (
     read_dtype_table,
     read_inputs,
     results_reply,
+    trace_reply,
 )
 from .stepwise import run_stepwise
 
@@ -52,15 +53,27 @@ class Server:
         assert self.caller
         graph = decode_graph(request.blob())
         inputs = read_inputs(request)
-        self.caller.begin(graph)
+        self.caller.begin(graph, seed=request.integer())
         if graph.gradient_steps:
             return results_reply(AutogradRun(self.caller, graph).run(inputs))
         return results_reply(run_stepwise(self.caller, graph, inputs))
 
+    def trace(self, request: Reader) -> Writer:
+        assert self.caller
+        graph = decode_graph(request.blob())
+        inputs = read_inputs(request)
+        if not self.caller.framework.can_trace:
+            return trace_reply("")
+        from .tracing.trace import trace_reference  # it imports PyTorch
+
+        self.caller.begin(graph, seed=0)
+        return trace_reply(trace_reference(self.caller, graph, inputs, needs_gradient=bool(request.integer())))
+
     def reply_to(self, kind: int, request: Reader) -> Writer:
         self.channel.note_running_kernel("")
         try:
-            return self.open(request) if kind == RequestKind.OPEN else self.run(request)
+            answers = {RequestKind.OPEN: self.open, RequestKind.RUN: self.run, RequestKind.TRACE: self.trace}
+            return answers[RequestKind(kind)](request)
         except Failure as failure:
             return failure_reply(failure)
         except Exception as error:  # noqa: BLE001

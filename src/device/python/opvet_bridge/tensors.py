@@ -19,6 +19,8 @@ class DType(NamedTuple):
 DTYPES: dict[str, DType] = {}
 DTYPE_NAMES: dict[int, str] = {}  # by wire code
 
+OUTSIDE_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
 Shape = tuple[int, ...]
 
 
@@ -44,13 +46,13 @@ class Tensor(NamedTuple):
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype:
-    if name != "bfloat16":
+    if name not in OUTSIDE_NUMPY:
         return np.dtype(name)
     try:
         import ml_dtypes
     except ImportError:
-        raise Failure(Fault.UNSUPPORTED, f"bfloat16 needs the package ml_dtypes in {sys.executable}") from None
-    return np.dtype(ml_dtypes.bfloat16)
+        raise Failure(Fault.UNSUPPORTED, f"{name} needs the package ml_dtypes in {sys.executable}") from None
+    return np.dtype(getattr(ml_dtypes, name))
 
 
 @functools.cache

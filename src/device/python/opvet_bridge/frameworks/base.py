@@ -21,6 +21,7 @@ class Framework:
     lacks_dtype: tuple[str, ...] = ()
     lacks_memory: tuple[str, ...] = ()
     has_uninitialised_arrays = True
+    can_trace = False
 
     def plain_reason(self, reason: str) -> str:
         """Of a skip, without what only the framework's developers need."""
@@ -28,6 +29,10 @@ class Framework:
 
     def begin(self, graph: Graph) -> None:
         """Comes before each run."""
+
+    def reseed(self, seed: int) -> None:
+        """Comes before each call of a user's own op, so that a random one repeats, and can match its reference."""
+        np.random.seed(seed)
 
     def poison_free_memory(self) -> None:
         """Comes before each call of a kernel. Memory on the host is poisoned as it is allocated."""

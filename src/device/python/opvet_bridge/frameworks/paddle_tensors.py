@@ -31,6 +31,9 @@ class Tensors(Tape):
     def begin(self, graph: Graph) -> None:
         paddle.set_grad_enabled(True)
 
+    def reseed(self, seed: int) -> None:
+        paddle.seed(seed + 1)  # to Paddle's kernels, 0 means no seed
+
     def wrap(self, buffer: GuardedBuffer) -> paddle.Tensor:
         dtype = name_of(buffer.dtype)
         if 0 in buffer.shape:

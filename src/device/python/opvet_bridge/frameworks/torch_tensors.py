@@ -9,7 +9,7 @@ import torch
 from ..failure import Failure, Fault
 from ..graph import Graph
 from ..guards import BAND_BYTES, FRESH_BYTE, GuardedBuffer
-from ..tensors import TensorType, name_of, numpy_dtype
+from ..tensors import OUTSIDE_NUMPY, TensorType, name_of, numpy_dtype
 from .base import PYTHON, Tape
 from .torch_tape import is_own_backward, nodes_behind, refusing_first_order
 
@@ -35,6 +35,7 @@ class Tensors(Tape):
     )
     lacks_dtype = ("not implemented for '", "Low precision dtypes not supported")
     lacks_memory = ("out of memory", "can't allocate memory", "not enough memory")
+    can_trace = True
 
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
@@ -50,6 +51,11 @@ class Tensors(Tape):
     def begin(self, graph: Graph) -> None:
         torch.set_grad_enabled(True)
         forbid_eager_fallback()
+
+    def reseed(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
 
     def poison_free_memory(self) -> None:
         """PyTorch hands out blocks that it has kept, and they often hold the right result of an earlier call."""
@@ -94,8 +100,9 @@ class Tensors(Tape):
 
     def to_numpy(self, tensor: torch.Tensor) -> np.ndarray:
         tensor = tensor.detach().to_dense().resolve_neg()
-        if tensor.dtype == torch.bfloat16:
-            return tensor.clone().view(torch.int16).numpy(force=True).view(numpy_dtype("bfloat16"))
+        if (dtype := self.type_of(tensor).dtype) in OUTSIDE_NUMPY:
+            bits = tensor.clone().view(torch.int16 if tensor.element_size() == 2 else torch.int8)
+            return bits.numpy(force=True).view(numpy_dtype(dtype))
         return tensor.numpy(force=True)
 
     def finish(self) -> None:

@@ -1,0 +1,68 @@
+"""Every primitive in PyTorch, as a kernel file."""
+
+import operator
+
+import torch
+import torch.nn.functional as F
+
+FRAMEWORK = "torch"
+
+
+def _given(**attrs):
+    return {name: value for name, value in attrs.items() if value is not None}
+
+
+def _put(x, offsets, values):
+    """PyTorch gives a gradient to every value at an offset, and not only to the last."""
+    flat = x.flatten().clone()
+    for offset, value in zip(offsets, values):
+        flat[offset] = value
+    return flat.reshape(x.shape)
+
+
+def _put_strided(x, values, *, strides, offset):
+    out = x.clone()
+    out.as_strided(values.shape, strides, offset).copy_(values)
+    return out
+
+
+def _by_rank(name, x):
+    return getattr(F, f"{name}{x.dim() - 2}d")
+
+
+_SAME_NAME = """log1p expm1 erf erfc sin cos tan asin acos atan sinh cosh asinh acosh atanh pow atan2 minimum round floor
+    ceil trunc less less_equal greater greater_equal not_equal floor_divide remainder bitwise_and bitwise_or bitwise_xor
+    take where"""
+_KERNELS = {
+    **{name: getattr(torch, name) for name in _SAME_NAME.split()},
+    "equal": torch.eq,
+    "is_nan": torch.isnan,
+    "int_add": operator.add,
+    "int_sub": operator.sub,
+    "int_mul": operator.mul,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
+    "int_cumsum": lambda x, *, axis: x.cumsum(axis),
+    "cumprod": lambda x, *, axis: x.cumprod(axis),
+    "var": lambda x, *, axes, keepdims, correction: x.var(axes, correction=correction, keepdim=keepdims),
+    "convert": lambda x, *, to: x.to(getattr(torch, to)),
+    "topk": lambda x, *, k, axis, largest, sorted: tuple(x.topk(k, axis, largest, sorted)),
+    "sort": lambda x, *, axis, descending, stable: tuple(x.sort(dim=axis, descending=descending, stable=stable)),
+    "argmax": lambda x, *, axis, largest: x.argmax(axis) if largest else x.argmin(axis),
+    "strided": lambda x, *, shape, strides, offset: x.clone().as_strided(shape, strides, offset),
+    "put_strided": _put_strided,
+    "put": _put,
+    "put_add": lambda x, offsets, values: x.put(offsets, values, accumulate=True),
+    "concat": lambda *parts, axis: torch.cat(parts, axis),
+    "detach": torch.detach,
+    "may_round": lambda x, *, to, gradient: x.clone(),
+    "conv": lambda x, weight, bias, **attrs: _by_rank("conv", x)(x, weight, bias, **_given(**attrs)),
+    "conv_transpose": lambda x, weight, bias, **attrs: _by_rank("conv_transpose", x)(
+        x, weight, bias, **_given(**attrs)
+    ),
+    "max_pool": lambda x, *, kernel, **attrs: _by_rank("max_pool", x)(x, kernel, **_given(**attrs)),
+    "avg_pool": lambda x, *, kernel, count_padding, **attrs: _by_rank("avg_pool", x)(
+        x, kernel, count_include_pad=count_padding, **_given(**attrs)
+    ),
+}
+globals().update({f"prim.{name}": kernel for name, kernel in _KERNELS.items()})

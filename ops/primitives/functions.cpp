@@ -1,0 +1,142 @@
+// Library functions that the catalogue lacks.
+#include <numbers>
+
+#include "support/describe.hpp"
+#include "support/elementwise.hpp"
+#include "support/formulas.hpp"
+#include "support/oracles.hpp"
+
+namespace opvet {
+namespace {
+
+const Operand kAnyReal{"x"};
+const Operand kWithinOne{.name = "x", .fill = uniform(-0.9, 0.9), .domain = {-1, 1}};
+
+RegisterOp function_of(const std::string& name, const std::string& summary, const Operand& x, Op::Oracle oracle,
+                       const std::function<Var(Var x, Var out, Var d)>& gradient) {
+  return RegisterOp(
+      elementwise({.name = "prim." + name, .summary = summary, .inputs = {x}, .oracle = oracle}, gradient));
+}
+
+// `value` and `slope` are generic lambdas of x, and `gradient` is the same slope in ops.
+template <class Value, class Slope>
+RegisterOp library_function(const std::string& name, const std::string& summary, const Operand& x, Value value,
+                            Slope /*slope*/, const std::function<Var(Var x, Var out, Var d)>& gradient) {
+  const auto sensitivity = [](auto entry, auto /*value*/) { return entry * Slope()(entry); };
+  return function_of(name, summary, x, library_map(value, sensitivity), gradient);
+}
+
+constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+
+[[maybe_unused]] const std::array kLibraryFunctions{
+    library_function(
+        "log1p", "ln(1 + x)", {.name = "x", .fill = uniform(-0.9, 3), .domain = {-1, kInfinity}},
+        [](auto x) { return std::log1p(x); }, [](auto x) { return 1 / (1 + x); },
+        [](Var x, Var, Var d) { return d / (1 + x); }),
+    library_function(
+        "expm1", "eˣ − 1", kAnyReal, [](auto x) { return std::expm1(x); }, [](auto x) { return std::exp(x); },
+        [](Var, Var out, Var d) { return d * (1 + out); }),
+    library_function(
+        "erf", "the error function", kAnyReal, [](auto x) { return std::erf(x); },
+        [](auto x) { return kErfSlope * std::exp(-x * x); },
+        [](Var x, Var, Var d) { return d * (kErfSlope * exp(-(x * x))); }),
+    library_function(
+        "erfc", "1 − erf x", kAnyReal, [](auto x) { return std::erfc(x); },
+        [](auto x) { return kErfSlope * std::exp(-x * x); },
+        [](Var x, Var, Var d) { return d * (-kErfSlope * exp(-(x * x))); }),
+    library_function(
+        "sin", "sin x", kAnyReal, [](auto x) { return std::sin(x); }, [](auto x) { return std::cos(x); },
+        [](Var x, Var, Var d) { return d * emit("prim.cos", {x}); }),
+    library_function(
+        "cos", "cos x", kAnyReal, [](auto x) { return std::cos(x); }, [](auto x) { return std::sin(x); },
+        [](Var x, Var, Var d) { return -(d * emit("prim.sin", {x})); }),
+    library_function(
+        "tan", "tan x", {.name = "x", .fill = uniform(-1.3, 1.3)}, [](auto x) { return std::tan(x); },
+        [](auto x) { return 1 + std::tan(x) * std::tan(x); }, [](Var, Var out, Var d) { return d * (1 + out * out); }),
+    library_function(
+        "asin", "arcsin x", kWithinOne, [](auto x) { return std::asin(x); },
+        [](auto x) { return 1 / std::sqrt(1 - x * x); }, [](Var x, Var, Var d) { return d / sqrt(1 - x * x); }),
+    library_function(
+        "acos", "arccos x", kWithinOne, [](auto x) { return std::acos(x); },
+        [](auto x) { return 1 / std::sqrt(1 - x * x); }, [](Var x, Var, Var d) { return -(d / sqrt(1 - x * x)); }),
+    library_function(
+        "atan", "arctan x", kAnyReal, [](auto x) { return std::atan(x); }, [](auto x) { return 1 / (1 + x * x); },
+        [](Var x, Var, Var d) { return d / (1 + x * x); }),
+    library_function(
+        "sinh", "sinh x", kAnyReal, [](auto x) { return std::sinh(x); }, [](auto x) { return std::cosh(x); },
+        [](Var x, Var, Var d) { return d * emit("prim.cosh", {x}); }),
+    library_function(
+        "cosh", "cosh x", kAnyReal, [](auto x) { return std::cosh(x); }, [](auto x) { return std::sinh(x); },
+        [](Var x, Var, Var d) { return d * emit("prim.sinh", {x}); }),
+    library_function(
+        "asinh", "arsinh x", kAnyReal, [](auto x) { return std::asinh(x); },
+        [](auto x) { return 1 / std::sqrt(1 + x * x); }, [](Var x, Var, Var d) { return d / sqrt(1 + x * x); }),
+    library_function(
+        "acosh", "arcosh x", {.name = "x", .fill = uniform(1.1, 4), .domain = {1, kInfinity}},
+        [](auto x) { return std::acosh(x); }, [](auto x) { return 1 / std::sqrt(x * x - 1); },
+        [](Var x, Var, Var d) { return d / sqrt(-1 + x * x); }),
+    library_function(
+        "atanh", "artanh x", kWithinOne, [](auto x) { return std::atanh(x); }, [](auto x) { return 1 / (1 - x * x); },
+        [](Var x, Var, Var d) { return d / (1 - x * x); })};
+
+// A kernel may take it as exp(y · ln x), which rounds the logarithm and the product.
+template <class Real>
+void power_oracle(OracleCall<Real>& call) {
+  const Broadcast x(call, 0);
+  const Broadcast y(call, 1);
+  // A negative x has a power only for a whole y, which noise would spoil.
+  fill_output(call,
+              [&](std::size_t i) { return std::pow(x[i], x[i] < 0 && call.pass == Pass::sample ? y.exact(i) : y[i]); });
+  round_output(call, [&](std::size_t i) {
+    return x[i] == 0 ? 0 : call.out[0][i] * (2 + std::fabs(y[i]) * (1 + std::fabs(std::log(std::fabs(x[i])))));
+  });
+}
+
+// x⁰ is constant in x, and 0ʸ in y. Their slopes are zero, where the formulas would give NaN.
+Vars power_rule(const Backward& b) {
+  const auto unless_zero = [](Var probe, Var value, double otherwise) {
+    return emit("where", {emit("prim.equal", {probe, constant(probe, 0)}), constant(value, otherwise), value});
+  };
+  const Var x = b.in[0];
+  const Var y = b.in[1];
+  return {b.d_out[0] * (y * emit("prim.pow", {x, unless_zero(y, -1 + y, 0)})),
+          b.d_out[0] * (b.out[0] * log(unless_zero(x, x, 1)))};
+}
+
+const RegisterOp kPow(broadcasting({
+    .name = "prim.pow",
+    .summary = "x to the power y",
+    .inputs = {{.name = "x", .fill = uniform(0.1, 4)}, {"y"}},
+    .oracle = oracle_of([](auto& call) { power_oracle(call); }),
+    .rule = power_rule,
+}));
+
+const RegisterOp kAtan2(broadcasting({
+    .name = "prim.atan2",
+    .summary = "the angle of the point with the coordinates y and x, in that order",
+    .oracle = oracle_of([](auto& call) {
+      const Broadcast x(call, 0);
+      const Broadcast y(call, 1);
+      fill_output(call, [&](std::size_t i) { return std::atan2(x[i], y[i]); });
+      // The quotient, the arctangent and the turn to its quadrant each round.
+      round_output(call, [&](std::size_t i) { return 3 * call.out[0][i]; });
+    }),
+    .rule = [](const Backward& b) -> Vars {
+      const Var share = b.d_out[0] / (b.in[0] * b.in[0] + b.in[1] * b.in[1]);
+      return {share * b.in[1], -(share * b.in[0])};
+    },
+}));
+
+const RegisterOp kMinimum(broadcasting({
+    .name = "prim.minimum",
+    .summary = "the smaller of x and y; NaN if either is",
+    .formula =
+        [](const Forward& f) {
+          return -emit("maximum", {-f.in[0], -f.in[1]});
+        },
+    .exact = true,
+    .sources = broadcast_entries,
+}));
+
+}  // namespace
+}  // namespace opvet

@@ -1,0 +1,272 @@
+// prim.topk, prim.sort and prim.argmax. Their indices are decisions.
+#include <numeric>
+
+#include "graph/var.hpp"
+#include "support/decisions.hpp"
+#include "support/describe.hpp"
+
+namespace opvet {
+namespace {
+
+// What an op asks of each line along its axis.
+struct Ranking {
+  Index count;  // of the best entries
+  bool largest;
+  bool stable = false;  // of equal entries, the earlier one must come first
+  bool sorted = true;   // they must come in order
+};
+
+// The entries of one line. Each has a score, which rounding may move by its margin.
+template <class Real>
+class ScoredLine {
+ public:
+  ScoredLine(const OracleCall<Real>& call, const AroundAxis& all, Index line, const Ranking& ranking)
+      : ranking_(ranking), scores_(all.length), margins_(all.length), order_(all.length) {
+    constexpr Real kLargest = std::numeric_limits<Real>::max();
+    for (Index i = 0; i < all.length; ++i) {
+      const Real x = call.in[0][all.offset(line, i)];
+      // NaN is larger than any number.
+      scores_[i] = (std::isnan(x) ? Real(kInfinity) : std::clamp(x, -kLargest, kLargest)) * (ranking.largest ? 1 : -1);
+      if (call.pass == Pass::outcome) margins_[i] = call.decision->margin(all.offset(line, i));
+    }
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::stable_sort(order_, std::greater(), [&](Index i) { return scores_[i]; });
+  }
+
+  // Best first.
+  const Shape& order() const { return order_; }
+
+  // How many entries may have this rank of the exact order, counted up to just over kMostTriedWays.
+  int ways_of(Index rank) const {
+    const Index own = order_[rank];
+    int ways = 1;
+    for (const Index step : {-1, 1}) {
+      for (Index other = rank + step; other >= 0 && other < std::ssize(order_) && ways <= kMostTriedWays;
+           other += step) {
+        const Real reach = margins_[own] + margins_[order_[other]];
+        const Real gap = scores_[own] == scores_[order_[other]] ? 0 : std::fabs(scores_[own] - scores_[order_[other]]);
+        if (gap > reach || (ranking_.stable && reach == 0)) break;
+        ++ways;
+      }
+    }
+    return ways;
+  }
+
+  // An order that the margins allow. In outcome 0, the last of equal entries wins.
+  Shape drawn_order(Decision<Real>& decision) const {
+    if (decision.outcome == kNoOutcome) return order_;
+    std::vector<std::pair<Real, double>> keys;
+    for (std::size_t i = 0; i < scores_.size(); ++i) {
+      const auto place = static_cast<double>(i);
+      if (decision.outcome == 0) {
+        keys.emplace_back(scores_[i], ranking_.stable ? -place : place);
+      } else {
+        const Real moved = scores_[i] + margins_[i] * decision.uniform();
+        keys.emplace_back(moved, ranking_.stable ? -place : decision.uniform());
+      }
+    }
+    Shape order = order_;
+    std::ranges::sort(order, std::greater(), [&](Index i) { return keys[i]; });
+    return order;
+  }
+
+  // For each rank, the index that the kernel shows if that is possible, and else the first free one of `otherwise`.
+  Shape follow(const std::vector<Real>& shown, const Shape& otherwise) const {
+    if (ranking_.sorted || !std::ranges::all_of(shown, [&](Real index) { return is_index(index); }))
+      return follow_in_order(shown, otherwise);
+    std::vector<Real> best_first = shown;
+    std::ranges::sort(best_first, std::greater(), [&](Real index) { return scores_[static_cast<Index>(index)]; });
+    const Shape chosen = follow_in_order(best_first, otherwise);
+    return std::ranges::equal(chosen, best_first, [](Index a, Real b) { return a == b; })
+               ? Shape(shown.begin(), shown.end())
+               : chosen;
+  }
+
+ private:
+  bool is_index(Real index) const { return index >= 0 && index < std::ssize(order_) && index == std::floor(index); }
+  Real lowest(Index i) const { return scores_[i] - margins_[i]; }
+
+  // An entry may come next if it can be as good as all that are left, and no better than those before it.
+  Shape follow_in_order(const std::vector<Real>& shown, const Shape& otherwise) const {
+    Shape by_lowest = order_;
+    std::ranges::stable_sort(by_lowest, std::greater(), [&](Index i) { return lowest(i); });
+    std::vector<bool> is_taken(order_.size());
+    auto rival = by_lowest.begin();
+    auto fallback = otherwise.begin();
+    Real ceiling = kInfinity;
+    Shape chosen;
+    for (const Real index : shown) {
+      while (is_taken[*rival]) ++rival;
+      while (is_taken[*fallback]) ++fallback;
+      const auto may_come_next = [&](Index i) {
+        if (ranking_.stable && margins_[i] == 0 && margins_[*rival] == 0) return i == *rival;
+        return !is_taken[i] && std::min(ceiling, scores_[i] + margins_[i]) >= lowest(*rival);
+      };
+      const Index next =
+          is_index(index) && may_come_next(static_cast<Index>(index)) ? static_cast<Index>(index) : *fallback;
+      is_taken[chosen.emplace_back(next)] = true;
+      ceiling = std::min(ceiling, scores_[next] + margins_[next]);
+    }
+    return chosen;
+  }
+
+  Ranking ranking_;
+  std::vector<Real> scores_;
+  std::vector<Real> margins_;
+  Shape order_;
+};
+
+template <class Real>
+void choose_indices(OracleCall<Real>& call, const AroundAxis& all, const AroundAxis& top, Index line,
+                    const Ranking& ranking) {
+  Decision<Real>& decision = *call.decision;
+  const ScoredLine scored(call, all, line, ranking);
+  const bool is_outcome = call.pass == Pass::outcome;
+  std::vector<Real> shown;
+  for (Index rank = 0; is_outcome && rank < top.length; ++rank) shown.push_back(decision.shown(top.offset(line, rank)));
+  // An impossible index of the kernel's is wrong in every outcome, so its rank has only the oracle's own.
+  const bool is_hidden = std::ranges::any_of(shown, [](Real index) { return std::isnan(index); });
+  const Shape chosen =
+      is_outcome ? scored.follow(shown, is_hidden ? scored.drawn_order(decision) : scored.order()) : scored.order();
+  for (Index rank = 0; rank < top.length; ++rank) {
+    call.out.back()[top.offset(line, rank)] = chosen[rank];
+    if (!is_outcome || !std::isnan(shown[rank])) continue;
+    const int ways = scored.ways_of(rank);
+    decision.most_ways = std::max(decision.most_ways, ways);
+    if (ways <= kMostTriedWays) continue;
+    decision.is_untried.resize(call.out.back().size());
+    decision.is_untried[top.offset(line, rank)] = true;
+  }
+}
+
+// A line with an undecided entry has undecided indices.
+template <class Real>
+void keep_indices(OracleCall<Real>& call, const AroundAxis& all, const AroundAxis& top, Index line) {
+  bool is_decided = true;
+  for (Index i = 0; i < all.length; ++i) {
+    const Index at = all.offset(line, i);
+    const Real now = call.in[0][at];
+    const Real exact = call.exact_in[0][at];
+    if (now == exact || (std::isnan(now) && std::isnan(exact))) continue;
+    is_decided &= std::isfinite(now - exact);
+    if (is_decided && call.pass == Pass::sample) call.decision->add_deviation(at, call.in[0].size(), now - exact);
+  }
+  for (Index rank = 0; rank < top.length; ++rank) {
+    const Index at = top.offset(line, rank);
+    call.out.back()[at] = is_decided ? call.decision->kept[at] : kNaN;
+  }
+}
+
+template <class Real>
+void rank_lines(OracleCall<Real>& call, const Ranking& ranking) {
+  const AroundAxis all(call.shape(0), call.attrs().integer("axis"));
+  AroundAxis top = all;
+  top.length = ranking.count;
+  const std::span<Real> indices = call.out.back();
+  for (Index line = 0; line < all.lines(); ++line) {
+    if (call.pass == Pass::outcome || call.decision->kept.empty()) {
+      choose_indices(call, all, top, line, ranking);
+    } else {
+      keep_indices(call, all, top, line);
+    }
+    for (Index rank = 0; call.out.size() > 1 && rank < top.length; ++rank) {
+      const Real index = indices[top.offset(line, rank)];
+      call.out[0][top.offset(line, rank)] =
+          std::isnan(index) ? index : call.in[0][all.offset(line, static_cast<Index>(index))];
+    }
+  }
+  for (std::size_t i = 0; call.pass == Pass::choices && i < call.decision->is_untried.size(); ++i) {
+    if (call.decision->is_untried[i]) indices[i] = kNaN;
+  }
+}
+
+std::vector<TensorType> values_and_indices(const Signature& s, const Shape& shape) {
+  return {{s.inputs[0]->dtype, shape}, {DType::int64, shape}};
+}
+
+// Each cotangent goes to the entry that its index names.
+Vars ranking_rule(const Backward& b) {
+  const Var x = b.in[0];
+  const AroundAxis all(x.shape(), b.attrs.integer("axis"));
+  Shape strides = packed_strides(x.shape());
+  strides[axis_index(b.attrs.integer("axis"), x.rank())] = 0;
+  Tensor starts(DType::int64, b.out[1].shape());
+  std::ranges::copy(offsets_of(starts.shape(), strides), starts.entries<Index>().begin());
+  const Var steps =
+      emit("prim.int_mul", {b.out[1], constant(x, Tensor::filled(DType::int64, {}, static_cast<double>(all.inner)))});
+  const Var offsets = emit("prim.int_add", {steps, constant(x, starts)});
+  return {emit("prim.put_add", {filled(x, x.shape(), 0), offsets, b.d_out[0]})};
+}
+
+Op ranking_op(Op op) {
+  op.inputs = {{.name = "x", .any_dtype = true}};
+  op.attrs.insert(op.attrs.begin() + (op.attrs[0].name == "k" ? 1 : 0), integer_attr("axis", -1));
+  op.exact = true;
+  op.marks = true;
+  op.decides = always;
+  op.takes_undecided = true;
+  if (op.outputs.size() > 1) op.rule = ranking_rule;
+  return op;
+}
+
+std::vector<TensorType> topk_types(const Signature& s) {
+  Shape shape = s.shape(0);
+  Index& length = shape[axis_index(s.attrs.integer("axis"), s.rank(0))];
+  const Index k = s.attrs.integer("k");
+  if (k < 0 || (k > length && length != kUnknown)) {
+    reject("/attrs/k", fmt::format("takes a k from 0 to the length of the axis, {}, not {}", length, k));
+  }
+  length = k;
+  return values_and_indices(s, shape);
+}
+
+const RegisterOp kTopk(ranking_op({
+    .name = "prim.topk",
+    .summary = "the k largest entries along axis, the largest first, and their indices; or the smallest",
+    .example = R"({"inputs": {"x": [4, 9]}, "attrs": {"k": 3}})",
+    .outputs = {"values", "indices"},
+    .attrs = {{"k", AttrKind::integer}, {"largest", AttrKind::flag, true}, {"sorted", AttrKind::flag, true}},
+    .types = topk_types,
+    .oracle = oracle_of([](auto& call) {
+      const Attrs& attrs = call.attrs();
+      rank_lines(call, {.count = attrs.integer("k"), .largest = attrs.flag("largest"), .sorted = attrs.flag("sorted")});
+    }),
+}));
+
+const RegisterOp kSort(ranking_op({
+    .name = "prim.sort",
+    .summary = "the entries along axis in order, and their indices; stable keeps equal entries in their own order",
+    .example = R"({"inputs": {"x": [4, 9]}, "attrs": {"descending": true}})",
+    .outputs = {"values", "indices"},
+    .attrs = {flag_attr("descending"), flag_attr("stable")},
+    .types =
+        [](const Signature& s) {
+          axis_index(s.attrs.integer("axis"), s.rank(0));
+          return values_and_indices(s, s.shape(0));
+        },
+    .oracle = oracle_of([](auto& call) {
+      const Attrs& attrs = call.attrs();
+      rank_lines(call, {AroundAxis(call.shape(0), attrs.integer("axis")).length, attrs.flag("descending"),
+                        attrs.flag("stable")});
+    }),
+}));
+
+const RegisterOp kArgmax(ranking_op({
+    .name = "prim.argmax",
+    .summary = "the index of the largest entry along axis, or of the smallest",
+    .example = R"({"inputs": {"x": [4, 9]}})",
+    .attrs = {{"largest", AttrKind::flag, true}},
+    .types = [](const Signature& s) -> std::vector<TensorType> {
+      Shape shape = s.shape(0);
+      const auto axis = shape.begin() + axis_index(s.attrs.integer("axis"), s.rank(0));
+      if (*axis == 0) reject("/inputs/x", "needs an entry on its axis");
+      shape.erase(axis);
+      return {{DType::int64, shape}};
+    },
+    .oracle = oracle_of([](auto& call) {
+      rank_lines(call, {1, call.attrs().flag("largest")});
+    }),
+}));
+
+}  // namespace
+}  // namespace opvet

@@ -1,0 +1,1 @@
+"""Turns one call of a PyTorch reference into a graph of opvet's ops and primitives."""

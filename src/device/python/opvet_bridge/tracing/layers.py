@@ -1,0 +1,196 @@
+"""Rules of products, convolutions, pools, norms, attention and linear algebra."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from .reductions import rows_without_entries
+from .rules import Call, rule
+from .values import HALF_TYPES, Value, concatenate, name_of_dtype
+
+
+def as_product(x: Value, y: Value, multiply: Callable[[Value, Value], Value]) -> Value:
+    """Tensor cores take a half type, so a kernel may round to that of its inputs even where the reference has widened
+    them. Flash attention does so with its probabilities, and in its backward with the gradient of its scores."""
+    half = x.half or y.half
+    if half is None or x.dtype in HALF_TYPES:
+        return multiply(x, y)
+    to = name_of_dtype(half)
+    product = multiply(x.apply("prim.may_round", to=to), y.apply("prim.may_round", to=to))
+    return product.apply("prim.may_round", to=to, gradient=True)
+
+
+def matmul(x: Value, y: Value) -> Value:
+    shape = x.shape[:-1] + y.shape[-1:] * (len(y.shape) > 1)
+    return as_product(x, y, lambda left, right: x.graph.emit("matmul", [left, right], shape, x.dtype))
+
+
+@rule("mm", "bmm", "mv", "dot", "_int_mm")
+def product(call: Call, x: Value, y: Value, out_dtype: Any = None) -> Value:
+    if call.dtype.is_floating_point:
+        return matmul(x.to(call.dtype), y.to(call.dtype))
+    # A sum of integers is exact, which only float64 can stand for.
+    return matmul(x.to(torch.float64), y.to(torch.float64)).apply("prim.round").to(torch.int64)
+
+
+@rule("addmm", "baddbmm", "addmv")
+def biased_product(call: Call, bias: Value, x: Value, y: Value, beta: float = 1, alpha: float = 1) -> Value:
+    sums = product(call, x, y)
+    sums = sums if alpha == 1 else sums.widened() * alpha
+    if beta == 0:
+        return sums
+    return sums + (bias if beta == 1 else bias.widened() * beta)
+
+
+def by_axis(sizes: int | Sequence[int], axes: int) -> tuple[int, ...]:
+    sizes = [sizes] if isinstance(sizes, int) else sizes
+    return tuple(sizes) * (axes // len(sizes))
+
+
+@rule("convolution")
+def convolution(call: Call, x: Value, weight: Value, bias: Value | None, *options: Any) -> Value:
+    stride, padding, dilation, is_transposed, output_padding, groups = options
+    steps = {"stride": stride, "padding": padding, "dilation": dilation}
+    steps |= {"output_padding": output_padding} if is_transposed else {}
+    attrs = {name: by_axis(sizes, len(x.shape) - 2) for name, sizes in steps.items()}
+    op = "prim.conv_transpose" if is_transposed else "prim.conv"
+
+    def convolve(image: Value, filters: Value) -> Value:
+        return call.graph.emit(op, [image, filters, bias], call.shape, x.dtype, groups=groups, **attrs)
+
+    return as_product(x, weight, convolve)
+
+
+def pooled(call: Call, op: str, x: Value, sizes: dict[str, Any], **attrs: Any) -> Value:
+    """Over as many axes as the op's name says. The others may lack a batch."""
+    axes = 3 if "3d" in call.name else 2
+    attrs |= {name: by_axis(given, axes) for name, given in sizes.items() if given != []}
+    channels = (1, math.prod(x.shape[:-axes]))
+    return call.graph.emit(op, [x.reshape(channels + x.shape[-axes:])], channels + call.shape[-axes:], x.dtype, **attrs)
+
+
+@rule("max_pool2d_with_indices", "max_pool3d_with_indices")
+def max_pool(
+    call: Call, x: Value, kernel: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False
+) -> tuple[Value, None]:
+    sizes = {"kernel": kernel, "stride": stride or kernel, "padding": padding, "dilation": dilation}
+    return pooled(call, "prim.max_pool", x, sizes, ceil_mode=ceil_mode), None
+
+
+@rule("avg_pool2d", "avg_pool3d")
+def avg_pool(
+    call: Call,
+    x: Value,
+    kernel: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_padding: bool = True,
+    divisor: int | None = None,
+) -> Any:
+    if divisor is not None:
+        return NotImplemented
+    sizes = {"kernel": kernel, "stride": stride or kernel, "padding": padding}
+    return pooled(call, "prim.avg_pool", x, sizes, ceil_mode=ceil_mode, count_padding=count_padding)
+
+
+@rule("_adaptive_avg_pool2d", "_adaptive_avg_pool3d", "adaptive_max_pool2d", "adaptive_max_pool3d")
+def adaptive_pool(call: Call, x: Value, sizes: list[int]) -> Any:
+    op = "max" if "max" in call.name else "mean"
+    x = x.widened()
+    for axis, size in enumerate(sizes, len(x.shape) - len(sizes)):
+        edges = [(i * x.shape[axis] // size, -(-(i + 1) * x.shape[axis] // size)) for i in range(size)]
+        x = concatenate([x.narrow(axis, start, end - start).reduce(op, [axis]) for start, end in edges], axis)
+    return (x, None) if op == "max" else x
+
+
+def normalised(x: Value, width: int, eps: float, *parameters: Value | None) -> Value:
+    """Each run of `width` entries."""
+    rows = x.reshape([x.count // max(width, 1), width])
+    vectors = [parameter and parameter.to(x.dtype).reshape([width]) for parameter in parameters]
+    return x.graph.emit("layer_norm", [rows, *vectors], rows.shape, x.dtype, eps=float(eps)).reshape(x.shape)
+
+
+def by_channel(x: Value, vector: Value) -> Value:
+    return vector.to(x.dtype).reshape(vector.shape + (1,) * (len(x.shape) - 2))
+
+
+def scaled_by_channel(x: Value, weight: Value | None, bias: Value | None) -> Value:
+    x = x * by_channel(x, weight) if weight else x
+    return x + by_channel(x, bias) if bias else x
+
+
+@rule("native_layer_norm")
+def layer_norm(call: Call, x: Value, shape: list[int], weight: Value | None, bias: Value | None, eps: float) -> Any:
+    x = x.widened() if weight and weight.dtype != x.dtype else x
+    return normalised(x, math.prod(shape), eps, weight, bias), None, None
+
+
+@rule("native_group_norm")
+def group_norm(call: Call, x: Value, weight: Value | None, bias: Value | None, *sizes_and_eps: Any) -> Any:
+    _, channels, size, groups, eps = sizes_and_eps
+    return scaled_by_channel(normalised(x.widened(), channels // groups * size, eps), weight, bias), None, None
+
+
+@rule("native_batch_norm")
+def batch_norm(
+    call: Call, x: Value, weight: Value | None, bias: Value | None, mean: Any, var: Any, *options: Any
+) -> Any:
+    is_training, _, eps = options
+    dtype, x = x.dtype, x.widened()
+    if is_training:
+        axes = [0, *range(2, len(x.shape))]
+        mean, var = x.reduce("mean", axes).reshape(x.shape[1:2]), x.reduce("prim.var", axes, correction=0.0)
+    scale = 1 / (var.to(x.dtype).reshape(x.shape[1:2]) + eps).apply("sqrt")
+    if is_training and dtype in HALF_TYPES and (weight is None or weight.dtype == dtype):
+        # The op returns these in the half type, and PyTorch's kernel normalises with what it has stored.
+        mean, scale = (statistic.apply("prim.may_round", to=name_of_dtype(dtype)) for statistic in (mean, scale))
+    # Kernels fold the statistics into one factor and one offset for each channel.
+    factor = scale * weight if weight else scale
+    offset = -(factor * mean)
+    return scaled_by_channel(x, factor, offset + bias if bias else offset), None, None
+
+
+@rule("_scaled_dot_product_flash_attention_for_cpu")
+def attention(
+    call: Call,
+    q: Value,
+    k: Value,
+    v: Value,
+    dropout: float = 0,
+    is_causal: bool = False,
+    attn_mask: Value | None = None,
+    scale: float | None = None,
+) -> tuple[Value, None]:
+    def for_each_head(x: Value) -> Value:
+        batch, heads, *rest = x.shape
+        groups = x.reshape([batch, heads, 1, *rest]).expand([batch, heads, q.shape[1] // heads, *rest])
+        return groups.reshape([batch, q.shape[1], *rest])
+
+    masked = attn_mask and rows_without_entries(call, call.real_options["attn_mask"], -1)
+    mask = attn_mask and attn_mask.to(q.dtype)
+    mask = masked.where(call.selected(0), mask) if masked and mask else mask
+    inputs = [q, for_each_head(k), for_each_head(v), mask]
+    out = call.graph.emit("attention", inputs, call.shape, q.dtype, causal=is_causal, scale=scale)
+    return (masked.where(call.selected(0), out) if masked else out), None
+
+
+def transposed(x: Value) -> Value:
+    rank = len(x.shape)
+    return x.permute([*range(rank - 2), rank - 1, rank - 2])
+
+
+@rule("linalg_solve_triangular")
+def solve_triangular(
+    call: Call, a: Value, b: Value, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Value:
+    if unitriangular:
+        a = call.graph.constant(torch.eye(a.shape[-1], dtype=torch.bool)).where(call.selected(1), a)
+    if left:
+        return call.graph.emit("triangular_solve", [a, b], call.shape, b.dtype, upper=upper)
+    shape = (*call.shape[:-2], call.shape[-1], call.shape[-2])
+    return transposed(
+        call.graph.emit("triangular_solve", [transposed(a), transposed(b)], shape, b.dtype, upper=not upper)
+    )

@@ -1,0 +1,117 @@
+"""What each storage of the traced call holds. A view is read, and a write is made, by its strides, so no view op and no
+op in place needs a rule of its own."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+
+from ..tensors import Shape, packed
+from .values import Builder, Untraceable, Value, name_of_dtype
+
+
+class View(NamedTuple):
+    shape: Shape
+    strides: Shape
+    offset: int
+    dtype: torch.dtype
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor) -> "View":
+        return cls(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()), tensor.dtype)
+
+    @property
+    def axes_in_memory(self) -> list[int]:
+        return sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis])
+
+    def is_packed_along(self, axes: list[int]) -> bool:
+        strides = packed(tuple(self.shape[axis] for axis in axes)).strides
+        return self.offset == 0 and all(
+            self.shape[axis] == 1 or self.strides[axis] == stride for axis, stride in zip(axes, strides)
+        )
+
+
+@dataclass
+class Contents:
+    tensor: torch.Tensor  # keeps the storage alive, so that no other takes its address
+    whole: Value | None = None  # of `view`, which has each entry of the storage once
+    view: View | None = None
+    is_known: bool = True  # its real entries are exact, and depend on no float input
+    missing: str = ""  # why the trace lacks it
+    read: dict[View, Value] = field(default_factory=dict)
+
+
+def address_of(tensor: torch.Tensor) -> int:
+    if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
+        raise Untraceable("it uses a sparse, nested or quantised tensor")
+    return tensor.untyped_storage()._cdata
+
+
+def entries_in_storage(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().nbytes() // tensor.element_size()
+
+
+class Memory:
+    def __init__(self, graph: Builder) -> None:
+        self.graph = graph
+        self.storages: dict[int, Contents] = {}
+
+    def is_known(self, tensor: torch.Tensor) -> bool:
+        contents = self.storages.get(address_of(tensor))
+        return contents is None or contents.is_known
+
+    def add_input(self, tensor: torch.Tensor) -> None:
+        # Integers are exact, so all that follows from them alone is worked out at once.
+        self.write(tensor, self.graph.add_input(tensor))
+        self.storages[address_of(tensor)].is_known = not tensor.is_floating_point()
+
+    def forget(self, tensor: torch.Tensor, missing: str = "") -> None:
+        """From now on, its real entries count; or with a reason, nothing does."""
+        self.storages[address_of(tensor)] = Contents(tensor, is_known=not missing, missing=missing)
+
+    def read(self, tensor: torch.Tensor) -> Value:
+        contents = self.storages.setdefault(address_of(tensor), Contents(tensor))
+        view = View.of(tensor)
+        if view not in contents.read:
+            contents.read[view] = self.value_of(contents, tensor, view)
+        return contents.read[view]
+
+    def value_of(self, contents: Contents, tensor: torch.Tensor, view: View) -> Value:
+        if contents.missing:
+            raise Untraceable(contents.missing)
+        if contents.is_known and (contents.view is None or contents.view.dtype != view.dtype):
+            return self.constant(tensor)
+        assert contents.view and contents.whole
+        if view.dtype != contents.view.dtype:
+            raise Untraceable(f"aten.view.dtype reads the bits of a {name_of_dtype(contents.view.dtype)}")
+        if view == contents.view:
+            return contents.whole
+        axes = contents.view.axes_in_memory
+        is_in_order = contents.view.is_packed_along(sorted(axes))
+        flat = contents.whole if is_in_order else contents.whole.permute(axes)
+        if tensor.numel() == flat.count and view.is_packed_along(list(range(len(view.shape)))):
+            return flat.reshape(view.shape)
+        return flat.strided(view.shape, view.strides, view.offset)
+
+    def constant(self, tensor: torch.Tensor) -> Value:
+        """Without the entries that only repeat others."""
+        sizes = [min(size, 1) if stride == 0 else size for size, stride in zip(tensor.shape, tensor.stride())]
+        distinct = tensor.detach().as_strided(sizes, tensor.stride())
+        if distinct.numel() > 1:
+            entries = distinct.reshape(-1).contiguous().view(torch.uint8).reshape(distinct.numel(), -1)
+            if bool((entries == entries[0]).all()):
+                distinct = distinct.reshape(-1)[0]
+        return self.graph.constant(distinct).expand(tensor.shape)
+
+    def write(self, tensor: torch.Tensor, value: Value) -> None:
+        """Comes before the real write, since the rest of the storage may be known only by its real entries."""
+        view, count = View.of(tensor), entries_in_storage(tensor)
+        if tensor.numel() != count or not view.is_packed_along(view.axes_in_memory):
+            if tensor.numel() == 0:
+                return
+            flat = tensor.as_strided([count], [1], 0)
+            before = self.read(flat)
+            placement = {"strides": view.strides, "offset": view.offset}
+            value = self.graph.emit("prim.put_strided", [before, value], before.shape, before.dtype, **placement)
+            view = View.of(flat)
+        self.storages[address_of(tensor)] = Contents(tensor, value, view, is_known=False)

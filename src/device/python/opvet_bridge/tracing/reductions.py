@@ -1,0 +1,171 @@
+"""Rules of the ops that work along axes: sums, extremes, scans, rankings and softmax."""
+
+import math
+from typing import Any
+
+import torch
+
+from ..tensors import packed
+from .entrywise import maximum, minimum
+from .rules import Call, axes_of, axis_of, rule, with_an_axis
+from .values import Value
+
+Dims = int | list[int] | None
+
+
+def as_lines(x: Value, axes: list[int]) -> Value:
+    """As a matrix with one row for each entry of a reduction over the axes."""
+    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
+    return x.permute(kept + axes).reshape([math.prod(x.shape[axis] for axis in part) for part in (kept, axes)])
+
+
+def last_of_scan(x: Value, axes: list[int], op: str, of_nothing: int) -> Value:
+    lines = as_lines(x, axes)
+    dtype = lines.dtype if lines.is_float else torch.int64
+    if lines.count == 0:
+        return x.graph.as_value(of_nothing, dtype)
+    return lines.apply(op, dtype=dtype, axis=1).narrow(1, lines.shape[1] - 1, 1)
+
+
+@rule("sum")
+def total(call: Call, x: Value, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Value:
+    x = x.to(call.dtype)
+    return x.reduce("sum", axes_of(x, dim)) if x.is_float else last_of_scan(x, axes_of(x, dim), "prim.int_cumsum", 0)
+
+
+@rule("any", "all")
+def holds(call: Call, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
+    counted = x.to(torch.bool).compare("equal", call.name == "any")
+    count = last_of_scan(counted, [] if dim == [] else axes_of(x, dim), "prim.int_cumsum", 0)
+    return count.compare("greater" if call.name == "any" else "equal", 0)
+
+
+@rule("mean", "logsumexp")
+def float_reduction(call: Call, x: Value, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Value:
+    return x.to(call.dtype).reduce(call.name, axes_of(x, dim))
+
+
+@rule("prod")
+def product(call: Call, x: Value, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Any:
+    x = x.to(call.dtype)
+    return last_of_scan(x, axes_of(x, dim), "prim.cumprod", 1) if x.is_float else NotImplemented
+
+
+@rule("var", "std", "var_mean", "std_mean")
+def variance(call: Call, x: Value, dim: Dims = None, correction: float | None = None, keepdim: bool = False) -> Any:
+    if call.op._overloadname != "correction":
+        return NotImplemented
+    x, axes = x.widened(), axes_of(x, dim)
+    spread = x.reduce("prim.var", axes, correction=float(1 if correction is None else correction))
+    spread = spread.apply("sqrt") if call.name.startswith("std") else spread
+    return (spread, x.reduce("mean", axes)) if call.name.endswith("mean") else spread
+
+
+@rule("cumsum", "cumprod")
+def scan(call: Call, x: Value, dim: int, dtype: Any = None) -> Any:
+    x = with_an_axis(x.to(call.dtype))
+    if x.is_float:
+        return x.apply("cumsum" if call.name == "cumsum" else "prim.cumprod", axis=dim)
+    return x.apply("prim.int_cumsum", dtype=torch.int64, axis=dim) if call.name == "cumsum" else NotImplemented
+
+
+def prefixes(x: Value, dim: int, filler: float) -> Value:
+    """With a new last axis, which has the entries along `dim` up to each one, and then the filler."""
+    axis, strides = axis_of(x, dim), list(packed(x.shape).strides)
+    length, step, strides[axis] = x.shape[axis], strides[axis], 0
+    is_earlier = (
+        torch.ones(length, length, dtype=torch.bool).tril().reshape(length, *[1] * len(x.shape[axis + 1 :]), length)
+    )
+    return x.graph.constant(is_earlier).where(x.strided((*x.shape, length), (*strides, step)), filler)
+
+
+@rule("_logcumsumexp", "logcumsumexp")
+def running_logsumexp(call: Call, x: Value, dim: int) -> Value:
+    table = prefixes(with_an_axis(x), dim, -math.inf)
+    return table.reduce("logsumexp", [len(table.shape) - 1])
+
+
+@rule("cummax", "cummin")
+def running_extreme(call: Call, x: Value, dim: int) -> Any:
+    if not x.is_float:
+        return NotImplemented
+    return extreme_and_place(call, prefixes(with_an_axis(x), dim, -math.inf if "max" in call.name else math.inf), -1)
+
+
+@rule("searchsorted", "bucketize")
+def place_among_edges(call: Call, x: Any, y: Any, right: bool = False, side: str | None = None, **options: Any) -> Any:
+    edges, x = (x, y) if call.name == "searchsorted" else (y, x)
+    if options.get("sorter") or not isinstance(x, Value):
+        return NotImplemented
+    x = x.to(torch.promote_types(x.dtype, edges.dtype))
+    x, edges = x.reshape((*x.shape, 1)), edges.reshape((*edges.shape[:-1], 1, edges.shape[-1]))
+    is_beyond = x.compare("less" if right or side == "right" else "less_equal", edges).compare("equal", False)
+    return last_of_scan(is_beyond, [len(is_beyond.shape) - 1], "prim.int_cumsum", 0)
+
+
+def ranked(x: Value, op: str, axis: int, count: int, **attrs: Any) -> tuple[Value, Value]:
+    x = with_an_axis(x)
+    shape = tuple(count if own == axis else size for own, size in enumerate(x.shape))
+    values, indices = x.graph.emit_all(op, [x], [(shape, x.dtype), (shape, torch.int64)], axis=axis, **attrs)
+    return values, indices
+
+
+@rule("topk")
+def topk(call: Call, x: Value, k: int, dim: int = -1, largest: bool = True, ordered: bool = True) -> Any:
+    return ranked(x, "prim.topk", axis_of(x, dim), k, k=k, largest=largest, sorted=ordered)
+
+
+@rule("sort")
+def sort(call: Call, x: Value, dim: int = -1, descending: bool = False, stable: bool | None = False) -> Any:
+    axis = axis_of(x, dim)
+    return ranked(x, "prim.sort", axis, with_an_axis(x).shape[axis], descending=descending, stable=bool(stable))
+
+
+@rule("kthvalue")
+def kthvalue(call: Call, x: Value, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    return tuple(part.narrow(axis_of(x, dim), k - 1, 1) for part in topk(call, x, k, dim, largest=False))
+
+
+@rule("median")
+def median(call: Call, x: Value, dim: int | None = None, keepdim: bool = False) -> Any:
+    lines = as_lines(x, axes_of(x, dim))
+    value, index = kthvalue(call, lines, (lines.shape[1] + 1) // 2)
+    return value if dim is None else (value, index)
+
+
+@rule("amax", "amin")
+def extreme(call: Call, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
+    axes, largest = axes_of(x, dim), "max" in call.name
+    if not x.is_float:
+        return topk(call, as_lines(x, axes), 1, largest=largest)[0]
+    return x.reduce("max", axes) if largest else -(-x).reduce("max", axes)
+
+
+@rule("argmax", "argmin")
+def place_of_extreme(call: Call, x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
+    lines = as_lines(x, axes_of(x, dim))
+    return call.graph.emit("prim.argmax", [lines], lines.shape[:1], torch.int64, largest="max" in call.name)
+
+
+@rule("max", "min")
+def extreme_and_place(call: Call, x: Value, dim: Value | int | None = None, keepdim: bool = False) -> Any:
+    if isinstance(dim, Value):
+        return (maximum if call.name == "max" else minimum)(call, x, dim)
+    return extreme(call, x) if dim is None else (extreme(call, x, dim), place_of_extreme(call, x, dim))
+
+
+def rows_without_entries(call: Call, scores: torch.Tensor, dim: int) -> Value | None:
+    """Those that are fully masked. The catalogue leaves them undecided, but a reference has an answer for them."""
+    is_masked = (scores == -math.inf).all(dim, keepdim=True)
+    return call.graph.constant(is_masked) if is_masked.any() else None
+
+
+@rule("_softmax", "_log_softmax", "_safe_softmax")
+def softmax(call: Call, x: Value, dim: int, *_: Any, **__: Any) -> Value:
+    op = "log_softmax" if call.name == "_log_softmax" else "softmax"
+    x = with_an_axis(x.to(call.dtype))
+    masked = rows_without_entries(call, call.real_arguments[0], dim)
+    if masked is None:
+        return x.apply(op, axis=dim)
+    rows = masked.where(call.selected(0), x).apply(op, axis=dim)
+    return masked.where(call.selected(0 if call.name == "_safe_softmax" else math.nan), rows)

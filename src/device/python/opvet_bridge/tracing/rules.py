@@ -1,0 +1,74 @@
+"""The table of ATen ops that have a rule. A rule gets the op's arguments, with values in place of tensors, and gives the
+values of its results. Their dtypes and shapes are then made those of the real results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+
+from .values import HALF_TYPES, Builder, Value
+
+Rule = Callable[..., Any]
+AnyRule = TypeVar("AnyRule", bound=Rule)
+
+# A rule may give None for a result that it lacks, KNOWN where the real result is exact, or NotImplemented.
+RULES: dict[str, Rule] = {}
+KNOWN = object()
+
+
+def rule(*names: str) -> Callable[[AnyRule], AnyRule]:
+    """For all overloads of these ops."""
+
+    def register(function: AnyRule) -> AnyRule:
+        RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+@dataclass
+class Call:
+    graph: Builder
+    op: Any
+    real_arguments: tuple[Any, ...]
+    real_options: dict[str, Any]
+    real_result: torch.Tensor  # the first
+    assume: Callable[[torch.Tensor], None]  # makes the trace hold only while a tensor has its real entries
+
+    @property
+    def name(self) -> str:
+        return self.op.overloadpacket.__name__
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.real_result.shape)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.graph.working_dtype(self.real_result.dtype)
+
+    def operands(self, *operands: Value | float) -> list[Value]:
+        """In the result's dtype. Beside a half type, PyTorch keeps a number or a wider scalar in float32."""
+        is_wider = [not isinstance(one, Value) or (one.is_float and one.dtype != self.dtype) for one in operands]
+        dtype = torch.float32 if self.dtype in HALF_TYPES and any(is_wider) else self.dtype
+        return [self.graph.as_value(operand, dtype) for operand in operands]
+
+    def selected(self, operand: Value | float) -> Value:
+        """In the result's dtype, for an op that only chooses among its operands."""
+        return self.graph.as_value(operand, self.dtype)
+
+
+def axis_of(x: Value, dim: int) -> int:
+    return dim % max(len(x.shape), 1)
+
+
+def axes_of(x: Value, dim: int | list[int] | None) -> list[int]:
+    if dim is None or dim == [] or not x.shape:
+        return list(range(len(x.shape)))
+    return sorted(axis_of(x, one) for one in ([dim] if isinstance(dim, int) else dim))
+
+
+def with_an_axis(x: Value) -> Value:
+    """PyTorch takes a scalar for a tensor with one axis."""
+    return x.reshape(x.shape or (1,))

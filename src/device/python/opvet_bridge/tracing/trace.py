@@ -1,0 +1,109 @@
+"""Answers the request to trace a reference on the inputs of one case."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from ..calls import Caller
+from ..failure import summary
+from ..frameworks.torch_tape import is_own_backward, nodes_behind
+from ..graph import ABSENT, Graph, Trace
+from ..guards import GuardedBuffer
+from ..protocol import trace_reply
+from ..stepwise import run_stepwise
+from ..tensors import Tensor, packed
+from .tracer import EscapeWatch, Tracer
+from .values import FLOAT_TYPES, Builder, Untraceable, Value
+
+# Far above a rounding of float64, so that it shows in any constant made of it, and too small to change a branch.
+NUDGE = 2**-40
+
+
+@contextlib.contextmanager
+def plain_kernels(is_on_cpu: bool) -> Iterator[None]:
+    """Libraries run whole layers as one op, which has no formula."""
+    with contextlib.ExitStack() as stack:
+        for library in (torch.backends.mkldnn, torch.backends.cudnn):
+            stack.callback(setattr, library, "enabled", library.enabled)
+            library.enabled = False
+        stack.enter_context(sdpa_kernel([SDPBackend.FLASH_ATTENTION] * is_on_cpu + [SDPBackend.MATH]))
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        yield
+
+
+@dataclass
+class Attempt:
+    trace: Trace
+    has_read_rounded_number: bool
+    is_connected: bool  # some result has a gradient
+    has_own_function: bool
+
+
+def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autograd: bool, nudge: float = 0) -> Attempt:
+    (node,) = graph.nodes
+    tensors = [caller.framework.wrap(GuardedBuffer(Tensor(tensor.array))).clone() for tensor in inputs]
+    builder = Builder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
+    tracer = Tracer(builder, follows_autograd, nudge)
+    given: dict[int, Any] = {ABSENT: None}
+    for value, tensor in zip(graph.inputs, tensors):
+        # The copy is no leaf, so the reference may overwrite it.
+        given[value] = tensor.requires_grad_().clone() if follows_autograd and tensor.dtype in FLOAT_TYPES else tensor
+        tracer.memory.add_input(given[value].detach())
+    attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
+    caller.framework.reseed(0)
+    with plain_kernels(all(tensor.is_cpu for tensor in tensors)), EscapeWatch(tracer), tracer:
+        returned = caller.file.functions[node.kernel](*(given[value] for value in node.inputs), **attrs)
+    results = list(returned) if isinstance(returned, (tuple, list)) else [returned]
+    if len(results) != len(node.outputs) or not all(map(torch.is_tensor, results)):
+        raise Untraceable("it does not return one tensor for each output")
+
+    # Each result is the output of a node of its own, as a definition needs it.
+    values: list[Value] = []
+    for result in results:
+        own = tracer.memory.read(tracer.cut_off(result)).to(result.dtype)
+        is_taken = own in values or own.id in builder.graph.inputs
+        values.append(own.strided(own.shape, packed(own.shape).strides) if is_taken else own)
+    builder.graph.results = tuple(value.id for value in values + tracer.assumptions)
+    has_own_function = any(map(is_own_backward, nodes_behind([result.grad_fn for result in results])))
+    trace = Trace(builder.graph, len(tracer.assumptions), tracer.has_hidden_gradient)
+    return Attempt(trace, tracer.has_read_rounded_number, any(one.requires_grad for one in results), has_own_function)
+
+
+def trace_with_gradient(caller: Caller, graph: Graph, inputs: list[Tensor]) -> tuple[Attempt, bool]:
+    """Autograd shows where a reference detaches. One that it cannot follow has the gradient of its formula."""
+    first = None
+    with contextlib.suppress(RuntimeError):  # as for an op with `out`
+        first = trace_once(caller, graph, inputs, follows_autograd=True)
+    if first and first.is_connected and not first.has_own_function:
+        return first, True
+    plain = trace_once(caller, graph, inputs, follows_autograd=False)
+    plain.trace.may_hide_gradient |= bool(first and first.has_own_function)
+    return plain, False
+
+
+def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: bool) -> Trace | str:
+    """The trace, or why there is none."""
+    caller.note_running(f"the trace of {graph.nodes[0].kernel}")
+    try:
+        if needs_gradient:
+            attempt, follows_autograd = trace_with_gradient(caller, graph, inputs)
+        else:
+            attempt, follows_autograd = trace_once(caller, graph, inputs, False), False
+        # A number that only picks a branch does no harm. As a constant, it would hide the rounding errors in it.
+        if attempt.has_read_rounded_number:
+            nudged = trace_once(caller, graph, inputs, follows_autograd, NUDGE)
+            if trace_reply(nudged.trace).parts != trace_reply(attempt.trace).parts:
+                return "it computes with a rounded number that aten._local_scalar_dense (.item()) gave it"
+    except Untraceable as refusal:
+        return str(refusal)
+    except (Exception, SystemExit) as error:  # noqa: BLE001
+        run_stepwise(caller, graph, inputs)  # it raises where the reference itself is at fault
+        return f"tracing it raised {summary(error).splitlines()[0]}"
+    attempt.trace.may_hide_gradient |= f"{graph.nodes[0].kernel}_grad" in caller.file.functions
+    return attempt.trace

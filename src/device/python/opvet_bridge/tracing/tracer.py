@@ -1,0 +1,263 @@
+"""Follows the ATen ops of one call, which run on real tensors, and adds their nodes to a graph."""
+
+import functools
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from . import entrywise, indexing, layers, reductions  # noqa: F401 (they fill RULES)
+from .complex_numbers import COMPLEX_FORMULAS
+from .memory import Memory, address_of
+from .rules import KNOWN, RULES, Call
+from .values import FLOAT_TYPES, Builder, Untraceable, Value
+
+# These read only the shape of a tensor that they are given.
+OF_SHAPE = {f"{name}_like" for name in ("empty", "zeros", "ones", "rand", "randn", "randint")} | {
+    *(f"new_{name}" for name in ("empty", "empty_strided", "zeros", "ones")),
+    "zero",
+}
+# On known floats these round nothing, so their results are known too.
+EXACT = {
+    "clone",
+    "cat",
+    "stack",
+    "tril",
+    "triu",
+    "index",
+    "index_select",
+    "gather",
+    "embedding",
+    *indexing.REARRANGEMENTS,
+}
+# By these a reference reads entries that no ATen op sees.
+ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
+
+
+def tensors_in(item: Any) -> Iterator[torch.Tensor]:
+    if isinstance(item, torch.Tensor):
+        yield item
+    elif isinstance(item, (list, tuple)):
+        for part in item:
+            yield from tensors_in(part)
+
+
+def mapped(item: Any, function: Callable[[torch.Tensor], Any]) -> Any:
+    if isinstance(item, torch.Tensor):
+        return function(item)
+    if isinstance(item, dict):
+        return {key: mapped(part, function) for key, part in item.items()}
+    return type(item)(mapped(part, function) for part in item) if type(item) in (list, tuple) else item
+
+
+@functools.cache
+def decomposition_of(op: Any) -> Callable[..., Any] | None:
+    """PyTorch's own formula of an op in simpler ones."""
+    if op.namespace == "prims":
+        return op.impl_aten
+    if op._can_decompose():
+        return op.decompose
+    # It takes a second to import, and most references need none of it.
+    return importlib.import_module("torch._decomp").decomposition_table.get(op)
+
+
+class Tracer(TorchDispatchMode):
+    def __init__(self, graph: Builder, follows_autograd: bool, nudge: float) -> None:
+        """`nudge` is a share that is added to each rounded float that the reference takes out as a number."""
+        super().__init__()
+        self.graph = graph
+        self.memory = Memory(graph)
+        self.follows_autograd = follows_autograd
+        self.nudge = nudge
+        self.assumptions: list[Value] = []  # each is all true for the inputs that the trace holds for
+        self.has_read_rounded_number = False
+        self.has_hidden_gradient = False  # autograd may give another gradient than the graph's
+        self.in_progress: list[Any] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or the first op would import the compiler, which takes seconds
+
+    def __torch_dispatch__(self, op: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        if op.is_view and op._can_decompose():  # as `to` and `reshape` do, it may copy
+            with self:
+                return op.decompose(*arguments, **(options or {}))
+        if op.is_view or torch.Tag.inplace_view in op.tags or op is torch.ops.aten._unsafe_view.default:
+            return op(*arguments, **(options or {}))
+        if op in self.in_progress:
+            raise self.unknown()
+        self.in_progress.append(op)
+        try:
+            return (self.mutate if op._schema.is_mutable else self.compute)(op, arguments, options or {})
+        finally:
+            self.in_progress.pop()
+
+    def unknown(self) -> Untraceable:
+        return Untraceable(f"{self.in_progress[0]} is unknown")
+
+    def cut_off(self, tensor: torch.Tensor) -> torch.Tensor:
+        """A copy without a gradient, where autograd has none for a tensor that comes from the inputs."""
+        if not self.follows_autograd or tensor.requires_grad or tensor.is_complex() or self.memory.is_known(tensor):
+            return tensor
+        value = self.memory.read(tensor)
+        if not value.has_gradient:
+            return tensor
+        copy = tensor.clone()
+        self.memory.write(copy, value.apply("prim.detach"))
+        return copy
+
+    def assume(self, tensor: torch.Tensor) -> None:
+        if self.memory.is_known(tensor):
+            return
+        self.assumptions.append(self.memory.read(tensor).compare("equal", self.graph.constant(tensor)))
+
+    def take_out(self, tensor: torch.Tensor) -> float:
+        """For entries that become Python's numbers. It gives a factor for them."""
+        if not tensor.is_floating_point():
+            self.assume(tensor)
+        elif not self.memory.is_known(tensor) and self.memory.read(tensor).is_rounded:
+            self.has_read_rounded_number = True
+            return 1 + self.nudge
+        return 1
+
+    def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        if len(self.in_progress) == 1:
+            arguments, options = mapped((arguments, options), self.cut_off)
+        result = op(*arguments, **options)
+        name = op.overloadpacket.__name__
+        given, results = list(tensors_in([arguments, *options.values()])), list(tensors_in(result))
+        if name == "_local_scalar_dense":
+            factor = self.take_out(arguments[0])
+            return result if factor == 1 else result * factor
+        if "empty" in name:
+            return result.zero_()  # so that no trace depends on what memory held
+        if name in OF_SHAPE or (results and set(map(address_of, results)) <= set(map(address_of, given))):
+            return result
+        are_known = all(map(self.memory.is_known, given))
+        if any(tensor.is_complex() for tensor in given + results) and not (are_known and name in EXACT):
+            self.by_real_parts(name, arguments, options, result)
+            return result
+        if are_known and (name in EXACT or not any(tensor.is_floating_point() for tensor in results)):
+            return result
+        if self.by_rule(op, arguments, options, results) or not given:
+            return result
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            if are_known:
+                return result
+            raise Untraceable(f"{op} draws random numbers that depend on the inputs")
+        if not any(tensor.is_floating_point() for tensor in given + results):
+            for tensor in given:
+                self.assume(tensor)
+        elif name == "nonzero":
+            with self:
+                mask = arguments[0] != 0
+            self.assume(mask)
+        else:
+            self.by_decomposition(op, arguments, options, results)
+        return result
+
+    def by_rule(self, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]) -> bool:
+        rule = RULES.get(op.overloadpacket.__name__) if op.namespace == "aten" else None
+        if rule is None:
+            return False
+        call = Call(self.graph, op, arguments, options, results[0], self.assume)
+        values = rule(call, *mapped(arguments, self.memory.read), **mapped(options, self.memory.read))
+        if values is NotImplemented or values is KNOWN:
+            return values is KNOWN
+        for result, value in zip(results, values if isinstance(values, tuple) else (values,), strict=True):
+            if value is None:
+                self.memory.forget(result, f"a further result of {op} is unknown")
+            else:
+                self.store(result, value)
+        if op is torch.ops.aten.native_batch_norm.default and arguments[5]:
+            for statistic in tensors_in(arguments[3:5]):  # it writes them, though its schema does not say so
+                self.memory.forget(statistic, f"the running statistics of {op} are unknown")
+        return True
+
+    def by_decomposition(self, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]) -> None:
+        decomposition = decomposition_of(op)
+        with self:
+            parts = decomposition(*arguments, **options) if decomposition else NotImplemented
+        if parts is NotImplemented or not results:
+            raise self.unknown()
+        for result, part in zip(results, tensors_in(parts), strict=True):
+            if part.numel() == result.numel():
+                self.store(result, self.memory.read(part))
+            else:
+                self.memory.forget(result, f"a further result of {op} is unknown")
+
+    def by_real_parts(self, name: str, arguments: Any, options: dict[str, Any], result: torch.Tensor) -> None:
+        if name not in COMPLEX_FORMULAS:
+            raise Untraceable(f"{self.in_progress[0]} is unknown for complex numbers")
+        # The formula may call the same op, on reals.
+        self.in_progress[-1] = f"{self.in_progress[-1]} of complex numbers"
+        with self:
+            pairs = torch.stack(torch.broadcast_tensors(*COMPLEX_FORMULAS[name](*arguments, **options)), -1)
+        self.store(torch.view_as_real(result), self.memory.read(pairs))
+
+    def store(self, tensor: torch.Tensor, value: Value) -> None:
+        dtype = self.graph.working_dtype(tensor.dtype)
+        # Autograd passes a gradient through a float8, which here is a code without one.
+        self.has_hidden_gradient |= value.has_gradient and dtype.is_floating_point and dtype not in FLOAT_TYPES
+        self.memory.write(tensor, value.to(dtype).expand(tensor.shape))
+
+    def mutate(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        """An op in place, or with `out`, is the op that gives new tensors, and then a copy."""
+        written = [item.name for item in op._schema.arguments if item.alias_info and item.alias_info.is_write]
+        name = op.overloadpacket.__name__
+        is_in_place = written == [op._schema.arguments[0].name] and name.endswith("_")
+        if op.namespace != "aten" or not (is_in_place or set(written) <= set(options)):
+            raise self.unknown()
+        targets = list(tensors_in([arguments[0]] if is_in_place else [options[key] for key in written]))
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            if not all(map(self.memory.is_known, tensors_in([arguments[1:], *options.values()]))):
+                raise Untraceable(f"{op} draws random numbers that depend on the inputs")
+            parts = [op(arguments[0].clone(), *arguments[1:], **options) if is_in_place else op(*arguments, **options)]
+        else:
+            if is_in_place:
+                name = "__" + name[3:] if name.startswith("__i") else name[:-1]
+            parts = self.without_writing(name, arguments, {key: options[key] for key in options if key not in written})
+        for target, part in zip(targets, tensors_in(parts), strict=True):
+            self.copy(target if is_in_place else target.resize_(part.shape), part)
+        if not op._schema.returns:
+            return None
+        return targets[0] if len(targets) == 1 else tuple(targets)
+
+    def without_writing(self, name: str, arguments: Any, options: dict[str, Any]) -> Any:
+        if not hasattr(torch.ops.aten, name):
+            raise self.unknown()
+        if len(self.in_progress) == 1:
+            arguments, options = mapped((arguments, options), self.cut_off)
+        with self:
+            return getattr(torch.ops.aten, name)(*arguments, **options)
+
+    def copy(self, target: torch.Tensor, source: torch.Tensor) -> None:
+        # Under no_grad, autograd keeps the history that the target had.
+        self.has_hidden_gradient |= target.requires_grad and not torch.is_grad_enabled()
+        is_exact = target.dtype == source.dtype or not target.is_floating_point()
+        if is_exact and self.memory.is_known(target) and self.memory.is_known(source):
+            self.memory.forget(target)
+        else:
+            self.store(target, self.memory.read(source))
+        target.copy_(source)
+
+
+class EscapeWatch(TorchFunctionMode):
+    """Sees the calls by which entries leave PyTorch without an ATen op."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()
+        self.tracer = tracer
+
+    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        if function is torch.Tensor.tolist or function in ESCAPES:
+            tensor = arguments[0]
+            with torch.utils._python_dispatch._disable_current_modes():
+                if function in ESCAPES and tensor.is_floating_point() and not self.tracer.memory.is_known(tensor):
+                    raise Untraceable(f"it computes outside PyTorch, by Tensor.{function.__name__}")
+                if (factor := self.tracer.take_out(tensor)) != 1:
+                    return (tensor.double() * factor).tolist()
+        return function(*arguments, **(options or {}))

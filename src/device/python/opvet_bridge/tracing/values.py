@@ -1,0 +1,223 @@
+"""The graph of a trace as it grows, and the values in it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..graph import ABSENT, Graph, Node, NodeKind
+from ..tensors import DTYPES, Shape, Tensor, TensorType, packed
+
+# A loop over 400 steps of a recurrence fits. The oracle takes some seconds for so many, and a refusal about two.
+MOST_NODES = 20_000
+HALF_TYPES = (torch.float16, torch.bfloat16)
+FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
+
+MOVES = {"reshape", "prim.strided", "prim.put_strided", "prim.take", "prim.put", "prim.concat", "prim.where"}
+SELECTIONS = MOVES | {"neg", "abs", "relu", "max", "maximum", "prim.minimum", "prim.topk", "prim.sort", "prim.detach"}
+ROUNDINGS = {"prim.round", "prim.floor", "prim.ceil", "prim.trunc"}
+KEEPS_WHOLE_NUMBERS = SELECTIONS | {"cast", "prim.convert", "add", "sub", "mul", "sum", "cumsum", "prim.put_add"}
+
+
+class Untraceable(BaseException):
+    """Why a reference must be measured. It is no Exception, so that the reference's own handlers let it through."""
+
+
+def name_of_dtype(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def holds_whole_numbers(tensor: torch.Tensor) -> bool:
+    return not tensor.is_floating_point() or (tensor.dtype in FLOAT_TYPES and torch.equal(tensor, tensor.round()))
+
+
+@dataclass(eq=False)
+class Value:
+    graph: Builder
+    id: int
+    shape: Shape
+    dtype: torch.dtype
+    is_whole: bool = False  # in exact arithmetic, all its entries are whole numbers
+    is_rounded: bool = False  # some step on the way to it rounds
+    has_gradient: bool = False
+    half: torch.dtype | None = None  # the half type of an input that it comes from
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in FLOAT_TYPES
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    def apply(self, op: str, *others: Value | float, dtype: torch.dtype | None = None, **attrs: Any) -> Value:
+        """An op that works entry by entry. A number takes this value's dtype."""
+        operands = [self, *(self.graph.as_value(other, self.dtype) for other in others)]
+        return self.graph.emit(op, operands, broadcast_shape(*operands), dtype or self.dtype, **attrs)
+
+    def __add__(self, other: Value | float) -> Value:
+        return self.apply("add" if self.is_float else "prim.int_add", other)
+
+    def __sub__(self, other: Value | float) -> Value:
+        return self.apply("sub" if self.is_float else "prim.int_sub", other)
+
+    def __mul__(self, other: Value | float) -> Value:
+        return self.apply("mul" if self.is_float else "prim.int_mul", other)
+
+    def __truediv__(self, other: Value | float) -> Value:
+        return self.apply("div", other)
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.graph.as_value(other, self.dtype) / self
+
+    def __neg__(self) -> Value:
+        return self.apply("neg") if self.is_float else self.graph.as_value(0, self.dtype) - self
+
+    def compare(self, relation: str, other: Value | float) -> Value:
+        other = self.graph.as_value(other, self.dtype)
+        return self.settled().apply(f"prim.{relation}", other.settled(), dtype=torch.bool)
+
+    def where(self, x: Value, y: Value | float) -> Value:
+        """x where this holds, and y elsewhere."""
+        operands = [self, x, self.graph.as_value(y, x.dtype)]
+        return self.graph.emit("prim.where", operands, broadcast_shape(*operands), x.dtype)
+
+    def settled(self) -> Value:
+        """For a decision to read. A sum of whole numbers is exact in any kernel, though the oracle gives it noise."""
+        return self.apply("prim.round") if self.is_float and self.is_whole and self.is_rounded else self
+
+    def to(self, dtype: torch.dtype) -> Value:
+        if dtype == self.dtype:
+            return self
+        if self.is_float and dtype in FLOAT_TYPES:
+            return self.apply("cast", dtype=dtype, to=name_of_dtype(dtype))
+        source = self if dtype.is_floating_point else self.settled()
+        return source.apply("prim.convert", dtype=dtype, to=name_of_dtype(dtype))
+
+    def widened(self) -> Value:
+        return self.to(torch.float32) if self.dtype in HALF_TYPES else self
+
+    def strided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Value:
+        attrs = {"shape": tuple(shape), "strides": tuple(strides), "offset": offset}
+        return self.graph.emit("prim.strided", [self], tuple(shape), self.dtype, **attrs)
+
+    def reshape(self, shape: Sequence[int]) -> Value:
+        shape = tuple(shape)
+        if shape == self.shape:
+            return self
+        if self.is_float:
+            return self.graph.emit("reshape", [self], shape, self.dtype, shape=shape)
+        return self.strided(shape, packed(shape).strides)
+
+    def permute(self, axes: Sequence[int]) -> Value:
+        if list(axes) == sorted(axes):
+            return self
+        strides = packed(self.shape).strides
+        return self.strided([self.shape[axis] for axis in axes], [strides[axis] for axis in axes])
+
+    def narrow(self, axis: int, start: int, length: int) -> Value:
+        shape, strides = list(self.shape), packed(self.shape).strides
+        shape[axis] = length
+        return self.strided(shape, strides, start * strides[axis])
+
+    def expand(self, shape: Sequence[int]) -> Value:
+        if math.prod(shape) == self.count:
+            return self.reshape(shape)
+        strides = [stride * (size != 1) for size, stride in zip(self.shape, packed(self.shape).strides)]
+        return self.strided(shape, ([0] * len(shape) + strides)[len(strides) :])
+
+    def reduce(self, op: str, axes: Sequence[int], **attrs: Any) -> Value:
+        """It keeps the axes."""
+        shape = tuple(1 if axis in axes else size for axis, size in enumerate(self.shape))
+        return self.graph.emit(op, [self], shape, self.dtype, axes=tuple(axes), keepdims=True, **attrs)
+
+
+def broadcast_shape(*values: Value) -> Shape:
+    rank = max(len(value.shape) for value in values)
+    padded = [(1,) * (rank - len(value.shape)) + value.shape for value in values]
+    return tuple(next((size for size in sizes if size != 1), 1) for sizes in zip(*padded))
+
+
+def concatenate(values: Sequence[Value], axis: int) -> Value:
+    shape = list(values[0].shape)
+    shape[axis] = sum(value.shape[axis] for value in values)
+    return values[0].graph.emit("prim.concat", values, tuple(shape), values[0].dtype, axis=axis)
+
+
+class Builder:
+    def __init__(self, has_float64: bool, to_numpy: Any) -> None:
+        self.graph = Graph([], [], [], (), ())
+        self.has_float64 = has_float64
+        self.to_numpy = to_numpy
+        self.numbers: dict[tuple[str, torch.dtype], Value] = {}
+
+    def working_dtype(self, dtype: torch.dtype) -> torch.dtype:
+        """A reference may take to float64 to be safe. That asks no more of a kernel than its inputs can give."""
+        return torch.float32 if dtype == torch.float64 and not self.has_float64 else dtype
+
+    def add_value(self, shape: Shape, dtype: torch.dtype) -> Value:
+        if name_of_dtype(dtype) not in DTYPES:
+            raise Untraceable(f"it computes in {name_of_dtype(dtype)}")
+        self.graph.types.append(TensorType(name_of_dtype(dtype), shape))
+        return Value(self, len(self.graph.types) - 1, shape, dtype, is_whole=not dtype.is_floating_point)
+
+    def add_node(self, node: Node) -> None:
+        if len(self.graph.nodes) == MOST_NODES:
+            raise Untraceable(f"its trace has over {MOST_NODES:,} nodes")
+        self.graph.nodes.append(node)
+
+    def add_input(self, tensor: torch.Tensor) -> Value:
+        value = self.add_value(tuple(tensor.shape), tensor.dtype)
+        value.is_whole = holds_whole_numbers(tensor)
+        value.has_gradient = value.is_float
+        value.half = tensor.dtype if tensor.dtype in HALF_TYPES else None
+        self.graph.inputs += (value.id,)
+        return value
+
+    def constant(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> Value:
+        """`tensor` may be finer than `dtype`, and a kernel may then round it or not."""
+        value = self.add_value(tuple(tensor.shape), dtype or self.working_dtype(tensor.dtype))
+        value.is_whole = holds_whole_numbers(tensor)
+        # A spec cannot write an empty constant of any shape, so it is a view of one entry.
+        if tensor.numel() == 0:
+            return self.as_value(0, value.dtype).strided(value.shape, [0] * tensor.dim())
+        entries = Tensor(self.to_numpy(tensor).copy())
+        self.add_node(Node(NodeKind.CONSTANT, "", (), (value.id,), constant=entries))
+        return value
+
+    def as_value(self, operand: Value | float, dtype: torch.dtype) -> Value:
+        if isinstance(operand, Value):
+            return operand.to(dtype)
+        if isinstance(operand, complex):
+            raise Untraceable("it computes with complex numbers")
+        key = (repr(operand), dtype)
+        if key not in self.numbers:
+            exact = torch.tensor(operand, dtype=torch.float64 if dtype.is_floating_point else None, device="cpu")
+            self.numbers[key] = self.constant(exact if dtype in FLOAT_TYPES else exact.to(dtype), dtype)
+        return self.numbers[key]
+
+    def emit(self, op: str, inputs: Sequence[Value | None], of: Shape, dtype: torch.dtype, /, **attrs: Any) -> Value:
+        return self.emit_all(op, inputs, [(of, dtype)], **attrs)[0]
+
+    def emit_all(
+        self, op: str, inputs: Sequence[Value | None], types: Sequence[tuple[Shape, torch.dtype]], /, **attrs: Any
+    ) -> list[Value]:
+        given = [value for value in inputs if value is not None]
+        outputs = [self.add_value(shape, dtype) for shape, dtype in types]
+        for output in outputs:
+            if not output.dtype.is_floating_point:
+                continue
+            is_widening = op in ("cast", "prim.convert") and output.dtype.itemsize > given[0].dtype.itemsize
+            output.is_whole = op in ROUNDINGS or (op in KEEPS_WHOLE_NUMBERS and all(one.is_whole for one in given))
+            output.is_rounded = op not in ROUNDINGS and (
+                not (op in SELECTIONS or is_widening) or any(one.is_rounded for one in given)
+            )
+            output.has_gradient = output.is_float and op != "prim.detach" and any(one.has_gradient for one in given)
+            output.half = next((one.half for one in given if one.half), None)
+        ids = tuple(ABSENT if value is None else value.id for value in inputs)
+        self.add_node(Node(NodeKind.OP, op, ids, tuple(output.id for output in outputs), attrs))
+        return outputs

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "oracle/noise.hpp"
+
+namespace opvet {
+
+// In place of the number of an outcome: each decision is the kernel's where it shows a possible one, and else the
+// oracle's.
+inline constexpr int kNoOutcome = -1;
+// A tie of more entries has more outcomes than can be tried, so what depends on it is undecided.
+inline constexpr int kMostTriedWays = 24;
+
+// What the oracle knows of one node that decides. An entry is open if its deciding quantity, within its allowed error,
+// may give another outcome. Samples measure that error and keep the outcome, since noise that flipped it would let
+// anything between two outcomes pass, and more.
+template <class Real>
+class Decision {
+ public:
+  // In a sample, for one of `count` deciding quantities.
+  void add_deviation(std::size_t quantity, std::size_t count, Real deviation) {
+    squares_.resize(count);
+    squares_[quantity] += deviation * deviation;
+  }
+
+  // The same number gives the same outcome in a graph and in its gradient.
+  void begin_outcome(int number, int node, std::span<const Real> shown, double margin_per_root) {
+    outcome = number;
+    noise_ = Noise(static_cast<std::uint64_t>(number) << 32 | static_cast<std::uint64_t>(node));
+    shown_ = shown;
+    margin_per_root_ = margin_per_root;
+    most_ways = 1;
+    is_untried.clear();
+  }
+
+  // The rest is for Pass::outcome.
+  Real margin(std::size_t quantity) const {
+    return squares_.empty() ? 0 : margin_per_root_ * std::sqrt(squares_[quantity]);
+  }
+  // The kernel's decision for an entry, or NaN.
+  Real shown(std::size_t entry) const { return shown_.empty() ? Real(NAN) : shown_[entry]; }
+  // From −1 to 1.
+  double uniform() {
+    const double noise = noise_();
+    return noise - std::copysign(0.5, noise);
+  }
+
+  std::span<const Real> kept;  // the outcomes that other passes keep; empty in an exact pass that takes its own
+  int outcome = kNoOutcome;
+  int most_ways = 1;             // of an entry that does not follow the kernel
+  std::vector<bool> is_untried;  // by entry: it has over kMostTriedWays; empty for none
+
+ private:
+  std::vector<Real> squares_;
+  std::span<const Real> shown_;
+  double margin_per_root_ = 0;
+  Noise noise_{0};
+};
+
+}  // namespace opvet
