@@ -49,9 +49,10 @@ def test_layouts_are_compared_without_expected_values(opvet):
     assert "contiguous inputs gave another result" in first_failed_check(failure)["message"]
 
 
-def test_sizes_that_the_baseline_refuses_are_skipped(opvet):
+def test_sizes_that_the_baseline_refuses_are_left_out(opvet):
     even_only = "def gate(x, y):\n    assert x.shape[-1] % 2 == 0\n    return right(x, y)"
     report = explore_gate(opvet, even_only, "baseline", status=0, baseline=RIGHT_GATE + even_only)
-    assert any("does not seem to take" in result.get("message", "") for result in report["results"])
+    assert report["summary"]["passed"] == 18
+    assert "x [N4, 2*N3]" in "".join(report["notes"])
     (error,) = distinct_failures(explore_gate(opvet, even_only, "baseline", status=1))
     assert error["status"] == "error"

@@ -17,6 +17,7 @@ enable_testing()
 opvet_add_tests(SPECS specs/suite.json DEVICES mine cpu)
 opvet_add_tests(SPECS specs DEVICES right.py PREFIX right.)
 opvet_add_tests(SPECS specs DEVICES wrong.py BASELINE mine PREFIX wrong. OPTIONS --seed 3 PROPERTIES TIMEOUT 100)
+opvet_add_tests(EXPLORE OPS softmax DEVICES mine OPTIONS --cases 4)
 """
 
 
@@ -51,8 +52,9 @@ def test_a_cmake_project_builds_a_plugin_and_registers_its_specs(prefix, opvet):
     run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=opvet.folder)
     run("cmake", "--build", "build", cwd=opvet.folder)
     output = run("ctest", "--output-on-failure", cwd=opvet.folder / "build", status=8)
-    assert "1 tests failed out of 3" in output and "wrong.specs (Failed)" in output
+    assert "1 tests failed out of 4" in output and "wrong.specs (Failed)" in output
     assert "entries differ" in output and "opvet.specs/suite" in output
+    assert (opvet.folder / "build/opvet-reports/opvet.explore.softmax.html").is_file()
 
 
 def test_the_deb_needs_its_libraries_but_not_cuda(tmp_path):

@@ -146,6 +146,13 @@ TEST(Topk, EntriesThatRoundingMaySwapMayComeInEitherOrder) {
   EXPECT_EQ(worst_index(judged(call, wrong_result(0, 1, [](auto& indices) { indices[1] = 1; }))), (Shape{1, 0}));
 }
 
+TEST(Topk, ProbabilitiesThatUnderflowAreTied) {
+  const std::string call = R"("inputs": {"x": {"values": [0, -500, -400, -600]}}, "checks": {"output": {}}, "graph": [
+      {"op": "softmax", "inputs": ["x"], "outputs": ["p"]},
+      {"op": "prim.topk", "inputs": ["p"], "outputs": ["v", "i"], "attrs": {"k": 2}}])";
+  EXPECT_THAT(not_passed(judged(call, wrong_result(0, 1, [](auto& indices) { indices[1] = 3; }))), IsEmpty());
+}
+
 std::string row_of_best(const std::string& x, Index rows) {
   return fmt::format(R"("inputs": {{"x": {}, "table": [{}, 4]}}, "outputs": ["out"],
       "graph": [{{"op": "prim.topk", "inputs": ["x"], "outputs": ["v", "i"], "attrs": {{"k": 1}}}},

@@ -63,7 +63,8 @@ TEST(CaseBuilder, AVariantIsWhatItsJsonReadsAs) {
     const DType dtype = kFloatDTypes.at(seed % kFloatDTypes.size());
     const Shape x{random.integer(2, 9), random.integer(1, 9)};
     const Shape index{random.integer(1, 9)};
-    const Case built = with_ones(CaseBuilder::variant_of(given, DType::float32, dtype, {x, index}));
+    const Case built =
+        with_ones(CaseBuilder::variant_of(given, {.from = DType::float32, .to = dtype, .shapes = {x, index}}));
     EXPECT_EQ(built.graph.type_of(built.graph.results[0]), (TensorType{dtype, {index[0], x[1]}}));
     const SpecJson json = case_json(built);
     const Case read = read_back(json);
@@ -77,8 +78,11 @@ TEST(CaseBuilder, AVariantIsWhatItsJsonReadsAs) {
 
 TEST(CaseBuilder, AVariantHasTheLimitsOfASpec) {
   const Case given = read_back(kGiven);
-  EXPECT_THROW(CaseBuilder::variant_of(given, DType::float32, DType::float64, {{1 << 20, 1 << 20}, {3}}), InputError);
-  EXPECT_THROW(CaseBuilder::variant_of(given, DType::float32, DType::float64, {{}, {3}}), OpError);
+  EXPECT_THROW(CaseBuilder::variant_of(
+                   given, {.from = DType::float32, .to = DType::float64, .shapes = {{1 << 20, 1 << 20}, {3}}}),
+               InputError);
+  EXPECT_THROW(CaseBuilder::variant_of(given, {.from = DType::float32, .to = DType::float64, .shapes = {{}, {3}}}),
+               OpError);
 }
 
 }  // namespace

@@ -245,6 +245,7 @@ TEST(Spec, TheSchemaHasTheParsersKeysAndChoices) {
                                                   {"node", keys::kNode},
                                                   {"constant_node", keys::kConstantNode},
                                                   {"input", keys::kInput},
+                                                  {"dim", keys::kDim},
                                                   {"expect", keys::kExpect},
                                                   {"bound", keys::kBound},
                                                   {"tolerance", keys::kTolerance},

@@ -1,6 +1,7 @@
 // Primitives whose value is their input's. They shape its gradient, or its allowed error.
 #include "support/describe.hpp"
 #include "support/elementwise.hpp"
+#include "support/formulas.hpp"
 #include "support/oracles.hpp"
 
 namespace opvet {
@@ -47,6 +48,31 @@ const RegisterOp kMayRound(Op{
     .oracle = oracle_of([](auto& call) { may_round_oracle(call); }),
     .exact = true,
     .rule = may_round_rule,
+});
+
+// With autograd, the entry that is subtracted from all gets the sum of their gradients. That is zero but for rounding.
+constexpr double kRoundingsOfShiftGradient = 2;
+
+Vars may_shift_rule(const Backward& b) {
+  const Shape axes{b.attrs.integer("axis")};
+  const Var is_largest = exceeds(b.in[0], peak(b.in[0], axes), 1);
+  return {jittered(b.d_out[0], is_largest * total(emit("abs", b.d_out), axes), kRoundingsOfShiftGradient)};
+}
+
+const RegisterOp kMayShift(Op{
+    .name = "prim.may_shift",
+    .summary = "x, from which a kernel may subtract the largest entry along axis, where that changes no result",
+    .example = R"({"inputs": {"x": [3, 5]}})",
+    .inputs = {{"x"}},
+    .attrs = {integer_attr("axis", -1)},
+    .shapes =
+        [](const Signature& s) {
+          axis_index(s.attrs.integer("axis"), s.rank(0));
+          return shape_of_first(s);
+        },
+    .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
+    .exact = true,
+    .rule = may_shift_rule,
 });
 
 }  // namespace

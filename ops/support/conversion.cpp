@@ -77,7 +77,7 @@ Op conversion(Op op) {
   op.attrs = {{"to", AttrKind::dtype}};
   op.types = [](const Signature& s) -> std::vector<TensorType> { return {{s.attrs.dtype("to"), s.shape(0)}}; };
   op.oracle = oracle_of([](auto& call) { convert_entries(call); });
-  op.exact = true;
+  op.exact = op.is_entrywise = true;
   op.marks = true;
   op.decides = [](const Signature& s) {
     const DType to = s.attrs.dtype("to");

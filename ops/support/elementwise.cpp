@@ -11,7 +11,7 @@ Op elementwise(Op op, const std::function<Var(Var x, Var out, Var d_out)>& gradi
   op.draw = [](Draw& draw) { draw.input("x", draw.shape("x", 0, 4)); };
   if (gradient) op.rule = [gradient](const Backward& b) -> Vars { return {gradient(b.in[0], b.out[0], b.d_out[0])}; };
   op.parallel_axes = [](const Signature& s, std::size_t /*input*/) { return leading_axes(s.rank(0)); };
-  op.batches = true;
+  op.batches = op.is_entrywise = true;
   return op;
 }
 
@@ -34,7 +34,7 @@ Op broadcasting(Op op) {
   op.parallel_axes = [](const Signature& s, std::size_t input) {
     return shared_axes(s.shape(input), broadcast_all(s)[0]);
   };
-  op.batches = true;
+  op.batches = op.is_entrywise = true;
   if (!op.rule) return op;
   op.rule = [rule = op.rule](const Backward& b) {
     Vars gradients = rule(b);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "graph/draw.hpp"
 #include "graph/var.hpp"
 
@@ -31,5 +33,9 @@ Var with_bias(Var sums, Var bias, Index terms);
 Shape draw_pair(Draw& draw, const std::string& name, Index low, const Shape& high);
 // Its height and width.
 Shape draw_window(Draw& draw);
+
+// Hundreds of these windows hold each entry, so its gradient is a long sum.
+inline const std::array<Windows, 2> kLargeOverlappingWindows{
+    {{{25, 25}, {1, 1}, {12, 12}}, {{1, 601}, {1, 1}, {0, 300}}}};
 
 }  // namespace opvet

@@ -12,6 +12,7 @@
 #include "cli/help_text.hpp"
 #include "cli/options/numbers.hpp"
 #include "cli/options/shard_option.hpp"
+#include "spec/read/read_contract.hpp"
 
 namespace opvet {
 namespace {
@@ -22,6 +23,24 @@ DType dtype_named(const std::string& text) {
   if (const auto dtype = parse_dtype(text)) return *dtype;
 
   throw InputError(fmt::format("--dtype must be one of {}, not \"{}\"", fmt::join(dtype_names(), ", "), text));
+}
+
+Compute compute_named(const std::string& text) {
+  try {
+    return parse_contract(fmt::format(R"({{"compute": {:?}}})", text)).compute.value();
+  } catch (const SpecFault&) {
+    throw InputError(fmt::format("--compute must be one of {}, not \"{}\"", fmt::join(kComputeNames, ", "), text));
+  }
+}
+
+std::vector<std::string> check_names_in(const std::string& list) {
+  std::vector<std::string> names = CLI::detail::split(list, ',');
+  for (std::string& name : names) {
+    if (std::ranges::count(kCheckNames, CLI::detail::trim(name)) > 0) continue;
+    throw InputError(fmt::format("--checks takes some of {}, not \"{}\"{}", fmt::join(kCheckNames, ", "), name,
+                                 suggestion(name, {kCheckNames.begin(), kCheckNames.end()})));
+  }
+  return names;
 }
 
 template <class Item>
@@ -80,6 +99,17 @@ class Command {
     value("--baseline", "D", "Take expected values from this device",
           [&to = to_](const std::string& text) { to.run.baseline = text; });
     flag("--no-trace", "Measure a PyTorch baseline, and do not trace it", to_.run.no_trace);
+  }
+
+  void promises() {
+    value("--contract", "FILE", "What the kernels promise", [&to = to_](const std::string& text) {
+      to.run.contract_file = text;
+      to.run.contracts = load_contracts(text);
+    });
+    value("--compute", "T", "The kernels may work in tf32, float16 or bfloat16",
+          [&to = to_](const std::string& text) { to.run.compute = compute_named(text); });
+    value("--checks", "LIST", "Run just these checks, as output,grad",
+          [&to = to_](const std::string& text) { to.run.checks = check_names_in(text); });
   }
 
   void filters() {
@@ -154,6 +184,7 @@ void declare_run(CLI::App& program, Arguments& to) {
   Command run(program, to, "run", run_command, "Run the cases of specs, and check outputs and derivatives", help::kRun);
   run.specs();
   run.compared_devices();
+  run.promises();
   run.filters();
   run.execution();
   run.flag("--strict", "Count skipped and inconclusive as failures", to.run.strict);
@@ -168,6 +199,9 @@ void declare_explore(CLI::App& program, Arguments& to) {
                   help::kExplore);
   explore.paths("SPEC", "Vary these cases, instead of drawing from the catalogue");
   explore.compared_devices();
+  explore.promises();
+  explore.value("--write-contract", "FILE", "Write the contract that accepts all findings but the wrong ones",
+                [&to](const std::string& text) { to.written_contract = text; });
   explore
       .value("--op", "NAME", "Default: all that the device has; repeatable",
              [&to](const std::string& text) { add_once(to.explore.ops, text); })
@@ -178,6 +212,12 @@ void declare_explore(CLI::App& program, Arguments& to) {
       ->take_all();
   explore.value("--cases", "N", "For each op (default 200)", [&to](const std::string& text) {
     to.explore.cases = static_cast<int>(parse_whole("--cases", text, 1, 1'000'000));
+  });
+  explore.value("--time", "SECONDS", "Stop in time to shrink and report",
+                [&to](const std::string& text) { to.explore.seconds = parse_real("--time", text, 1e-3, 1e9); });
+  explore.value("--max-entries", "N", "Of a case's inputs, for slow kernels", [&to](const std::string& text) {
+    to.explore.max_entries =
+        static_cast<Index>(parse_whole("--max-entries", text, 1, std::numeric_limits<Index>::max()));
   });
   explore.value("--edition", "N", "Of the cases (default: the latest, or that of the known failures)",
                 [&to](const std::string& text) {

@@ -48,6 +48,7 @@ struct DeviceInfo {
   // Every kernel, OP_grad too, with the module that a kernel file has imported it from; empty for its own.
   std::map<std::string, std::string> kernels;
   std::vector<std::string> files;  // that hold the device's code or results
+  std::string contract;            // as JSON; empty for none
 };
 
 }  // namespace opvet

@@ -52,6 +52,8 @@ class Device {
   virtual Differences differences(const DifferenceRequest& request) { return differences_by_loop(*this, request); }
   // Of a graph that is one call of a user's own op.
   virtual Trace trace(const Graph& /*graph*/, const Tensors& /*inputs*/, bool /*needs_gradient*/) { return {}; }
+  // What that call costs, as a count of entries, or some count over `limit`. 0 where the device cannot tell.
+  virtual Index cost(const Graph& /*graph*/, const Tensors& /*inputs*/, Index /*limit*/) { return 0; }
   // What a framework's random numbers start from in each later call of a user's own op. It is 0 at first.
   virtual void reseed(int /*seed*/) {}
   // The next call finds no state that earlier ones left.

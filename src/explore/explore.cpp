@@ -6,51 +6,49 @@
 #include <mutex>
 
 #include "explore/coverage.hpp"
+#include "explore/error_counts.hpp"
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
 #include "explore/shrink/findings.hpp"
+#include "run/rerun_words.hpp"
 #include "run/shard.hpp"
 
 namespace opvet::explorer {
 namespace {
 
-// After this many on one device, the other cases of an op, or of an op in one dtype, are skipped.
-constexpr int kMostHangs = 2;
-constexpr int kMostErrors = 12;
+using Clock = std::chrono::steady_clock;
+
+// A user's case gets up to this many times its cases, to make up for those without a verdict.
+constexpr int kMostDrawsPerCase = 3;
+// Under --time, the ops take turns with so many cases, and the cases stop at this share of the time. Shrinking stops
+// at the second share, which leaves the rest for the reports.
+constexpr int kCasesPerTurn = 8;
+constexpr double kShareOfTimeForCases = 0.7;
+constexpr double kShareOfTimeForShrinking = 0.95;
 
 struct PlannedCase {
+  ExploredCase explored() const { return ExploredCase::make(*subject, Chooser(settings)).value(); }
+
   const Subject* subject;
+  std::size_t subject_number;
   std::string id;
   Settings settings;
+  std::string dtype;
   Index place;
-
-  ExploredCase explored() const { return ExploredCase::make(*subject, Chooser(settings)).value(); }
-  std::string dtype() const { return std::string(name_of(static_cast<DType>(settings.at({ChoiceKind::dtype})))); }
+  std::vector<std::optional<CaseResult>> results;  // by device
 };
 
-// The hangs and errors of one op on one device.
-class ErrorCounts {
- public:
-  void add(const CaseResult& result, double timeout) {
-    hangs_ += symptom_of(result, timeout).hangs ? 1 : 0;
-    errors_[result.dtype] += result.status == Status::error ? 1 : 0;
-  }
-
-  // Empty for a case that should run.
-  std::string reason_to_skip(const std::string& dtype) {
-    if (hangs_ >= kMostHangs) return fmt::format("not run after {} time-outs of this op", kMostHangs);
-    return errors_[dtype] < kMostErrors ? ""
-                                        : fmt::format("not run after {} errors of this op in {}", kMostErrors, dtype);
-  }
-
- private:
-  int hangs_ = 0;
-  std::map<std::string, int> errors_;  // by dtype
+// How far the cases of one subject are.
+struct SubjectProgress {
+  std::optional<Schedule> schedule;
+  int wanted = 0;  // in the whole run
+  int drawn = 0;
+  int owed = 0;  // verdicts that this shard still lacks
+  bool has_case = false;
 };
 
 using OpOnDevice = std::pair<std::string, std::size_t>;
 
-// Job j is case j / devices on device j % devices.
 class Exploration {
  public:
   Exploration(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options, Observer& observer)
@@ -58,133 +56,263 @@ class Exploration {
         options_(options),
         observer_(observer),
         case_runner_(run, observer),
-        subjects_(select_subjects(given, options, case_runner_)) {}
+        subjects_(select_subjects(given, run, options, case_runner_)),
+        progress_(subjects_.size()) {
+    // The given cases of one op share its number of cases.
+    std::map<std::string, int> sharing;
+    for (const auto& subject : subjects_) ++sharing[subject->op];
+    for (std::size_t i = 0; i < subjects_.size(); ++i)
+      progress_[i].wanted = (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1;
+  }
 
   Report report() {
     Report report = case_runner_.empty_report("explore");
     report.edition = options_.edition;
-    report.complete = plan() && judge_all();
+    report.complete = judge_in_rounds();
     settle_skips();
     report.complete = report.complete && sort_out_all();
-    for (std::optional<CaseResult>& result : results_) {
-      if (result) report.results.push_back(std::move(*result));
+    std::ranges::stable_sort(cases_, {}, &PlannedCase::place);
+    std::map<const Subject*, int> refused;
+    for (PlannedCase& planned : cases_) {
+      if (is_refused(planned)) ++refused[planned.subject];
+      for (std::optional<CaseResult>& result : planned.results) {
+        if (result && !is_refused(planned)) report.results.push_back(*result);
+      }
     }
     report.notes = coverage_notes(report, options_.shard);
+    std::ranges::move(notes_on_subjects(subjects_, refused), std::back_inserter(report.notes));
+    add_subjects_without_cases(report);
+    if (has_run_out_of_time_) report.notes.emplace_back("--time ended the run before all its cases were made.");
     case_runner_.add_notes(report);
     return report;
   }
 
  private:
-  const PlannedCase& case_of(std::size_t job) const { return cases_[job / case_runner_.device_count()]; }
-  OpOnDevice group_of(std::size_t job) const { return {case_of(job).subject->op, job % case_runner_.device_count()}; }
-  DeviceRunner runner(std::size_t device) const { return {case_runner_, run_, observer_, device}; }
+  std::optional<Clock::time_point> time_at(double share) const {
+    if (!options_.seconds) return std::nullopt;
+    return start_ +
+           std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(share * *options_.seconds));
+  }
 
-  bool plan() {
-    // The given cases of one op share its number of cases.
-    std::map<std::string, int> sharing;
-    for (const auto& subject : subjects_) ++sharing[subject->op];
-    std::vector<std::vector<Settings>> schedules(subjects_.size());
-    const bool is_complete = case_runner_.for_each(subjects_.size(), [&](std::size_t i) {
-      const int count = (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1;
-      schedules[i] = schedule(*subjects_[i], count, run_.seed, options_.edition);
-    });
-    if (!is_complete) return false;
-    std::vector<std::string> ids;
-    for (std::size_t i = 0; i < subjects_.size(); ++i) {
-      for (std::size_t number = 0; number < schedules[i].size(); ++number) {
-        const std::string id = fmt::format("{}-{}", subjects_[i]->name, number + 1);
-        cases_.push_back({subjects_[i].get(), id, std::move(schedules[i][number]), std::ssize(ids)});
-        ids.push_back(subjects_[i]->suite + "/" + id);
+  DeviceRunner runner(std::size_t device, double share_of_time = kShareOfTimeForCases) const {
+    return {case_runner_, run_, observer_, device, time_at(share_of_time)};
+  }
+
+  bool redraws(const Subject& subject) const { return subject.reference && options_.edition >= 3; }
+
+  // A variant that the baseline refuses is no case of the op.
+  bool is_refused(const PlannedCase& planned) const {
+    return redraws(*planned.subject) && planned.subject->reference->is_baseline() &&
+           std::ranges::any_of(planned.results, [](const std::optional<CaseResult>& result) {
+             return result && result->message.starts_with(kRefusedVariant);
+           });
+  }
+
+  // The first round has all the cases that were asked for, unless --time makes the ops take turns.
+  bool judge_in_rounds() {
+    for (std::size_t first = 0;; first = cases_.size()) {
+      const int drawn = total_drawn();
+      if (!plan_round()) return false;
+      if (total_drawn() == drawn) return true;
+      if (!judge_from(first)) return false;
+      if (has_run_out_of_time_) return true;
+    }
+  }
+
+  int total_drawn() const {
+    int drawn = 0;
+    for (const SubjectProgress& progress : progress_) drawn += progress.drawn;
+    return drawn;
+  }
+
+  // So that an op without any case does not vanish from the report.
+  void add_subjects_without_cases(Report& report) const {
+    for (std::size_t i = 0; i < subjects_.size() && options_.shard.value_or(Shard()).index == 1; ++i) {
+      const Subject& subject = *subjects_[i];
+      if (progress_[i].has_case || !report.complete) continue;
+      const bool is_narrowed = !subject.steering.contract.empty() || options_.max_entries || !run_.checks.empty();
+      const char* reason = has_run_out_of_time_ ? "--time left no time for it"
+                           : is_narrowed        ? "its contract, --checks and --max-entries leave no case"
+                                                : "no variant of it is valid";
+      for (std::size_t device = 0; device < case_runner_.device_count(); ++device) {
+        report.results.push_back({.suite = subject.suite,
+                                  .id = subject.name,
+                                  .op = subject.op,
+                                  .device = case_runner_.address(device).name,
+                                  .status = Status::skipped,
+                                  .message = reason});
       }
     }
-    if (options_.shard) {
-      const std::vector<bool> chosen = in_shard(ids, *options_.shard);
-      std::erase_if(cases_, [&](const PlannedCase& planned) { return !chosen[planned.place]; });
+  }
+
+  std::vector<PlannedCase> draw_for(std::size_t number) {
+    Subject& subject = *subjects_[number];
+    SubjectProgress& progress = progress_[number];
+    if (runner(0).should_stop()) return {};
+    if (!progress.schedule) {
+      subject.learn_sizes();
+      progress.schedule.emplace(subject, run_.seed);
+    }
+    const int limit = kMostDrawsPerCase * progress.wanted;
+    const int shards = options_.shard ? options_.shard->count : 1;
+    int count = progress.drawn < progress.wanted ? progress.wanted - progress.drawn : progress.owed * shards;
+    count = std::min({count, limit - progress.drawn, options_.seconds ? kCasesPerTurn : limit});
+    std::vector<PlannedCase> drawn;
+    for (; count > 0 && !runner(0).should_stop(); --count) {
+      const std::optional<ExploredCase> explored = progress.schedule->next();
+      const Index place = static_cast<Index>(number) * kMostDrawsPerCase * options_.cases + progress.drawn++;
+      if (!explored) continue;
+      progress.has_case = true;
+      drawn.push_back({&subject,
+                       number,
+                       fmt::format("{}-{}", subject.name, progress.drawn),
+                       explored->settings(),
+                       explored->dtype_name(),
+                       place,
+                       {}});
+    }
+    return drawn;
+  }
+
+  bool plan_round() {
+    std::vector<std::vector<PlannedCase>> drawn(subjects_.size());
+    std::vector<bool> is_redraw;
+    for (const SubjectProgress& progress : progress_) is_redraw.push_back(progress.drawn >= progress.wanted);
+    if (!case_runner_.for_each(subjects_.size(), [&](std::size_t i) { drawn[i] = draw_for(i); })) return false;
+    has_run_out_of_time_ = runner(0).should_stop() && std::ranges::any_of(progress_, [](const SubjectProgress& one) {
+                             return one.drawn < one.wanted;
+                           });
+    std::vector<PlannedCase> round;
+    for (std::vector<PlannedCase>& cases : drawn) std::ranges::move(cases, std::back_inserter(round));
+    std::vector<std::string> ids;
+    ids.reserve(round.size());
+    for (const PlannedCase& planned : round) ids.push_back(planned.subject->suite + "/" + planned.id);
+    // Shards differ in how many they draw again, so those go by their own number.
+    const std::vector<bool> chosen = in_shard(ids, options_.shard.value_or(Shard()));
+    const Shard shard = options_.shard.value_or(Shard());
+    for (std::size_t i = 0; i < round.size(); ++i) {
+      PlannedCase& planned = round[i];
+      const bool is_again = is_redraw[planned.subject_number];
+      if (!(is_again || options_.seconds ? planned.place % shard.count == shard.index - 1 : chosen[i])) continue;
+      if (!is_again && redraws(*planned.subject)) ++progress_[planned.subject_number].owed;
+      planned.results.resize(case_runner_.device_count());
+      cases_.push_back(std::move(planned));
     }
     return true;
   }
 
-  CaseResult not_run(std::size_t job, const std::string& reason) const {
-    const PlannedCase& planned = case_of(job);
-    CaseResult result = runner(group_of(job).second).skip(planned.explored(), planned.id, reason);
+  CaseResult not_run(const PlannedCase& planned, std::size_t device, const std::string& reason) const {
+    CaseResult result = runner(device).skip(planned.explored(), planned.id, reason);
     result.place = planned.place;
     return result;
   }
 
-  bool judge_all() {
-    results_.resize(cases_.size() * case_runner_.device_count());
-    observer_.started(results_.size());
-    std::mutex mutex;
-    std::map<OpOnDevice, ErrorCounts> error_counts;
-    return case_runner_.for_each(results_.size(), [&](std::size_t job) {
-      const PlannedCase& planned = case_of(job);
-      const OpOnDevice group = group_of(job);
-      std::unique_lock lock(mutex);
-      const std::string reason = error_counts[group].reason_to_skip(planned.dtype());
-      lock.unlock();
-      CaseResult result = reason.empty() ? runner(group.second).judge(planned.explored(), planned.id, run_.timeout)
-                                         : not_run(job, reason);
-      if (observer_.interrupted()) return;
-      result.place = planned.place;
-      if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, group.second);
-      lock.lock();
-      error_counts[group].add(result, run_.timeout);
-      observer_.finished(result);
-      results_[job] = std::move(result);
-    });
+  void judge(PlannedCase& planned, std::size_t device) {
+    if (runner(device).should_stop()) return;
+    std::unique_lock lock(mutex_);
+    ErrorCounts& errors = error_counts_[{planned.subject->op, device}];
+    const std::string reason = errors.reason_to_skip(planned.dtype);
+    lock.unlock();
+    CaseResult result = reason.empty() ? runner(device).judge(planned.explored(), planned.id, run_.timeout)
+                                       : not_run(planned, device, reason);
+    if (observer_.interrupted()) return;
+    result.place = planned.place;
+    if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, device);
+    lock.lock();
+    errors.add(result, run_.timeout);
+    observer_.finished(result);
+    planned.results[device] = std::move(result);
+  }
+
+  bool judge_from(std::size_t first) {
+    const std::size_t devices = case_runner_.device_count();
+    observer_.started(cases_.size() * devices);
+    if (!case_runner_.for_each((cases_.size() - first) * devices,
+                               [&](std::size_t job) { judge(cases_[first + job / devices], job % devices); }))
+      return false;
+    for (std::size_t i = first; i < cases_.size(); ++i) {
+      const auto is_missing = [](const std::optional<CaseResult>& result) { return !result; };
+      has_run_out_of_time_ |= std::ranges::any_of(cases_[i].results, is_missing);
+      int& owed = progress_[cases_[i].subject_number].owed;
+      if (owed > 0 && !needs_another(cases_[i])) --owed;
+    }
+    return true;
+  }
+
+  // Another case would not help a device that has given up, or that the spec skips.
+  bool needs_another(const PlannedCase& planned) const {
+    return is_refused(planned) || std::ranges::all_of(planned.results, [](const std::optional<CaseResult>& result) {
+             return result && result->status >= Status::skipped &&
+                    (!result->checks.empty() || result->message.starts_with(kOutsideContract) ||
+                     result->message.starts_with(kRefusedVariant));
+           });
   }
 
   // Cases that were under way when their op was given up are skipped too, so that --jobs changes no result.
   void settle_skips() {
     std::map<OpOnDevice, ErrorCounts> error_counts;
-    for (std::size_t job = 0; job < results_.size(); ++job) {
-      std::optional<CaseResult>& result = results_[job];
-      if (!result) continue;
-      ErrorCounts& so_far = error_counts[group_of(job)];
-      const std::string reason = so_far.reason_to_skip(case_of(job).dtype());
-      if (!reason.empty()) result = not_run(job, reason);
-      so_far.add(*result, run_.timeout);
+    for (PlannedCase& planned : cases_) {
+      for (std::size_t device = 0; device < planned.results.size(); ++device) {
+        std::optional<CaseResult>& result = planned.results[device];
+        if (!result) continue;
+        ErrorCounts& so_far = error_counts[{planned.subject->op, device}];
+        const std::string reason = so_far.reason_to_skip(planned.dtype);
+        if (!reason.empty()) result = not_run(planned, device, reason);
+        so_far.add(*result, run_.timeout);
+      }
     }
   }
 
   bool sort_out_all() {
-    std::map<OpOnDevice, std::vector<Failure>> by_group;
-    for (std::size_t job = 0; job < results_.size(); ++job) {
-      std::optional<CaseResult>& result = results_[job];
-      if (result && is_failure(result->status)) by_group[group_of(job)].push_back({case_of(job).explored(), &*result});
+    std::map<OpOnDevice, std::vector<Failure>> failures;
+    std::map<OpOnDevice, std::vector<RunCase>> histories;
+    for (PlannedCase& planned : cases_) {
+      for (std::size_t device = 0; device < planned.results.size() && !is_refused(planned); ++device) {
+        std::optional<CaseResult>& result = planned.results[device];
+        if (!result || result->status == Status::skipped) continue;
+        std::vector<RunCase>& history = histories[{planned.subject->op, device}];
+        if (is_failure(result->status))
+          failures[{planned.subject->op, device}].push_back({planned.explored(), &*result, history.size()});
+        if (result->status != Status::error) history.push_back({planned.id, [&planned] { return planned.explored(); }});
+      }
     }
-    const std::vector groups(by_group.begin(), by_group.end());
-    return case_runner_.for_each(
-        groups.size(), [&](std::size_t i) { sort_out_failures(groups[i].second, runner(groups[i].first.second)); });
+    const std::vector groups(failures.begin(), failures.end());
+    return case_runner_.for_each(groups.size(), [&](std::size_t i) {
+      const auto& [group, its_failures] = groups[i];
+      sort_out_failures(its_failures, histories.at(group), runner(group.second, kShareOfTimeForShrinking));
+    });
   }
 
   std::vector<std::string> rerun_words(const Subject& subject, std::size_t device) const {
     std::vector<std::string> words{"opvet", "explore"};
     const auto add = [&](const char* option, const auto& value) {
-      words.insert(words.end(), {option, fmt::format("{}", value)});
+      add_option(words, option, fmt::format("{}", value));
     };
-    const std::string spec = subject.spec.string();
-    if (!spec.empty()) words.push_back(spec.starts_with('-') ? "./" + spec : spec);
-    add("--device", case_runner_.address(device).argument);
-    if (run_.baseline) add("--baseline", *run_.baseline);
+    if (!subject.spec.empty()) words.push_back(path_word(subject.spec));
+    case_runner_.add_option_words(words, device);
     add("--op", subject.op);
     if (!options_.dtypes.empty() || case_runner_.device_count() > 1) {
       for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));
     }
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
+    if (options_.max_entries) add("--max-entries", *options_.max_entries);
     if (options_.edition != kLatestEdition) add("--edition", options_.edition);
     if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
     add("--seed", run_.seed);
     return words;
   }
 
+  Clock::time_point start_ = Clock::now();
   const RunOptions& run_;
   const ExploreOptions& options_;
   Observer& observer_;
   CaseRunner case_runner_;
   Subjects subjects_;
-  std::vector<PlannedCase> cases_;
-  std::vector<std::optional<CaseResult>> results_;
+  std::vector<SubjectProgress> progress_;  // by subject
+  std::vector<PlannedCase> cases_;         // in the order in which they ran
+  std::mutex mutex_;
+  std::map<OpOnDevice, ErrorCounts> error_counts_;
+  bool has_run_out_of_time_ = false;
 };
 
 }  // namespace

@@ -5,13 +5,15 @@
 namespace opvet {
 
 // With the seed, the edition decides the cases. Any change to them makes a new one.
-inline constexpr int kLatestEdition = 2;
+inline constexpr int kLatestEdition = 3;
 
 struct ExploreOptions {
   std::vector<std::string> ops;  // empty for all that the device has
   std::vector<DType> dtypes;     // likewise
   int cases = 200;               // for each op
   int edition = kLatestEdition;
+  std::optional<double> seconds;     // for the whole run
+  std::optional<Index> max_entries;  // of a case's inputs
   std::optional<Shard> shard;
 };
 

@@ -7,6 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "explore/case_reference.hpp"
+#include "spec/read/read_contract.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -38,7 +40,16 @@ void check_op_names(const Subjects& all, const ExploreOptions& options, bool fro
 
 }  // namespace
 
-Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& options, const CaseRunner& case_runner) {
+Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
+                         const CaseRunner& case_runner) {
+  const auto steering_for = [&](const Case& one) {
+    // Every device gets the same cases, and skips those outside its own contract.
+    Contract contract;
+    for (std::size_t device = 0; device < case_runner.device_count(); ++device)
+      contract = overlaid(case_runner.contracts(device).of(one), contract);
+    return Steering{options.edition, contract, run.checks, options.max_entries};
+  };
+  case_runner.validate_contracts(given);
   Subjects subjects;
   for (const Case& one : given) {
     if (one.expect) continue;
@@ -48,10 +59,11 @@ Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& o
                       one.spec.string(), one.id));
     }
     case_runner.validate_baseline(one);
-    subjects.push_back(given_subject(one, case_runner.inputs_of(one)));
+    subjects.push_back(
+        given_subject(one, case_runner.inputs_of(one), steering_for(one), reference_of(one, case_runner, run)));
   }
   for (const Op* op : given.empty() ? catalogue() : std::vector<const Op*>()) {
-    if (op->draw) subjects.push_back(catalogue_subject(*op));
+    if (op->draw) subjects.push_back(catalogue_subject(*op, steering_for({.op = op->name})));
   }
   check_op_names(subjects, options, !given.empty());
 
@@ -60,7 +72,7 @@ Subjects select_subjects(const std::vector<Case>& given, const ExploreOptions& o
     const std::vector<DType> offered = offered_dtypes(subject->op, case_runner);
     std::vector<DType> wanted = options.dtypes.empty() ? offered : options.dtypes;
     // What the user asks for and no device has shows as skipped.
-    if (wanted.empty()) wanted = subject->dtypes;
+    if (wanted.empty() || (subject->only_dtype && options.dtypes.empty())) wanted = subject->dtypes;
     if (!is_named && (!options.ops.empty() || (offered.empty() && given.empty()))) wanted.clear();
     std::erase_if(subject->dtypes, [&](DType dtype) { return std::ranges::count(wanted, dtype) == 0; });
   }

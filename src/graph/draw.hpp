@@ -6,6 +6,9 @@
 
 namespace opvet {
 
+// The families of cases that an op's recipe takes part in.
+inline const std::string kLargeWindows = "large windows";
+
 // How an op makes up the shapes and attributes of a case. Each choice has a name, by which `explore` replays and
 // shrinks it, and its least value is the simplest. Flags, choices and dtypes among the attributes are already drawn,
 // and an optional input may be dropped afterwards.
@@ -19,6 +22,8 @@ class Draw {
   virtual Index pick(const std::string& name, Index low, Index high) = 0;
   // 0 in most cases, and in the others one of 1..count: for what is unusual, costly, or one of many named settings.
   virtual Index rare(const std::string& name, Index count) = 0;
+  // 0 but in the family of cases that has this name, where it is one of 1..count.
+  virtual Index of_family(const std::string& /*name*/, Index /*count*/) { return 0; }
   virtual void input(const std::string& name, Shape shape) = 0;
   virtual Attrs& attrs() = 0;
 

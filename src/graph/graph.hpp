@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,9 @@ struct Node {
   Tensor constant;
 };
 
+// By the name that a kernel has for a result, the input whose memory it gets.
+using SharedMemory = std::map<std::string, std::string>;
+
 // Nodes in an order in which they can run. A single op is a graph of one node.
 struct Graph {
   std::vector<Value> values;
@@ -53,6 +57,7 @@ struct Graph {
   ValueIds inputs;
   ValueIds results;
   std::optional<DType> stated_dtype;  // the "dtype" of a case that calls a user's own op
+  SharedMemory in_place;              // only a plugin's kernels are called so
 
   ValueId add_value(std::string name, std::optional<TensorType> type);
   ValueId add_input(std::string name, TensorType type);

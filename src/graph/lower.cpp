@@ -21,7 +21,10 @@ Vars keep(Graph& graph, const Node& node) {
 // Replaces each node in turn. With `pass_on`, later nodes read what it makes of a node's output; results do not.
 Graph rewritten(const Graph& source, const Replace& replace,
                 const std::function<Var(const Node&, Var)>& pass_on = nullptr) {
-  Graph graph{.values = source.values, .inputs = source.inputs, .stated_dtype = source.stated_dtype};
+  Graph graph{.values = source.values,
+              .inputs = source.inputs,
+              .stated_dtype = source.stated_dtype,
+              .in_place = source.in_place};
   ValueIds as_result(source.values.size());
   std::iota(as_result.begin(), as_result.end(), 0);
   ValueIds as_operand = as_result;

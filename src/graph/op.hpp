@@ -148,6 +148,8 @@ struct Op {
   std::function<std::vector<Var>(const Backward&)> rule;
   // Lets finite differences move entries together.
   std::function<std::vector<ParallelAxis>(const Signature&, std::size_t input)> parallel_axes;
+  // Each entry of its result comes from one entry of each input.
+  bool is_entrywise = false;
   // With inputs of rank 2 or more, a further leading axis that broadcasts gives the outputs that axis.
   bool batches = false;
   // A kernel may give its result in float32 for half inputs, as training code wants a loss.

@@ -23,7 +23,7 @@ class Decision {
   // In a sample, for one of `count` deciding quantities.
   void add_deviation(std::size_t quantity, std::size_t count, Real deviation) {
     squares_.resize(count);
-    squares_[quantity] += deviation * deviation;
+    squares_[quantity] += static_cast<long double>(deviation) * deviation;
   }
 
   // The same number gives the same outcome in a graph and in its gradient.
@@ -38,7 +38,7 @@ class Decision {
 
   // The rest is for Pass::outcome.
   Real margin(std::size_t quantity) const {
-    return squares_.empty() ? 0 : margin_per_root_ * std::sqrt(squares_[quantity]);
+    return squares_.empty() ? 0 : static_cast<Real>(margin_per_root_ * std::sqrt(squares_[quantity]));
   }
   // The kernel's decision for an entry, or NaN.
   Real shown(std::size_t entry) const { return shown_.empty() ? Real(NAN) : shown_[entry]; }
@@ -54,7 +54,7 @@ class Decision {
   std::vector<bool> is_untried;  // by entry: it has over kMostTriedWays; empty for none
 
  private:
-  std::vector<Real> squares_;
+  std::vector<long double> squares_;  // a probability of 1e-200 has no square in double
   std::span<const Real> shown_;
   double margin_per_root_ = 0;
   Noise noise_{0};

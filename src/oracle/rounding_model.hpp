@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string_view>
 
 #include "tensor/dtype.hpp"
@@ -13,6 +14,8 @@ namespace opvet {
 enum class Compute : std::uint8_t { native, tf32, float16, bfloat16 };
 
 inline constexpr std::array<std::string_view, 4> kComputeNames{"native", "tf32", "float16", "bfloat16"};
+
+inline std::string_view name_of(Compute compute) { return kComputeNames.at(static_cast<std::size_t>(compute)); }
 
 // What a kernel does with a value beyond either end of its type's normal range.
 enum class RangeOutcome : std::uint8_t {
@@ -65,6 +68,10 @@ struct RoundingModel {
   RangeOutcome outcome = RangeOutcome::any;
   // The definition is a traced reference, and so says nothing of how the one kernel that it stands for takes its steps.
   bool is_fused = false;
+  // A contract adds extra_abs + extra_rel · |expected| to the allowed error, or replaces that of outputs by max_ulp.
+  double extra_abs = 0;
+  double extra_rel = 0;
+  std::optional<double> max_ulp;
 
   bool is_native() const { return compute == Compute::native; }
   // For a node that works on values of `dtype`.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "base/error.hpp"
 #include "report/json_report.hpp"
@@ -90,11 +91,13 @@ class ReportField {
 
   std::optional<double> optional_real() const { return is_present() ? std::optional(real()) : std::nullopt; }
 
-  Status status() const {
-    const auto* name = std::ranges::find(kStatusNames, text());
-    if (name == kStatusNames.end()) refuse(fmt::format("one of {}", fmt::join(kStatusNames, ", ")));
-    return static_cast<Status>(name - kStatusNames.begin());
+  Index choice(std::span<const std::string_view> names) const {
+    const auto name = std::ranges::find(names, text());
+    if (name == names.end()) refuse(fmt::format("one of {}", fmt::join(names, ", ")));
+    return name - names.begin();
   }
+
+  Status status() const { return static_cast<Status>(choice(kStatusNames)); }
 
  private:
   const nlohmann::json* value_;
@@ -154,7 +157,8 @@ CheckResult read_check(const ReportField& field) {
                     .mismatches = field["mismatches"].count(),
                     .undecided = field["undecided"].count(),
                     .ratio = field["ratio"].optional_real(),
-                    .resolution = field["resolution"].optional_real()};
+                    .resolution = field["resolution"].optional_real(),
+                    .ulp = field["ulp"].optional_real()};
   check.worst = field["next_worst"].list(read_mismatch);
   if (field["worst"].is_present()) check.worst.insert(check.worst.begin(), read_mismatch(field["worst"]));
   check.map = read_map(field["map"]);
@@ -190,6 +194,9 @@ CaseResult read_result(const ReportField& field) {
   result.needs = field["needs"].list(&ReportField::text);
   result.as_found = field["as_found"].list(read_check);
   result.duplicate_of = field["duplicate_of"].text();
+  if (field["kind"].is_present()) result.kind = static_cast<FailureKind>(field["kind"].choice(kFailureKindNames));
+  result.matches = field["matches"].text();
+  result.promises = field["contract"].text();
   return result;
 }
 

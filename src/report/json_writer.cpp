@@ -63,6 +63,7 @@ Written check_json(const CheckResult& check) {
   object["mismatches"] = check.mismatches;
   if (check.undecided > 0) object["undecided"] = check.undecided;
   if (check.ratio) object["ratio"] = real_json(*check.ratio);
+  if (check.ulp) object["ulp"] = real_json(*check.ulp);
   if (check.resolution) object["resolution"] = real_json(*check.resolution);
   put_evidence(object, check);
   return object;
@@ -88,6 +89,9 @@ Written result_json(const CaseResult& result) {
   if (!result.needs.empty()) object["needs"] = result.needs;
   for (const CheckResult& check : result.as_found) object["as_found"].push_back(check_json(check));
   put_text(object, "duplicate_of", result.duplicate_of);
+  if (result.kind) object["kind"] = name_of(*result.kind);
+  put_text(object, "matches", result.matches);
+  put_text(object, "contract", result.promises);
   Written& checks = object["checks"] = Written::array();
   for (const CheckResult& check : result.checks) checks.push_back(check_json(check));
   return object;
@@ -112,6 +116,12 @@ Written heading_json(const Report& report) {
   const Counts counts(report.results);
   for (std::size_t i = 0; i < kStatusNames.size(); ++i) {
     object["summary"][std::string(kStatusNames[i])] = counts.of(static_cast<Status>(i));
+  }
+  for (const CaseResult* finding : findings_of(report)) {
+    object["findings"].push_back({{"kind", name_of(finding->kind.value())},
+                                  {"suite", finding->suite},
+                                  {"case", finding->id},
+                                  {"device", finding->device}});
   }
   object["command"] = report.command;
   object["seed"] = report.seed;

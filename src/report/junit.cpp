@@ -86,7 +86,10 @@ class TestSuites {
 std::string to_junit(const Report& report, const Changes& changes) {
   TestSuites suites;
   const bool names_device = device_names(report).size() > 1;
-  for (const CaseResult& result : report.results) suites.add(result, names_device, changes.is_known(result));
+  for (const CaseResult* finding : findings_of(report)) suites.add(*finding, names_device, changes.is_known(*finding));
+  for (const CaseResult& result : report.results) {
+    if (!result.kind || !result.duplicate_of.empty()) suites.add(result, names_device, changes.is_known(result));
+  }
   if (!report.complete) {
     // The format has no such mark, and what finished must not read as a whole run that passed.
     suites.add({.id = "incomplete", .device = "run", .status = Status::error, .message = "the run was interrupted"},

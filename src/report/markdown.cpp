@@ -111,8 +111,9 @@ Lines run_notes(const Report& report) {
 std::string to_markdown(const Report& report, const Changes& changes) {
   std::string text = fmt::format("## opvet: {}\n\n", Counts(report.results).line());
   for (const std::string& remark : remarks_on(report, changes)) text += fmt::format("**{}**\n\n", remark);
-  text += markdown_table(table_by_op(report));
-  text += section("Failures", shortened(failure_paragraphs(report, changes)), kFailureBytes, true);
+  const std::string table = markdown_table(table_by_op(report));
+  const std::string failures = section("Failures", shortened(failure_paragraphs(report, changes)), kFailureBytes, true);
+  text += findings_of(report).empty() ? table + failures : failures + table;
   text += section("Since the earlier report", shortened(change_paragraphs(changes)), kListBytes, false);
   text += section("Without a verdict", shortened(gap_paragraphs(report)), kListBytes, false);
   return text + section("The run", run_notes(report), kListBytes, false);

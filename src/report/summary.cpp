@@ -45,6 +45,15 @@ std::vector<std::string> device_names(const Report& report) {
   return names;
 }
 
+std::vector<const CaseResult*> findings_of(const Report& report) {
+  std::vector<const CaseResult*> findings;
+  for (const CaseResult& result : report.results) {
+    if (result.kind && result.duplicate_of.empty()) findings.push_back(&result);
+  }
+  std::ranges::stable_sort(findings, {}, &CaseResult::kind);
+  return findings;
+}
+
 std::map<std::string, Index> skipped_checks(const Report& report) {
   std::map<std::string, Index> counts;
   for (const CaseResult& result : report.results) {

@@ -38,6 +38,9 @@ ResultKey key_of(const CaseResult& result);
 // The devices of the report, then any others that its results name.
 std::vector<std::string> device_names(const Report& report);
 
+// The distinct failures of explore, the gravest kind first.
+std::vector<const CaseResult*> findings_of(const Report& report);
+
 // For each check, the cases that passed though it was skipped.
 std::map<std::string, Index> skipped_checks(const Report& report);
 

@@ -66,6 +66,7 @@ std::string closing_lines(const Report& report, const Changes& changes) {
 std::string to_terminal(const Report& report, const Changes& changes, TerminalStyle style) {
   Lines blocks{painted(gap_paragraphs(report), style)};
   for (const Paragraph& failure : failure_paragraphs(report, changes)) blocks.push_back(painted(failure, style));
+  if (!findings_of(report).empty()) std::rotate(blocks.begin(), blocks.begin() + 1, blocks.end());  // they come first
   blocks.push_back(painted(change_paragraphs(changes), style));
   blocks.push_back(side_by_side(report, style));
   std::string text;

@@ -61,6 +61,11 @@ Lines direction_lines(const CaseResult& result) {
   Lines lines;
   if (!result.smallest.empty()) lines.push_back("smallest: " + printable(result.smallest));
   for (const std::string& need : result.needs) lines.push_back("only when " + printable(need));
+  if (!result.matches.empty()) lines.push_back("the error matches " + printable(result.matches));
+  if (result.kind) {
+    const std::string offer = fmt::format("; this contract accepts it: {{{:?}: {}}}", result.op, result.promises);
+    lines.push_back(fmt::format("kind: {}{}", name_of(*result.kind), result.promises.empty() ? "" : printable(offer)));
+  }
   if (!result.rerun.empty()) lines.push_back("rerun: " + shell_command(result.rerun));
   if (!result.repro.empty()) lines.push_back("repro: " + shell_command({result.repro}));
   return lines;
@@ -201,6 +206,8 @@ std::vector<Paragraph> failure_paragraphs(const Report& report, const Changes& c
         duplicates.find(key_of({.suite = result.suite, .id = result.duplicate_of, .device = result.device}));
     (result.duplicate_of.empty() || first == duplicates.end() ? shown : first->second).push_back(&result);
   }
+  std::ranges::stable_sort(shown, {},
+                           [](const CaseResult* result) { return result->kind.value_or(FailureKind::wrong); });
   std::vector<Paragraph> paragraphs;
   for (const CaseResult* result : shown) {
     const ResultKey key = key_of(*result);
@@ -243,6 +250,13 @@ std::vector<Paragraph> change_paragraphs(const Changes& changes) {
 Lines remarks_on(const Report& report, const Changes& changes) {
   Lines lines;
   if (report.shard) lines.push_back(fmt::format("This is shard {}/{}.", report.shard->index, report.shard->count));
+  Lines kinds;
+  const std::vector<const CaseResult*> findings = findings_of(report);
+  for (std::size_t kind = 0; kind < kFailureKindNames.size(); ++kind) {
+    const auto count = std::ranges::count(findings, static_cast<FailureKind>(kind), &CaseResult::kind);
+    if (count > 0) kinds.push_back(fmt::format("{} {}", count, kFailureKindNames.at(kind)));
+  }
+  if (!kinds.empty()) lines.push_back(fmt::format("Findings: {}.", fmt::join(kinds, ", ")));
   Lines skipped;
   Index total = 0;
   for (const auto& [check, count] : skipped_checks(report)) {

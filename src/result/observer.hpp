@@ -9,6 +9,7 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  // It comes again where the run adds cases.
   virtual void started(std::size_t /*result_count*/) {}
   virtual void finished(const CaseResult& /*result*/) {}
   // Once true, the run stops soon, and reports what has finished as incomplete.

@@ -12,6 +12,18 @@
 // Results are plain values, and every report is a pure function of them.
 namespace opvet {
 
+// Of a failure of explore, the gravest first.
+enum class FailureKind : std::uint8_t {
+  wrong,      // far off, crashing or breaking a guard on ordinary values
+  accuracy,   // close, but less accurate than rounding explains
+  range,      // off only on huge or tiny values
+  nonfinite,  // off only where a NaN or an infinity goes in, or comes out of the exact answer
+};
+
+inline constexpr std::array<std::string_view, 4> kFailureKindNames{"wrong", "accuracy", "range", "nonfinite"};
+
+inline std::string_view name_of(FailureKind kind) { return kFailureKindNames.at(static_cast<std::size_t>(kind)); }
+
 // One case on one device. For `diff`, a case is a dataset.
 struct CaseResult {
   std::string suite;
@@ -23,7 +35,8 @@ struct CaseResult {
   double seconds = 0;
   std::string message;  // why it was skipped, or what an xfail did
   std::vector<CheckResult> checks;
-  Index place = 0;  // in a shard: of its case in the whole run, so that merging restores the order
+  Index place = 0;                    // in a shard: of its case in the whole run, so that merging restores the order
+  bool has_derived_allowance = true;  // no contract, `compute` or tolerance changed it; not in reports
 
   // Only for a failure.
   std::vector<std::string> rerun;     // the words of the command that reruns it, not yet quoted
@@ -32,6 +45,9 @@ struct CaseResult {
   std::vector<std::string> needs;     // explore: as "the last axis of x is over 256"
   std::vector<CheckResult> as_found;  // explore: the checks that failed before shrinking, without their pictures
   std::string duplicate_of;           // explore: the id of the case that shows the same fault
+  std::optional<FailureKind> kind;    // explore
+  std::string matches;                // explore: the narrower format that explains the error
+  std::string promises;               // explore: the keys of a contract that would accept it, as a JSON object
 
   // Null where the case did not fail, or only through --strict or xfail.
   const CheckResult* first_failure() const {

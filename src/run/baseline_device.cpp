@@ -21,7 +21,10 @@ auto BaselineDevice::attempt(Call call) {
 }
 
 Tensors BaselineDevice::run(const Graph& graph, const Tensors& inputs) {
-  return attempt([&] { return device_.run(graph, inputs); });
+  if (graph.in_place.empty()) return attempt([&] { return device_.run(graph, inputs); });
+  Graph apart = graph;
+  apart.in_place.clear();  // only the tested kernel has promised that
+  return run(apart, inputs);
 }
 
 Differences BaselineDevice::differences(const DifferenceRequest& request) {

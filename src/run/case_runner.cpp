@@ -1,6 +1,7 @@
 #include "run/case_runner.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chrono>
@@ -17,6 +18,7 @@
 #include "run/expectation.hpp"
 #include "run/open_device.hpp"
 #include "run/repro.hpp"
+#include "run/rerun_words.hpp"
 #include "run/status.hpp"
 #include "run/traced_case.hpp"
 
@@ -81,6 +83,7 @@ CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
   };
   if (!options.repro.empty()) make_folder(options.repro);
   for (DeviceAddress& address : distinct_addresses(options.devices)) devices_.push_back(open(std::move(address)));
+  for (const auto& opened : devices_) contracts_.emplace_back(opened->info(), opened->address().target, options);
   if (options.baseline) baseline_ = open(parse_device_address(*options.baseline));
 }
 
@@ -109,6 +112,15 @@ CaseResult CaseRunner::blank_result(const Case& spec, std::size_t device) const 
 Tensors CaseRunner::inputs_of(const Case& spec) const {
   const CaseData data = data_of(spec, *devices_[0]);
   return accepted_inputs(spec, data, data.seed(options_.seed));
+}
+
+void CaseRunner::validate_contracts(const std::vector<Case>& cases) const {
+  std::map<std::string, std::vector<const Case*>> by_op;
+  for (const Op* op : catalogue()) by_op[op->name];
+  for (const Case& spec : cases) by_op[spec.op].push_back(&spec);
+  for (const DeviceContracts& contracts : contracts_) {
+    for (const auto& [op, its_cases] : by_op) contracts.validate_names(op, its_cases);
+  }
 }
 
 void CaseRunner::validate_recordings(const Case& spec) const {
@@ -153,17 +165,47 @@ CaseResult CaseRunner::judge(const Case& spec, std::size_t device, std::optional
   CaseResult result = blank_result(spec, device);
   const bool is_skipped = spec.skip.on(result.device).has_value();
   if (!is_skipped &&
-      !memory_.fits([&] { run_checks_of(spec, *devices_.at(device), timeout.value_or(options_.timeout), result); })) {
+      !memory_.fits([&] { run_under_contract(spec, device, timeout.value_or(options_.timeout), result); })) {
     result.checks = {MemoryShortage::verdict_on(spec)};
   }
   conclude(result, is_skipped ? std::nullopt : spec.xfail.on(result.device), options_.strict);
   return result;
 }
 
+void CaseRunner::run_under_contract(const Case& spec, std::size_t device, double timeout, CaseResult& result) const {
+  const OpenDevice& opened = *devices_.at(device);
+  const Contract contract = contracts(device).of(spec);
+  if (contract.empty() || !needs_device(spec)) return run_checks_of(spec, opened, timeout, result);
+  const CaseData data = data_of(spec, opened);
+  std::string reason = reason_outside(contract, spec, accepted_inputs(spec, data, data.seed(options_.seed)));
+  const Case held = held_to(contract, spec);
+  if (reason.empty() && !spec.expect && held.checks.empty()) reason = "it checks only derivatives beyond its order";
+  if (reason.empty()) run_checks_of(held, opened, timeout, result);
+  const auto lacks_answer = [](const CheckResult& check) {
+    return check.check == "output" && check.has_non_finite_answer;
+  };
+  if (contract.finite && std::ranges::any_of(result.checks, lacks_answer))
+    reason = "an exact result is not finite, and the contract says finite";
+  if (reason.empty()) return;
+  result.checks.clear();
+  result.message = std::string(kOutsideContract) + reason;
+}
+
+// Its verdicts do not count here, but its calls leave their state.
+void CaseRunner::run_earlier_case(const Case& earlier, const NamedDevice& tested) const {
+  const CaseData data{.reference = {files_->reference_of(earlier, true), earlier.reference}};
+  const std::uint64_t seed = data.seed(options_.seed);
+  Trial trial(earlier, accepted_inputs(earlier, data, seed), {.tested = tested, .seed = seed});
+  run_checks(trial);
+}
+
 void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const {
   const CaseData data = data_of(spec, opened);
   const std::uint64_t seed = data.seed(options_.seed);
   if (seed != options_.seed) has_met_other_seed_ = true;
+  const RoundingModel& model = spec.rounding;
+  result.has_derived_allowance =
+      model.is_native() && model.extra_abs + model.extra_rel == 0 && !model.max_ulp && !spec.tolerance.is_fixed();
   result.checks.clear();
   if (spec.expect) result.checks.push_back(check_expectation(spec, data, seed));
   if (!needs_device(spec)) return;
@@ -178,6 +220,8 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   DeviceLease lease = uses_baseline ? baseline_->lease(data.baseline, inputs, timeout) : DeviceLease();
   std::optional<BaselineDevice> baseline;
   if (uses_baseline) lease.named.device = &baseline.emplace(*lease.device, lease.named.name);
+  if (spec.after) tested.device->restart();
+  for (const Case& earlier : spec.earlier_cases()) run_earlier_case(earlier, tested.named);
   const Stopwatch watch;
   Trial trial(spec, std::move(inputs), {tested.named, lease.named, data.reference.get(), options_.bound, seed});
   if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
@@ -188,16 +232,10 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   result.seconds = watch.seconds();
 }
 
-std::optional<std::string> CaseRunner::refusal_of(const Case& spec, std::size_t device) const {
-  const OpenDevice& opened = baseline_ ? *baseline_ : *devices_.at(device);
-  const Tensors inputs = inputs_of(spec);
-  try {
-    opened.lease(opened.recorded(spec, FileUse::expected_values), inputs, options_.timeout)
-        .named.device->run(spec.graph, inputs);
-  } catch (const DeviceFailure& failure) {
-    if (failure.fault == Fault::exception) return failure.what();
-  }
-  return std::nullopt;
+std::unique_ptr<Device> CaseRunner::lend(std::optional<std::size_t> device) const {
+  const OpenDevice* opened = device ? devices_.at(*device).get() : baseline_.get();
+  if (opened == nullptr || opened->address().kind == DeviceKind::recording) return nullptr;
+  return opened->lease({}, {}, options_.timeout).device;
 }
 
 CaseResult CaseRunner::record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
@@ -258,32 +296,41 @@ std::filesystem::path CaseRunner::repro_of(const Case& spec, std::size_t device,
     *stored = {{}, stored->outputs, stored->cotangents, stored->grads, stored->hessians, {}, seed};
     for (std::size_t i = 0; i < inputs.size(); ++i) stored->inputs.push_back({spec.inputs[i].name, inputs[i]});
   }
-  return write_repro_files(traced.value_or(spec), address(device).name, stored, options_);
+  Case written = traced.value_or(spec);
+  written.contract = contracts(device).of(spec);
+  std::vector<ReproCase> cases;
+  for (const Case& earlier : spec.earlier_cases()) {
+    ReproCase& added = cases.emplace_back(ReproCase{earlier, StoredCase{.seed = seed}});
+    const Tensors inputs = inputs_of(earlier);
+    for (std::size_t i = 0; i < inputs.size(); ++i) added.stored->inputs.push_back({earlier.inputs[i].name, inputs[i]});
+  }
+  cases.push_back({std::move(written), std::move(stored)});
+  return write_repro_files(cases, address(device).name, options_);
 }
 
 std::vector<std::string> CaseRunner::rerun_words(const std::filesystem::path& spec, const std::string& id,
                                                  std::size_t device) const {
-  std::vector<std::string> words{"opvet", "run", (spec.string().starts_with('-') ? "." / spec : spec).string()};
-  const auto add = [&](const std::string& option, const std::string& value) {
-    if (value.starts_with('-')) {
-      words.push_back(option + "=" + value);
-    } else {
-      words.insert(words.end(), {option, value});
-    }
-  };
-  add("--device", address(device).argument);
-  if (baseline_) add("--baseline", baseline_->address().argument);
-  if (options_.no_trace) words.emplace_back("--no-trace");
-  add("--filter", id);
+  std::vector<std::string> words{"opvet", "run", path_word(spec)};
+  add_option_words(words, device);
+  add_option(words, "--filter", id);
   const RunOptions usual;
-  if (options_.seed != usual.seed) add("--seed", std::to_string(options_.seed));
-  if (options_.timeout != usual.timeout) add("--timeout", fmt::to_string(options_.timeout));
+  if (options_.seed != usual.seed) add_option(words, "--seed", std::to_string(options_.seed));
+  if (options_.timeout != usual.timeout) add_option(words, "--timeout", fmt::to_string(options_.timeout));
   if (options_.bound) {
-    add("--rtol", fmt::to_string(options_.bound->rtol));
-    add("--atol", fmt::to_string(options_.bound->atol));
+    add_option(words, "--rtol", fmt::to_string(options_.bound->rtol));
+    add_option(words, "--atol", fmt::to_string(options_.bound->atol));
   }
   if (options_.strict) words.emplace_back("--strict");
   return words;
+}
+
+void CaseRunner::add_option_words(std::vector<std::string>& words, std::size_t device) const {
+  add_option(words, "--device", address(device).argument);
+  if (baseline_) add_option(words, "--baseline", baseline_->address().argument);
+  if (options_.no_trace) words.emplace_back("--no-trace");
+  if (!options_.contract_file.empty()) add_option(words, "--contract", options_.contract_file.string());
+  if (options_.compute) add_option(words, "--compute", std::string(name_of(*options_.compute)));
+  if (!options_.checks.empty()) add_option(words, "--checks", fmt::format("{}", fmt::join(options_.checks, ",")));
 }
 
 bool CaseRunner::for_each(std::size_t count, const std::function<void(std::size_t)>& work) const {
@@ -304,6 +351,12 @@ Report CaseRunner::empty_report(std::string command) const {
   const std::optional<Bound>& bound = options_.bound;
   report.made_with.emplace_back("--baseline", baseline_ ? kernels_digest(*baseline_) : "none");
   if (options_.no_trace) report.made_with.back().second += ", with --no-trace";
+  std::vector<std::string> promises;
+  for (const auto& [op, contract] : options_.contracts) promises.push_back(op + " " + contract.text());
+  if (options_.compute) promises.emplace_back(name_of(*options_.compute));
+  promises.insert(promises.end(), options_.checks.begin(), options_.checks.end());
+  report.made_with.emplace_back("--contract, --compute and --checks",
+                                promises.empty() ? "none" : fmt::format("{}", fmt::join(promises, ", ")));
   report.made_with.emplace_back("--rtol and --atol", bound ? fmt::format("{}, {}", bound->rtol, bound->atol) : "none");
   return report;
 }
@@ -313,6 +366,12 @@ void CaseRunner::add_notes(Report& report) const {
     for (std::string& note : device_notes(*opened, baseline_.get(), report)) {
       if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(std::move(note));
     }
+  }
+  for (std::size_t device = 0; device < device_count(); ++device) {
+    std::set<std::string> ops;
+    for (const CaseResult& result : report.results) ops.insert(result.op);
+    if (std::string note = contracts(device).note(address(device).name, ops); !note.empty())
+      report.notes.push_back(std::move(note));
   }
   if (baseline_)
     std::ranges::move(trace_notes_.sentences(baseline_->address().target), std::back_inserter(report.notes));

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "device/address.hpp"
+#include "run/contracts.hpp"
 #include "run/memory_shortage.hpp"
 #include "run/options.hpp"
 #include "run/trace_notes.hpp"
@@ -12,8 +13,10 @@
 namespace opvet {
 
 class CaseFiles;
+class Device;
 class OpenDevice;
 struct CaseData;
+struct NamedDevice;
 struct StoredCase;
 
 // The devices of a run, started and ready to judge cases. `device` is a place in options.devices.
@@ -28,6 +31,10 @@ class CaseRunner {
   const DeviceAddress& address(std::size_t device) const;
   // A recording lists no ops.
   const DeviceInfo& info(std::size_t device) const;
+  const DeviceContracts& contracts(std::size_t device) const { return contracts_.at(device); }
+
+  // Throws InputError where a contract names an input or an attribute that no case of its op has.
+  void validate_contracts(const std::vector<Case>& cases) const;
 
   // The case's inputs as `judge` makes them. Throws InputError, also where the op refuses their values.
   Tensors inputs_of(const Case& spec) const;
@@ -46,14 +53,17 @@ class CaseRunner {
   CaseResult record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
                     std::optional<StoredCase>& stored) const;
 
-  // What the baseline, or without one the device, raises on the case's inputs. Nothing for a result or a crash.
-  std::optional<std::string> refusal_of(const Case& spec, std::size_t device) const;
+  // Lends a device, or without a number the baseline. Null where there is none, or it is a recording.
+  std::unique_ptr<Device> lend(std::optional<std::size_t> device) const;
 
   // Writes a spec and an HDF5 file that replay the case into options.repro, and sets result.repro.
   void write_repro(const Case& spec, std::size_t device, CaseResult& result) const;
   // The words that rerun case `id` of a spec file on the device.
   std::vector<std::string> rerun_words(const std::filesystem::path& spec, const std::string& id,
                                        std::size_t device) const;
+
+  // Adds those of the run's options that a rerun of any command needs.
+  void add_option_words(std::vector<std::string>& words, std::size_t device) const;
 
   // Calls work(0) … work(count − 1) on as many threads as the run has jobs, and rethrows the first exception.
   // After an interrupt it starts no more, ends the kernels that are running, and returns false; results that were
@@ -67,7 +77,9 @@ class CaseRunner {
 
  private:
   CaseData data_of(const Case& spec, const OpenDevice& tested) const;
+  void run_under_contract(const Case& spec, std::size_t device, double timeout, CaseResult& result) const;
   void run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const;
+  void run_earlier_case(const Case& earlier, const NamedDevice& tested) const;
   void record_into(const Case& spec, const OpenDevice& opened, const std::optional<StoredCase>& given,
                    std::optional<StoredCase>& stored, CaseResult& result) const;
   std::filesystem::path repro_of(const Case& spec, std::size_t device, bool was_traced) const;
@@ -76,6 +88,7 @@ class CaseRunner {
   RunOptions options_;
   Observer& observer_;
   std::vector<std::unique_ptr<OpenDevice>> devices_;
+  std::vector<DeviceContracts> contracts_;
   std::unique_ptr<OpenDevice> baseline_;
   std::unique_ptr<CaseFiles> files_;
   mutable MemoryShortage memory_;

@@ -99,7 +99,9 @@ Notes device_notes(const OpenDevice& device, const OpenDevice* baseline, const R
           fmt::format("the kernel {} is a function that {} has imported from {}", name, address.target, origin));
     }
   }
-  add_near_names(notes, device, ops, without_gradient, report.command == "explore");
+  const auto is_of_catalogue = [](const CaseResult& result) { return result.suite == "explore"; };
+  add_near_names(notes, device, ops, without_gradient,
+                 report.command == "explore" && std::ranges::all_of(report.results, is_of_catalogue));
   if (baseline != nullptr) add_near_names(notes, *baseline, ops, {}, false);
   return notes;
 }

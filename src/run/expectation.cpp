@@ -77,8 +77,7 @@ CheckResult check_expectation(const Case& spec, const CaseData& data, std::uint6
 bool needs_device(const Case& spec) {
   if (!spec.expect) return true;
   if (spec.expect->error || spec.rejection || !has_known_shapes(spec)) return false;
-  const Checks& checks = spec.checks;
-  return spec.is_user_op || checks.output || checks.properties || checks.grad || checks.hessian || checks.third_order;
+  return spec.is_user_op || !spec.checks.empty();
 }
 
 }  // namespace opvet

@@ -14,6 +14,10 @@ struct RunOptions {
   std::vector<std::string> devices{"cpu"};  // each as typed: [NAME=]D
   std::optional<std::string> baseline;
   bool no_trace = false;  // a PyTorch baseline is measured, as any other is
+  std::filesystem::path contract_file;
+  Contracts contracts;  // of that file
+  std::optional<Compute> compute;
+  std::vector<std::string> checks;  // in place of each case's own; empty for those
   std::uint64_t seed = 0;
   std::optional<int> jobs;  // by default all cores for built-in CPU devices, and one worker for the others
   double timeout = 60;      // seconds of a device's time for one case

@@ -28,6 +28,7 @@ std::string fill_text(const Fill& fill) {
           ? fmt::format("constant {}", fill.first)
           : fmt::format("{} [{}, {}]", kDistributionNames.at(static_cast<std::size_t>(fill.distribution)), fill.first,
                         fill.second);
+  if (fill.is_unique) text += ", unique";
   if (fill.structure != Structure::general)
     text += fmt::format(", {}", kStructureNames.at(static_cast<std::size_t>(fill.structure)));
   return fill.condition ? fmt::format("{}, condition {}", text, *fill.condition) : text;

@@ -35,6 +35,7 @@ void use_stored_inputs(const Case& spec, SpecJson& written) {
     SpecJson& input = written["inputs"][recipe.name];
     if (recipe.file.empty() && recipe.values.count() <= kMostValuesInRepro) continue;
     input = {{"shape", recipe.type.shape}, {"dtype", name_of(recipe.type.dtype)}};
+    if (!recipe.is_differentiable) input["differentiable"] = false;
     if (recipe.layout != Layout::contiguous) input["layout"] = name_of(recipe.layout);
   }
 }
@@ -49,25 +50,37 @@ void use_bound(Bound bound, SpecJson& written) {
   }
 }
 
+std::string earlier_name(std::size_t place) { return fmt::format("earlier call {}", place + 1); }
+
 }  // namespace
 
-std::filesystem::path write_repro_files(const Case& spec, const std::string& device,
-                                        const std::optional<StoredCase>& stored, const RunOptions& options) {
+std::filesystem::path write_repro_files(const std::vector<ReproCase>& cases, const std::string& device,
+                                        const RunOptions& options) {
+  const Case& spec = cases.back().spec;
   const std::string stem = file_stem(spec, device);
-  SpecJson written = case_json(spec);
   SpecJson root{{"version", 1}, {"description", fmt::format("{} on {}", spec.full_id(), device)}};
-  if (options.bound) {
-    if (!written.contains("tolerance")) written["tolerance"] = SpecJson::object();
-    use_bound(*options.bound, written);
-  }
-  if (stored) {
-    use_stored_inputs(spec, written);
+  std::optional<CaseFileWriter> file;
+  if (cases.back().stored) {
     root["reference"] = stem + ".h5";
-    CaseFileWriter file(options.repro / (stem + ".h5"));
-    file.write(stem, spec.name, *stored, false);
-    file.commit();
+    file.emplace(options.repro / (stem + ".h5"));
   }
-  root["cases"] = SpecJson::array({written});
+  for (const ReproCase& one : cases) {
+    SpecJson written = case_json(one.spec);
+    // Without their sweeps, two cases may have one name.
+    if (&one != &cases.back()) written["name"] = earlier_name(&one - cases.data());
+    for (std::size_t i = 0; &one == &cases.back() && i + 1 < cases.size(); ++i)
+      written["after"].push_back(earlier_name(i));
+    if (options.bound) {
+      if (!written.contains("tolerance")) written["tolerance"] = SpecJson::object();
+      use_bound(*options.bound, written);
+    }
+    if (file && one.stored) {
+      use_stored_inputs(one.spec, written);
+      file->write(stem, written["name"], *one.stored, false);
+    }
+    root["cases"].push_back(written);
+  }
+  if (file) file->commit();
   std::filesystem::path path = options.repro / (stem + ".json");
   // With a line for each entry of its constants, a trace would soon pass the limit on a spec's size.
   write_file(path, root.dump(spec.is_traced() ? -1 : 2, ' ', false, SpecJson::error_handler_t::replace) + "\n");

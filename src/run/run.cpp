@@ -39,6 +39,7 @@ Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Obse
   for (const std::string& device : options.devices) names.push_back(parse_device_address(device).name);
   validate_on(cases, names, options, observer);
   const CaseRunner runner(options, observer);
+  runner.validate_contracts(cases);
   runner.for_each(cases.size(), [&](std::size_t number) {
     runner.validate_recordings(cases[number]);
     runner.validate_baseline(cases[number]);

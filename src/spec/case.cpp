@@ -1,5 +1,7 @@
 #include "spec/case.hpp"
 
+#include <algorithm>
+
 namespace opvet {
 namespace {
 
@@ -21,6 +23,21 @@ std::optional<Bound> Tolerance::on(const std::string& device) const { return ent
 
 std::optional<std::string> Reasons::on(const std::string& device) const {
   return entry_for_device(devices, device, everywhere);
+}
+
+Checks only_checks(Checks checks, const std::vector<std::string>& names) {
+  const auto choose = [&]<class Options>(const char* name, std::optional<Options>& check, const Options& usual) {
+    const bool is_wanted = std::ranges::count(names, name) > 0;
+    checks.by_default |= is_wanted && !check;
+    check = is_wanted ? std::optional(check.value_or(usual)) : std::nullopt;
+  };
+  const std::vector<std::string> wrt = checks.grad.value_or(GradOptions()).wrt;
+  choose("output", checks.output, OutputOptions());
+  choose("properties", checks.properties, PropertiesOptions());
+  choose("grad", checks.grad, GradOptions());
+  choose("hessian", checks.hessian, HessianOptions{.wrt = wrt, .weighted = true, .allow_unused = true});
+  choose("third_order", checks.third_order, ThirdOrderOptions{.wrt = wrt});
+  return checks;
 }
 
 }  // namespace opvet

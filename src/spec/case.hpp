@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "graph/graph.hpp"
 #include "graph/op_error.hpp"
 #include "oracle/rounding_model.hpp"
+#include "spec/contract.hpp"
+#include "spec/named_sizes.hpp"
 #include "tensor/fill.hpp"
 
 namespace opvet {
@@ -23,6 +26,9 @@ struct InputRecipe {
   Tensor values;              // from `values`, instead of `fill`
   std::string file;           // from `file`, instead of `fill`: a resolved path
   std::string dataset;        // within `file`; empty for .npy
+  bool has_own_dtype = false;
+  bool is_differentiable = true;
+  std::optional<std::array<double, 2>> domain;  // which `explore` stays inside
 };
 
 // |actual − expected| ≤ atol + rtol·|expected|
@@ -91,14 +97,22 @@ struct ThirdOrderOptions {
 };
 
 struct Checks {
+  bool empty() const { return !output && !properties && !grad && !hessian && !third_order; }
+
   bool by_default = false;     // the spec has no `checks`: output, properties and grad run where they apply
   bool until_failure = false;  // no check runs after one that fails
+  bool measures_ulp = false;   // of the outputs of an op that works entry by entry
   std::optional<OutputOptions> output;
   std::optional<PropertiesOptions> properties;
   std::optional<GradOptions> grad;
   std::optional<HessianOptions> hessian;
   std::optional<ThirdOrderOptions> third_order;
 };
+
+inline constexpr std::array<std::string_view, 5> kCheckNames{"output", "properties", "grad", "hessian", "third_order"};
+
+// Just the checks of these names, each with its options where it has them. Those that do not apply are left out.
+Checks only_checks(Checks checks, const std::vector<std::string>& names);
 
 struct Expectation {
   std::optional<ErrorKind> error;
@@ -122,9 +136,14 @@ struct Case {
   Graph graph;
   std::vector<InputRecipe> inputs;  // one for each of graph.inputs
   bool is_user_op = false;
-  std::optional<Graph> definition;  // of a user's op, with the same inputs and results in the same order
+  std::optional<Graph> definition;                // of a user's op, with the same inputs and results in the same order
+  std::shared_ptr<const NamedSizes> named_sizes;  // null without `dims`
+  Sizes sizes;                                    // of those dims, in a case that was built
+  // Where there is a list, even an empty one, a new worker runs its cases and then this one.
+  std::shared_ptr<const std::vector<Case>> after;
 
-  Checks checks;  // with `expect` and no `checks`, none
+  Contract contract;  // the case's own, above those of the command line and the kernel
+  Checks checks;      // with `expect` and no `checks`, none
   Tolerance tolerance;
   RoundingModel rounding;
   Reasons skip;
@@ -136,6 +155,7 @@ struct Case {
   const Graph& graph_with_rules() const { return definition ? *definition : graph; }
   // The definition is a trace of a reference, which holds only for the case's own inputs.
   bool is_traced() const { return rounding.is_fused; }
+  std::span<const Case> earlier_cases() const { return after ? *after : std::span<const Case>(); }
   std::string full_id() const { return suite + "/" + id; }
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "base/error.hpp"
 #include "base/portable_math.hpp"
@@ -15,14 +16,6 @@ namespace {
 
 // Far from what any dtype's rounding makes indefinite, and far enough from 1 to keep eigenvalues apart.
 constexpr double kDefaultSpdCondition = 10;
-
-// The least finite value of a float dtype that is not below `bound`, if there is one.
-double round_up_to(DType dtype, double bound) {
-  bound = std::clamp(bound, -largest_finite(dtype), largest_finite(dtype));
-  double rounded = round_to(dtype, bound);
-  for (double step = bound - rounded; rounded < bound; step *= 2) rounded = round_to(dtype, bound + step);
-  return rounded;
-}
 
 // Moves in the values that rounding would take out of [low, high], unless the dtype has no value there.
 void keep_inside(std::span<double> values, DType dtype, double low, double high) {
@@ -77,6 +70,33 @@ void draw_values(std::span<double> values, const Fill& fill, DType dtype, Random
   }
 }
 
+// The start of a shuffle of the range, of which only the places that have changed are kept.
+std::vector<double> unique_integers(Index count, const Fill& fill, Random& random) {
+  const auto low = static_cast<Index>(fill.first);
+  const auto high = static_cast<Index>(fill.second);
+  if (count > high - low + 1) throw InputError(fmt::format("{} to {} has no {} different values", low, high, count));
+  std::unordered_map<Index, Index> moved;
+  const auto at = [&](Index place) -> Index& { return moved.try_emplace(place, place).first->second; };
+  std::vector<double> values;
+  for (Index place = low; place < low + count; ++place) {
+    std::swap(at(place), at(random.integer(place, high)));
+    values.push_back(static_cast<double>(at(place)));
+  }
+  return values;
+}
+
+std::vector<double> rising_offsets(const TensorType& type, const Fill& fill, Random& random) {
+  std::vector<double> values(count_of(type.shape));
+  draw_integers(values, type.dtype, fill.first, fill.second, random);
+  const Index length = type.shape.empty() ? 1 : type.shape.back();
+  for (auto row = values.begin(); row != values.end(); row += length) {
+    row[0] = fill.first;
+    row[length - 1] = fill.second;
+    std::sort(row, row + length);
+  }
+  return values;
+}
+
 // The largest finite magnitude, or 1 where that is zero.
 double scale_of(std::span<const double> values) {
   double scale = 0;
@@ -101,7 +121,19 @@ void shape_triangles(std::span<double> matrix, Index rows, Index columns, Struct
 
 }  // namespace
 
+double round_up_to(DType dtype, double bound) {
+  bound = std::clamp(bound, -largest_finite(dtype), largest_finite(dtype));
+  double rounded = round_to(dtype, bound);
+  for (double step = bound - rounded; rounded < bound; step *= 2) rounded = round_to(dtype, bound + step);
+  return rounded;
+}
+
 Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random random) {
+  if (fill.is_unique || fill.distribution == Distribution::offsets) {
+    const std::vector<double> values =
+        fill.is_unique ? unique_integers(count_of(type.shape), fill, random) : rising_offsets(type, fill, random);
+    return lay_out(Tensor::from_values(type.dtype, type.shape, values), layout);
+  }
   Tensor tensor(type.dtype, type.shape);
   constexpr Index kChunk = 2048;
   std::vector<double> buffer(std::min(kChunk, tensor.count()));

@@ -7,23 +7,28 @@
 
 namespace opvet {
 
-enum class Distribution : std::uint8_t { uniform, normal, integers, constant };
+enum class Distribution : std::uint8_t { uniform, normal, integers, constant, offsets };
 enum class Structure : std::uint8_t { general, lower, upper, symmetric, spd };
 
-inline constexpr std::array<std::string_view, 4> kDistributionNames{"uniform", "normal", "integers", "constant"};
+inline constexpr std::array<std::string_view, 5> kDistributionNames{"uniform", "normal", "integers", "constant",
+                                                                    "offsets"};
 inline constexpr std::array<std::string_view, 5> kStructureNames{"general", "lower", "upper", "symmetric", "spd"};
 
 // How to make up a tensor's values.
 struct Fill {
   Distribution distribution = Distribution::uniform;
   double first = -1;  // low, mean, or the constant
-  double second = 1;  // high, or standard deviation
+  double second = 1;  // high, or standard deviation. Offsets rise from `first` to this, along the last axis
   Structure structure = Structure::general;
   std::optional<double> condition;  // of each matrix, in the 2-norm
+  bool is_unique = false;           // no integer repeats
 };
 
+// The least finite value of a float dtype that is not below `bound`, if there is one.
+double round_up_to(DType dtype, double bound);
+
 // The same bits on every machine: no libm, BLAS or fused multiply-add. Values are drawn in float64 and rounded once.
-// The result carries `layout`; under `broadcast` its first axis repeats.
+// The result carries `layout`; under `broadcast` its first axis repeats. Throws InputError for too few unique values.
 Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random random);
 
 // Gives the matrices of existing values a structure and a condition number, as `generate` does after drawing.

@@ -50,6 +50,8 @@ void draw_conv2d(Draw& draw) {
   Windows windows{draw_window(draw), steps("stride"), draw_pair(draw, "padding", 0, {3, 3}), steps("dilation")};
   if (const Index layer = draw.rare("layer", std::ssize(kConvolutionLayers)))
     windows = kConvolutionLayers.at(layer - 1);
+  if (const Index large = draw.of_family(kLargeWindows, std::ssize(kLargeOverlappingWindows)))
+    windows = kLargeOverlappingWindows.at(large - 1);
   // One group, a few, or one for each channel.
   const Index grouping = draw.pick("grouping", 0, 3);
   const Index groups = grouping < 2 ? 1 : grouping == 2 ? draw.pick("groups", 2, 3) : draw.size("depth", 1);

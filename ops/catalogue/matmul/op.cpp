@@ -70,9 +70,10 @@ void matmul_oracle(OracleCall<Real>& call) {
   }
   if (!is_exact || !call.arithmetic.tf32) return;
   call.inner_amplitude = {kTf32Amplitude};
-  // Tensor cores may truncate, and that error does not average out.
+  // Tensor cores may truncate, and that error does not average out. It reaches 2⁻⁹ of a term, which the samples of
+  // this noise must cover even where they happen to be small.
   for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
-    if (std::isfinite(call.out[0][i])) call.amplitude()[i] += kTf32Amplitude * std::fabs(call.out[0][i]);
+    if (std::isfinite(call.out[0][i])) call.amplitude()[i] += 2 * kTf32Amplitude * std::fabs(call.out[0][i]);
   }
 }
 

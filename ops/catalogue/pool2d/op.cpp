@@ -49,6 +49,10 @@ void draw_pool(Draw& draw) {
     windows = is_global ? Windows{{7, 7}, {1, 1}, {0, 0}} : kPoolingLayers.at(layer - 1);
     has_stride = has_stride || (!is_global && windows.stride != windows.kernel);
   }
+  if (const Index large = draw.of_family(kLargeWindows, std::ssize(kLargeOverlappingWindows))) {
+    windows = kLargeOverlappingWindows.at(large - 1);
+    has_stride = true;
+  }
   const Shape extent = is_global ? windows.kernel : windows.draw_extent(draw);
   draw.input("x", joined({draw.size("batch", 0), draw.size("channels", 1)}, extent));
   draw.attrs() = {

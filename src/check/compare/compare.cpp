@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "check/compare/choices.hpp"
+#include "check/compare/excess.hpp"
 #include "check/compare/range_outcomes.hpp"
 #include "check/verdict/tally.hpp"
 
@@ -53,6 +54,15 @@ Tensor derived_allowance(const Comparer& comparer, const Expected& expected, All
     entry += share * entry + (share > 1 && std::isfinite(size) ? unit * size + least_error(*expected.rounded_in) : 0);
   }
   return allowed;
+}
+
+// Undecided entries stay so, and a result below the normal range may still be flushed.
+void allow_ulp(Tensor& allowed, const Tensor& expected, double ulp, DType dtype) {
+  std::ranges::transform(allowed.entries<double>(), expected.entries<double>(), allowed.entries<double>().begin(),
+                         [&](double limit, double value) {
+                           const double flushed = std::fabs(value) < least_normal(dtype) ? least_error(dtype) : 0;
+                           return limit == kInfinity ? limit : std::max(ulp * ulp_at(value, dtype), flushed);
+                         });
 }
 
 // An all-zero answer would pass, though the tensor is not truly zero. The estimate tells true zeros from small values.
@@ -150,9 +160,10 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
       allowed = derived_allowance(*this, expected, Allowance::likely);
     }
     decided = decide_by_outcomes(estimate, result, dtype, actual, expected.values, allowed);
+    if (max_ulp && is_float(dtype)) allow_ulp(allowed, expected.values, *max_ulp, dtype);
   }
   if (!measure(allowed.clone())) {
-    const OpenResult open{estimate, result, dtype, actual, comparison.mismatches, bound.has_value()};
+    const OpenResult open{estimate, result, dtype, actual, comparison.mismatches, bound || max_ulp};
     std::ranges::copy(decide_by_choices(open, expected, allowed), std::back_inserter(decided));
   }
   const bool is_blind = is_float(dtype) && is_vacuous(*this, expected.values, allowed);
@@ -161,6 +172,10 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
   CheckResult& verdict = comparison.verdict = tally(actual, patched, comparison.allowed);
   verdict.resolution = resolution;
   verdict.source = expected.source;
+  verdict.has_non_finite_answer = std::ranges::any_of(
+      given.values.entries<double>(), [&](double value) { return !(std::fabs(value) <= largest_finite(dtype)); });
+  if ((measures_ulp || max_ulp) && is_float(dtype)) verdict.ulp = worst_ulp(actual, patched, comparison.allowed, dtype);
+  if (!comparison.mismatches.empty()) verdict.excess = excess_of(actual, patched, comparison.allowed, dtype);
   if (verdict.status == Status::passed && is_blind) {
     verdict.status = Status::inconclusive;
     verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)

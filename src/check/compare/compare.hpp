@@ -18,6 +18,8 @@ struct Comparer {
   std::size_t result;
   DType dtype;
   std::optional<Bound> bound;
+  std::optional<double> max_ulp;  // in place of the estimate's allowance
+  bool measures_ulp = false;
 
   Comparison operator()(const Tensor& actual, const Expected& expected, const std::vector<bool>& excused = {}) const;
 };

@@ -80,6 +80,7 @@ class OracleEstimate final : public Estimate {
     Tensor allowed = is_unrounded(result)
                          ? double_rounding(result)
                          : allowed_error(model_, exact, oracle_->spread(result), samples_, allowance, dtypes_[result]);
+    if (is_unrounded(result) && is_float(dtypes_[result])) add_extras(allowed, exact);
     if (model_.outcome != RangeOutcome::any || (computation_.order == 0 && !flush_is_all_or_nothing_)) return allowed;
     const double zero = kUnderflowsOfZero * least_error(dtypes_[result]);
     for (Index i = 0; i < exact.count(); ++i) {
@@ -145,6 +146,13 @@ class OracleEstimate final : public Estimate {
   }
 
  private:
+  void add_extras(Tensor& allowed, const Tensor& exact) const {
+    for (Index i = 0; i < exact.count() && model_.extra_abs + model_.extra_rel > 0; ++i) {
+      const double size = std::fabs(exact.entries<double>()[i]);
+      if (std::isfinite(size)) allowed.entries<double>()[i] += model_.extra_abs + model_.extra_rel * size;
+    }
+  }
+
   // Most libraries narrow float64 to a half type by way of float32, which may land on a tie. Underflow may flush.
   Tensor double_rounding(std::size_t result) {
     const DType dtype = dtypes_[result];
@@ -336,8 +344,8 @@ Tensor allowed_error(const RoundingModel& model, const Tensor& value, Tensor spr
                      Estimate::Allowance allowance, DType dtype) {
   const double factor =
       model.deviations / std::sqrt(allowance == Estimate::Allowance::least ? Oracle::kSamples : std::max(samples, 1));
-  const double relative = model.result_roundings * unit_roundoff(dtype);
-  const double tiny = least_error(dtype);
+  const double relative = model.result_roundings * unit_roundoff(dtype) + (is_float(dtype) ? model.extra_rel : 0);
+  const double tiny = least_error(dtype) + (is_float(dtype) ? model.extra_abs : 0);
   const std::span values = value.entries<double>();
   const std::span allowed = spread.entries<double>();
   for (std::size_t i = 0; i < allowed.size(); ++i) {

@@ -26,6 +26,11 @@ ExpectedValues expected_outputs(Trial& trial) {
   return {trial, 0, {from_file, from_baseline, estimate}};
 }
 
+bool works_entry_by_entry(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes,
+                             [](const Node& node) { return op_of(node) == nullptr || op_of(node)->is_entrywise; });
+}
+
 void require_baseline_dtypes(Trial& trial) {
   Tensors narrow;
   try {
@@ -69,6 +74,8 @@ Verdicts check_output(Trial& trial) {
   values = trial.aligned(std::move(values), as_doubles(actual));
 
   const bool has_only_file = sources.estimate().origin == Origin::none;
+  const bool measures_ulp =
+      trial.spec.checks.measures_ulp && trial.has_oracle() && works_entry_by_entry(*computation.oracle_graph());
   Verdicts verdicts;
   for (std::size_t i = 0; i < actual.size(); ++i) {
     const std::string& name = computation.result_name(i);
@@ -76,7 +83,8 @@ Verdicts check_output(Trial& trial) {
     if (has_only_file && expected[i].rounded_in)
       require_stored_dtype(trial, name, actual[i].dtype(), *expected[i].rounded_in);
     expected[i].values = values[i];
-    const Comparer compare{sources.estimate(), i, actual[i].dtype(), trial.bound(options.tolerance)};
+    const Comparer compare{sources.estimate(),          i,           actual[i].dtype(), trial.bound(options.tolerance),
+                           trial.spec.rounding.max_ulp, measures_ulp};
     verdicts.push_back(has_only_file && expected[i].origin == Origin::none
                            ? verdict_of(Status::skipped,
                                         "no expected values: give the op a reference file, a definition or --baseline")

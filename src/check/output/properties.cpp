@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "check/compare/compare.hpp"
+#include "check/compare/excess.hpp"
 #include "graph/identity.hpp"
 
 namespace opvet {
@@ -104,9 +105,13 @@ Verdicts check_properties(Trial& trial) {
   for (const Identity& identity :
        op_of(*node)->identities(signature, as_doubles(inputs), as_doubles(trial.outputs()))) {
     const bool is_explicit = bound && identity.is_reconstruction;
-    const Tensor allowed = is_explicit ? explicit_allowance(identity.expected, *bound)
-                                       : residual_allowance(identity, model, dtype, may_overflow);
+    Tensor allowed = is_explicit ? explicit_allowance(identity.expected, *bound)
+                                 : residual_allowance(identity, model, dtype, may_overflow);
+    const Tensor extra = explicit_allowance(identity.expected, {model.extra_rel, model.extra_abs});
+    for (Index i = 0; i < allowed.count() && !is_explicit; ++i)
+      allowed.entries<double>()[i] += extra.entries<double>()[i];
     CheckResult& verdict = verdicts.emplace_back(tally(identity.actual, identity.expected, allowed));
+    if (is_failure(verdict.status)) verdict.excess = excess_of(identity.actual, identity.expected, allowed, dtype);
     verdict.tensor = identity.name;
     verdict.source = is_explicit ? "the op's identity"
                                  : fmt::format("the op's identity, residual ratio up to {}", model.residual_limit);

@@ -24,6 +24,8 @@ std::string gradient_obstacle(const Case& spec, std::size_t place) {
   const Graph graph = pruned(spec.graph_with_rules());
   const ValueId input = graph.inputs[place];
   if (!is_float(graph.type_of(input).dtype)) return fmt::format("it is {}", name_of(graph.type_of(input).dtype));
+  const auto recipe = std::ranges::find(spec.inputs, graph.name_of(input), &InputRecipe::name);
+  if (recipe != spec.inputs.end() && !recipe->is_differentiable) return R"(it has "differentiable": false)";
   const std::vector<bool> reached = depends_on(graph, {input});
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {

@@ -5,6 +5,27 @@
 
 namespace opvet {
 
+double extra_at(std::size_t step) {
+  static const std::array<double, kExtraSteps> steps = [] {
+    std::array<double, kExtraSteps> all{};
+    double divisor = 1e15;
+    for (std::size_t i = 1; i < all.size(); ++i) {
+      all.at(i) = (i % 2 == 1 ? 1 : 3) / divisor;
+      if (i % 2 == 0) divisor /= 10;
+    }
+    return all;
+  }();
+  return steps.at(step);
+}
+
+void Excess::include(const Excess& other) {
+  distance = std::max(distance, other.distance);
+  is_only_at_non_finite &= other.is_only_at_non_finite;
+  is_only_at_extremes &= other.is_only_at_extremes;
+  std::ranges::transform(abs_beside_rel, other.abs_beside_rel, abs_beside_rel.begin(),
+                         [](double a, double b) { return std::max(a, b); });
+}
+
 CheckResult verdict_of(Status status, std::string message) { return {.status = status, .message = std::move(message)}; }
 
 bool has_failure(const Verdicts& verdicts) { return std::ranges::any_of(verdicts, is_failure, &CheckResult::status); }

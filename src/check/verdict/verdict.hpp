@@ -36,6 +36,20 @@ struct ErrorMap {
 // The upper edges of the histogram's bins of error over allowed error. One more bin takes the rest, and NaN.
 inline constexpr std::array kHistogramEdges{1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3};
 
+// The values that a contract's extra_rel and extra_abs are offered at: 0, 1e-15, 3e-15, 1e-14, … 3e-2, 0.1.
+inline constexpr std::size_t kExtraSteps = 30;
+double extra_at(std::size_t step);
+
+// How far the mismatches of a tensor are off. It tells the kind of a failure.
+struct Excess {
+  void include(const Excess& other);
+
+  double distance = 0;  // the largest error, as a share of its entry or of the tensor's rms if that is larger
+  std::array<double, kExtraSteps> abs_beside_rel{};  // the extra_abs that would accept them beside each extra_rel
+  bool is_only_at_non_finite = true;                 // where the exact value is NaN or beyond the dtype's range
+  bool is_only_at_extremes = true;                   // where it is near either end of that range
+};
+
 // The verdict of one check on one tensor.
 struct CheckResult {
   std::string check;  // "output", "properties", "grad", "hessian", "third_order", "guard", "expect" or "diff"
@@ -49,12 +63,15 @@ struct CheckResult {
   Shape shape;
   Index entries = 0;
   Index mismatches = 0;
-  Index undecided = 0;               // entries for which no answer fails
-  std::optional<double> ratio;       // the worst error over its allowed error: at most 1 for a pass
-  std::optional<double> resolution;  // a relative error of this size would show in a quarter of the entries
+  Index undecided = 0;                 // entries for which no answer fails
+  std::optional<double> ratio;         // the worst error over its allowed error: at most 1 for a pass
+  std::optional<double> resolution;    // a relative error of this size would show in a quarter of the entries
+  std::optional<double> ulp;           // the worst error in ulp, where it was asked for
+  bool has_non_finite_answer = false;  // not in reports
 
   // Only for a failure.
-  std::vector<Mismatch> worst;  // the worst first
+  std::optional<Excess> excess;  // not in reports
+  std::vector<Mismatch> worst;   // the worst first
   ErrorMap map;
   std::vector<Index> histogram;
 

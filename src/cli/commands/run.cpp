@@ -35,6 +35,9 @@ Report run_shard(std::vector<Case> cases, Shard shard, RunOptions options, Obser
 
 int run_command(const Arguments& arguments) {
   std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
+  for (Case& one : cases) {
+    if (!arguments.run.checks.empty() && !one.expect) one.checks = only_checks(one.checks, arguments.run.checks);
+  }
   const Outcome outcome(arguments, cases);
   return outcome.follow([&](Observer& observer) {
     return arguments.shard ? run_shard(std::move(cases), *arguments.shard, arguments.run, observer)

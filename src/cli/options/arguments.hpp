@@ -27,6 +27,7 @@ struct Arguments {
   RecordOptions record;
   ExploreOptions explore;
   std::optional<int> edition;
+  std::filesystem::path written_contract;
   std::optional<Shard> shard;
   bool shard_is_automatic = false;
 

@@ -52,7 +52,7 @@ std::string contents_of(const fs::path& path) {
 
 std::set<fs::path> input_files(const Arguments& arguments, const std::vector<Case>& cases) {
   std::set<fs::path> files(arguments.paths.begin(), arguments.paths.end());
-  files.insert(arguments.known);
+  files.insert({arguments.known, arguments.run.contract_file, arguments.written_contract});
   std::vector<std::string> devices = arguments.run.devices;
   if (arguments.run.baseline) devices.push_back(*arguments.run.baseline);
   for (const std::string& device : devices) {

@@ -79,6 +79,18 @@ Trace RemoteWorker::trace(const std::string& graph, const Tensors& inputs, bool 
   return trace;
 }
 
+Index RemoteWorker::cost(const std::string& graph, const Tensors& inputs, Index limit, double seconds) {
+  Index cost = 0;
+  if (!in_python_) return cost;
+  MessageWriter request = start_request(RequestKind::cost);
+  request.put_text(graph);
+  put_tensors(request, inputs);
+  put_placements(request, inputs);
+  request.put_integer(limit);
+  exchange(request, seconds, [&] { cost = reader_.get_integer(); });
+  return cost;
+}
+
 Differences RemoteWorker::differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
                                       TimeLimits limits) {
   MessageWriter message = start_request(RequestKind::differences);

@@ -40,6 +40,10 @@ class Session : public Device {
     return lease_->worker().trace(pool_.kernels().prepare(graph), inputs, needs_gradient, timeout_);
   }
 
+  Index cost(const Graph& graph, const Tensors& inputs, Index limit) override {
+    return lease_->worker().cost(pool_.kernels().prepare(graph), inputs, limit, timeout_);
+  }
+
   void reseed(int seed) override { seed_ = seed; }
   void restart() override { lease_->worker().kill(); }
 

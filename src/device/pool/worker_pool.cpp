@@ -30,7 +30,10 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
   const Greeting& greeting = idle_.emplace_back(start_worker())->greeting();
   start_up_seconds_ = monotonic_seconds() - start;
   kernels_ = KernelSet(address_, greeting);
-  info_ = {.description = greeting.description, .ops = kernels_.ops(), .files = greeting.files};
+  info_ = {.description = greeting.description,
+           .ops = kernels_.ops(),
+           .files = greeting.files,
+           .contract = greeting.contract};
   for (const KernelOffer& kernel : greeting.kernels) info_.kernels[kernel.name] = kernel.imported_from;
   if (address_.kind == DeviceKind::plugin) info_.files = {address_.target};
 }

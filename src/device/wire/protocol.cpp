@@ -150,6 +150,12 @@ void put_roles(MessageWriter& writer, const Graph& graph, const Node& node) {
   put_plain(writer, without_gradient);
 }
 
+Graph get_values_and_nodes(MessageReader& reader) {
+  reader.get_integer();  // the length of the text
+  const auto get_value = [](MessageReader& in) { return Value{in.get_text(), get_type(in)}; };
+  return {get_list(reader, get_value), get_list(reader, get_node), get_ids(reader), get_ids(reader)};
+}
+
 }  // namespace
 
 void put_dtype_table(MessageWriter& writer) {
@@ -172,6 +178,7 @@ void put_greeting(MessageWriter& writer, const Greeting& greeting) {
     out.put_text(kernel.imported_from);
   });
   put_texts(writer, greeting.files);
+  writer.put_text(greeting.contract);
 }
 
 Greeting get_greeting(MessageReader& reader) {
@@ -184,7 +191,8 @@ Greeting get_greeting(MessageReader& reader) {
     kernel.imported_from = in.get_text();
     return kernel;
   };
-  return {reader.get_text(), reader.get_integer() != 0, get_list(reader, get_kernel), get_texts(reader)};
+  return {reader.get_text(), reader.get_integer() != 0, get_list(reader, get_kernel), get_texts(reader),
+          reader.get_text()};
 }
 
 void put_tensors(MessageWriter& writer, const Tensors& tensors) { put_list(writer, std::span(tensors), put_tensor); }
@@ -211,14 +219,23 @@ std::string encode_graph(const Graph& graph, bool with_roles) {
   put_ids(writer, graph.results);
   if (with_roles) {
     for (const Node& node : graph.nodes) put_roles(writer, graph, node);
+  } else {
+    writer.put_integer(std::ssize(graph.in_place));
+    for (const auto& [result, input] : graph.in_place) {
+      writer.put_text(result);
+      writer.put_text(input);
+    }
   }
   return writer.text();
 }
 
 Graph get_graph(MessageReader& reader) {
-  reader.get_integer();  // the length of the text
-  const auto get_value = [](MessageReader& in) { return Value{in.get_text(), get_type(in)}; };
-  return {get_list(reader, get_value), get_list(reader, get_node), get_ids(reader), get_ids(reader)};
+  Graph graph = get_values_and_nodes(reader);
+  for (std::int64_t pairs = reader.get_integer(); pairs > 0; --pairs) {
+    const std::string result = reader.get_text();
+    graph.in_place[result] = reader.get_text();
+  }
+  return graph;
 }
 
 Trace get_trace(MessageReader& reader) {
@@ -226,7 +243,7 @@ Trace get_trace(MessageReader& reader) {
   if (reader.get_integer() == 0) return {.refusal = reader.get_text()};
   trace.assumptions = static_cast<std::size_t>(reader.get_integer());
   trace.may_hide_gradient = reader.get_integer() != 0;
-  trace.graph = get_graph(reader);
+  trace.graph = get_values_and_nodes(reader);
   return trace;
 }
 

@@ -18,6 +18,7 @@ enum class RequestKind : std::uint8_t {
   differences = 2,  // → Differences
   close = 3,
   trace = 4,  // only for Python: graph, inputs, their placements, whether a gradient is needed → Trace
+  cost = 5,   // only for Python: graph, inputs, their placements, a limit → a count
 };
 
 // A reply begins with kSuccess, or else is a Fault, its message, and whether the worker must be replaced.
@@ -34,6 +35,7 @@ struct Greeting {
   bool has_autograd = false;
   std::vector<KernelOffer> kernels;
   std::vector<std::string> files;  // the modules of its own folder that a kernel file has imported
+  std::string contract;
 };
 
 // For a worker that is not built with the table.

@@ -34,7 +34,8 @@ class GuardedCall {
         memory_(library.memory()),
         frame_(kernel_, node.attrs),
         inputs_(node.inputs.size()),
-        outputs_(node.outputs.size()) {
+        outputs_(node.outputs.size()),
+        shared_input_(node.outputs.size()) {
     running_call = this;
   }
   GuardedCall(const GuardedCall&) = delete;
@@ -75,6 +76,27 @@ class GuardedCall {
   bool has_free_outputs() const { return node_.kind == NodeKind::op && !roles_.in_catalogue; }
   bool mutates(std::size_t input) const { return input < 64 && (kernel_.mutates >> input & 1U) != 0; }
 
+  // The input's own memory, where the graph asks for that and the input is packed and of this type.
+  DLTensor* share_input(std::size_t output, const TensorType& type) {
+    const auto pair = graph_.in_place.find(roles_.outputs[output]);
+    if (pair == graph_.in_place.end()) return nullptr;
+    const std::size_t input = std::ranges::find(roles_.inputs, pair->second) - roles_.inputs.begin();
+    if (input == inputs_.size() || !inputs_[input] || inputs_[input]->type() != type || !inputs_[input]->is_packed() ||
+        std::ranges::count(shared_input_, input) > 0)
+      return nullptr;
+    shared_input_[output] = input;
+    return inputs_[input]->view();
+  }
+
+  DLTensor* make_output(std::size_t output, const TensorType& type) {
+    DLTensor* shared = share_input(output, type);
+    return shared != nullptr ? shared : outputs_[output].emplace(type, start_, memory_).view();
+  }
+
+  std::optional<GuardedBuffer>& buffer_of(std::size_t output) {
+    return shared_input_[output] ? inputs_[*shared_input_[output]] : outputs_[output];
+  }
+
   [[noreturn]] void fail(Fault fault, const std::string& what) const {
     throw DeviceFailure(fault, fmt::format("{} {}", roles_.kernel, what));
   }
@@ -111,8 +133,7 @@ class GuardedCall {
   void pass_outputs() {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const bool given = node_.outputs[i] != kAbsent && !has_free_outputs();
-      frame_.outputs.push_back(given ? outputs_[i].emplace(graph_.type_of(node_.outputs[i]), start_, memory_).view()
-                                     : nullptr);
+      frame_.outputs.push_back(given ? make_output(i, graph_.type_of(node_.outputs[i])) : nullptr);
     }
     frame_.allocate = [this](std::size_t index, DLDataType dtype, int rank, const std::int64_t* shape) -> DLTensor* {
       try {
@@ -141,11 +162,11 @@ class GuardedCall {
       fail(Fault::malformed, fmt::format("allocated {} with an invalid shape", name));
     }
     const TensorType type{*from_dlpack(dtype), Shape(shape, shape + rank)};
-    std::optional<GuardedBuffer>& output = outputs_[index];
-    if (!output) {
-      output.emplace(type, start_, memory_);
+    if (!buffer_of(index)) {
+      make_output(index, type);
       memory_.finish();
     }
+    std::optional<GuardedBuffer>& output = buffer_of(index);
     if (output->type().dtype != type.dtype || !same_shape(output->type().shape, type.shape)) {
       fail(Fault::malformed,
            fmt::format("allocated {} as {}, not {}", name, type_text(type), type_text(output->type())));
@@ -158,13 +179,13 @@ class GuardedCall {
       if (!inputs_[i]) continue;
       inputs_[i]->fetch(memory_);
       guard(inputs_[i]->stray_write(roles_.inputs[i]));
-      if (!mutates(i)) guard(inputs_[i]->change(roles_.inputs[i]));
+      if (!mutates(i) && std::ranges::count(shared_input_, i) == 0) guard(inputs_[i]->change(roles_.inputs[i]));
     }
   }
 
   Tensor take_output(std::size_t index, bool is_read) {
     const std::string& name = roles_.outputs[index];
-    std::optional<GuardedBuffer>& output = outputs_[index];
+    std::optional<GuardedBuffer>& output = buffer_of(index);
     if (!output) fail(Fault::malformed, fmt::format("did not allocate its output {}", name));
     if (output->is_redescribed()) {
       fail(Fault::malformed, fmt::format("changed the address, dtype, shape or strides of {}, which is {}", name,
@@ -172,7 +193,7 @@ class GuardedCall {
     }
     output->fetch(memory_);
     guard(output->stray_write(name));
-    if (is_read && start_ == OutputStart::poison && !is_narrow_code(output->type().dtype))
+    if (is_read && start_ == OutputStart::poison && !shared_input_[index] && !is_narrow_code(output->type().dtype))
       guard(output->unwritten(name));
     return output->entries();
   }
@@ -186,7 +207,8 @@ class GuardedCall {
   Frame frame_;
   std::vector<std::optional<GuardedBuffer>> inputs_;
   std::vector<std::optional<GuardedBuffer>> outputs_;
-  std::exception_ptr refusal_;  // of `allocate`
+  std::vector<std::optional<std::size_t>> shared_input_;  // by output
+  std::exception_ptr refusal_;                            // of `allocate`
 };
 
 // A GPU's arithmetic, and most roundings to bfloat16, drop the poison's payload, and in a narrow integer the poison is

@@ -18,6 +18,7 @@ class GuardedBuffer {
 
   DLTensor* view() { return view_.get(); }
   const TensorType& type() const { return type_; }
+  bool is_packed() const { return placement_.offset == 0 && placement_.strides == packed_strides(type_.shape); }
 
   // After the call, and before the rest.
   void fetch(Memory& memory);
@@ -32,7 +33,7 @@ class GuardedBuffer {
   // Prints a line if the address lies in a fence of this buffer. It allocates nothing, so a signal handler may call it.
   void explain_fault(const void* address, const std::string& name) const;
 
-  Tensor entries() const;  // of an output
+  Tensor entries() const;  // of a packed one
 
  private:
   void lay_out(std::uint64_t band_pattern);

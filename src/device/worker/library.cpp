@@ -64,6 +64,7 @@ Library::Library(const OpvetPlugin* source, int ordinal, std::unique_ptr<Memory>
   if (const std::string gpu = memory_->description(); description_.find(gpu) == std::string::npos) {
     description_ += " on " + gpu;
   }
+  if (plugin.contract != nullptr) contract_ = plugin.contract;
   add_kernels(plugin);
 }
 
@@ -84,7 +85,7 @@ void Library::add_kernels(const OpvetPlugin& plugin) {
 }
 
 Greeting Library::greeting() const {
-  Greeting greeting{.description = description_};
+  Greeting greeting{.description = description_, .contract = contract_};
   for (const auto& [name, kernel] : kernels_) {
     std::vector<std::string>& dtypes = greeting.kernels.emplace_back(KernelOffer{name}).dtypes.emplace();
     const std::uint32_t offered = kernel.dtypes == 0 ? ~0U : kernel.dtypes;

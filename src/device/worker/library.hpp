@@ -28,6 +28,7 @@ class Library {
   void add_kernels(const OpvetPlugin& plugin);
 
   std::string description_;
+  std::string contract_;
   std::unique_ptr<Memory> memory_;
   std::map<std::string, OpvetKernel> kernels_;
 };

@@ -31,6 +31,9 @@ struct CasePlan {
   bool is_packed = true;            // every input is contiguous
   bool is_focused = false;          // the gradient is by one input, or of one result
   bool takes_rare_choices = false;  // see Draw::rare
+  // For a family: choices that are set, and what a candidate must meet.
+  Settings forced;
+  std::function<bool(const ExploredCase&)> fits;
 };
 
 // The plans of a subject's cases. They take turns: one is about sizes and layouts, the next about values.

@@ -1,11 +1,37 @@
 #pragma once
 
-#include "explore/subjects/subject.hpp"
+#include "explore/schedule/case_drawer.hpp"
+#include "explore/schedule/families.hpp"
 
 namespace opvet::explorer {
 
-// The choices of a subject's first `count` cases; a larger count only adds to them. Each case is the one of several
-// candidates for its plan that has the most new pairs of choices.
-std::vector<Settings> schedule(const Subject& subject, int count, std::uint64_t seed, int edition);
+// The cases of a subject, one after another. They depend on the seed, and not on how many are taken.
+class Schedule {
+ public:
+  Schedule(const Subject& subject, std::uint64_t seed);
+
+  // Nothing where this place has no valid case.
+  std::optional<ExploredCase> next();
+
+ private:
+  struct FamilyTurn {
+    std::size_t family;
+    Index turn;
+  };
+
+  std::vector<Profile> sample_subject(Random& random);
+  std::optional<ExploredCase> next_of_rotation();
+  std::optional<ExploredCase> next_of_family(Index slot);
+
+  const Subject& subject_;
+  Random random_;
+  CaseDrawer drawer_;
+  CaseDrawer family_drawer_;  // with a tally of its own, so that the families leave the other cases as they are
+  std::vector<Family> families_;
+  std::vector<FamilyTurn> family_turns_;
+  PlanRotation plans_;
+  int places_ = 0;
+  int rotated_ = 0;
+};
 
 }  // namespace opvet::explorer

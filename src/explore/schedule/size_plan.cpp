@@ -29,9 +29,15 @@ constexpr std::array<SizeBudget, kSizePlanCount> kSizeBudgets{{
     {300'000, 2e7, 1},
 }};
 
+// A user's op may have many inputs and wide rows. Once its other axes are as short as they can be, its long axis stays
+// at up to this many times the budget.
+constexpr double kRoomOfOwnOp = 8;
+
 // Lengths that are chosen for a reason get more room, so that they stay as they are.
 SizeBudget budget_of(const SizeRequest& request) {
-  const SizeBudget budget = kSizeBudgets.at(static_cast<std::size_t>(request.plan));
+  SizeBudget budget = kSizeBudgets.at(static_cast<std::size_t>(request.plan));
+  budget.entries *= request.room;
+  budget.work *= request.room;
   if (request.lengths.empty()) return budget;
   return {budget.entries * (request.plan == SizePlan::tiles ? 2 : 1), budget.work * 1.5, request.lengths.size()};
 }
@@ -125,29 +131,36 @@ std::optional<SizedCase> apply_size_plan(const SizeRequest& request, const Explo
   // Matrices without a batch have one length only, which must not crowd out the batches of them.
   bool as_planned = axes.size() >= std::min<std::size_t>(wanted, request.lengths.size() > 1 ? 2 : 1);
   bool lost_short_axes = false;
+  const Steering& steering = base.subject().steering;
+  const bool is_roomy = steering.edition >= 3 && base.subject().reference;
+  // The results of an op without a definition have no known size, and are taken to be as large as its inputs.
+  const double entries_per_known = is_roomy && base.subject().reference->source() != Reference::Source::ops ? 2 : 1;
   for (;;) {
     Settings sizes = kept;
     for (const Choice& axis : axes) sizes.emplace(axis.key, axis.value);
     std::optional<ExploredCase> explored = remake(sizes);
     if (!explored) return std::nullopt;
-    const double cost =
-        std::max(static_cast<double>(explored->entries()) / budget.entries, work_of(explored->graph()) / budget.work);
-    if (cost > 1) {
+    const double cost = std::max(entries_per_known * static_cast<double>(explored->entries()) / budget.entries,
+                                 work_of(explored->graph()) / budget.work);
+    const bool is_too_large = explored->input_entries() > steering.max_entries.value_or(explored->input_entries());
+    if (cost > 1 || is_too_large) {
       if (halve_longest(short_axes, 2)) continue;
       if (!request.lengths.empty() && halve_last(long_axes)) continue;
       if (long_axes.size() > 1 && halve_longest(long_axes, plan == SizePlan::aligned ? 8 : 40)) continue;
       lost_short_axes = true;
       if (halve_longest(short_axes, 1)) continue;
+    }
+    if (cost > (is_roomy ? kRoomOfOwnOp : 1) || is_too_large) {
       as_planned = as_planned && plan < SizePlan::thousands && plan != SizePlan::aligned;
       if (halve_longest(long_axes, 1)) continue;
-      if (!kept.empty()) return std::nullopt;
+      if (!kept.empty() || is_too_large) return std::nullopt;
     }
     Index longest = 0;
     for (const Choice& axis : long_axes) {
       as_planned = as_planned && shows_length(explored->graph(), axis.value);
       longest = std::max(longest, axis.value);
     }
-    return SizedCase{std::move(*explored), as_planned, lost_short_axes, longest, cost};
+    return SizedCase{std::move(*explored), as_planned, lost_short_axes, longest, is_roomy ? std::min(cost, 1.0) : cost};
   }
 }
 

@@ -26,6 +26,7 @@ struct SizeRequest {
   SizePlan plan = SizePlan::small;
   Index turn = 0;              // counts the plan's uses, which take the powers of two in rotation
   std::vector<Index> lengths;  // of the long axes, in place of the plan's own. A budget shortens the first one last
+  double room = 1;             // times the plan's budget
 };
 
 struct SizedCase {

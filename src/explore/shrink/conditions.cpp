@@ -6,8 +6,15 @@
 #include <algorithm>
 #include <array>
 
+#include "explore/shrink/closeness.hpp"
+
 namespace opvet::explorer {
 namespace {
+
+// An error that is so many times smaller is another fault's.
+constexpr double kFactorOfOtherFault = 30;
+// A larger case gets one other draw, since each takes a while.
+constexpr Index kMostEntriesOfManyDraws = 20'000;
 
 std::string any_of_words(std::vector<std::string> words) {
   constexpr std::size_t kMostWords = 3;
@@ -34,8 +41,8 @@ std::optional<ShapeChange> first_shape_change(const Graph& failing, const Graph&
   return std::nullopt;
 }
 
-// Empty where no input shows the size.
-std::string size_text(const ExploredCase& failing, const ExploredCase& passing) {
+// Empty where no input shows the size. An error that grows with the length has no limit to name.
+std::string size_text(const ExploredCase& failing, const ExploredCase& passing, bool is_gradual) {
   const std::optional<ShapeChange> change = first_shape_change(failing.graph(), passing.graph());
   if (!change || change->failing.size() != change->passing.size()) return "";
   std::size_t axis = change->failing.size() - 1;
@@ -44,7 +51,9 @@ std::string size_text(const ExploredCase& failing, const ExploredCase& passing) 
   const Index other = change->passing[axis];
   return fmt::format("{} of {} is {}",
                      axis + 1 == change->failing.size() ? "the last axis" : fmt::format("axis {}", axis), change->input,
-                     length > other ? fmt::format("over {}", other) : std::to_string(length));
+                     is_gradual       ? "long"
+                     : length > other ? fmt::format("over {}", other)
+                                      : std::to_string(length));
 }
 
 std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) {
@@ -53,8 +62,9 @@ std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) 
     const std::size_t rank = change->failing.size();
     return fmt::format("{} has {} {}", change->input, rank, rank == 1 ? "axis" : "axes");
   }
-  for (const Attrs::Item& item : failing.graph().nodes[0].attrs.items()) {
-    if (*passing.graph().nodes[0].attrs.find(item.first) != item.second) {
+  for (const Attrs::Item& item : failing.attrs().items()) {
+    const AttrValue* other = passing.attrs().find(item.first);
+    if (other == nullptr || *other != item.second) {
       return fmt::format("{} is {}", item.first, to_text(item.second));
     }
   }
@@ -78,7 +88,7 @@ std::string option_word(const ExploredCase& explored, const ChoiceKey& key, Inde
       if (key != kCotangentScale) return "of one sign";
       return std::array{"near 1", "zero in places", "large", "small"}.at(value);
     default:
-      return to_text(*explored.with({{key, value}}).value_or(explored).graph().nodes[0].attrs.find(key.name));
+      return to_text(*explored.with({{key, value}}).value_or(explored).attrs().find(key.name));
   }
 }
 
@@ -91,13 +101,47 @@ std::string option_lead(const ChoiceKey& key) {
   return fmt::format("the layout of {} is", key.name == kCotangentName ? "the cotangent" : key.name);
 }
 
+// Whether the case lacks the failure of `failing`. Another fault may leave a far smaller error in the same check.
+bool is_rid_of(const std::optional<ExploredCase>& explored, const ExploredCase& failing, Prober& prober) {
+  const Probe probe = prober.probe(explored);
+  return probe == Probe::absent ||
+         (probe == Probe::closer && kFactorOfOtherFault * excess_of(prober.result_of(explored.value())).distance <
+                                        std::min(excess_of(prober.result_of(failing)).distance, 1.0));
+}
+
+// A longer axis holds more values, and so more often an unlucky one. A limit of the fault's own holds for other values
+// too.
+bool holds_for_other_draws(const ExploredCase& failing, const ExploredCase& passing, Prober& prober) {
+  if (prober.symptom().status == Status::error) return true;
+  const Index draws = failing.entries() > kMostEntriesOfManyDraws ? 1 : kOtherDraws;
+  Index passes = 0;
+  for (Index draw = 1; draw <= draws; ++draw) {
+    const std::optional<ExploredCase> shorter = passing.with({{kOtherDraw, draw}});
+    if (prober.probe(shorter) < Probe::absent && !is_rid_of(shorter, failing, prober)) return false;
+    passes += prober.probe(failing.with({{kOtherDraw, draw}})) == Probe::absent ? 1 : 0;
+  }
+  // A result that is far off may need a certain value in a certain place. Were it only the value, shrinking would have
+  // cut it out.
+  return 2 * passes < draws || !is_close(prober.result_of(failing));
+}
+
 Condition size_condition(const ExploredCase& smallest, const Choice& choice, Prober& prober) {
   std::vector<Index> others;
   if (choice.value == 0) others = {1};
   for (Index length = choice.value - 1; length > 0 && others.size() < 4; length /= 2) others.push_back(length);
+  bool is_gradual = false;
   for (const Index length : others) {
     const std::optional<ExploredCase> other = smallest.with({{choice.key, length}});
-    if (other && prober.probe(other) == Probe::absent) return {choice.key, {choice.value}, size_text(smallest, *other)};
+    if (!other || !is_rid_of(other, smallest, prober)) {
+      is_gradual |= prober.probe(other) == Probe::faint || prober.probe(other) == Probe::closer;
+      continue;
+    }
+    if (!holds_for_other_draws(smallest, *other, prober)) {
+      is_gradual = true;
+      continue;
+    }
+    if (is_gradual) return {choice.key, {length}, size_text(smallest, *other, true)};
+    return {choice.key, {choice.value}, size_text(smallest, *other, false), length == choice.value - 1};
   }
   return {};
 }
@@ -110,8 +154,12 @@ Condition pick_condition(const ExploredCase& smallest, const Choice& choice, con
   const auto loses_axis = [&](const Condition& size) {
     return size.key.kind == ChoiceKind::size && !other->value_of(size.key);
   };
-  if (!other || std::ranges::any_of(earlier, loses_axis) || prober.probe(other) != Probe::absent) return {};
-  return {choice.key, {choice.value}, pick_text(smallest, *other)};
+  if (!other || std::ranges::any_of(earlier, loses_axis) || prober.probe(other) != Probe::absent ||
+      !holds_for_other_draws(smallest, *other, prober))
+    return {};
+  return {choice.key,
+          {choice.value},
+          choice.key == kInPlace ? "a result shares the memory of an input" : pick_text(smallest, *other)};
 }
 
 Condition option_condition(const ExploredCase& smallest, const ExploredCase& found, const Choice& choice,
@@ -132,8 +180,11 @@ Condition option_condition(const ExploredCase& smallest, const ExploredCase& fou
     if (has_neutral && option == choice.simplest() && probe != Probe::absent) return {};
     can_pass = can_pass || probe == Probe::absent;
     if (probe != Probe::absent) condition.values.push_back(option);
-    // Of a few options, one without a verdict is named too: "only when" must not rule it out.
-    if (probe < Probe::absent || (probe == Probe::unknown && !has_neutral)) {
+    // Of a few options, one without a verdict is named too: "only when" must not rule it out. A slice is offset.
+    const bool is_implied = kind == ChoiceKind::layout &&
+                            place({2, 2, 2, 2, 2}, static_cast<Layout>(option)).offset > 0 &&
+                            std::ranges::count(words, name_of(Layout::offset)) > 0;
+    if ((probe < Probe::absent && !is_implied) || (probe == Probe::unknown && !has_neutral)) {
       words.push_back(option_word(smallest, choice.key, option));
     }
   }
@@ -150,12 +201,15 @@ std::vector<Condition> conditions_of(const Shrunk& shrunk, const ExploredCase& f
   std::vector<Condition> conditions;
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
-    if (kind >= ChoiceKind::order) break;
+    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || choice.key == kOtherDraw ||
+        choice.key == kThirdOrder)
+      continue;
+    const bool is_pick = kind == ChoiceKind::pick || kind == ChoiceKind::family;
     const bool has_more_values = kind == ChoiceKind::values && shrunk.uncut.entries() > smallest.entries();
     const ExploredCase& varied = has_more_values ? shrunk.uncut : smallest;
-    Condition condition = kind == ChoiceKind::size   ? size_condition(smallest, choice, prober)
-                          : kind == ChoiceKind::pick ? pick_condition(smallest, choice, conditions, prober)
-                                                     : option_condition(varied, found, choice, prober);
+    Condition condition = kind == ChoiceKind::size ? size_condition(smallest, choice, prober)
+                          : is_pick                ? pick_condition(smallest, choice, conditions, prober)
+                                                   : option_condition(varied, found, choice, prober);
     if (condition.text.empty() || std::ranges::count(conditions, condition.text, &Condition::text) > 0) continue;
     conditions.push_back(std::move(condition));
   }

@@ -9,6 +9,7 @@ struct Condition {
   ChoiceKey key;
   std::vector<Index> values;  // those that did not pass; for a size, the failing one
   std::string text;           // completes "only when …"
+  bool is_sharp = false;      // of a size: one entry less makes the failure go
 };
 
 // By varying one choice at a time. `found` is the case before it shrank.

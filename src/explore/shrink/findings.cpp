@@ -1,93 +1,257 @@
 #include "explore/shrink/findings.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <list>
+
+#include "explore/shrink/closeness.hpp"
 #include "explore/shrink/conditions.hpp"
+#include "explore/shrink/kinds.hpp"
+#include "explore/shrink/precision.hpp"
 #include "explore/shrink/shrink.hpp"
 
 namespace opvet::explorer {
 namespace {
 
-// Beyond these, a failure counts as a duplicate of the first with its symptom.
+// Beyond these, a failure counts as a duplicate of the first with its symptom and its kind.
 constexpr int kMostShrunkAlike = 4;
 constexpr int kMostShrunkErrors = 2;
+constexpr int kMostShrunkExtremes = 2;
 
-struct Finding {
+// With so many entries, no format matches by chance.
+constexpr Index kEntriesThatTellAFormat = 200;
+
+// What two failures must share to be one fault.
+struct Likeness {
+  bool admits(const Likeness& other) const {
+    if (symptom != other.symptom || diagnosis.kind != other.diagnosis.kind) return false;
+    if (diagnosis.kind != FailureKind::accuracy) return diagnosis.promises == other.diagnosis.promises;
+    return (is_tiny && other.is_tiny) ||
+           std::max(distance, other.distance) <= kSpanOfOneInaccuracy * std::min(distance, other.distance);
+  }
+
+  int most_findings() const {
+    if (symptom.hangs || diagnosis.kind == FailureKind::accuracy) return 1;
+    if (symptom.status == Status::error) return kMostShrunkErrors;
+    return diagnosis.kind == FailureKind::wrong ? kMostShrunkAlike : kMostShrunkExtremes;
+  }
+
   Symptom symptom;
-  ExploredCase smallest;
-  std::vector<Condition> conditions;
-  const CaseResult* result;
+  Diagnosis diagnosis;
+  // A loss of accuracy is a share of the result, or else a few roundings of 1.
+  double distance = 0;
+  bool is_tiny = false;
 };
 
-Finding investigate(const Failure& failure, const DeviceRunner& runner) {
-  CaseResult& result = *failure.result;
-  Finding finding{symptom_of(result, runner.options.timeout), failure.explored, {}, &result};
-  Prober prober(runner, result);
-  const Shrunk shrunk = shrink(failure.explored, prober);
-  if (prober.confirm(shrunk.smallest)) {
+struct Finding {
+  Likeness likeness;
+  ExploredCase smallest;
+  std::vector<Condition> conditions;
+  std::vector<Case> earlier;         // the calls that it needs before
+  std::vector<CaseResult*> results;  // its own first
+  // For `accuracy`: what each of them needs of a contract, and the case that best shows a narrower format.
+  std::vector<Inaccuracy> inaccuracies;
+  std::optional<ExploredCase> telling;
+};
+
+// The limit on a size that it has, if it is a sharp one.
+std::vector<std::string> size_limits_of(const Finding& finding) {
+  std::vector<std::string> texts;
+  for (const Condition& condition : finding.conditions) {
+    if (condition.key.kind == ChoiceKind::size && condition.is_sharp) texts.push_back(condition.text);
+  }
+  return texts;
+}
+
+class FailureSorter {
+ public:
+  FailureSorter(const std::vector<RunCase>& history, const DeviceRunner& runner) : history_(history), runner_(runner) {}
+
+  // Plainly wrong results come first. They explain many failures on extreme values, which then need no further run.
+  void sort_out(const std::vector<Failure>& failures) {
+    std::vector<const Failure*> open;
+    std::vector<std::pair<const Failure*, Diagnosis>> milder;
+    for (const Failure& failure : failures) {
+      const std::optional<Diagnosis> plain = plain_diagnosis(failure.explored, *failure.result, runner_.options.seed);
+      if (!plain) {
+        open.push_back(&failure);
+      } else if (plain->kind == FailureKind::wrong) {
+        add(failure, *plain);
+      } else {
+        milder.emplace_back(&failure, *plain);
+      }
+    }
+    for (const Failure* failure : open) {
+      const bool is_explained = !is_close(*failure->result) && !is_tiny_error(*failure->result) &&
+                                finding_for(*failure, likeness_of(*failure->result, {})) != nullptr;
+      const Diagnosis diagnosis = is_explained || runner_.observer.interrupted()
+                                      ? Diagnosis()
+                                      : diagnose(failure->explored, *failure->result, runner_);
+      if (diagnosis.kind == FailureKind::wrong) {
+        add(*failure, diagnosis);
+      } else {
+        milder.emplace_back(failure, diagnosis);
+      }
+    }
+    std::ranges::stable_sort(milder, {}, [](const auto& one) { return one.first->explored.entries(); });
+    for (const auto& [failure, diagnosis] : milder) add(*failure, diagnosis);
+    for (Finding& finding : findings_) conclude(finding);
+  }
+
+ private:
+  Likeness likeness_of(const CaseResult& result, const Diagnosis& diagnosis) const {
+    return {symptom_of(result, runner_.options.timeout), diagnosis, excess_of(result).distance, is_tiny_error(result)};
+  }
+
+  template <class Predicate>
+  Finding* find(Predicate holds) {
+    const auto found = std::ranges::find_if(findings_, holds);
+    return found == findings_.end() ? nullptr : &*found;
+  }
+
+  Finding* finding_for(const Failure& failure, const Likeness& likeness) {
+    return find([&](const Finding& finding) {
+      return finding.likeness.admits(likeness) && meets(failure.explored, finding.smallest, finding.conditions);
+    });
+  }
+
+  void add(const Failure& failure, const Diagnosis& diagnosis) {
+    const Likeness likeness = likeness_of(*failure.result, diagnosis);
+    const CaseResult as_found = *failure.result;
+    const auto is_alike = [&](const auto& other) { return other.first.admits(likeness); };
+    Finding* finding = finding_for(failure, likeness);
+    const auto shrunk = std::ranges::find_if(shrunk_, is_alike);
+    if (finding == nullptr && std::ranges::count_if(shrunk_, is_alike) >= likeness.most_findings())
+      finding = shrunk->second;
+    if (finding == nullptr) {
+      Finding found = investigate(failure, likeness);
+      if (runner_.observer.interrupted()) *failure.result = as_found;
+      finding = same_fault_as(found);
+      if (finding == nullptr) finding = &findings_.emplace_back(std::move(found));
+      shrunk_.emplace_back(likeness, finding);
+    }
+    finding->results.push_back(failure.result);
+    if (finding->likeness.diagnosis.kind != FailureKind::accuracy) return;
+    finding->inaccuracies.push_back(inaccuracy_of(as_found, diagnosis));
+    if (!finding->telling || finding->telling->entries() < kEntriesThatTellAFormat) finding->telling = failure.explored;
+  }
+
+  // An entry that a sum drops is a small error among many entries and a large one among few. Both start at one length.
+  Finding* same_fault_as(const Finding& found) {
+    return find([&](const Finding& finding) {
+      if (finding.likeness.symptom != found.likeness.symptom) return false;
+      if (finding.likeness.admits(found.likeness)) {
+        return std::ranges::equal(finding.conditions, found.conditions, {}, &Condition::text, &Condition::text) ||
+               meets(found.smallest, finding.smallest, finding.conditions);
+      }
+      return finding.likeness.diagnosis.kind == FailureKind::wrong && !size_limits_of(found).empty() &&
+             size_limits_of(found) == size_limits_of(finding);
+    });
+  }
+
+  Case realised(const ExploredCase& explored, const CaseResult& result) const {
+    return explored.realise(result.id, runner_.options.seed);
+  }
+
+  // A new worker takes a while to start, so one is tried for the first finding of a symptom, and for each repro.
+  bool needs_new_worker(const Symptom& symptom) const {
+    const DeviceKind kind = runner_.case_runner.address(runner_.device).kind;
+    const auto has_symptom = [&](const auto& other) { return other.first.symptom == symptom; };
+    return (kind == DeviceKind::plugin || kind == DeviceKind::python) && symptom.status == Status::failed &&
+           (!runner_.options.repro.empty() || std::ranges::none_of(shrunk_, has_symptom));
+  }
+
+  Finding investigate(const Failure& failure, const Likeness& likeness) const {
+    CaseResult& result = *failure.result;
+    Finding finding{likeness, failure.explored};
+    if (runner_.should_stop()) {
+      result.message = "--time left no time to shrink it";
+      return finding;
+    }
+    Prober prober(runner_, result);
+    const Shrunk shrunk = shrink(failure.explored, prober);
+    const bool is_fresh = needs_new_worker(likeness.symptom);
+    if (prober.confirm(shrunk.smallest, is_fresh)) {
+      take_smallest(result, prober.result_of(shrunk.smallest));
+      finding.smallest = shrunk.smallest;
+      prober.renew();
+      finding.conditions = conditions_of(shrunk, failure.explored, prober);
+      const std::optional<Diagnosis> now = plain_diagnosis(shrunk.smallest, result, runner_.options.seed);
+      if (now && now->kind <= std::min(likeness.diagnosis.kind, FailureKind::accuracy))
+        finding.likeness = likeness_of(result, *now);
+    } else if (!likeness.symptom.hangs) {
+      if (is_fresh && !prober.confirm(failure.explored, true)) {
+        finding.earlier = calls_needed_before(realised(failure.explored, result), likeness.symptom,
+                                              std::span(history_).first(failure.earlier_cases), runner_);
+      }
+      if (finding.earlier.empty()) result.message = "it does not fail on every run, so it was not shrunk";
+    }
+    if (!finding.earlier.empty()) {
+      finding.conditions = {{.key = {ChoiceKind::pick}, .text = earlier_calls_text(finding.earlier)}};
+      finding.likeness = {likeness.symptom};
+    }
+    result.smallest = finding.smallest.text(result.id, runner_.options.seed);
+    for (const Condition& condition : finding.conditions) result.needs.push_back(condition.text);
+    return finding;
+  }
+
+  std::string earlier_calls_text(const std::vector<Case>& earlier) const {
+    if (earlier.size() > 1)
+      return fmt::format("earlier calls have run in the same process: those of {} to {}", earlier.front().id,
+                         earlier.back().id);
+    const RunCase& call = *std::ranges::find(history_, earlier[0].id, &RunCase::id);
+    return "an earlier call has run in the same process, with " + call.make().text(call.id, runner_.options.seed);
+  }
+
+  static void take_smallest(CaseResult& result, const CaseResult& smallest) {
     for (CheckResult check : result.checks) {
       check.map = {};
       check.histogram.clear();
       if (is_failure(check.status)) result.as_found.push_back(std::move(check));
     }
-    result.checks = prober.result_of(shrunk.smallest).checks;
-    finding.smallest = shrunk.smallest;
-    prober.renew();
-    finding.conditions = conditions_of(shrunk, failure.explored, prober);
-  } else if (!finding.symptom.hangs) {
-    result.message = "it does not fail on every run, so it was not shrunk";
+    result.checks = smallest.checks;
   }
-  result.smallest = finding.smallest.text(result.id, runner.options.seed);
-  for (const Condition& condition : finding.conditions) result.needs.push_back(condition.text);
-  return finding;
-}
 
-void mark_duplicate(CaseResult& duplicate, const CaseResult& first) {
-  duplicate.duplicate_of = first.id;
-  duplicate.repro = first.repro;
-}
+  // Gives the promises that accept it.
+  std::string explain_inaccuracy(const Finding& finding, CaseResult& first) const {
+    const Contract& in_force = runner_.case_runner.contracts(runner_.device).of(first.op);
+    Precision precision;
+    if (!runner_.should_stop())
+      precision = precision_behind(realised(finding.telling.value().with_plain_values(), first), runner_);
+    first.matches = precision.text;
+    return promises_for_accuracy(finding.inaccuracies, precision.compute, in_force);
+  }
+
+  void conclude(const Finding& finding) const {
+    CaseResult& first = *finding.results.front();
+    const Diagnosis& diagnosis = finding.likeness.diagnosis;
+    const std::string promises =
+        diagnosis.kind == FailureKind::accuracy ? explain_inaccuracy(finding, first) : diagnosis.promises;
+    if (!runner_.options.repro.empty() && !runner_.observer.interrupted()) {
+      const Case smallest = realised(finding.smallest, first);
+      runner_.case_runner.write_repro(finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
+                                      runner_.device, first);
+    }
+    for (CaseResult* result : finding.results) {
+      result->kind = diagnosis.kind;
+      result->promises = promises;
+      result->repro = first.repro;
+      if (result != &first) result->duplicate_of = first.id;
+    }
+  }
+
+  const std::vector<RunCase>& history_;
+  const DeviceRunner& runner_;
+  std::list<Finding> findings_;
+  std::vector<std::pair<Likeness, Finding*>> shrunk_;  // each failure that was shrunk, with the finding that it joined
+};
 
 }  // namespace
 
-void sort_out_failures(std::vector<Failure> failures, const DeviceRunner& runner) {
+void sort_out_failures(std::vector<Failure> failures, const std::vector<RunCase>& history, const DeviceRunner& runner) {
   std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.explored.entries(); });
-  std::vector<Finding> findings;
-  std::vector<Symptom> shrunk;
-  for (const Failure& failure : failures) {
-    CaseResult& result = *failure.result;
-    const Symptom symptom = symptom_of(result, runner.options.timeout);
-    auto known = std::ranges::find_if(findings, [&](const Finding& finding) {
-      return finding.symptom == symptom && meets(failure.explored, finding.smallest, finding.conditions);
-    });
-    const int most = symptom.hangs ? 1 : symptom.status == Status::error ? kMostShrunkErrors : kMostShrunkAlike;
-    if (known == findings.end() && std::ranges::count(shrunk, symptom) >= most) {
-      known = std::ranges::find(findings, symptom, &Finding::symptom);
-    }
-    if (known != findings.end()) {
-      mark_duplicate(result, *known->result);
-      continue;
-    }
-
-    const CaseResult as_found = result;
-    Finding found = investigate(failure, runner);
-    if (runner.observer.interrupted()) {
-      result = as_found;
-      return;
-    }
-    shrunk.push_back(symptom);
-    known = std::ranges::find_if(findings, [&](const Finding& finding) {
-      return finding.symptom == symptom &&
-             (finding.result->needs == result.needs || meets(found.smallest, finding.smallest, finding.conditions));
-    });
-    if (known != findings.end()) {
-      mark_duplicate(result, *known->result);
-      continue;
-    }
-    if (!runner.options.repro.empty()) {
-      runner.case_runner.write_repro(found.smallest.realise(result.id, runner.options.seed), runner.device, result);
-    }
-    findings.push_back(std::move(found));
-  }
+  FailureSorter(history, runner).sort_out(failures);
 }
 
 }  // namespace opvet::explorer

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "explore/shrink/closeness.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -39,21 +40,26 @@ Symptom symptom_of(const CaseResult& result, double timeout) {
   return {result.status, check->check, check->tensor, hangs};
 }
 
-CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& id, double timeout) const {
+double DeviceRunner::timeout_of_probes(const Symptom& symptom) const {
+  return symptom.hangs ? std::min(options.timeout, kHangSeconds) : options.timeout;
+}
+
+CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& id, double timeout,
+                               bool in_new_worker) const {
   try {
-    CaseResult result = case_runner.judge(explored.realise(id, options.seed), device, timeout);
-    // Second derivatives are checked where the device has them.
+    Case realised = explored.realise(id, options.seed);
+    if (in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
+    CaseResult result = case_runner.judge(realised, device, timeout);
+    result.dtype = explored.dtype_name();
+    // Higher derivatives are checked where the device has them.
     if (result.status != Status::skipped)
       std::erase_if(result.checks, [](const CheckResult& check) {
-        return check.check == "hessian" && check.status == Status::skipped;
+        return (check.check == "hessian" || check.check == "third_order") && check.status == Status::skipped;
       });
-    if (result.status != Status::error || !explored.subject().lacks_definition || explored.is_as_given()) return result;
-    // Nothing says which inputs an op without a definition takes, so it may refuse a variant. It may not refuse a
-    // layout, so the refusal counts only if it refuses contiguous inputs too.
-    const std::optional<std::string> refusal =
-        symptom_of(result, timeout).hangs ? std::nullopt
-                                          : case_runner.refusal_of(explored.packed().realise(id, options.seed), device);
-    return refusal ? skip(explored, id, "the op does not seem to take this variant: " + *refusal) : result;
+    if (!is_failure(result.status)) return result;
+    const bool has_raised = result.status == Status::error && !symptom_of(result, timeout).hangs;
+    const std::optional<std::string> refusal = explored.subject().refusal_of(explored, realised, has_raised);
+    return refusal ? skip(explored, id, std::string(kRefusedVariant) + *refusal) : result;
   } catch (const InputError& error) {
     return skip(explored, id, error.what());
   }
@@ -63,7 +69,7 @@ CaseResult DeviceRunner::skip(const ExploredCase& explored, const std::string& i
   return {.suite = explored.subject().suite,
           .id = id,
           .op = explored.subject().op,
-          .dtype = std::string(name_of(explored.dtype())),
+          .dtype = explored.dtype_name(),
           .device = case_runner.address(device).name,
           .status = Status::skipped,
           .message = std::move(reason)};
@@ -73,7 +79,8 @@ Prober::Prober(const DeviceRunner& runner, CaseResult failure)
     : runner_(runner),
       failure_(std::move(failure)),
       symptom_(symptom_of(failure_, runner.options.timeout)),
-      timeout_(symptom_.hangs ? std::min(runner.options.timeout, kHangSeconds) : runner.options.timeout) {
+      is_close_(is_close(failure_)),
+      timeout_(runner.timeout_of_probes(symptom_)) {
   renew();
 }
 
@@ -86,7 +93,7 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
   if (!explored) return Probe::unknown;
   auto found = results_.find(explored->identity());
   if (found == results_.end()) {
-    if (work_left_ <= 0 || errors_left_ <= 0 || runner_.observer.interrupted()) return Probe::unknown;
+    if (work_left_ <= 0 || errors_left_ <= 0 || runner_.should_stop()) return Probe::unknown;
     found = results_.emplace(explored->identity(), runner_.judge(*explored, failure_.id, timeout_)).first;
     work_left_ -= kCallWork + explored->entries();
     if (found->second.status == Status::error) {
@@ -96,12 +103,14 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
   const CaseResult& result = found->second;
   if (!is_failure(result.status)) return rules_out(result, symptom_) ? Probe::absent : Probe::unknown;
   if (symptom_of(result, timeout_) != symptom_) return Probe::unknown;
+  if (is_close(result) != is_close_) return is_close_ ? Probe::faint : Probe::closer;
   return clarity_of(result) >= std::min(kClearRatio, (1 + clarity_of(failure_)) / 2) ? Probe::same : Probe::faint;
 }
 
-bool Prober::confirm(const ExploredCase& explored) {
+bool Prober::confirm(const ExploredCase& explored, bool in_new_worker) {
   const double timeout = runner_.options.timeout;
-  const CaseResult& result = results_[explored.identity()] = runner_.judge(explored, failure_.id, timeout);
+  const CaseResult& result = results_[explored.identity()] =
+      runner_.judge(explored, failure_.id, timeout, in_new_worker);
   return symptom_of(result, timeout) == symptom_;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "explore/subjects/explored_case.hpp"
 #include "run/case_runner.hpp"
 
@@ -17,21 +19,33 @@ struct Symptom {
 
 Symptom symptom_of(const CaseResult& result, double timeout);
 
+// It starts the message of a variant that is skipped since it is no case of the op.
+inline constexpr std::string_view kRefusedVariant = "the op does not seem to take this variant: ";
+
 // Runs cases on one device.
 struct DeviceRunner {
   const CaseRunner& case_runner;
   const RunOptions& options;
   const Observer& observer;
   std::size_t device;
+  std::optional<std::chrono::steady_clock::time_point> deadline;  // of --time
 
-  // A case whose values its op refuses is skipped.
-  CaseResult judge(const ExploredCase& explored, const std::string& id, double timeout) const;
+  bool should_stop() const {
+    return observer.interrupted() || (deadline && std::chrono::steady_clock::now() > *deadline);
+  }
+  // A hang need not be waited for in full again.
+  double timeout_of_probes(const Symptom& symptom) const;
+
+  // A case that its op refuses is skipped.
+  CaseResult judge(const ExploredCase& explored, const std::string& id, double timeout,
+                   bool in_new_worker = false) const;
   CaseResult skip(const ExploredCase& explored, const std::string& id, std::string reason) const;
 };
 
 enum class Probe : std::uint8_t {
   same,     // it fails in the same way
   faint,    // it fails in the same way, but by too little to make a convincing example
+  closer,   // it fails in the same check, but is close where the failure is far off
   absent,   // it passes
   unknown,  // it is not valid, fails otherwise, or was not run
 };
@@ -42,17 +56,22 @@ class Prober {
   Prober(const DeviceRunner& runner, CaseResult failure);
 
   Probe probe(const std::optional<ExploredCase>& explored);
-  // The result of a case that was probed.
-  const CaseResult& result_of(const ExploredCase& explored) const { return results_.at(explored.identity()); }
+  // The result of a case that was probed, and else the failure itself.
+  const CaseResult& result_of(const ExploredCase& explored) const {
+    const auto found = results_.find(explored.identity());
+    return found == results_.end() ? failure_ : found->second;
+  }
   // Grants a new budget.
   void renew();
   // Whether the case fails again in the same way, with the run's whole time-out.
-  bool confirm(const ExploredCase& explored);
+  bool confirm(const ExploredCase& explored, bool in_new_worker);
+  const Symptom& symptom() const { return symptom_; }
 
  private:
   const DeviceRunner& runner_;
   CaseResult failure_;
   Symptom symptom_;
+  bool is_close_;
   double timeout_;
   std::map<ExploredCase::Identity, CaseResult> results_;
   Index work_left_ = 0;

@@ -18,7 +18,7 @@ class Shrinker {
   Shrunk run() {
     using enum ChoiceKind;
     // Many choices are simplified at once first, since each failing probe may cost a time-out.
-    if (!simplify_all({layout, size, pick, attribute, presence, focus, cotangent, order})) {
+    if (!simplify_all({layout, size, pick, attribute, presence, focus, cotangent, order, family})) {
       simplify_all({order});
       simplify_all({size, pick, attribute, presence});
       simplify_all({layout, focus, cotangent});
@@ -30,7 +30,7 @@ class Shrinker {
     }
     for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
       const Settings before = best_.settings();
-      for (const ChoiceKind kind : {order, values, layout, presence, focus, cotangent}) simplify_each(kind);
+      for (const ChoiceKind kind : {family, order, values, layout, presence, focus, cotangent}) simplify_each(kind);
       shorten_axes();
       for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
       merge_axes();
@@ -73,8 +73,10 @@ class Shrinker {
     for (const Choice& choice : choices_of(kind)) {
       for (const Index option : choice.options) {
         if (option == choice.value || !best_.value_of(choice.key) || attempt({{choice.key, option}})) break;
-        // Only picks and orders are on a scale.
-        if (kind != ChoiceKind::pick && kind != ChoiceKind::order) break;
+        // Only picks and orders are on a scale. A later layout combines some of the first few.
+        const bool may_be_part = kind == ChoiceKind::layout && choice.value > static_cast<Index>(Layout::broadcast) &&
+                                 option < static_cast<Index>(Layout::offset);
+        if (kind != ChoiceKind::pick && kind != ChoiceKind::order && !may_be_part) break;
       }
     }
   }
@@ -115,6 +117,9 @@ class Shrinker {
   // So the values are pinned, and both ends of each axis are cut away.
   void cut_out_failing_values() {
     const Index entries = best_.entries();
+    // A long case that fails in a single entry has had an unlucky value, and little of the budget is left for it.
+    if (const CheckResult* check = prober_.result_of(best_).first_failure(); check != nullptr && check->mismatches == 1)
+      prober_.renew();
     ExploredCase unpinned = std::exchange(best_, best_.pinned());
     for (const Choice& axis : choices_of(ChoiceKind::size)) {
       for (const AxisEnd end : {AxisEnd::head, AxisEnd::tail}) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "explore/subjects/subject.hpp"
 #include "graph/draw.hpp"
 
@@ -15,6 +16,7 @@ class ChosenDraw : public Draw {
     return chooser_.between(ChoiceKind::pick, name, low, high);
   }
   Index rare(const std::string& name, Index count) override { return chooser_.rare(ChoiceKind::pick, name, count); }
+  Index of_family(const std::string& name, Index count) override { return chooser_.of_family(name, count); }
   void input(const std::string& name, Shape shape) override { shapes_[name] = std::move(shape); }
   Attrs& attrs() override { return attrs_; }
 
@@ -45,13 +47,26 @@ class CatalogueSubject : public Subject {
 
   CaseOutline outline(Chooser& chooser, DType dtype) const override {
     ChosenDraw draw(chooser);
+    std::vector<std::string> names;
+    std::ranges::transform(op_.attrs, std::back_inserter(names), &Attribute::name);
+    const Attrs promised = promised_attrs(steering.contract, names, chooser);
     for (const Attribute& attribute : op_.attrs) {
       const std::vector<AttrValue> values = listed_values(attribute);
       if (values.empty()) continue;
+      if (const AttrValue* value = promised.find(attribute.name)) {
+        if (std::ranges::count(values, *value) == 0) throw InputError("the op does not take the contract's value");
+        draw.attrs().set(attribute.name, *value);
+        continue;
+      }
       draw.attrs().set(attribute.name,
                        values[chooser.between(ChoiceKind::attribute, attribute.name, 0, std::ssize(values) - 1)]);
     }
     op_.draw(draw);
+    for (const Attribute& attribute : op_.attrs) {
+      if (attribute.kind == AttrKind::real && chooser.of_family(kZeroAttribute, 1) == 1)
+        draw.attrs().set(attribute.name, 0.0);
+    }
+    for (const auto& [attribute, value] : promised.items()) draw.attrs().set(attribute, value);
 
     std::vector<std::optional<Shape>> shapes;
     for (const Operand& input : op_.inputs) {
@@ -76,11 +91,12 @@ class CatalogueSubject : public Subject {
 
 }  // namespace
 
-std::unique_ptr<Subject> catalogue_subject(const Op& op) {
+std::unique_ptr<Subject> catalogue_subject(const Op& op, Steering steering) {
   auto subject = std::make_unique<CatalogueSubject>(op);
   subject->suite = "explore";
   subject->name = subject->op = op.name;
   subject->dtypes = op.dtypes;
+  subject->steering = std::move(steering);
   return subject;
 }
 

@@ -28,9 +28,18 @@ Index Chooser::rare(ChoiceKind kind, const std::string& name, Index count) {
   return settle({.key = {kind, name}, .options = options_between(0, count), .is_rare = true});
 }
 
+Chooser Chooser::with(const Settings& changes) const {
+  Chooser changed = *this;
+  for (const auto& [key, value] : changes) changed.changes_[key] = value;
+  return changed;
+}
+
 Index Chooser::settle(Choice choice) {
   const auto set = settings_.find(choice.key);
-  choice.value = set == settings_.end() ? otherwise_(choice) : set->second;
+  const auto changed = changes_.find(choice.key);
+  choice.value = changed != changes_.end() ? changed->second
+                 : set == settings_.end()  ? otherwise_(choice)
+                                           : set->second;
   const bool is_option = choice.key.kind == ChoiceKind::size ? choice.value >= choice.options[0]
                                                              : std::ranges::count(choice.options, choice.value) > 0;
   if (!is_option) choice.value = choice.simplest();

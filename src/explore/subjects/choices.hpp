@@ -23,6 +23,7 @@ enum class ChoiceKind : std::uint8_t {
   cotangent,  // 1 for cotangents of one sign; or by name, their CotangentScale
   order,      // of the highest derivative that is checked
   digits,     // 0 for values of few digits
+  family,     // 0 in all cases but those of one family
 };
 
 struct ChoiceKey {
@@ -56,11 +57,17 @@ class Chooser {
   Index rare(ChoiceKind kind, const std::string& name, Index count);
   Index size(const std::string& name, Index least) { return among(ChoiceKind::size, name, {least}); }
 
+  Index of_family(const std::string& name, Index count) { return rare(ChoiceKind::family, name, count); }
+
+  // One that has made the same choices so far, and takes these changes before its settings.
+  Chooser with(const Settings& changes) const;
+
   std::vector<Choice> take_record() { return std::move(record_); }
 
  private:
   Index settle(Choice choice);
   const Settings& settings_;
+  Settings changes_;
   std::function<Index(const Choice&)> otherwise_;
   std::vector<Choice> record_;
 };

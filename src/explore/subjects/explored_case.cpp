@@ -7,6 +7,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "explore/subjects/steer.hpp"
+#include "explore/subjects/unread_entries.hpp"
+#include "explore/values/entry_values.hpp"
 #include "spec/build/case_json.hpp"
 
 namespace opvet::explorer {
@@ -17,21 +20,14 @@ constexpr Index kMostHessianEntries = 64;
 // The terminal shows the values of a case of up to this many entries.
 constexpr Index kMostShownEntries = 4;
 
-// Those that differ from the contiguous one at this shape.
-std::vector<Index> layout_options(const Shape& shape, bool may_repeat) {
-  std::vector<Index> options;
-  const auto add = [&](Layout layout) { options.push_back(static_cast<Index>(layout)); };
-  add(Layout::contiguous);
-  if (shape.size() > 1) add(Layout::transposed);
-  if (!shape.empty()) add(Layout::strided);
-  add(Layout::offset);
-  if (may_repeat && !shape.empty() && shape[0] > 1) add(Layout::broadcast);
-  return options;
-}
-
 // A loss scaled for mixed precision, and a gradient that has passed through many layers.
 constexpr double kLargeCotangent = 0x1p20;
 constexpr double kSmallCotangent = 0x1p-30;
+
+bool is_inside(CotangentScale scale, const ValueLimits& limits) {
+  return scale == CotangentScale::large ? 2 * kLargeCotangent <= limits.max_abs
+                                        : scale != CotangentScale::small || kSmallCotangent / 2 >= limits.min_abs;
+}
 
 DType chosen_dtype(const Subject& subject, Chooser& chooser) {
   std::vector<Index> codes(subject.dtypes.size());
@@ -49,7 +45,14 @@ double with_four_bits(double value) {
 
 std::optional<ExploredCase> ExploredCase::make(const Subject& subject, Chooser chooser) {
   try {
-    return ExploredCase(subject, chooser);
+    const DType dtype = chosen_dtype(subject, chooser);
+    const Contract& contract = subject.steering.contract;
+    if (contract.sizes.empty() && contract.ranks.empty() && contract.attrs.empty())
+      return ExploredCase(subject, chooser, dtype);
+    const std::optional<Settings> changes = settings_inside_contract(subject, chooser, dtype);
+    if (!changes) return std::nullopt;
+    Chooser steered = chooser.with(*changes);
+    return ExploredCase(subject, steered, dtype);
   } catch (const OpError&) {
     return std::nullopt;
   } catch (const InputError&) {
@@ -57,12 +60,33 @@ std::optional<ExploredCase> ExploredCase::make(const Subject& subject, Chooser c
   }
 }
 
-ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser)
-    : subject_(&subject), outline_(subject.outline(chooser, chosen_dtype(subject, chooser))) {
+ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser, DType dtype)
+    : subject_(&subject), outline_(subject.outline(chooser, dtype)) {
+  const Contract& contract = subject.steering.contract;
+  limits_ = {contract.finite, contract.max_abs, contract.min_abs};
+  for (InputTraits& traits : outline_.traits) traits.limits = limits_;
   choose_inputs(chooser);
   choose_checks(chooser);
   has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
+  if (!contract.in_place.empty() && chooser.of_family(kInPlace.name, 1) == 1)
+    outline_.builder.share_memory(contract.in_place);
+  draw_ = chooser.of_family(kOtherDraw.name, kOtherDraws);
   choices_ = chooser.take_record();
+}
+
+// Those that differ from each other at this rank, and that the contract takes.
+std::vector<Index> ExploredCase::layout_options(const Shape& shape, bool may_repeat) const {
+  const Steering& steering = subject_->steering;
+  std::vector<Index> options;
+  for (std::size_t number = 0; number < kLayoutNames.size(); ++number) {
+    const auto layout = static_cast<Layout>(number);
+    if (shape.size() < least_rank_of(layout) || (steering.edition < 3 && layout > Layout::broadcast)) continue;
+    if (layout == Layout::broadcast && !(may_repeat && shape[0] > 1)) continue;
+    if (steering.contract.takes(layout)) options.push_back(static_cast<Index>(number));
+  }
+  // A tensor of too few axes for a layout is packed in it.
+  if (options.empty()) options.push_back(static_cast<Index>(steering.contract.layouts.at(0)));
+  return options;
 }
 
 void ExploredCase::choose_inputs(Chooser& chooser) {
@@ -74,7 +98,7 @@ void ExploredCase::choose_inputs(Chooser& chooser) {
     for (Index profile = 0; profile < static_cast<Index>(kProfileCount); ++profile) {
       if (suits(static_cast<Profile>(profile), traits, type)) profiles.push_back(profile);
     }
-    const bool may_repeat = !traits.needs.is_matrix || type.shape.size() > 2;
+    const bool may_repeat = (!traits.needs.is_matrix || type.shape.size() > 2) && !traits.is_ordered();
     const InputPlan plan{
         static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
         static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layout_options(type.shape, may_repeat)))};
@@ -85,19 +109,25 @@ void ExploredCase::choose_inputs(Chooser& chooser) {
 
 void ExploredCase::choose_checks(Chooser& chooser) {
   Checks& checks = outline_.builder.checks();
+  const Steering& steering = subject_->steering;
+  if (!steering.checks.empty()) checks = only_checks(checks, steering.checks);
   // A check that does not apply is left out without a word, and one failure is enough.
-  checks.by_default = checks.until_failure = true;
+  checks.by_default = checks.until_failure = checks.measures_ulp = true;
   const Index entries = input_entries();
   const bool has_second = checks.hessian || checks.third_order;
   const Index least = checks.output || checks.properties ? 0 : checks.grad ? 1 : 2;
   Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : checks.grad ? 1 : 0;
   for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
+  most = std::min<Index>(most, steering.contract.order);
   if (most < least) throw InputError("no check applies");
 
   const Index order = chooser.between(ChoiceKind::order, "", least, most);
   if (order < 2) checks.hessian.reset();
   if (order < 2) checks.third_order.reset();
   if (order < 1) checks.grad.reset();
+  if (checks.hessian && !checks.third_order && steering.checks.empty() && steering.contract.order > 2 &&
+      chooser.of_family(kThirdOrder.name, 1) == 1)
+    checks.third_order = ThirdOrderOptions{checks.hessian->wrt, checks.hessian->tolerance};
   if (!checks.grad) return;
   if (subject_->spec.empty()) {
     checks.grad->wrt = choose_focus(chooser, "wrt", differentiable_inputs());
@@ -117,7 +147,8 @@ void ExploredCase::choose_cotangents(Chooser& chooser, GradOptions& grad) const 
   const Index scales = !is_mild || std::ranges::any_of(outline_.traits, is_fixed) ? 0
                        : std::ranges::any_of(graph().values, is_float16)          ? 1
                                                                                   : 3;
-  const auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
+  auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
+  if (!is_inside(scale, limits_)) scale = CotangentScale::usual;
   const auto draw_from = [&](Distribution distribution, double low, double high) {
     grad.cotangent_fill = {distribution, low, high};
     grad.cotangent_layout = Layout::contiguous;
@@ -218,6 +249,7 @@ std::optional<ExploredCase> ExploredCase::with(const Settings& changes, AxisEnd 
   std::optional<ExploredCase> changed = make(*subject_, Chooser(all));
   if (!changed) return changed;
   changed->cutouts_ = cutouts_;
+  changed->limits_ = limits_;
 
   for (std::size_t i = 0; end == AxisEnd::tail && i < std::min(inputs_.size(), changed->inputs_.size()); ++i) {
     const auto cutout = changed->cutouts_.find(graph().name_of(graph().inputs[i]));
@@ -235,12 +267,20 @@ ExploredCase ExploredCase::pinned() const {
   return copy;
 }
 
-ExploredCase ExploredCase::packed() const {
-  Settings layouts;
+ExploredCase ExploredCase::with_plain_values() const {
+  Settings plain{{kCotangentScale, 0}};
   for (const Choice& choice : choices_) {
-    if (choice.key.kind == ChoiceKind::layout) layouts[choice.key] = choice.simplest();
+    if (choice.key.kind == ChoiceKind::values) plain[choice.key] = choice.simplest();
   }
-  return with(layouts).value_or(*this);
+  return with(plain).value_or(*this);
+}
+
+ExploredCase ExploredCase::within(const ValueLimits& limits) const {
+  const auto scale = static_cast<CotangentScale>(value_of(kCotangentScale).value_or(0));
+  ExploredCase copy = is_inside(scale, limits) ? *this : with({{kCotangentScale, 0}}).value_or(*this);
+  copy.limits_ = {limits.finite || limits_.finite, std::min(limits.max_abs, limits_.max_abs),
+                  std::max(limits.min_abs, limits_.min_abs)};
+  return copy;
 }
 
 bool ExploredCase::is_as_given() const {
@@ -262,18 +302,25 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
   const InputTraits& traits = outline_.traits[input];
   const Shape shape = distinct_shape(input);
   const auto cutout = cutouts_.find(name);
-  // A part of a matrix lacks the properties of the whole.
+  // A part of a matrix, or of offsets, lacks the properties of the whole.
   const bool is_cut =
-      cutout != cutouts_.end() && cutout->second.fits(shape) &&
+      cutout != cutouts_.end() && cutout->second.fits(shape) && !traits.is_ordered() &&
       (!traits.needs.is_matrix || std::equal(shape.end() - 2, shape.end(), cutout->second.whole.end() - 2));
   TensorType drawn = type;
   drawn.shape = is_cut ? cutout->second.whole : shape;
-  std::vector<double> values = profile_values(inputs_[input].profile, traits, drawn, Random(seed).fork(id).fork(name));
+  const Random random = Random(seed).fork(id).fork(name);
+  std::vector<double> values =
+      profile_values(inputs_[input].profile, traits, drawn, draw_ == 0 ? random : random.fork(draw_));
   if (is_cut) values = cutout->second.cut(values, shape);
   if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
-    std::ranges::transform(values, values.begin(), with_four_bits);
+    const auto rounded = [&](double value) {
+      const double short_value = with_four_bits(value);
+      return short_value < traits.stated_domain.low || short_value > traits.stated_domain.high ? value : short_value;
+    };
+    std::ranges::transform(values, values.begin(), rounded);
   }
-
+  fit_to_limits(values, limits_, type.dtype,
+                std::clamp(1.0, traits.domain.low, std::max(traits.domain.low, traits.domain.high)));
   values.resize(count_of(type.shape));
   return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
 }
@@ -281,7 +328,12 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
 Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
   Tensors inputs;
   for (std::size_t i = 0; i < inputs_.size(); ++i) inputs.push_back(values_of(i, id, seed));
-  return outline_.builder.build(subject_->suite, id, inputs);
+  Case built = outline_.builder.build(subject_->suite, id, inputs);
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].profile == Profile::unread_nan && !limits_.finite)
+      spoil_unread_entries(built, i, *subject_->reference);
+  }
+  return built;
 }
 
 std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const {
@@ -297,6 +349,8 @@ std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const 
     parts.push_back(std::move(part));
   }
 
+  for (const auto& [result, input] : outline_.builder.draft().graph.in_place)
+    parts.push_back(fmt::format("{} in place of {}", result, input));
   std::ranges::move(attr_texts(outline_.builder.draft()), std::back_inserter(parts));
   return fmt::format("{}", fmt::join(parts, ", "));
 }

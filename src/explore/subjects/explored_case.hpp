@@ -18,15 +18,19 @@ class ExploredCase {
   const Subject& subject() const { return *subject_; }
   // The definition, where a user's op has one.
   const Graph& graph() const { return outline_.builder.draft().graph_with_rules(); }
+  // Of the op, or of a graph's first node.
+  const Attrs& attrs() const { return outline_.builder.draft().graph.nodes[0].attrs; }
   const std::vector<Choice>& choices() const { return choices_; }
   Settings settings() const;
   // Two cases with equal identities have the same inputs and checks.
-  using Identity = std::tuple<Settings, std::map<std::string, Cutout>>;
-  Identity identity() const { return {settings(), cutouts_}; }
+  using Identity = std::tuple<Settings, std::map<std::string, Cutout>, ValueLimits>;
+  Identity identity() const { return {settings(), cutouts_, limits_}; }
   std::optional<Index> value_of(const ChoiceKey& key) const;
   DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
+  std::string dtype_name() const { return std::string(name_of(subject_->only_dtype.value_or(dtype()))); }
   // Of its inputs and of every node's outputs.
   Index entries() const;
+  Index input_entries() const;
   // Of the inputs whose values are not plain.
   Index unusual_entries() const;
   // The most entries of one input that the op may combine, as in the sums of the forward pass.
@@ -40,8 +44,10 @@ class ExploredCase {
   std::optional<ExploredCase> with(const Settings& changes, AxisEnd end = AxisEnd::head) const;
   // The same case with its values pinned: its smaller variants are cut out of it, and draw no new values.
   ExploredCase pinned() const;
-  // The same with every input contiguous.
-  ExploredCase packed() const;
+  // The same with plain values and the usual cotangents.
+  ExploredCase with_plain_values() const;
+  // The same with its values, and its cotangents, brought inside these limits too.
+  ExploredCase within(const ValueLimits& limits) const;
 
   // Whether it has the sizes, the dtype and the kind of values of the user's case.
   bool is_as_given() const;
@@ -56,14 +62,14 @@ class ExploredCase {
     Layout layout = Layout::contiguous;
   };
 
-  ExploredCase(const Subject& subject, Chooser& chooser);
+  ExploredCase(const Subject& subject, Chooser& chooser, DType dtype);
+  std::vector<Index> layout_options(const Shape& shape, bool may_repeat) const;
   void choose_inputs(Chooser& chooser);
   void choose_checks(Chooser& chooser);
   void choose_cotangents(Chooser& chooser, GradOptions& grad) const;
   // The name of the one value that is chosen, or none for all.
   std::vector<std::string> choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) const;
   ValueIds differentiable_inputs() const;
-  Index input_entries() const;
   Shape distinct_shape(std::size_t input) const;
   Tensor values_of(std::size_t input, const std::string& id, std::uint64_t seed) const;
 
@@ -71,6 +77,8 @@ class ExploredCase {
   CaseOutline outline_;
   std::vector<InputPlan> inputs_;
   bool has_few_digits_ = false;
+  Index draw_ = 0;
+  ValueLimits limits_;
 
   std::vector<Choice> choices_;
   std::map<std::string, Cutout> cutouts_;  // by input
@@ -80,6 +88,16 @@ class ExploredCase {
 enum class CotangentScale : std::uint8_t { usual, with_zeros, large, small };
 
 inline const ChoiceKey kCotangentScale{ChoiceKind::cotangent, "scale"};
+
+// The family choices of every case.
+inline const ChoiceKey kThirdOrder{ChoiceKind::family, "third order"};
+inline const ChoiceKey kInPlace{ChoiceKind::family, "in place"};
+inline const ChoiceKey kOtherDraw{ChoiceKind::family, "draw"};  // other values of the same kinds
+inline constexpr Index kOtherDraws = 4;
+
+// The most that a baseline may cost, in the entries of Device::cost. The oracle takes about a second for the first.
+inline constexpr Index kMostCostOfCase = 1'500'000;
+inline constexpr Index kMostCostOfLongCase = 6'000'000;
 
 // Names the choice of the cotangents' layout. No input has this name, since it has a slash.
 inline const std::string kCotangentName = "/cotangent";

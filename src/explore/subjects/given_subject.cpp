@@ -1,89 +1,18 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "explore/subjects/subject.hpp"
+#include "explore/subjects/explored_case.hpp"
+#include "explore/subjects/given_values.hpp"
+#include "explore/subjects/infer_sizes.hpp"
 
 namespace opvet::explorer {
 namespace {
 
-using NewLengths = std::map<Index, Index>;  // by the length in the user's case
-
-// All but one value in a million lie within this many standard deviations.
-constexpr double kDeviationsOfRange = 5;
-// An input that the user keeps positive may be a divisor, so it goes no nearer to zero than this, unless theirs does.
-constexpr double kLeastHintedPositive = 0x1p-10;
-
-bool has_fixed_tolerance(const Case& given) {
-  const Checks& checks = given.checks;
-  const auto fixes = [](const auto& options) { return options && options->tolerance.is_fixed(); };
-  return given.tolerance.is_fixed() || fixes(checks.output) || fixes(checks.properties) || fixes(checks.grad) ||
-         fixes(checks.hessian) || fixes(checks.third_order) ||
-         (checks.grad && (checks.grad->delta || checks.grad->max_relative_error)) ||
-         (checks.hessian && checks.hessian->delta);
-}
-
-// The least and the greatest value that the user's case can give an input.
-Interval stated_range(const InputRecipe& recipe, const Tensor& values) {
-  if (recipe.values || !recipe.file.empty()) {
-    if (values.count() == 0) return {0, 0};
-    const auto [low, high] = std::ranges::minmax(values.values());
-    return {low, high};
-  }
-  const Fill& fill = recipe.fill;
-  if (fill.distribution != Distribution::normal) {
-    return {fill.first, fill.distribution == Distribution::constant ? fill.first : fill.second};
-  }
-  return {fill.first - kDeviationsOfRange * fill.second, fill.first + kDeviationsOfRange * fill.second};
-}
-
-// Where no op tells the domain, a range that avoids negative values, or is one of probabilities, hints at it.
-Interval hinted_domain(Interval stated) {
-  if (stated.low < 0) return {};
-  const bool is_probability = stated.high <= 1;
-  return {stated.low > 0 ? std::min(stated.low, kLeastHintedPositive) : 0, is_probability ? stated.high : kInfinity};
-}
-
-// An integer may be an index into any axis that is longer than its greatest value.
-Fill index_fill(Interval stated, const NewLengths& lengths) {
-  const auto exact = lengths.find(std::llround(stated.high) + 1);
-  double high = exact == lengths.end() ? stated.high : static_cast<double>(exact->second - 1);
-  for (const auto& [before, after] : lengths) {
-    if (static_cast<double>(before) > stated.high) high = std::min(high, static_cast<double>(after - 1));
-  }
-  return {Distribution::integers, std::min(stated.low, high), high};
-}
-
-// Adds what the graph's ops ask of one of its inputs.
-void add_demands(const Graph& graph, ValueId input, InputTraits& traits) {
-  for (const Node& node : graph.nodes) {
-    const Op* op = op_of(node);
-    for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
-      const Operand& operand = op->operand(i);
-      // Any op may get what the input holds, by way of the others.
-      if (node.inputs[i] == input || graph.nodes.size() > 1) {
-        traits.specials = std::max(traits.specials, operand.specials);
-      }
-      if (node.inputs[i] != input) continue;
-      traits.domain = {std::max(traits.domain.low, operand.domain.low),
-                       std::min(traits.domain.high, operand.domain.high)};
-      const Needs needs = op->needs_of(signature_of(graph, node), i);
-      if (needs.is_matrix || !traits.needs.is_matrix) traits.needs = needs;
-    }
-  }
-}
-
-// Whether an op takes only some values, and gets them from another op, so that nothing says which inputs are valid.
-bool has_inner_demands(const Graph& graph) {
-  for (const Node& node : graph.nodes) {
-    const Op* op = op_of(node);
-    for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
-      if (node.inputs[i] == kAbsent || std::ranges::count(graph.inputs, node.inputs[i]) > 0) continue;
-      if (op->operand(i).domain.low > -kInfinity || op->needs_of(signature_of(graph, node), i).is_matrix) return true;
-    }
-  }
-  return false;
-}
+// The lengths at which a reference's cost is measured. Each step makes a quadratic cost at most 20 times as large.
+constexpr std::array<Index, 6> kCostLadder{64, 260, 1030, 4100, 16'400, 70'000};
 
 // An expected failure would come back in every variant.
 void skip_expected_failures(Case& given) {
@@ -93,19 +22,19 @@ void skip_expected_failures(Case& given) {
   for (const auto& [device, reason] : xfail.devices) given.skip.devices[device] = reason;
 }
 
-// The one that varies. Inputs of other dtypes keep theirs.
-DType main_dtype(const Case& given) {
+// The dtype that varies, if any does. Inputs of other dtypes keep theirs.
+std::optional<DType> main_dtype(const Case& given, bool keeps_own_dtypes) {
   std::optional<DType> first;
   for (const InputRecipe& input : given.inputs) {
-    if (!is_float(input.type.dtype)) continue;
+    if (!is_float(input.type.dtype) || (keeps_own_dtypes && input.has_own_dtype)) continue;
     if (input.type.dtype == given.dtype) return given.dtype;
     if (!first) first = input.type.dtype;
   }
-  return first.value_or(DType::float32);
+  return first || keeps_own_dtypes ? first : DType::float32;
 }
 
-// An op may split an axis in two, or into parts as long as another axis, so some variants keep a length even, or
-// a multiple of a shorter one. Shorter lengths are already new.
+// The rule of editions 1 and 2. An op may split an axis in two, or into parts as long as another axis, so some variants
+// keep a length even, or a multiple of a shorter one. Shorter lengths are already new.
 Index new_length(Chooser& chooser, Index before, const NewLengths& lengths) {
   const std::string name = std::to_string(before);
   const Index length = chooser.size(name, 1);
@@ -115,85 +44,6 @@ Index new_length(Chooser& chooser, Index before, const NewLengths& lengths) {
   }
   return manner >= 2 && before % 2 == 0 ? length + length % 2 : length;
 }
-
-class GivenSubject : public Subject {
- public:
-  GivenSubject(const Case& given, const Tensors& inputs) : given_(given) {
-    skip_expected_failures(given_);
-    if (given.checks.by_default) given_.checks = all_checks(given.graph);
-    const bool has_model = !given.is_user_op || given.definition;
-    const Graph& graph = given.graph_with_rules();
-    range_ = has_fixed_tolerance(given)               ? ValueRange::mild
-             : has_model && !has_inner_demands(graph) ? ValueRange::full
-                                                      : ValueRange::wide;
-    is_hinted_ = !has_model || has_inner_demands(graph);
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const InputRecipe& recipe = given.inputs[i];
-      ranges_.push_back(stated_range(recipe, inputs[i]));
-      samples_.push_back(recipe.values || !recipe.file.empty() ? inputs[i] : Tensor());
-      for (const Index length : recipe.type.shape) {
-        // An axis of length 1 may be there to broadcast.
-        if (length > 1) lengths_[length] = length;
-      }
-    }
-  }
-
-  Settings own_sizes() const override {
-    Settings sizes;
-    for (const auto& length : lengths_) sizes[{ChoiceKind::size, std::to_string(length.first)}] = length.first;
-    return sizes;
-  }
-
-  CaseOutline outline(Chooser& chooser, DType dtype) const override {
-    NewLengths lengths = lengths_;
-    for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
-    std::vector<Shape> shapes;
-    for (const InputRecipe& recipe : given_.inputs) {
-      for (Index& length : shapes.emplace_back(recipe.type.shape)) length = length > 1 ? lengths.at(length) : length;
-    }
-    CaseOutline outline{CaseBuilder::variant_of(given_, main_dtype(given_), dtype, shapes)};
-    const Graph& graph = outline.builder.draft().graph_with_rules();
-    for (std::size_t i = 0; i < given_.inputs.size(); ++i) outline.traits.push_back(input_traits(graph, i, lengths));
-    return outline;
-  }
-
- private:
-  InputTraits input_traits(const Graph& graph, std::size_t input, const NewLengths& lengths) const {
-    const InputRecipe& recipe = given_.inputs[input];
-    InputTraits traits{.needs = {Operand().fill},
-                       .domain = is_hinted_ ? hinted_domain(ranges_[input]) : Interval(),
-                       .specials = Specials::all,
-                       .range = range_,
-                       .sample = samples_[input]};
-    add_demands(graph, graph.inputs[input], traits);
-    Needs& needs = traits.needs;
-    if (is_float8(recipe.type.dtype)) return {.needs = {recipe.fill}, .range = ValueRange::mild};
-    if (!is_float(recipe.type.dtype)) {
-      const bool is_told = needs.fill.distribution == Distribution::integers;
-      if (!is_told) {
-        needs.fill = recipe.type.dtype == DType::boolean ? Fill{Distribution::integers, 0, 1}
-                                                         : index_fill(ranges_[input], lengths);
-      }
-      return {.needs = needs, .range = range_, .sample = lengths == lengths_ ? traits.sample : Tensor()};
-    }
-    // The range of a user's source suits the matrices of that size alone.
-    if (!traits.sample && !needs.is_matrix) {
-      needs.fill = recipe.fill;
-      needs.is_matrix = recipe.fill.structure != Structure::general || recipe.fill.condition;
-      needs.invertible = needs.is_matrix && recipe.fill.structure != Structure::symmetric;
-      if (recipe.fill.structure >= Structure::symmetric) needs.read = recipe.fill.structure;
-    }
-    return traits;
-  }
-
-  Case given_;
-
-  ValueRange range_ = ValueRange::full;
-  bool is_hinted_ = false;
-  NewLengths lengths_;
-  std::vector<Interval> ranges_;
-  Tensors samples_;
-};
 
 std::vector<DType> dtypes_of_given(const Case& given) {
   std::vector<DType> dtypes(kFloatDTypes.begin(), kFloatDTypes.end());
@@ -208,18 +58,164 @@ std::vector<DType> dtypes_of_given(const Case& given) {
   return dtypes;
 }
 
+class GivenSubject : public Subject {
+ public:
+  GivenSubject(const Case& given, const Tensors& inputs, Steering wanted, std::unique_ptr<Reference> its_reference)
+      : given_(given),
+        inputs_(inputs),
+        values_(given, inputs, its_reference->source(), wanted.edition),
+        is_by_lengths_(wanted.edition < 3 && !given.named_sizes) {
+    suite = given.suite;
+    name = given.id;
+    op = given.op;
+    spec = given.spec;
+    steering = std::move(wanted);
+    reference = std::move(its_reference);
+    const std::optional<DType> varied = main_dtype(given, !is_by_lengths_);
+    given_dtype = varied.value_or(given.dtype);
+    dtypes = varied ? dtypes_of_given(given) : std::vector{given.dtype};
+    if (!varied) only_dtype = given.graph.stated_dtype.value_or(inputs.empty() ? given.dtype : inputs[0].dtype());
+
+    skip_expected_failures(given_);
+    if (given.checks.by_default) given_.checks = all_checks(given.graph);
+    if (given.named_sizes) model_.named = *given.named_sizes;
+    for (const InputRecipe& recipe : given.inputs) {
+      for (const Index length : recipe.type.shape) {
+        // An axis of length 1 may be there to broadcast.
+        if (length > 1) own_lengths_[length] = length;
+      }
+    }
+    if (values_.range() == ValueRange::mild)
+      remarks.emplace_back("its own tolerance leaves out large, small and special values, and narrower dtypes");
+  }
+
+  Settings own_sizes() const override {
+    if (!is_by_lengths_) return model_.own_sizes();
+    Settings sizes;
+    for (const auto& length : own_lengths_) sizes[{ChoiceKind::size, std::to_string(length.first)}] = length.first;
+    return sizes;
+  }
+
+  void learn_sizes() override {
+    if (is_by_lengths_) return;
+    if (!given_.named_sizes) {
+      const auto build = [this](const SizeModel& model, Variation variation) {
+        return plain_case(model, std::move(variation));
+      };
+      model_ = infer_sizes({given_, inputs_, *reference, build}, remarks);
+      remarks.insert(remarks.begin(), "sizes: " + model_.text(given_));
+    }
+    for (const Dim& dim : model_.named.dims) {
+      if (reference->is_baseline() && model_.is_length(dim)) find_longest(dim);
+    }
+  }
+
+  CaseOutline outline(Chooser& chooser, DType dtype) const override {
+    Variation variation;
+    NewLengths lengths = own_lengths_;
+    if (is_by_lengths_) {
+      for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
+      for (const InputRecipe& recipe : given_.inputs) {
+        for (Index& length : variation.shapes.emplace_back(recipe.type.shape))
+          length = length > 1 ? lengths.at(length) : length;
+      }
+    } else {
+      variation = model_.choose(given_, chooser);
+      lengths = model_.lengths_at(variation.sizes);
+    }
+    std::vector<std::string> unnamed;
+    for (const auto& attr : given_.attrs.items()) {
+      const bool is_tied = std::ranges::count(model_.named.attrs, attr.first, &NamedAttr::name) > 0;
+      if (!given_.definition && !(is_tied && given_.named_sizes)) unnamed.push_back(attr.first);
+    }
+    const Attrs promised = promised_attrs(steering.contract, unnamed, chooser);
+    for (const auto& [attr, value] : promised.items()) {
+      if (std::ranges::count(model_.named.attrs, attr, &NamedAttr::name) == 0) variation.attrs[""].set(attr, value);
+    }
+    return outline_of(model_, std::move(variation), lengths, dtype);
+  }
+
+  std::optional<std::string> refusal_of(const ExploredCase& variant, const Case& realised,
+                                        bool kernel_has_raised) const override {
+    // Nothing says which inputs a kernel alone takes, so it may refuse a variant. It may not refuse a layout, so it
+    // is asked with contiguous inputs.
+    const bool is_open =
+        reference->is_baseline() || (reference->source() == Reference::Source::kernels && kernel_has_raised);
+    if (!is_open || variant.is_as_given()) return std::nullopt;
+    if (std::optional<std::string> refusal = reference->answer(realised).refusal) return refusal;
+    if (!given_.named_sizes && !is_by_lengths_ && reference->is_baseline() && needs_broadcasting(variant))
+      return "the baseline takes it only by broadcasting";
+    return std::nullopt;
+  }
+
+ private:
+  CaseOutline outline_of(const SizeModel& model, Variation variation, const NewLengths& lengths, DType dtype) const {
+    variation.from = given_dtype.value();
+    variation.to = dtype;
+    variation.keeps_own_dtypes = !is_by_lengths_;
+    const Sizes sizes = variation.sizes;
+    if (!given_.named_sizes) variation.sizes.clear();  // no spec has those names
+    CaseOutline outline{CaseBuilder::variant_of(given_, variation)};
+    outline.traits = values_.traits(outline.builder.draft().graph_with_rules(), model.named, sizes, lengths);
+    return outline;
+  }
+
+  Case plain_case(const SizeModel& model, Variation variation) const {
+    const NewLengths lengths = model.lengths_at(variation.sizes);
+    const DType dtype = std::ranges::count(dtypes, given_dtype) > 0 ? given_dtype.value() : dtypes.at(0);
+    const CaseOutline outline = outline_of(model, std::move(variation), lengths, dtype);
+    Tensors inputs;
+    for (const InputRecipe& input : outline.builder.draft().inputs) {
+      const std::vector<double> values =
+          profile_values(Profile::plain, outline.traits[inputs.size()], input.type, Random(inputs.size()));
+      inputs.push_back(Tensor::from_values(input.type.dtype, input.type.shape, values));
+    }
+    return outline.builder.build(suite, name, inputs);
+  }
+
+  // A reference may take a time or a memory that grows faster than its inputs, as attention does.
+  void find_longest(const Dim& dim) {
+    Index affordable = dim.size;
+    Index shown = 0;
+    for (const Index length : kCostLadder) {
+      if (length <= dim.size) continue;
+      const std::optional<ExploredCase> trial =
+          ExploredCase::make(*this, Chooser({{{ChoiceKind::size, dim.name}, length}}));
+      if (!trial || std::exchange(shown, trial->entries()) == trial->entries()) continue;
+      if (reference->cost(trial->realise(name, 0), kMostCostOfLongCase).value_or(0) > kMostCostOfLongCase) {
+        model_.longest[dim.name] = affordable;
+        remarks.push_back(
+            fmt::format("never reached: {} over {}, where the baseline costs too much", dim.name, affordable));
+        return;
+      }
+      affordable = length;
+    }
+  }
+
+  // Whether the baseline refuses the variant once one of its axes of length 1 is any longer.
+  bool needs_broadcasting(const ExploredCase& variant) const {
+    return std::ranges::any_of(variant.choices(), [&](const Choice& choice) {
+      if (choice.key.kind != ChoiceKind::size || choice.value != 1) return false;
+      return std::ranges::all_of(std::array{2, 3}, [&](Index length) {
+        const std::optional<ExploredCase> longer = variant.with_plain_values().with({{choice.key, length}});
+        return longer && reference->answer(longer->realise(name, 0)).refusal;
+      });
+    });
+  }
+
+  Case given_;
+  Tensors inputs_;
+  GivenValues values_;
+  bool is_by_lengths_;  // as editions 1 and 2 vary a case without `dims`
+  NewLengths own_lengths_;
+  SizeModel model_;
+};
+
 }  // namespace
 
-std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs) {
-  auto subject = std::make_unique<GivenSubject>(given, inputs);
-  subject->suite = given.suite;
-  subject->name = given.id;
-  subject->op = given.op;
-  subject->spec = given.spec;
-  subject->dtypes = dtypes_of_given(given);
-  subject->given_dtype = main_dtype(given);
-  subject->lacks_definition = given.is_user_op && !given.definition;
-  return subject;
+std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs, Steering steering,
+                                       std::unique_ptr<Reference> reference) {
+  return std::make_unique<GivenSubject>(given, inputs, std::move(steering), std::move(reference));
 }
 
 }  // namespace opvet::explorer

@@ -16,4 +16,13 @@ Checks all_checks(const Graph& graph) {
   return checks;
 }
 
+Attrs promised_attrs(const Contract& contract, const std::vector<std::string>& names, Chooser& chooser) {
+  Attrs attrs;
+  for (const auto& [name, values] : contract.attrs) {
+    if (std::ranges::count(names, name) > 0)
+      attrs.set(name, values[chooser.between(ChoiceKind::attribute, name, 0, std::ssize(values) - 1)]);
+  }
+  return attrs;
+}
+
 }  // namespace opvet::explorer

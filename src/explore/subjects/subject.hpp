@@ -3,15 +3,26 @@
 #include <memory>
 
 #include "explore/subjects/choices.hpp"
+#include "explore/subjects/reference.hpp"
 #include "explore/values/profile.hpp"
 #include "spec/build/case_builder.hpp"
 
 namespace opvet::explorer {
 
+class ExploredCase;
+
 // A case as far as its shapes and attributes.
 struct CaseOutline {
   CaseBuilder builder;              // with every check that may run
   std::vector<InputTraits> traits;  // one for each input
+};
+
+// What the user asks of all the cases of a subject.
+struct Steering {
+  int edition = 1;
+  Contract contract;
+  std::vector<std::string> checks;   // empty for all
+  std::optional<Index> max_entries;  // of a case's inputs
 };
 
 // What is explored: an op of the catalogue, or a case of the user's.
@@ -23,6 +34,13 @@ class Subject {
   virtual CaseOutline outline(Chooser& chooser, DType dtype) const = 0;
   // Sizes that are known to be valid. Without them, any sizes are.
   virtual Settings own_sizes() const { return {}; }
+  // Tries the reference, to find the sizes that it takes and affords. It comes once `dtypes` is final.
+  virtual void learn_sizes() {}
+  // Why a variant that failed is no case of the op; nothing if it is one.
+  virtual std::optional<std::string> refusal_of(const ExploredCase& /*variant*/, const Case& /*realised*/,
+                                                bool /*kernel_has_raised*/) const {
+    return std::nullopt;
+  }
 
   std::string suite;
   std::string name;
@@ -30,14 +48,24 @@ class Subject {
   std::filesystem::path spec;  // empty for the catalogue
   std::vector<DType> dtypes;
   std::optional<DType> given_dtype;
-  bool lacks_definition = false;  // a user's op without a definition
+  std::optional<DType> only_dtype;  // where no input's dtype varies: the one that reports show
+  Steering steering;
+  std::unique_ptr<Reference> reference;  // null for the catalogue
+  std::vector<std::string> remarks;      // for the summary: what its cases keep, and what they leave out
 };
 
-std::unique_ptr<Subject> catalogue_subject(const Op& op);
+std::unique_ptr<Subject> catalogue_subject(const Op& op, Steering steering);
 // `inputs` are the case's own.
-std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs);
+std::unique_ptr<Subject> given_subject(const Case& given, const Tensors& inputs, Steering steering,
+                                       std::unique_ptr<Reference> reference);
 
 // The checks that apply to a graph of catalogue ops and the user's own.
 Checks all_checks(const Graph& graph);
+
+// Where the contract lists the values of attributes, one of each, for those among `names`.
+Attrs promised_attrs(const Contract& contract, const std::vector<std::string>& names, Chooser& chooser);
+
+// The family choice by which a real attribute is zero.
+inline const std::string kZeroAttribute = "zero attribute";
 
 }  // namespace opvet::explorer

@@ -1,7 +1,10 @@
 #include "explore/values/entry_values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "tensor/convert.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -15,6 +18,15 @@ double large_offset(DType dtype) {
 
 // Just past where exp overflows in the type that kernels compute in.
 double past_exp_range(DType dtype) { return dtype == DType::float64 ? 800 : 110; }
+
+// Values that are scaled up to a contract's min_abs reach this many times as high, so that most of them stay apart.
+constexpr double kSpanOverMinAbs = 64;
+
+double largest_magnitude(std::span<const double> values) {
+  double largest = 0;
+  for (const double value : values) largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
+  return largest;
+}
 
 class EntryPainter {
  public:
@@ -64,6 +76,14 @@ class EntryPainter {
       case Profile::sorted:
         std::ranges::sort(values_);
         return;
+      case Profile::skewed:
+        return skew();
+      case Profile::empty_segments:
+        return empty_segments();
+      case Profile::at_max_abs:
+        return scale_largest_to(traits_.limits.max_abs);
+      case Profile::at_min_abs:
+        return scale_largest_to(kSpanOverMinAbs * traits_.limits.min_abs);
       case Profile::zeros:
         return plant_zeros();
       case Profile::all_zero:
@@ -93,12 +113,13 @@ class EntryPainter {
     }
   }
 
-  // Mirrors what lies below the domain, and cuts off what is still outside.
+  // Mirrors what lies below the domain, or over one that has only a ceiling, and cuts off what is still outside.
   void keep_in_domain() {
     const double limit = largest_finite(dtype_);
     for (double& value : values_) {
       if (!std::isfinite(value)) continue;
-      if (value < traits_.domain.low) value = -value;
+      if (value < traits_.domain.low || (value > traits_.domain.high && traits_.domain.low == -kInfinity))
+        value = -value;
       value = std::clamp(value, std::max(traits_.domain.low, -limit), std::min(traits_.domain.high, limit));
     }
   }
@@ -114,6 +135,32 @@ class EntryPainter {
   void scale(double factor) {
     for (double& value : values_) value *= factor;
   }
+  void scale_largest_to(double size) {
+    const double largest = largest_magnitude(values_);
+    for (double& value : values_) value = largest > 0 ? value / largest * size : value;
+  }
+
+  // One index takes most entries, and a second most of the rest, as the busiest experts and tokens do.
+  void skew() {
+    const std::array<double, 2> favourites{any_entry(), any_entry()};
+    for (double& value : values_) {
+      const double draw = random_.uniform();
+      value = draw < 0.8 ? favourites[0] : draw < 0.95 ? favourites[1] : value;
+    }
+  }
+
+  // About half of the segments become empty, among them at times the first and the last.
+  void empty_segments() {
+    for (Index start = 0; start < std::ssize(values_) && row_ > 2; start += row_) {
+      const std::span row = values_.subspan(start, row_);
+      const Index sure = random_.integer(1, row_ - 2);
+      for (Index i = 1; i + 1 < row_; ++i) {
+        if (i == sure || random_.bits() % 2 == 0) row[i] = row[i - 1];
+      }
+      if (random_.bits() % 3 == 0) row[row_ - 2] = row[row_ - 1];
+    }
+  }
+
   void mix_scales(Index most) {
     for (double& value : values_) {
       value = random_.away_from_zero();
@@ -217,6 +264,29 @@ void vary_entries(std::span<double> values, Profile profile, const InputTraits& 
   EntryPainter painter(values, traits, type, random);
   painter.paint(profile);
   if (is_float(type.dtype) && profile != Profile::plain && profile != Profile::outside) painter.keep_in_domain();
+}
+
+void fit_to_limits(std::span<double> values, const ValueLimits& limits, DType dtype, double stand_in) {
+  if (limits == ValueLimits() || is_integral(dtype)) return;
+  const double largest = largest_magnitude(values);
+  double factor = 1;
+  if (largest > limits.max_abs) {
+    factor = power_of_two(std::ilogb(limits.max_abs / largest));
+  } else if (largest > 0 && largest < limits.min_abs) {
+    factor =
+        power_of_two(std::ilogb(std::min(kSpanOverMinAbs * limits.min_abs, limits.max_abs)) - std::ilogb(largest) - 1);
+  }
+  // Rounding to the dtype must not take a value outside.
+  const double least = round_up_to(dtype, limits.min_abs);
+  const double most = std::max(least, -round_up_to(dtype, -limits.max_abs));
+  for (double& value : values) {
+    if (std::isfinite(value)) {
+      value *= factor;
+    } else if (limits.finite) {
+      value = stand_in;
+    }
+    if (value != 0 && std::isfinite(value)) value = std::copysign(std::clamp(std::fabs(value), least, most), value);
+  }
 }
 
 }  // namespace opvet::explorer

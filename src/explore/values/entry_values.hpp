@@ -8,4 +8,8 @@ namespace opvet::explorer {
 void vary_entries(std::span<double> values, Profile profile, const InputTraits& traits, const TensorType& type,
                   Random random);
 
+// Scales the values by a power of two where that brings them nearer, and cuts off what is still outside. `stand_in`
+// replaces those that must be finite and are not.
+void fit_to_limits(std::span<double> values, const ValueLimits& limits, DType dtype, double stand_in);
+
 }  // namespace opvet::explorer

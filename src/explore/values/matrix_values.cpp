@@ -69,7 +69,51 @@ double large_condition(DType dtype, Random& random) {
   return std::ldexp(1.0, static_cast<int>(random.integer(digits * 2 / 5, digits * 7 / 10)));
 }
 
+void fill_pattern(const MatrixSlice& a, Profile profile, Random& random) {
+  const Index below = random.integer(0, 2);
+  const Index above = random.integer(1, 2);
+  const double density = static_cast<double>(random.integer(1, 4)) / static_cast<double>(std::max(a.rows, a.columns));
+  const bool is_whole = profile == Profile::small_integers || random.bits() % 2 == 0;
+  const Index least = profile == Profile::small_integers ? -random.integer(0, 1) : -2;
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j < a.columns; ++j) {
+      const bool is_kept = profile == Profile::banded   ? j - i <= above && i - j <= below
+                           : profile == Profile::sparse ? random.uniform() < density
+                                                        : true;
+      a.at(i, j) = !is_kept ? 0 : is_whole ? static_cast<double>(random.integer(least, 1)) : random.away_from_zero();
+    }
+  }
+}
+
+// A diagonal that dominates its row makes the matrix invertible, and a symmetric one positive definite.
+void meet_needs(const MatrixSlice& a, const Needs& needs) {
+  const Structure structure = needs.fill.structure;
+  for (Index i = 0; i < a.rows && structure != Structure::general; ++i) {
+    for (Index j = i + 1; j < a.columns; ++j) {
+      if (structure >= Structure::symmetric || structure == Structure::lower) a.at(j, i) = a.at(i, j);
+      if (structure == Structure::lower) a.at(i, j) = 0;
+      if (structure == Structure::upper) a.at(j, i) = 0;
+    }
+  }
+  for (Index i = 0; i < a.rows && (needs.invertible || needs.read == Structure::spd); ++i) {
+    double sum = 1;
+    for (Index j = 0; j < a.columns; ++j) sum += j == i ? 0 : std::fabs(a.at(i, j));
+    a.at(i, i) = std::ceil(sum);
+  }
+}
+
 }  // namespace
+
+void give_matrices_pattern(std::vector<double>& values, Profile profile, const Needs& needs, const Shape& shape,
+                           Random random) {
+  const Index rows = shape.end()[-2];
+  const Index columns = shape.back();
+  for (Index start = 0; start < std::ssize(values); start += rows * columns) {
+    const MatrixSlice a{std::span(values).subspan(start, rows * columns), rows, columns};
+    fill_pattern(a, profile, random);
+    if (rows == columns) meet_needs(a, needs);
+  }
+}
 
 void vary_matrices(std::vector<double>& values, Profile profile, const Needs& needs, const TensorType& type,
                    Random random) {

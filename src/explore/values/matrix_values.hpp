@@ -8,4 +8,9 @@ namespace opvet::explorer {
 void vary_matrices(std::vector<double>& values, Profile profile, const Needs& needs, const TensorType& type,
                    Random random);
 
+// For the sparse, banded and small-integer profiles. Exact zeros and equal entries make divide-and-conquer methods
+// deflate, which random matrices never do.
+void give_matrices_pattern(std::vector<double>& values, Profile profile, const Needs& needs, const Shape& shape,
+                           Random random);
+
 }  // namespace opvet::explorer

@@ -56,15 +56,66 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
     {"values near the lowest finite number", ValueRange::full, 1},
     {"sorted values", ValueRange::mild, 1},
     {"only edge values", ValueRange::full, 1},
+    {"a sparse matrix", ValueRange::full, 1},
+    {"a banded matrix", ValueRange::full, 1},
+    {"a matrix of small integers", ValueRange::full, 1},
+    {"mostly one index", ValueRange::mild, 1},
+    {"empty segments", ValueRange::mild, 1},
+    {"NaN where the reference never reads", ValueRange::mild, 0},
+    {"values near the contract's max_abs", ValueRange::full, 1},
+    {"values near the contract's min_abs", ValueRange::full, 1},
 }};
 
 const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
 
-bool is_for_matrices(Profile profile) { return profile >= Profile::singular && profile <= Profile::nan_junk; }
+bool is_patterned_matrix(Profile profile) { return profile >= Profile::sparse && profile <= Profile::small_integers; }
+
+bool is_for_matrices(Profile profile) {
+  return (profile >= Profile::singular && profile <= Profile::nan_junk) || is_patterned_matrix(profile);
+}
 
 bool is_scaling(Profile profile) {
   return profile == Profile::uneven_slices || profile == Profile::small || profile == Profile::tiny ||
-         profile == Profile::huge;
+         profile == Profile::huge || profile == Profile::at_max_abs || profile == Profile::at_min_abs;
+}
+
+// Other profiles are scaled into the limits. These would then no longer be what their names say.
+bool suits_limits(Profile profile, const ValueLimits& limits, DType dtype) {
+  const bool has_max = limits.max_abs < largest_finite(dtype);
+  const bool has_min = limits.min_abs > least_normal(dtype);
+  switch (profile) {
+    case Profile::outside:
+    case Profile::nan:
+    case Profile::infinity:
+    case Profile::minus_infinity:
+    case Profile::masked:
+    case Profile::nan_junk:
+    case Profile::unread_nan:
+      return !limits.finite;
+    case Profile::huge:
+      return limits.max_abs > std::sqrt(largest_finite(dtype));
+    case Profile::near_limit:
+    case Profile::near_lowest:
+      return !has_max;
+    case Profile::tiny:
+      return limits.min_abs < std::sqrt(least_normal(dtype));
+    case Profile::subnormal:
+      return !has_min;
+    case Profile::at_max_abs:
+      return has_max;
+    case Profile::at_min_abs:
+      return has_min;
+    default:
+      return true;
+  }
+}
+
+bool suits_integers(Profile profile, const InputTraits& traits) {
+  if (traits.needs.fill.distribution == Distribution::offsets) return profile == Profile::empty_segments;
+  if (traits.needs.fill.is_unique) return profile == Profile::sorted;
+  return profile == Profile::constant || profile == Profile::sorted ||
+         (profile == Profile::skewed && traits.needs.fill.distribution == Distribution::integers) ||
+         (profile == Profile::edges && !traits.needs.landmarks.empty());
 }
 
 bool suits_domain(Profile profile, const InputTraits& traits) {
@@ -74,32 +125,40 @@ bool suits_domain(Profile profile, const InputTraits& traits) {
   switch (profile) {
     case Profile::positive:
     case Profile::rising:
+    case Profile::offset_up:
+    case Profile::near_limit:
+      return !has_ceiling;
     case Profile::uneven_slices:
     case Profile::wide:
     case Profile::far:
-    case Profile::offset_up:
     case Profile::spikes:
     case Profile::mixed_scales:
     case Profile::huge:
-    case Profile::near_limit:
-      return !has_ceiling;
+    case Profile::at_max_abs:
+      return !has_ceiling || !has_floor;  // values over a ceiling are mirrored
+    case Profile::at_min_abs:
+      return traits.domain.low <= 0 && traits.domain.high >= 0;
+    case Profile::unread_nan:
+      return traits.may_be_unread;
     case Profile::negative:
     case Profile::offset_down:
     case Profile::near_lowest:
       return !has_floor;
     case Profile::sorted:
+    case Profile::skewed:
+    case Profile::empty_segments:
       return false;
     case Profile::only_edges:
       return has_floor && has_ceiling;
     case Profile::zeros:
     case Profile::all_zero:
-      return traits.domain.low <= 0;
+      return traits.domain.low <= 0 && traits.domain.high >= 0;
     case Profile::edges:
       return has_floor || has_ceiling || !traits.needs.landmarks.empty();
     case Profile::near_edges:
       return has_floor || has_ceiling;
     case Profile::outside:
-      return has_floor && takes_all;
+      return has_floor && takes_all && traits.is_defined_outside;
     case Profile::nan:
       return takes_all;
     case Profile::infinity:
@@ -122,6 +181,9 @@ bool suits_matrices(Profile profile, const InputTraits& traits, const Shape& sha
     case Profile::ill_conditioned:
     case Profile::repeated:
     case Profile::diagonal:
+    case Profile::sparse:
+    case Profile::banded:
+    case Profile::small_integers:
       return true;
     case Profile::zero_pivot:
       return needs.fill.structure == Structure::general && shape.back() == shape.end()[-2];
@@ -138,6 +200,14 @@ bool suits_matrices(Profile profile, const InputTraits& traits, const Shape& sha
     default:
       return is_scaling(profile) || (!is_regular && suits_domain(profile, traits));
   }
+}
+
+// So that rounding takes no value outside.
+Interval domain_in_dtype(Interval domain, DType dtype) {
+  const auto inward = [&](double low) {
+    return std::isinf(low) ? low : is_integral(dtype) ? std::ceil(low) : round_up_to(dtype, low);
+  };
+  return {inward(domain.low), std::max(inward(domain.low), -inward(-domain.high))};
 }
 
 std::vector<double> plain_values(const InputTraits& traits, const TensorType& type, Random random) {
@@ -159,10 +229,8 @@ int highest_order(Profile profile) { return facts_of(profile).order; }
 bool suits(Profile profile, const InputTraits& traits, const TensorType& type) {
   if (profile == Profile::plain) return true;
   if (facts_of(profile).range > traits.range) return false;
-  if (!is_float(type.dtype)) {
-    return profile == Profile::constant || profile == Profile::sorted ||
-           (profile == Profile::edges && !traits.needs.landmarks.empty());
-  }
+  if (!is_float(type.dtype) || traits.is_ordered()) return suits_integers(profile, traits);
+  if (!suits_limits(profile, traits.limits, type.dtype)) return false;
   if (traits.needs.is_matrix) return suits_matrices(profile, traits, type.shape);
   return !is_for_matrices(profile) && suits_domain(profile, traits);
 }
@@ -170,15 +238,22 @@ bool suits(Profile profile, const InputTraits& traits, const TensorType& type) {
 std::vector<double> profile_values(Profile profile, const InputTraits& traits, const TensorType& type, Random random) {
   std::vector<double> values = plain_values(traits, type, random.fork("plain"));
   if (values.empty()) return values;
-  if (is_for_matrices(profile)) {
+  const Interval inside = domain_in_dtype(traits.stated_domain, type.dtype);
+  if (is_patterned_matrix(profile)) {
+    give_matrices_pattern(values, profile, traits.needs, type.shape, random);
+  } else if (is_for_matrices(profile)) {
     vary_matrices(values, profile, traits.needs, type, random);
   } else {
     vary_entries(values, profile, traits, type, random);
     const Structure structure = traits.needs.fill.structure;
     if (profile != Profile::plain && !is_scaling(profile) && structure != Structure::general) {
-      return impose_structure(Tensor::from_values(type.dtype, type.shape, values), structure, {}, random).values();
+      values = impose_structure(Tensor::from_values(type.dtype, type.shape, values), structure, {}, random).values();
     }
   }
+  for (double& value : values) {
+    if (!std::isnan(value)) value = std::clamp(value, inside.low, inside.high);
+  }
+  if (traits.is_sorted) std::ranges::sort(values);
   return values;
 }
 

@@ -45,11 +45,31 @@ enum class Profile : std::uint8_t {
   near_lowest,
   sorted,
   only_edges,
+  // From edition 3, each in a family of its own.
+  sparse,
+  banded,
+  small_integers,
+  skewed,
+  empty_segments,
+  unread_nan,
+  at_max_abs,
+  at_min_abs,
 };
 
-inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::only_edges) + 1;
+inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::at_min_abs) + 1;
 
-inline int first_edition_with(Profile profile) { return profile < Profile::near_lowest ? 1 : 2; }
+inline int first_edition_with(Profile profile) {
+  return profile < Profile::near_lowest ? 1 : profile < Profile::sparse ? 2 : 3;
+}
+
+// The float values that a contract allows.
+struct ValueLimits {
+  auto operator<=>(const ValueLimits&) const = default;
+
+  bool finite = false;
+  double max_abs = kInfinity;
+  double min_abs = 0;
+};
 
 // How far values may stray from the plain ones: `mild` under a tolerance that the user fixed, `wide` where nothing
 // tells the op's domain, and `full` otherwise.
@@ -61,7 +81,17 @@ struct InputTraits {
   Interval domain;
   Specials specials = Specials::none;
   ValueRange range = ValueRange::full;
-  Tensor sample;  // the user's own values, which then are the plain ones
+  Tensor sample;                   // the user's own values, which then are the plain ones
+  bool is_defined_outside = true;  // the op has an answer, if only NaN, outside the domain
+  bool is_sorted = false;          // its integers never fall
+  bool may_be_unread = false;      // a reference can show which of its entries are never read
+  Interval stated_domain;          // the user's word, which binds even the plain values
+  ValueLimits limits;
+
+  // Its values depend on each other, so no profile or layout may repeat them.
+  bool is_ordered() const {
+    return is_sorted || needs.fill.is_unique || needs.fill.distribution == Distribution::offsets;
+  }
 };
 
 // Completes "x holds …".
@@ -70,7 +100,7 @@ std::string_view phrase_of(Profile profile);
 int highest_order(Profile profile);
 bool suits(Profile profile, const InputTraits& traits, const TensorType& type);
 
-// The same bits on every machine.
+// The same bits on every machine. Throws InputError.
 std::vector<double> profile_values(Profile profile, const InputTraits& traits, const TensorType& type, Random random);
 
 }  // namespace opvet::explorer

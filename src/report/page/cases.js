@@ -2,6 +2,7 @@
 
 const ROWS_A_PAGE = 100;
 const OPEN_AT_FIRST = 3;
+const KINDS = ["wrong", "accuracy", "range", "nonfinite"];
 
 const keyOf = (item) => JSON.stringify([item.suite, item.case, item.device]);
 const titleOf = (item) => item.suite + (item.suite && !item.case.startsWith("/") ? "/" : "") + item.case;
@@ -60,6 +61,8 @@ function caseBody(result) {
   const directions = [
     ["smallest", result.smallest],
     ["only when", result.needs?.join("; ")],
+    ["the error matches", result.matches],
+    ["accepted by", result.contract && make("code", {}, `{${JSON.stringify(result.op)}: ${result.contract}}`)],
     ["same fault as", result.duplicate_of],
     ["repro", result.repro && make("code", {}, result.repro)],
     ["rerun", result.rerun && copyable(result.rerun)],
@@ -78,7 +81,8 @@ function caseRow(result, open) {
     badge(result.status),
     make("span", {},
       make("span.name", {}, titleOf(result)),
-      make("span.faint", {}, result.device && ` on ${result.device}`, result.change && ` · ${result.change}`),
+      make("span.faint", {}, result.device && ` on ${result.device}`, result.kind && ` · ${result.kind}`,
+        result.change && ` · ${result.change}`),
       make("span.headline", {}, headlineOf(result))),
     margin(result.status, result.ratio));
   const row = make("details.case", { open }, summary);
@@ -89,7 +93,7 @@ function caseRow(result, open) {
   return row;
 }
 
-// Failures first, new before known and duplicates last; then what lacks a verdict; then the passes with least margin.
+// Failures first, new before known, by kind, and duplicates last; then what lacks a verdict; then the passes with least margin.
 function inOrder(report) {
   const changes = new Map();
   for (const kind of ["new", "known", "fixed"]) {
@@ -101,7 +105,7 @@ function inOrder(report) {
     result.ratio = worstRatio(result.checks);
     result.hasGap = isGap(result) || result.checks.some(isGap);
     result.order = isFailure(result)
-      ? [0, 2 * (result.change === "known") + ("duplicate_of" in result)]
+      ? [0, 2 * (result.change === "known") + ("duplicate_of" in result) + Math.max(KINDS.indexOf(result.kind), 0) / KINDS.length]
       : [ranks.indexOf(result.status) - result.hasGap / 2, -(result.ratio || 0)];
   }
   return [...report.results].sort((a, b) => a.order[0] - b.order[0] || a.order[1] - b.order[1]);
@@ -117,7 +121,7 @@ class CaseList {
   constructor(report) {
     this.results = inOrder(report);
     this.menus = {};
-    for (const field of ["status", "op", "dtype", "device", "change"]) this.addMenu(field);
+    for (const field of ["status", "kind", "op", "dtype", "device", "change"]) this.addMenu(field);
     byId("filters").append(make("button", { type: "button", onclick: () => this.choose({}) }, "Reset"));
     byId("search").oninput = () => this.refresh();
     byId("more").onclick = () => this.addPage()?.firstChild.focus();
@@ -132,7 +136,7 @@ class CaseList {
   // A menu's first option is "any"; option i + 1 is values[i].
   addMenu(field) {
     const values = [...new Set(this.results.map((result) => result[field]))].filter(Boolean);
-    if (field !== "status") values.sort();
+    if (field !== "status" && field !== "kind") values.sort();
     const options = [`any ${field}`, ...values].map((text) => make("option", {}, text));
     const select = make("select", { id: field, ariaLabel: field, hidden: values.length === 0 }, options);
     select.onchange = () => this.refresh();

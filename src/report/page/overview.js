@@ -19,6 +19,16 @@ function changeBanner(changes) {
     vanished.length > 0 && make("details", {}, make("summary", {}, "Vanished"), preformatted(vanished.join("\n"))));
 }
 
+function findingsList(report) {
+  const results = new Map(report.results.map((result) => [keyOf(result), result]));
+  const lines = report.findings.map((finding) => {
+    const result = results.get(keyOf(finding));
+    const needs = result.needs ? `; only when ${result.needs.join(", and ")}` : "";
+    return make("li", {}, make("b", {}, finding.kind), ` ${titleOf(result)} on ${result.device}: ${headlineOf(result)}${needs}`);
+  });
+  return make("ol", { id: "findings", ariaLabel: "Findings" }, lines);
+}
+
 function drawHeading(report) {
   const partial = report.results.filter((result) => result.status === "passed" && result.hasGap).length;
   const counts = Object.keys(STATUSES).filter((status) => report.summary[status]);
@@ -30,6 +40,7 @@ function drawHeading(report) {
     !report.complete && make("div.banner.bad", {}, "The run was interrupted, so these results are incomplete."),
     report.shard && make("div.banner.gap", {}, `This is shard ${report.shard.index}/${report.shard.count}.`),
     report.changes && changeBanner(report.changes),
+    report.findings && findingsList(report),
   ]);
 }
 

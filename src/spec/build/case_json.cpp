@@ -41,6 +41,7 @@ SpecJson input_json(const InputRecipe& input, DType case_dtype) {
   SpecJson json{{"shape", input.type.shape}};
   if (input.type.dtype != case_dtype) json["dtype"] = name_of(input.type.dtype);
   if (input.layout != Layout::contiguous) json["layout"] = name_of(input.layout);
+  if (!input.is_differentiable) json["differentiable"] = false;
   if (input.values.count() > 0 && input.values.count() <= kMostWrittenEntries) {
     json["values"] = nested_lists(input.values.values(), input.type.shape);
   }
@@ -143,7 +144,12 @@ SpecJson case_json(const Case& spec) {
   // A variant keeps the user's own words for all that a builder cannot change: nodes, outputs and tolerance.
   SpecJson json = spec.json.empty() ? SpecJson{{"name", spec.name}, {"op", spec.op}} : SpecJson::parse(spec.json);
   if (spec.is_traced()) add_trace_json(spec.graph_with_rules(), json);
+  if (!spec.contract.empty()) json["contract"] = SpecJson::parse(spec.contract.text());
+  json.erase("after");
   if (!spec.is_built) return json;
+  if (!spec.graph.in_place.empty()) json["in_place"] = spec.graph.in_place;
+  // Only the attributes of nodes still use them.
+  for (const auto& [name, size] : spec.sizes) json["dims"][name] = {{"size", size}, {"min", 0}};
   json["name"] = spec.name;
   json["dtype"] = name_of(spec.dtype);
   for (const InputRecipe& input : spec.inputs) json["inputs"][input.name] = input_json(input, spec.dtype);

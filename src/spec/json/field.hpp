@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "tensor/shape.hpp"
 
 namespace opvet {
@@ -17,6 +18,10 @@ using SpecJson = nlohmann::ordered_json;
 class SpecFault : public std::runtime_error {
  public:
   SpecFault(std::string place, const std::string& message) : std::runtime_error(message), place(std::move(place)) {}
+
+  InputError in(const std::string& file) const {
+    return InputError{file + ": " + place + (place.empty() ? "" : ": ") + what()};
+  }
 
   std::string place;  // a JSON pointer, or a line; may be empty
 };

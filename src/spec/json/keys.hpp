@@ -9,12 +9,18 @@ namespace opvet::keys {
 using Keys = std::vector<std::string_view>;
 
 inline const Keys kSpec{"version", "reference", "defaults", "cases"};
-inline const Keys kCase{"name",  "op",     "graph",     "definition", "dtype", "inputs", "outputs", "attrs",
-                        "sweep", "checks", "tolerance", "compute",    "skip",  "xfail",  "expect",  "traced"};
+inline const Keys kCase{"name",   "op",     "graph",  "definition", "dtype",    "inputs", "outputs",
+                        "attrs",  "sweep",  "checks", "tolerance",  "compute",  "skip",   "xfail",
+                        "expect", "traced", "dims",   "contract",   "in_place", "after"};
 inline const Keys kNode{"op", "inputs", "outputs", "attrs"};
 inline const Keys kConstantNode{"constant", "dtype", "outputs"};
-inline const Keys kInput{"shape",    "dtype",  "layout", "uniform",   "normal",   "integers",
-                         "constant", "values", "file",   "structure", "condition"};
+inline const Keys kInput{"shape", "dtype",     "layout",    "uniform", "normal", "integers", "constant",      "values",
+                         "file",  "structure", "condition", "offsets", "unique", "domain",   "differentiable"};
+inline const Keys kDim{"size", "min", "max", "multiple_of", "values"};
+inline const Keys kDimAttr{"dim"};
+inline const Keys kContract{"finite",  "max_abs", "min_abs", "compute", "extra_abs", "extra_rel", "max_ulp",
+                            "layouts", "attrs",   "sizes",   "ranks",   "order",     "in_place"};
+inline const Keys kSizePromise{"min", "max", "multiple_of", "values"};
 inline const Keys kExpect{"error", "shapes"};
 
 inline const Keys kBound{"rtol", "atol"};

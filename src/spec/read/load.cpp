@@ -18,19 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Stops soon after the limit, which the parser then reports.
-std::string read_spec_text(const fs::path& path) {
-  std::ifstream stream(path, std::ios::binary);
-  std::string text;
-  std::vector<char> chunk(1 << 16);
-  while (stream && text.size() <= kMostSpecBytes) {
-    stream.read(chunk.data(), std::ssize(chunk));
-    text.append(chunk.data(), stream.gcount());
-  }
-  if (!stream && !stream.eof()) throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
-  return text;
-}
-
 // Hidden files and folders are passed over: editors and operating systems keep JSON of their own there.
 std::vector<fs::path> specs_below(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -82,6 +69,18 @@ void refuse_shared_ids(const std::vector<Case>& earlier, const std::vector<Case>
 }
 
 }  // namespace
+
+std::string read_spec_text(const fs::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  std::string text;
+  std::vector<char> chunk(1 << 16);
+  while (stream && text.size() <= kMostSpecBytes) {
+    stream.read(chunk.data(), std::ssize(chunk));
+    text.append(chunk.data(), stream.gcount());
+  }
+  if (!stream && !stream.eof()) throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
+  return text;
+}
 
 std::vector<Case> load_specs(const std::vector<fs::path>& paths, const StoredTypeReader& stored_type) {
   std::vector<Case> cases;

@@ -11,6 +11,9 @@ namespace opvet {
 // Without one, such an input must state its shape.
 using StoredTypeReader = std::function<TensorType(const std::filesystem::path& path, const std::string& dataset)>;
 
+// It stops soon after the limit, which the parser then reports.
+std::string read_spec_text(const std::filesystem::path& path);
+
 // Every case of these files, and of the spec files below these folders, in a stable order.
 std::vector<Case> load_specs(const std::vector<std::filesystem::path>& paths, const StoredTypeReader& stored_type = {});
 

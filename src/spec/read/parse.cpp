@@ -13,6 +13,8 @@
 #include "spec/read/load.hpp"
 #include "spec/read/read_call.hpp"
 #include "spec/read/read_checks.hpp"
+#include "spec/read/read_contract.hpp"
+#include "spec/read/read_dims.hpp"
 #include "spec/read/read_types.hpp"
 
 namespace opvet {
@@ -59,12 +61,15 @@ std::vector<Sweep> read_sweeps(const Field& root) {
 }
 
 void read_resolved(SpecJson& resolved, const SpecContext& context, const std::string& label, Case& into) {
-  const Field field(resolved, "");
-  field.allow_only(keys::kCase);
-  const Field name = field.at("name");
+  const Field written(resolved, "");
+  written.allow_only(keys::kCase);
+  const Field name = written.at("name");
   if (name.text().empty()) name.reject("a name");
   into.name = name.text();
   into.id = into.name + label;
+  SpecJson with_numbers;
+  if (written.find("dims")) into.named_sizes = std::make_shared<NamedSizes>(resolve_dims(with_numbers = resolved));
+  const Field field(into.named_sizes ? with_numbers : resolved, "");
   if (const auto dtype = field.find("dtype")) into.dtype = read_dtype(*dtype);
   if (const auto expect = field.find("expect")) into.expect = read_expectation(*expect);
   try {
@@ -74,6 +79,13 @@ void read_resolved(SpecJson& resolved, const SpecContext& context, const std::st
     into.rejection = error;
   }
   read_judgement(field, into);
+  if (const auto contract = field.find("contract")) into.contract = read_contract(*contract);
+  into.graph.in_place = read_shared_memory(field);
+  if (const auto after = field.find("after")) {
+    std::vector<Case> ids;  // until the other cases are read
+    for (const Field& id : after->items("a list of the ids of earlier cases")) ids.push_back({.id = id.text()});
+    into.after = std::make_shared<std::vector<Case>>(std::move(ids));
+  }
   // With its outputs named, the op is the user's own in any spec.
   if (into.is_user_op && !into.rejection) resolved["outputs"] = into.graph.names_of(into.graph.results);
   if (into.is_user_op && !field.find("outputs") && !field.find("definition")) resolved["outputs"] = {"out"};
@@ -123,6 +135,22 @@ void refuse_duplicate_ids(const std::vector<Case>& cases) {
   }
 }
 
+void link_earlier_cases(std::vector<Case>& cases) {
+  for (auto later = cases.begin(); later != cases.end(); ++later) {
+    if (!later->after) continue;
+    std::vector<Case> linked;
+    for (const Case& named : *later->after) {
+      const auto earlier = std::ranges::find(cases.begin(), later, named.id, &Case::id);
+      if (earlier == later || earlier->expect) {
+        throw SpecFault(later->pointer + "/after",
+                        fmt::format("no earlier case that runs a kernel has the id {:?}", named.id));
+      }
+      linked.emplace_back(*earlier).after = nullptr;
+    }
+    later->after = std::make_shared<std::vector<Case>>(std::move(linked));
+  }
+}
+
 std::vector<Case> read_spec(const Field& root, SpecContext context) {
   constexpr std::size_t kCasesPerThread = 200;  // fewer take less time than starting one
   check_outline(root);
@@ -140,6 +168,7 @@ std::vector<Case> read_spec(const Field& root, SpecContext context) {
   };
   parallel_for(cases.size(), cases.size() / kCasesPerThread, read);
   refuse_duplicate_ids(cases);
+  link_earlier_cases(cases);
   return cases;
 }
 
@@ -152,8 +181,7 @@ std::vector<Case> parse_spec(std::string_view text, const std::filesystem::path&
     const SpecJson root = parse_spec_json(text);
     return read_spec(Field(root, ""), {.path = path, .stored_type = stored_type ? std::ref(types) : stored_type});
   } catch (const SpecFault& fault) {
-    throw InputError(
-        fmt::format("{}: {}{}{}", path.string(), fault.place, fault.place.empty() ? "" : ": ", fault.what()));
+    throw fault.in(path.string());
   }
 }
 

@@ -61,6 +61,7 @@ DType dtype_of_input(const DeclaredInput& input, const std::vector<WrittenNode>&
     const Operand& operand = node.op->operand(place);
     if (!operand.any_dtype || node.op->tier() == OpTier::catalogue) return operand.dtype.value_or(case_dtype);
   }
+  if (input.source && input.source->key() == "offsets") return DType::int64;
   return input.stored_dtype && !is_float(*input.stored_dtype) ? *input.stored_dtype : case_dtype;
 }
 

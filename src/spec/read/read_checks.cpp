@@ -42,18 +42,14 @@ Tolerance read_tolerance(const Field& owner, const keys::Keys& allowed = keys::k
 }
 
 // It may stand on the case or in its tolerance.
-Compute read_compute(const Field& owner) {
+Compute read_compute_of_case(const Field& owner) {
   std::optional<Field> field = owner.find("compute");
   const std::optional<Field> tolerance = owner.find("tolerance");
   if (const auto inner = tolerance ? tolerance->find("compute") : std::nullopt) {
     if (field) inner->fail(R"(the case has "compute" already)");
     field = inner;
   }
-  if (!field) return Compute::native;
-  const std::optional<DType> dtype = field->is_text() ? parse_dtype(field->text()) : std::nullopt;
-  if (dtype && is_half(*dtype)) return *dtype == DType::float16 ? Compute::float16 : Compute::bfloat16;
-  if (field->is_text() && field->text() == "TF32") return Compute::tf32;
-  return static_cast<Compute>(field->choice(kComputeNames));
+  return field ? read_compute(*field) : Compute::native;
 }
 
 Reasons read_reasons(const std::optional<Field>& field) {
@@ -181,7 +177,7 @@ void read_judgement(const Field& field, Case& into) {
     for (const Field& shape : shapes->members("an object")) outputs.check(shape.key(), shape);
   }
   into.tolerance = read_tolerance(field, keys::kCaseTolerance);
-  into.rounding.compute = read_compute(field);
+  into.rounding.compute = read_compute_of_case(field);
   into.skip = read_reasons(field.find("skip"));
   into.xfail = read_reasons(field.find("xfail"));
 }

@@ -16,28 +16,6 @@
 namespace opvet {
 namespace {
 
-AttrValue read_attr_value(const Field& field) {
-  if (field.is_null()) return {};
-  if (field.is_flag()) return field.flag();
-  if (field.is_integer()) return field.integer();
-  if (field.is_number()) return field.number();
-  if (field.is_text()) return field.text();
-  const std::vector<Field> items = field.is_list() ? field.items("a list") : std::vector{field};
-  if (!std::ranges::all_of(items, &Field::is_number)) {
-    throw OpError(
-        ErrorKind::value, field.pointer(),
-        fmt::format("expected a number, a string, true, false, null or a list of numbers, not {}", field.shown()));
-  }
-  if (std::ranges::all_of(items, &Field::is_integer)) {
-    Shape integers(items.size());
-    std::ranges::transform(items, integers.begin(), &Field::integer);
-    return integers;
-  }
-  std::vector<double> reals(items.size());
-  std::ranges::transform(items, reals.begin(), &Field::number);
-  return reals;
-}
-
 template <class Item>
 Names names_in(const std::vector<Item>& items) {
   Names names(items.size());
@@ -205,6 +183,30 @@ class Wiring {
 Names catalogue_names() { return names_of_ops(catalogue()); }
 
 Names public_op_names() { return names_of_ops(public_ops()); }
+
+AttrValue read_attr_value(const Field& field) {
+  if (field.is_null()) return {};
+  if (field.is_flag()) return field.flag();
+  if (field.is_integer()) return field.integer();
+  if (field.is_number()) return field.number();
+  if (field.is_text()) return field.text();
+  const std::vector<Field> items = field.is_list() ? field.items("a list") : std::vector{field};
+  if (!std::ranges::all_of(items, &Field::is_number)) {
+    throw OpError(ErrorKind::value, field.pointer(),
+                  field.is_object() && field.find("dim")
+                      ? R"({"dim": …} needs "dims" in its case)"
+                      : fmt::format("expected a number, a string, true, false, null or a list of numbers, not {}",
+                                    field.shown()));
+  }
+  if (std::ranges::all_of(items, &Field::is_integer)) {
+    Shape integers(items.size());
+    std::ranges::transform(items, integers.begin(), &Field::integer);
+    return integers;
+  }
+  std::vector<double> reals(items.size());
+  std::ranges::transform(items, reals.begin(), &Field::number);
+  return reals;
+}
 
 Attrs read_attrs(const Field& call) {
   Attrs attrs;

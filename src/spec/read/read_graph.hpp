@@ -22,6 +22,7 @@ struct WrittenNode {
 Names catalogue_names();
 // With the primitives.
 Names public_op_names();
+AttrValue read_attr_value(const Field& field);
 Attrs read_attrs(const Field& call);
 // Names of new tensors: at least one, and each once.
 Names read_output_names(const Field& list);

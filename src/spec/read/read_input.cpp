@@ -87,6 +87,32 @@ void read_structure(const DeclaredInput& input, const TensorType& type, Fill& fi
   }
 }
 
+// The keys that only narrow down its values.
+void read_restrictions(const Field& field, InputRecipe& recipe) {
+  const Index count = count_of(recipe.type.shape);
+  if (const auto unique = field.find("unique"); unique && unique->flag()) {
+    if (!field.find("integers")) unique->fail(R"("unique" goes with "integers")");
+    if (static_cast<double>(count) > recipe.fill.second - recipe.fill.first + 1)
+      unique->fail(fmt::format("the range has fewer values than the {} entries", count));
+    if (recipe.layout == Layout::broadcast) unique->fail("a broadcast input repeats its values");
+    recipe.fill.is_unique = true;
+  }
+  if (const auto offsets = field.find("offsets")) {
+    if (recipe.type.shape.empty() || recipe.type.shape.back() < (recipe.fill.second > 0 ? 2 : 1))
+      offsets->fail("offsets need an axis with room for 0 and their last value");
+  }
+  if (const auto differentiable = field.find("differentiable")) recipe.is_differentiable = differentiable->flag();
+  const std::optional<Field> domain = field.find("domain");
+  if (!domain) return;
+  constexpr std::string_view kWanted = "[low, high] with low ≤ high, where null is no bound";
+  const std::vector<Field> ends = domain->items(kWanted);
+  if (ends.size() != 2) domain->reject(kWanted);
+  const double low = ends[0].is_null() ? -kInfinity : ends[0].entry();
+  const double high = ends[1].is_null() ? kInfinity : ends[1].entry();
+  if (!(low <= high)) domain->reject(kWanted);
+  recipe.domain = {low, high};
+}
+
 Fill default_fill(const DeclaredInput& input, const TensorType& type, const std::optional<Needs>& needs) {
   if (!needs) return is_integral(type.dtype) ? Fill{Distribution::integers, 0, 3} : Operand().fill;
   if (input.recipe.layout != Layout::broadcast || type.shape.size() != 2 || type.shape[0] < 2) return needs->fill;
@@ -145,6 +171,8 @@ InputRecipe complete_input(const DeclaredInput& input, const std::optional<Needs
     check_fill_suits(recipe.fill, type.dtype, *input.source);
   }
   read_structure(input, type, recipe.fill);
+  recipe.has_own_dtype = input.named_dtype.has_value();
+  if (input.field.is_object()) read_restrictions(input.field, recipe);
   return recipe;
 }
 

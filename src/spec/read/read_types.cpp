@@ -13,9 +13,25 @@ DType read_dtype(const Field& field) {
   return kDTypes.at(field.choice(dtype_names())).dtype;
 }
 
+Compute read_compute(const Field& field) {
+  const std::optional<DType> dtype = field.is_text() ? parse_dtype(field.text()) : std::nullopt;
+  if (dtype && is_half(*dtype)) return *dtype == DType::float16 ? Compute::float16 : Compute::bfloat16;
+  if (field.is_text() && field.text() == "TF32") return Compute::tf32;
+  return static_cast<Compute>(field.choice(kComputeNames));
+}
+
+SharedMemory read_shared_memory(const Field& owner) {
+  SharedMemory shared;
+  const std::optional<Field> field = owner.find("in_place");
+  for (const Field& result : field ? field->members(R"(an object such as {"out": "x"})") : std::vector<Field>())
+    shared[result.key()] = result.name();
+  return shared;
+}
+
 Shape read_shape(const Field& field) {
   Shape shape;
   for (const Field& size : field.items("a shape, such as [2, 3]")) {
+    if (size.is_text()) size.reject(R"(a whole number, or a name from the case's "dims")");
     if (shape.emplace_back(size.integer()) < kUnknown) size.reject("a size that is not negative, or -1 for unknown");
   }
   if (shape.size() > kMostRank) field.fail(fmt::format("rank {} is over the limit of {}", shape.size(), kMostRank));

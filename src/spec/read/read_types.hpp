@@ -1,12 +1,16 @@
 #pragma once
 
+#include "graph/graph.hpp"
+#include "oracle/rounding_model.hpp"
 #include "spec/json/field.hpp"
-#include "tensor/tensor.hpp"
 
 // Dtypes, shapes, and the room that they take. All of it throws SpecFault.
 namespace opvet {
 
 DType read_dtype(const Field& field);
+Compute read_compute(const Field& field);
+// The `in_place` of a case or a contract.
+SharedMemory read_shared_memory(const Field& owner);
 // May have unknown dimensions.
 Shape read_shape(const Field& field);
 

@@ -55,7 +55,7 @@ void store_entries(const SpecJson& values, Tensor& tensor, Index& stored) {
 
 std::optional<Field> find_source(const Field& object) {
   std::optional<Field> source;
-  for (const std::string_view key : {"uniform", "normal", "integers", "constant", "values", "file"}) {
+  for (const std::string_view key : {"uniform", "normal", "integers", "constant", "offsets", "values", "file"}) {
     std::optional<Field> found = object.find(key);
     if (found && source) found->fail(fmt::format("expected one source of values, not {} and {}", source->key(), key));
     if (found) source = std::move(found);
@@ -67,6 +67,11 @@ Fill read_fill(const Field& source) {
   const auto distribution =
       static_cast<Distribution>(std::ranges::find(kDistributionNames, source.key()) - kDistributionNames.begin());
   if (distribution == Distribution::constant) return {distribution, source.entry()};
+  if (distribution == Distribution::offsets) {
+    const auto last = static_cast<double>(source.integer());
+    if (last < 0 || last > kMostExactInteger) source.reject("the last offset, from 0 to 2^53");
+    return {distribution, 0, last};
+  }
   const bool normal = distribution == Distribution::normal;
   const std::string_view wanted = normal ? "[mean, sd] with sd ≥ 0" : "[low, high] with low ≤ high";
   const std::vector<Field> pair = source.items(wanted);

@@ -25,6 +25,10 @@ Schema attribute_schema(const Attribute& attribute) {
   if (attribute.fallback == AttrValue()) schema["type"].push_back("null");
   if (attribute.kind == AttrKind::choice) schema["enum"] = attribute.choices;
   if (attribute.kind == AttrKind::integers) schema["items"]["type"] = "integer";
+  if (attribute.kind == AttrKind::integer || attribute.kind == AttrKind::integers) {
+    schema["type"].push_back("object");
+    schema["required"] = {"dim"};
+  }
   if (attribute.fallback) schema["default"] = Schema::parse(to_text(*attribute.fallback));
   return schema;
 }

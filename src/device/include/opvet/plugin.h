@@ -24,7 +24,7 @@
 extern "C" {
 #endif
 
-#define OPVET_PLUGIN_VERSION 1
+#define OPVET_PLUGIN_VERSION 2
 
 /* DLDataType codes of DLPack 1.x, which DLPack 0.6 does not name. */
 #define OPVET_DL_BOOL 6
@@ -108,6 +108,8 @@ typedef struct OpvetPlugin {
   /* Optional: runs once, before any kernel, with the N of "cuda:N" or else 0.
    * Returns null, or the reason why the plugin cannot work on this machine. */
   const char* (*open)(int ordinal);
+  /* Optional, from version 2: what the kernels promise, as JSON such as {"*": {"finite": true}}. */
+  const char* contract;
 } OpvetPlugin;
 
 /* The function that a plugin defines. */

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import json
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -68,6 +69,16 @@ def framework_hint(module: ModuleType) -> str:
     return f'\nIts inputs are NumPy arrays. For tensors, add FRAMEWORK = "{imported[0]}" to the file.'
 
 
+def contract_of(module: ModuleType) -> str:
+    """As JSON, which opvet reads."""
+    if not hasattr(module, "CONTRACT"):
+        return ""
+    try:
+        return json.dumps(module.CONTRACT, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise refusal(f"CONTRACT must hold only dicts, lists, strings and finite numbers: {error}") from None
+
+
 class KernelFile:
     def __init__(self, module: ModuleType, framework: Framework) -> None:
         self.framework = framework
@@ -81,6 +92,8 @@ class KernelFile:
         self.imported_from = {} if self.is_adapter else imported_names(module)
         self.own_modules = [] if self.is_adapter else modules_beside(module)
         self.dtypes = getattr(module, "DTYPES", None)
+        self.path = str(module.__file__)
+        self.contract = contract_of(module)
         mutates = getattr(module, "MUTATES", {})
         if not isinstance(mutates, dict):
             raise refusal(f'MUTATES is {mutates!r}, not a dict such as {{"relu": ["x"]}}')

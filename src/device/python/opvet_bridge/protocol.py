@@ -26,6 +26,7 @@ class RequestKind(enum.IntEnum):
     DIFFERENCES = 2  # opvet answers it by a loop over RUN
     CLOSE = 3
     TRACE = 4
+    COST = 5
 
 
 # In the order of AttrValue's alternatives.
@@ -106,6 +107,13 @@ def greeting_reply(file: KernelFile) -> Writer:
             reply.texts(dtypes)
         reply.text(file.imported_from.get(name, ""))
     reply.texts(file.own_modules)
+    reply.text(file.contract)
+    return reply
+
+
+def count_reply(count: int) -> Writer:
+    reply = Writer()
+    reply.integers(SUCCESS, count)
     return reply
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import faulthandler
+import functools
 import os
 import signal
 import sys
@@ -9,12 +10,14 @@ import sys
 from .autograd import AutogradRun
 from .calls import Caller
 from .channel import Channel, Reader, Writer
+from .cost import Meter, TooCostly, meter_plain_call
 from .failure import Failure, Fault, explain
 from .guards import poison_fresh_memory
 from .kernel_file import KernelFile
 from .protocol import (
     FRAMEWORK_DEVICE,
     RequestKind,
+    count_reply,
     decode_graph,
     failure_reply,
     greeting_reply,
@@ -69,10 +72,33 @@ class Server:
         self.caller.begin(graph, seed=0)
         return trace_reply(trace_reference(self.caller, graph, inputs, needs_gradient=bool(request.integer())))
 
+    def cost(self, request: Reader) -> Writer:
+        assert self.caller
+        graph = decode_graph(request.blob())
+        call = functools.partial(run_stepwise, self.caller, graph, read_inputs(request))
+        meter = Meter(limit=request.integer())
+        self.caller.begin(graph, seed=0)
+        try:
+            if self.caller.framework.can_trace:
+                from .tracing.cost import meter_torch_call  # it imports PyTorch
+
+                meter_torch_call(call, meter)
+            else:
+                meter_plain_call(call, meter, self.caller.file.path)
+        except (TooCostly, Failure):
+            if meter.spent <= meter.limit:
+                raise
+        return count_reply(meter.spent)
+
     def reply_to(self, kind: int, request: Reader) -> Writer:
         self.channel.note_running_kernel("")
         try:
-            answers = {RequestKind.OPEN: self.open, RequestKind.RUN: self.run, RequestKind.TRACE: self.trace}
+            answers = {
+                RequestKind.OPEN: self.open,
+                RequestKind.RUN: self.run,
+                RequestKind.TRACE: self.trace,
+                RequestKind.COST: self.cost,
+            }
             return answers[RequestKind(kind)](request)
         except Failure as failure:
             return failure_reply(failure)

@@ -42,6 +42,8 @@ class Tensors(Tape):
         self.description = f"PyTorch {torch.__version__}, {PYTHON}"
         if "1" in (os.environ.get("TORCHDYNAMO_DISABLE"), os.environ.get("TORCH_COMPILE_DISABLE")):
             self.description += ", with torch.compile switched off by the environment"
+        if os.environ.get("TRITON_INTERPRET") == "1":
+            self.description += ", under Triton's interpreter, whose bfloat16 arithmetic is itself wrong"
         if device == "cuda":
             if not torch.cuda.is_available():
                 raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} sees no GPU")

@@ -163,7 +163,7 @@ def rows_without_entries(call: Call, scores: torch.Tensor, dim: int) -> Value | 
 @rule("_softmax", "_log_softmax", "_safe_softmax")
 def softmax(call: Call, x: Value, dim: int, *_: Any, **__: Any) -> Value:
     op = "log_softmax" if call.name == "_log_softmax" else "softmax"
-    x = with_an_axis(x.to(call.dtype))
+    x = with_an_axis(x.to(call.dtype)).apply("prim.may_shift", axis=dim)
     masked = rows_without_entries(call, call.real_arguments[0], dim)
     if masked is None:
         return x.apply(op, axis=dim)

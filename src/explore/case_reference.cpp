@@ -1,0 +1,105 @@
+#include "explore/case_reference.hpp"
+
+#include "check/trial/computation.hpp"
+#include "oracle/oracle.hpp"
+#include "run/traced_case.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+Computation call_of(const Case& spec) {
+  Computation call{.graph = spec.graph, .is_user_op = spec.is_user_op};
+  for (const InputRecipe& input : spec.inputs) call.inputs.push_back(input.values);
+  call.inputs = packed(call.inputs);
+  call.graph.in_place.clear();
+  return call;
+}
+
+class CaseReference final : public Reference {
+ public:
+  CaseReference(const Case& given, const CaseRunner& case_runner, const RunOptions& options) : runner_(case_runner) {
+    if (!given.is_user_op || given.definition) return;
+    const std::unique_ptr<Device> baseline = runner_.lend(std::nullopt);
+    source_ = baseline ? Source::measured_baseline : Source::kernels;
+    if (baseline && !options.no_trace && trace_case(given, {*baseline, runner_.inputs_of(given), options.seed}).spec)
+      source_ = Source::traced_baseline;
+  }
+
+  Source source() const override { return source_; }
+
+  Answer answer(const Case& spec) const override {
+    if (source_ == Source::kernels) return answer_of_kernel(spec, 0);
+    Answer answer;
+    if (source_ == Source::ops) {
+      try {
+        answer.results = as_doubles(evaluate_exactly(spec.graph_with_rules(), call_of(spec).inputs));
+      } catch (const OpError& error) {
+        answer.refusal = error.what();
+      }
+      return answer;
+    }
+    answer.refusal = ask_baseline(spec, [&](Device& baseline, const Computation& call) {
+      answer.results = as_doubles(baseline.run(call.graph, call.inputs));
+    });
+    return answer;
+  }
+
+  std::optional<Index> cost(const Case& spec, Index limit) const override {
+    if (!is_baseline()) return 0;
+    Index cost = limit + 1;  // if it runs out of time or memory
+    const std::optional<std::string> refusal = ask_baseline(
+        spec, [&](Device& baseline, const Computation& call) { cost = baseline.cost(call.graph, call.inputs, limit); });
+    return refusal ? std::nullopt : std::optional(cost);
+  }
+
+  std::optional<std::string> refusing_kernel(const Case& spec, const Tensors& results) const override {
+    for (std::size_t device = 0; device < runner_.device_count(); ++device) {
+      const Answer answer = answer_of_kernel(spec, device);
+      const bool is_misshapen = !answer.results.empty() && !std::ranges::equal(answer.results, results, same_shape,
+                                                                               &Tensor::shape, &Tensor::shape);
+      if (answer.refusal || is_misshapen) return runner_.address(device).name;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Answer answer_of_kernel(const Case& spec, std::size_t device) const {
+    const Computation call = call_of(spec);
+    try {
+      if (const std::unique_ptr<Device> lent = runner_.lend(device))
+        return {.results = as_doubles(lent->run(call.graph, call.inputs))};
+    } catch (const DeviceFailure& failure) {
+      if (failure.fault == Fault::exception) return {.refusal = failure.what()};
+    }
+    return {};
+  }
+
+  // A baseline may lack the case's dtype, so it has refused only if it refuses the wider ones too.
+  std::optional<std::string> ask_baseline(const Case& spec,
+                                          const std::function<void(Device&, const Computation&)>& ask) const {
+    const std::unique_ptr<Device> baseline = runner_.lend(std::nullopt);
+    const Computation call = call_of(spec);
+    std::optional<std::string> raised;
+    for (const Computation& one : {call, in_dtype(call, DType::float32), in_dtype(call, DType::float64)}) {
+      try {
+        ask(*baseline, one);
+        return std::nullopt;
+      } catch (const DeviceFailure& failure) {
+        if (failure.fault != Fault::exception && failure.fault != Fault::unsupported) return std::nullopt;
+        if (failure.fault == Fault::exception && !raised) raised = failure.what();
+      }
+    }
+    return raised;
+  }
+
+  const CaseRunner& runner_;
+  Source source_ = Source::ops;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> reference_of(const Case& given, const CaseRunner& case_runner, const RunOptions& options) {
+  return std::make_unique<CaseReference>(given, case_runner, options);
+}
+
+}  // namespace opvet::explorer

@@ -1,0 +1,56 @@
+#include "explore/schedule/affordable.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// The cost is measured up to this many times the limit, so that one measurement tells how much must go.
+constexpr Index kMeasuredLimits = 8;
+constexpr int kMostMeasurements = 4;
+
+// A plan with one long axis keeps that for as long as it can. Nothing where no axis can be shorter.
+std::optional<ExploredCase> with_an_axis_halved(const ExploredCase& explored, bool keeps_longest) {
+  std::vector<Choice> axes = explored.choices();
+  std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size || choice.value < 2; });
+  std::ranges::stable_sort(axes, std::greater(), &Choice::value);
+  if (keeps_longest && !axes.empty()) std::rotate(axes.begin(), axes.begin() + 1, axes.end());
+  for (const Choice& axis : axes) {
+    // The choice may lie far over the dim's max.
+    for (Index length = axis.value; length > 1;) {
+      length = (length + 1) / 2;
+      std::optional<ExploredCase> shorter = explored.with({{axis.key, length}});
+      if (shorter && shorter->entries() < explored.entries()) return shorter;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan) {
+  const Reference* reference = explored.subject().reference.get();
+  if (reference == nullptr || !reference->is_baseline() || explored.subject().steering.edition < 3) return explored;
+  const Index limit = plan >= SizePlan::thousands ? kMostCostOfLongCase : kMostCostOfCase;
+  for (int measurement = 0; measurement < kMostMeasurements; ++measurement) {
+    std::optional<Index> cost;
+    try {
+      cost = reference->cost(explored.with_plain_values().realise("", 0), kMeasuredLimits * limit);
+    } catch (const InputError&) {
+      // Its inputs have no values.
+    }
+    if (!cost) return std::nullopt;
+    if (*cost <= limit) return explored;
+    for (Index left = std::min(*cost, kMeasuredLimits * limit); left > limit; left /= 2) {
+      std::optional<ExploredCase> shorter =
+          with_an_axis_halved(explored, plan >= SizePlan::hundreds && plan != SizePlan::tiles && measurement < 2);
+      if (!shorter) return explored;
+      explored = std::move(*shorter);
+    }
+  }
+  return explored;
+}
+
+}  // namespace opvet::explorer

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "explore/schedule/size_plan.hpp"
+
+namespace opvet::explorer {
+
+// The case, with shorter axes where its baseline would cost too much. Nothing where the baseline refuses it.
+std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan);
+
+}  // namespace opvet::explorer

@@ -1,0 +1,189 @@
+#include "explore/schedule/families.hpp"
+
+#include <algorithm>
+
+#include "graph/draw.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+using Choices = std::map<ChoiceKey, std::set<Index>>;
+
+// A count of so many ones is past float16's largest number, 65,504, and so is a sum of values near 1.
+constexpr Index kPastHalfRange = 70'001;
+// Divide-and-conquer methods start at an order of 16 to 32, and divide again at each doubling.
+constexpr std::array<Index, 8> kMatrixOrders{24, 33, 20, 48, 27, 64, 40, 128};
+// Beyond this order, the oracle's gradient of a factorisation takes seconds.
+constexpr Index kMostOrderWithGradient = 33;
+// A third derivative takes a Hessian product for each of a few directions.
+constexpr Index kMostEntriesOfThirdOrder = 32;
+
+std::vector<ChoiceKey> keys_of_kind(const Choices& choices, ChoiceKind kind) {
+  std::vector<ChoiceKey> keys;
+  for (const auto& choice : choices) {
+    if (choice.first.kind == kind) keys.push_back(choice.first);
+  }
+  return keys;
+}
+
+bool holds(const Choices& choices, Profile profile) {
+  return std::ranges::any_of(choices, [&](const auto& choice) {
+    return choice.first.kind == ChoiceKind::values && choice.second.contains(static_cast<Index>(profile));
+  });
+}
+
+// The least of the last two lengths of the input that has this profile.
+Index order_of_matrices(const ExploredCase& explored, Profile profile) {
+  const Graph& graph = explored.graph();
+  for (const ValueId input : graph.inputs) {
+    const Shape& shape = graph.type_of(input).shape;
+    if (explored.value_of({ChoiceKind::values, graph.name_of(input)}) == static_cast<Index>(profile))
+      return std::min(shape.back(), shape.end()[-2]);
+  }
+  return 0;
+}
+
+class FamilyList {
+ public:
+  FamilyList(const Subject& subject, const Choices& choices) : subject_(subject), choices_(choices) {
+    add_profile("unread entries", Profile::unread_nan, 6, {SizePlan::medium, SizePlan::hundreds});
+    add_profile("empty segments", Profile::empty_segments, 4, {SizePlan::small, SizePlan::medium});
+    add_profile("skewed indices", Profile::skewed, 3, {SizePlan::hundreds, SizePlan::thousands, SizePlan::medium});
+    add_profile("at max_abs", Profile::at_max_abs, 3, {SizePlan::hundreds});
+    add_profile("at min_abs", Profile::at_min_abs, 2, {SizePlan::hundreds});
+    add_patterned_matrices();
+    add_half_range();
+    add_large_windows();
+    add_zero_attribute();
+    add_optional_inputs();
+  }
+
+  std::vector<Family> families;
+
+ private:
+  void add(std::string name, Index count, const std::function<CasePlan(Index, Random&)>& plan) {
+    if (count == 0) return;
+    // The dtypes take turns, unless the plan forces one.
+    const auto with_dtype = [plan, dtypes = subject_.dtypes](Index turn, Random& random) {
+      CasePlan made = plan(turn, random);
+      made.dtype = dtypes[turn % std::ssize(dtypes)];
+      made.sizes.turn = turn;
+      return made;
+    };
+    families.push_back({std::move(name), 3, static_cast<int>(count), with_dtype});
+  }
+
+  bool has_dtype(DType dtype) const { return std::ranges::count(subject_.dtypes, dtype) > 0; }
+
+  void add_profile(std::string name, Profile profile, int count, const std::vector<SizePlan>& sizes) {
+    add(std::move(name), holds(choices_, profile) ? count : 0, [=](Index turn, Random&) {
+      return CasePlan{.sizes = {sizes[turn % std::ssize(sizes)]}, .profile = profile, .is_about_values = true};
+    });
+  }
+
+  void add_patterned_matrices() {
+    add("patterned matrices", holds(choices_, Profile::sparse) ? std::ssize(kMatrixOrders) : 0,
+        [](Index turn, Random& random) {
+          const Index order = kMatrixOrders.at(turn % kMatrixOrders.size());
+          const Profile profile = std::array{Profile::sparse, Profile::banded, Profile::small_integers}.at(turn % 3);
+          CasePlan plan{
+              .sizes = {.plan = SizePlan::medium, .lengths = {order, order + random.integer(0, 1) * 3}},
+              .profile = profile,
+              .is_about_values = true,
+              .fits = [=](const ExploredCase& explored) { return order_of_matrices(explored, profile) >= order; }};
+          plan.sizes.room = std::max(1.0, static_cast<double>(order * order * order) / 30'000);
+          if (order > kMostOrderWithGradient) plan.forced[{ChoiceKind::order}] = 0;
+          return plan;
+        });
+  }
+
+  // A count or a sum in float16 overflows only along an axis that the op, or its backward, combines.
+  void add_half_range() {
+    const std::vector<ChoiceKey> axes = keys_of_kind(choices_, ChoiceKind::size);
+    const Op* op = subject_.spec.empty() ? find_op(subject_.op) : nullptr;
+    if (!has_dtype(DType::float16) || op == nullptr || (op->is_entrywise && op->inputs.size() == 1)) return;
+    add("half range", std::ssize(axes), [axes](Index turn, Random&) {
+      const ChoiceKey& axis = axes[turn % std::ssize(axes)];
+      return CasePlan{.sizes = {.plan = SizePlan::very_long, .lengths = {1}},
+                      .profile = Profile::positive,
+                      .forced = {{axis, kPastHalfRange},
+                                 {{ChoiceKind::dtype}, static_cast<Index>(DType::float16)},
+                                 {{ChoiceKind::cotangent}, 1}},
+                      .fits = [axis](const ExploredCase& explored) {
+                        return explored.value_of(axis) &&
+                               std::max(explored.longest_reduction(), explored.fan_out()) >= kPastHalfRange / 2;
+                      }};
+    });
+  }
+
+  void add_large_windows() {
+    const auto windows = choices_.find({ChoiceKind::family, kLargeWindows});
+    const Index kinds = windows == choices_.end() ? 0 : std::ssize(windows->second) - 1;
+    add(kLargeWindows, 2 * kinds, [kinds](Index turn, Random&) {
+      // Turns 0 and 1 have the half types, where a device has them.
+      return CasePlan{
+          .sizes = {.plan = turn / 2 % kinds == 0 ? SizePlan::medium : SizePlan::hundreds, .room = 4},
+          .profile = Profile::positive,
+          .forced = {{{ChoiceKind::family, kLargeWindows}, turn / 2 % kinds + 1}, {{ChoiceKind::cotangent}, 1}}};
+    });
+  }
+
+  void add_zero_attribute() {
+    const std::vector<ChoiceKey> flags = keys_of_kind(choices_, ChoiceKind::attribute);
+    const ChoiceKey zero{ChoiceKind::family, kZeroAttribute};
+    add(kZeroAttribute, choices_.contains(zero) ? 4 : 0, [=](Index turn, Random&) {
+      CasePlan plan{.sizes = {SizePlan::small}, .forced = {{zero, 1}}};
+      for (std::size_t i = 0; i < std::min<std::size_t>(flags.size(), 2); ++i) plan.forced[flags[i]] = turn >> i & 1;
+      return plan;
+    });
+  }
+
+  // A second backward has a branch for each input that may be absent.
+  void add_optional_inputs() {
+    const std::vector<ChoiceKey> inputs = keys_of_kind(choices_, ChoiceKind::presence);
+    const DType widest = std::ranges::min(subject_.dtypes, {}, unit_roundoff);
+    add("optional inputs", inputs.empty() ? 0 : Index{1} << inputs.size(), [=](Index turn, Random&) {
+      CasePlan plan{.sizes = {SizePlan::few},
+                    .forced = {{kThirdOrder, 1}, {{ChoiceKind::dtype}, static_cast<Index>(widest)}},
+                    .fits = [](const ExploredCase& explored) { return explored.longest_reduction() > 2; }};
+      for (std::size_t i = 0; i < inputs.size(); ++i) plan.forced[inputs[i]] = turn >> i & 1;
+      return plan;
+    });
+  }
+
+  const Subject& subject_;
+  const Choices& choices_;
+};
+
+// Half of the cases that have layouts get those of edition 3.
+void add_further_layouts(const ExploredCase& explored, Random random, Settings& changes) {
+  if (random.bits() % 2 == 0) return;
+  for (const Choice& choice : explored.choices()) {
+    const auto first = std::ranges::upper_bound(choice.options, static_cast<Index>(Layout::broadcast));
+    if (choice.key.kind != ChoiceKind::layout || first == choice.options.end()) continue;
+    const bool has_no_earlier = first - choice.options.begin() < 2;
+    if (choice.value != static_cast<Index>(Layout::broadcast) && (choice.value != 0 || has_no_earlier))
+      changes[choice.key] = first[random.integer(0, choice.options.end() - first - 1)];
+  }
+}
+
+}  // namespace
+
+std::vector<Family> families_of(const Subject& subject, const Choices& choices) {
+  std::vector<Family> families = FamilyList(subject, choices).families;
+  std::erase_if(families, [&](const Family& family) { return family.first_edition > subject.steering.edition; });
+  return families;
+}
+
+ExploredCase with_overlaid_families(const ExploredCase& explored, const Random& random) {
+  if (explored.subject().steering.edition < 3) return explored;
+  Settings changes;
+  add_further_layouts(explored, random.fork("further layouts"), changes);
+  if (explored.value_of(kThirdOrder) && explored.input_entries() <= kMostEntriesOfThirdOrder &&
+      random.fork(kThirdOrder.name).bits() % 2 == 0)
+    changes[kThirdOrder] = 1;
+  if (explored.value_of(kInPlace) && random.fork(kInPlace.name).bits() % 2 == 0) changes[kInPlace] = 1;
+  return changes.empty() ? explored : explored.with(changes).value_or(explored);
+}
+
+}  // namespace opvet::explorer

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+
+#include "explore/schedule/case_plan.hpp"
+
+// The cases that edition 3 adds. Each family has a name, and from it a random stream of its own.
+namespace opvet::explorer {
+
+struct Family {
+  std::string name;
+  int first_edition;
+  int count;  // of its cases among 200
+  std::function<CasePlan(Index turn, Random& random)> plan;
+};
+
+// Those that apply to a subject whose cases have these choices.
+std::vector<Family> families_of(const Subject& subject, const std::map<ChoiceKey, std::set<Index>>& choices);
+
+// Some families need no cases of their own: further layouts, third derivatives, and results in place. They change a
+// few choices of another case.
+ExploredCase with_overlaid_families(const ExploredCase& explored, const Random& random);
+
+}  // namespace opvet::explorer

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "explore/shrink/prober.hpp"
+
+// The kind of a failure, and the contract that would accept it.
+namespace opvet::explorer {
+
+// One loss of accuracy varies by about this factor with the length of a sum and with the values.
+inline constexpr double kSpanOfOneInaccuracy = 300;
+
+struct Diagnosis {
+  FailureKind kind = FailureKind::wrong;
+  std::string promises;  // the keys of a contract that leaves its values out, as JSON
+};
+
+// Where the result and the values of its case tell it. Nothing where that takes a further run.
+std::optional<Diagnosis> plain_diagnosis(const ExploredCase& explored, const CaseResult& result, std::uint64_t seed);
+
+// Runs the case again without its huge, tiny and special values, to see whether the failure needs them.
+Diagnosis diagnose(const ExploredCase& explored, const CaseResult& result, const DeviceRunner& runner);
+
+// Whether a few roundings of 1 explain it, as they do the tail of ln(1 + eˣ).
+bool is_tiny_error(const CaseResult& result);
+
+// What one failure of kind `accuracy` needs of a contract.
+struct Inaccuracy {
+  Excess excess;
+  std::optional<double> ulp;  // of an output
+  std::string promises;       // that leave its case out instead, where no extra allowance of a useful size accepts it
+};
+
+Inaccuracy inaccuracy_of(const CaseResult& result, const Diagnosis& diagnosis);
+
+// The keys of a contract that accepts them all, beside the contract in force. `compute` is known to explain them.
+std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, std::optional<Compute> compute,
+                                  const Contract& in_force);
+
+}  // namespace opvet::explorer

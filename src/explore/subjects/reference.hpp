@@ -1,0 +1,30 @@
+#pragma once
+
+#include "spec/case.hpp"
+
+namespace opvet::explorer {
+
+// What tells which variants of a user's case are valid: the ops of its graph, its baseline, or else its kernels.
+class Reference {
+ public:
+  enum class Source : std::uint8_t { ops, traced_baseline, measured_baseline, kernels };
+
+  struct Answer {
+    std::optional<std::string> refusal;
+    Tensors results;  // float64; empty after a refusal or a crash
+  };
+
+  virtual ~Reference() = default;
+
+  virtual Source source() const = 0;
+  // The cases were built, so they hold their inputs.
+  virtual Answer answer(const Case& spec) const = 0;
+  // As Device::cost; nothing where it refuses the case.
+  virtual std::optional<Index> cost(const Case& spec, Index limit) const = 0;
+  // The name of a tested device whose kernel raises on the case, or gives results of other shapes than these.
+  virtual std::optional<std::string> refusing_kernel(const Case& spec, const Tensors& results) const = 0;
+
+  bool is_baseline() const { return source() == Source::traced_baseline || source() == Source::measured_baseline; }
+};
+
+}  // namespace opvet::explorer
