@@ -118,6 +118,22 @@ def test_a_rank_and_an_attribute_vary_where_the_baseline_takes_them(opvet):
         assert need in str([failure["needs"] for failure in found])
 
 
+def test_an_inferred_attribute_takes_the_values_that_the_contract_lists(opvet):
+    case = {**OWN, "inputs": {"x": [4, 6]}, "attrs": {"shift": 2}, "contract": {"attrs": {"shift": [2, 37]}}}
+    right = "def mine(x, *, shift): return np.roll(x, shift, -1)"
+    (finding,) = distinct_failures(explore(opvet, case, right.replace("x, shift", "x, shift % 37"), right, status=1))
+    assert "shift=37" in finding["smallest"]
+
+
+def test_without_a_baseline_each_kernel_refuses_for_itself(opvet):
+    write_kernels(opvet, ["float32"], "def mine(x): return -x", "any.py")
+    write_kernels(opvet, ["float32"], "def mine(x): return -x.reshape(-1, 2).reshape(x.shape)", "even.py")
+    devices = ("--device", "any.py", "--device", "even.py")
+    report = opvet.report("explore", opvet.spec({**OWN, "inputs": {"x": [6]}}), *devices, "--cases", 20)
+    assert [result for result in report["results"] if result["status"] == "error"] == []
+    assert "raised ValueError" in str(report["results"])
+
+
 def test_nan_goes_where_the_baseline_never_reads(opvet):
     case = {**OWN, "dims": {"T": 20}, "inputs": {"x": ["T", 3]}}
     baseline = "def mine(x): return x[-4:].sum(0)"

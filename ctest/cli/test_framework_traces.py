@@ -88,6 +88,18 @@ def test_a_trace_judges_hessians(opvet):
     assert {check for check, _ in failures_in(report)} == {"hessian"}
 
 
+def test_the_largest_logit_may_take_the_errors_of_its_row_and_no_more(opvet):
+    case = {**CASE, "inputs": {"x": [300, 16]}, "checks": {"grad": {"cotangent": {"uniform": [0.5, 1.5]}}}}
+    kernel = """
+        def mine(x):
+            top = x.amax(-1, keepdim=True)
+            return (x - top + {} * (x == top) * (x - x.detach())).softmax(-1)
+        """
+    for reference in ("x.softmax(-1)", "x.softmax(-1) / x.softmax(-1).sum(-1, keepdim=True)"):
+        report_of(opvet, kernel.format(0), reference, "--strict", case=case, status=0)
+        report_of(opvet, kernel.format(1e-4), reference, case=case, status=1)
+
+
 @pytest.mark.parametrize(
     ("reference", "reason"),
     [

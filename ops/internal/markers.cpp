@@ -34,6 +34,39 @@ const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
 const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = false}},
                                 {{"roundings", AttrKind::real}, flag_attr("stored")}, kJitterOracle));
 
+// A row's errors count up to this many roundings of the sum of its magnitudes. That covers entries that have cancelled
+// by so much, and leaves out the roundings of a half type, whose sum over a long row would hide the entry.
+constexpr double kMostRoundingsOfRow = 64;
+
+// The entries that the second input flags get the errors of all entries along the axis.
+template <class Real>
+void add_errors_of_row(OracleCall<Real>& call) {
+  std::ranges::copy(call.in[0], call.out[0].begin());
+  if (call.pass != Pass::sample || call.out[0].empty()) return;
+  const Shape& shape = call.shape(0);
+  const auto axis = shape.begin() + axis_index(call.attrs().integer("axis"), std::ssize(shape));
+  const Index step = count_of({axis + 1, shape.end()});
+  const Broadcast x(call, 0);
+  for (Index row = 0; row < count_of(shape) / *axis; ++row) {
+    const Index first = row / step * *axis * step + row % step;
+    const Index end = first + *axis * step;
+    Real errors = 0;
+    Real magnitudes = 0;
+    for (Index i = first; i < end; i += step) {
+      errors += std::fabs(x.deviation(i));
+      magnitudes += std::fabs(x.exact(i));
+    }
+    const Real error = std::min<Real>(errors, kMostRoundingsOfRow * call.arithmetic.unit * magnitudes);
+    for (Index i = first; i < end && std::isfinite(error); i += step) {
+      if (call.exact_in[1][i] > 0) call.out[0][i] += error * call.noise();
+    }
+  }
+}
+
+const RegisterOp kErrorsOfRow(marker("_errors_of_row", {{.name = "flags", .differentiable = false}},
+                                     {integer_attr("axis", -1)},
+                                     oracle_of([](auto& call) { add_errors_of_row(call); })));
+
 template <class Real>
 void leave_undecided(OracleCall<Real>& call) {
   const Broadcast probe(call, 1);

@@ -50,13 +50,12 @@ const RegisterOp kMayRound(Op{
     .rule = may_round_rule,
 });
 
-// With autograd, the entry that is subtracted from all gets the sum of their gradients. That is zero but for rounding.
-constexpr double kRoundingsOfShiftGradient = 2;
-
+// With autograd, the entry that is subtracted from all gets the sum of their gradients. That is zero but for their
+// errors.
 Vars may_shift_rule(const Backward& b) {
-  const Shape axes{b.attrs.integer("axis")};
-  const Var is_largest = exceeds(b.in[0], peak(b.in[0], axes), 1);
-  return {jittered(b.d_out[0], is_largest * total(emit("abs", b.d_out), axes), kRoundingsOfShiftGradient)};
+  const Index axis = b.attrs.integer("axis");
+  const Var is_largest = exceeds(b.in[0], peak(b.in[0], {axis}), 1);
+  return {emit("_errors_of_row", {b.d_out[0], is_largest}, {{"axis", axis}})};
 }
 
 const RegisterOp kMayShift(Op{

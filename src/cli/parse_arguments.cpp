@@ -27,7 +27,7 @@ DType dtype_named(const std::string& text) {
 
 Compute compute_named(const std::string& text) {
   try {
-    return parse_contract(fmt::format(R"({{"compute": {:?}}})", text)).compute.value();
+    return contract_of_compute(text).compute.value();
   } catch (const SpecFault&) {
     throw InputError(fmt::format("--compute must be one of {}, not \"{}\"", fmt::join(kComputeNames, ", "), text));
   }

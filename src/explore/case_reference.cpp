@@ -62,8 +62,7 @@ class CaseReference final : public Reference {
     return std::nullopt;
   }
 
- private:
-  Answer answer_of_kernel(const Case& spec, std::size_t device) const {
+  Answer answer_of_kernel(const Case& spec, std::size_t device) const override {
     const Computation call = call_of(spec);
     try {
       if (const std::unique_ptr<Device> lent = runner_.lend(device))
@@ -74,6 +73,7 @@ class CaseReference final : public Reference {
     return {};
   }
 
+ private:
   // A baseline may lack the case's dtype, so it has refused only if it refuses the wider ones too.
   std::optional<std::string> ask_baseline(const Case& spec,
                                           const std::function<void(Device&, const Computation&)>& ask) const {

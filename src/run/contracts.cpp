@@ -17,8 +17,7 @@ DeviceContracts::DeviceContracts(const DeviceInfo& info, const std::string& targ
   if (!info.contract.empty()) own_keys_ = parse_contracts(info.contract, "the contract of " + target);
   for (const auto& [op, contract] : options.contracts) own_keys_[op] = overlaid(own_keys_[op], contract);
   const Contract for_all = own_keys_["*"];
-  const Contract compute =
-      options.compute ? parse_contract(fmt::format(R"({{"compute": "{}"}})", name_of(*options.compute))) : Contract();
+  const Contract compute = options.compute ? contract_of_compute(name_of(*options.compute)) : Contract();
   for (const auto& [op, contract] : own_keys_) merged_[op] = overlaid(overlaid(for_all, contract), compute);
   own_keys_.erase("*");
 

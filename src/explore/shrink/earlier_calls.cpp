@@ -1,7 +1,5 @@
 #include "explore/shrink/earlier_calls.hpp"
 
-#include "base/error.hpp"
-
 namespace opvet::explorer {
 
 Case in_new_worker(Case spec, std::vector<Case> earlier) {

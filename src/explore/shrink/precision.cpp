@@ -67,7 +67,7 @@ std::vector<std::pair<const Format*, const char*>> matching_formats(const Case& 
 }
 
 bool passes_under(Case spec, Compute compute, const DeviceRunner& runner) {
-  spec.contract = overlaid(spec.contract, parse_contract(fmt::format(R"({{"compute": "{}"}})", name_of(compute))));
+  spec.contract = overlaid(spec.contract, contract_of_compute(name_of(compute)));
   return runner.case_runner.judge(spec, runner.device).status == Status::passed;
 }
 

@@ -58,7 +58,8 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
       });
     if (!is_failure(result.status)) return result;
     const bool has_raised = result.status == Status::error && !symptom_of(result, timeout).hangs;
-    const std::optional<std::string> refusal = explored.subject().refusal_of(explored, realised, has_raised);
+    const std::optional<std::string> refusal =
+        explored.subject().refusal_of(explored, realised, has_raised ? std::optional(device) : std::nullopt);
     return refusal ? skip(explored, id, std::string(kRefusedVariant) + *refusal) : result;
   } catch (const InputError& error) {
     return skip(explored, id, error.what());

@@ -103,6 +103,7 @@ class GivenSubject : public Subject {
         return plain_case(model, std::move(variation));
       };
       model_ = infer_sizes({given_, inputs_, *reference, build}, remarks);
+      model_.take_promised_values(steering.contract);
       remarks.insert(remarks.begin(), "sizes: " + model_.text(given_));
     }
     for (const Dim& dim : model_.named.dims) {
@@ -126,24 +127,23 @@ class GivenSubject : public Subject {
     std::vector<std::string> unnamed;
     for (const auto& attr : given_.attrs.items()) {
       const bool is_tied = std::ranges::count(model_.named.attrs, attr.first, &NamedAttr::name) > 0;
-      if (!given_.definition && !(is_tied && given_.named_sizes)) unnamed.push_back(attr.first);
+      if (!given_.definition && !is_tied) unnamed.push_back(attr.first);
     }
     const Attrs promised = promised_attrs(steering.contract, unnamed, chooser);
-    for (const auto& [attr, value] : promised.items()) {
-      if (std::ranges::count(model_.named.attrs, attr, &NamedAttr::name) == 0) variation.attrs[""].set(attr, value);
-    }
+    for (const auto& [attr, value] : promised.items()) variation.attrs[""].set(attr, value);
     return outline_of(model_, std::move(variation), lengths, dtype);
   }
 
   std::optional<std::string> refusal_of(const ExploredCase& variant, const Case& realised,
-                                        bool kernel_has_raised) const override {
+                                        std::optional<std::size_t> raising_device) const override {
+    if (variant.is_as_given()) return std::nullopt;
     // Nothing says which inputs a kernel alone takes, so it may refuse a variant. It may not refuse a layout, so it
     // is asked with contiguous inputs.
-    const bool is_open =
-        reference->is_baseline() || (reference->source() == Reference::Source::kernels && kernel_has_raised);
-    if (!is_open || variant.is_as_given()) return std::nullopt;
+    if (reference->source() == Reference::Source::kernels && raising_device)
+      return reference->answer_of_kernel(realised, *raising_device).refusal;
+    if (!reference->is_baseline()) return std::nullopt;
     if (std::optional<std::string> refusal = reference->answer(realised).refusal) return refusal;
-    if (!given_.named_sizes && !is_by_lengths_ && reference->is_baseline() && needs_broadcasting(variant))
+    if (!given_.named_sizes && !is_by_lengths_ && needs_broadcasting(variant))
       return "the baseline takes it only by broadcasting";
     return std::nullopt;
   }

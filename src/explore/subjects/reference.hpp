@@ -19,6 +19,7 @@ class Reference {
   virtual Source source() const = 0;
   // The cases were built, so they hold their inputs.
   virtual Answer answer(const Case& spec) const = 0;
+  virtual Answer answer_of_kernel(const Case& spec, std::size_t device) const = 0;
   // As Device::cost; nothing where it refuses the case.
   virtual std::optional<Index> cost(const Case& spec, Index limit) const = 0;
   // The name of a tested device whose kernel raises on the case, or gives results of other shapes than these.

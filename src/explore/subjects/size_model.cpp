@@ -101,6 +101,19 @@ Variation SizeModel::choose(const Case& given, Chooser& chooser) const {
   return variation(given, sizes, change, change != nullptr && change->splits ? chooser.size("/extra", 1) : 1);
 }
 
+void SizeModel::take_promised_values(const Contract& contract) {
+  for (const NamedAttr& attr : named.attrs) {
+    const auto promised = contract.attrs.find(attr.name);
+    if (promised == contract.attrs.end() || attr.is_list) continue;
+    const auto dim = std::ranges::find(named.dims, attr.sizes[0], &Dim::name);
+    if (dim == named.dims.end()) continue;
+    dim->values.clear();
+    for (const AttrValue& value : promised->second) {
+      if (const Index* size = std::get_if<Index>(&value)) dim->values.push_back(*size);
+    }
+  }
+}
+
 NewLengths SizeModel::lengths_at(const Sizes& sizes) const {
   NewLengths now;
   for (const auto& [before, expression] : lengths) now[before] = size_of(expression, sizes);

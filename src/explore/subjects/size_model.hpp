@@ -21,6 +21,9 @@ struct SizeModel {
   // The same at sizes that are chosen.
   Variation choose(const Case& given, Chooser& chooser) const;
 
+  // A dim that is an attribute takes the values that the contract lists for that attribute.
+  void take_promised_values(const Contract& contract);
+
   NewLengths lengths_at(const Sizes& sizes) const;
   // The choices that give the user's own case.
   Settings own_sizes() const;

@@ -36,9 +36,9 @@ class Subject {
   virtual Settings own_sizes() const { return {}; }
   // Tries the reference, to find the sizes that it takes and affords. It comes once `dtypes` is final.
   virtual void learn_sizes() {}
-  // Why a variant that failed is no case of the op; nothing if it is one.
+  // Why a variant that failed is no case of the op; nothing if it is one. The device is the one whose kernel raised.
   virtual std::optional<std::string> refusal_of(const ExploredCase& /*variant*/, const Case& /*realised*/,
-                                                bool /*kernel_has_raised*/) const {
+                                                std::optional<std::size_t> /*raising_device*/) const {
     return std::nullopt;
   }
 

@@ -105,6 +105,10 @@ Contract parse_contract(std::string_view text) {
   return read_contract(Field(json, ""));
 }
 
+Contract contract_of_compute(std::string_view name) {
+  return parse_contract(fmt::format(R"({{"compute": {:?}}})", name));
+}
+
 Contracts parse_contracts(std::string_view text, const std::string& origin) {
   try {
     const SpecJson root = parse_spec_json(text);

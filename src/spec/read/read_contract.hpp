@@ -11,6 +11,8 @@ namespace opvet {
 Contract read_contract(const Field& field);
 // Of the text of those keys. Throws SpecFault.
 Contract parse_contract(std::string_view text);
+// With the key "compute" alone. Throws SpecFault.
+Contract contract_of_compute(std::string_view name);
 
 // These throw InputError, which names `origin` or the file, the place and the cause.
 Contracts parse_contracts(std::string_view text, const std::string& origin);

@@ -1,8 +1,10 @@
 """The loop that answers opvet's requests."""
 
+import ctypes
 import errno
 import faulthandler
 import functools
+import gc
 import os
 import signal
 import sys
@@ -28,6 +30,14 @@ from .protocol import (
 )
 from .stepwise import run_stepwise
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
+
+
+def keep_freed_memory() -> None:
+    """Otherwise each large array is mapped anew, and the page faults take a sixth of a run."""
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
 
 def report_crashes() -> None:
     """opvet sends SIGUSR1 to a worker that is out of time."""
@@ -45,7 +55,12 @@ class Server:
         is_framework, target = request.integer() == FRAMEWORK_DEVICE, request.text()
         read_dtype_table(request)
         self.channel.note_running_kernel("its import")
-        file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
+        gc.disable()  # a framework's import makes a million objects that stay, and each collection would visit them
+        try:
+            file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
+        finally:
+            gc.freeze()
+            gc.enable()
         report_crashes()  # again, since a framework may have put in handlers of its own
         if file.framework.has_uninitialised_arrays:
             poison_fresh_memory()
@@ -133,6 +148,7 @@ def serve() -> None:
     # Other workers share the GPU. JAX reads this at its first array, which a user's file may make as it is imported.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     report_crashes()
+    keep_freed_memory()
     server = Server()
     while server.answer_next():
         pass
