@@ -13,7 +13,7 @@ include(Dependencies)
 
 # In the order of their dependencies.
 foreach(folder src/base src/tensor src/graph src/oracle ops src/device src/store src/spec src/check src/run src/diff
-               src/report src/explore src/cli)
+               src/report src/explore src/cli src/python)
   add_subdirectory(${folder})
 endforeach()
 

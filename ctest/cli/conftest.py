@@ -11,7 +11,10 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPVET_BUILD", SOURCE / "build")).resolve()
 PROGRAM = BUILD / "bin" / "opvet"
+PACKAGES = BUILD / "share" / "opvet" / "python"
 SANITIZED = os.environ.get("OPVET_SANITIZE") == "1"
+
+sys.path.append(str(PACKAGES))  # for `import opvet`
 
 
 class Opvet:

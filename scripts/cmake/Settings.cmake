@@ -45,3 +45,16 @@ function(opvet_library name)
   target_include_directories(opvet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(opvet_${name} PUBLIC ${arg_LINKS})
 endfunction()
+
+# opvet_python_files(TARGET FOLDER file...): copies these files of FOLDER to where the Python workers run, and installs them.
+function(opvet_python_files target folder)
+  foreach(file ${ARGN})
+    set(copy ${PROJECT_BINARY_DIR}/${OPVET_DATA_DIR}/python/${file})
+    add_custom_command(OUTPUT ${copy} COMMAND ${CMAKE_COMMAND} -E copy ${folder}/${file} ${copy}
+                       DEPENDS ${folder}/${file} VERBATIM)
+    list(APPEND copies ${copy})
+    cmake_path(GET file PARENT_PATH below)
+    install(FILES ${folder}/${file} DESTINATION ${OPVET_DATA_DIR}/python/${below})
+  endforeach()
+  add_custom_target(${target} ALL DEPENDS ${copies})
+endfunction()

@@ -6,6 +6,7 @@
 #include "check/guards/repeat_guards.hpp"
 #include "check/guards/stale_guards.hpp"
 #include "check/hessian/higher_order.hpp"
+#include "check/jvp/jvp.hpp"
 #include "check/output/output.hpp"
 #include "check/output/properties.hpp"
 
@@ -48,9 +49,10 @@ Verdicts run_stage(Trial& trial, const Stage& stage) {
 
 Verdicts run_checks(Trial& trial) {
   const Checks& checks = trial.spec.checks;
-  const std::array<Stage, 6> stages{{{"output", checks.output.has_value(), 0, check_output},
+  const std::array<Stage, 7> stages{{{"output", checks.output.has_value(), 0, check_output},
                                      {"properties", checks.properties.has_value(), 0, check_properties},
                                      {"guard", true, 0, check_forward_guards},
+                                     {"jvp", checks.jvp.has_value(), 1, check_jvp},
                                      {"grad", checks.grad.has_value(), 1, check_gradient},
                                      {"hessian", checks.hessian.has_value(), 2, check_hessian},
                                      {"third_order", checks.third_order.has_value(), 3, check_third_order}}};

@@ -21,6 +21,7 @@ Case case_of_node(const Case& whole, const Node& node, int order) {
   part.graph.results = part.graph.add_op(*op_of(node), operands, node.attrs);
   part.checks.output.emplace();
   if (order >= 1) part.checks.grad = {.method = Method::probe};
+  if (order == 1 && whole.checks.jvp) part.checks.jvp.emplace();
   if (order >= 2) part.checks.hessian = {.weighted = true};
   if (order >= 3) part.checks.third_order.emplace();
   return part;

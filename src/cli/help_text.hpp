@@ -31,6 +31,10 @@ inline constexpr const char* kExplore = R"(Examples:
   opvet explore --device torch --op svd --dtype float32 --repro found/
   opvet explore rmsnorm.json --device fused.py --baseline eager.py)";
 
+inline constexpr const char* kKernelBench = R"(Examples:
+  opvet kernelbench level1/19_ReLU.py candidate.py
+  opvet kernelbench level2/12_Gemm.py candidate.py --cases 20 --compute tf32)";
+
 inline constexpr const char* kList = R"(Examples:
   opvet list specs/ --filter '*float16*')";
 

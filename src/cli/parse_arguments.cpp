@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <limits>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
@@ -12,6 +13,7 @@
 #include "cli/help_text.hpp"
 #include "cli/options/numbers.hpp"
 #include "cli/options/shard_option.hpp"
+#include "run/rerun_words.hpp"
 #include "spec/read/read_contract.hpp"
 
 namespace opvet {
@@ -194,22 +196,11 @@ void declare_run(CLI::App& program, Arguments& to) {
   run.reports();
 }
 
-void declare_explore(CLI::App& program, Arguments& to) {
-  Command explore(program, to, "explore", explore_command, "Make hard cases for a device, and shrink each failure",
-                  help::kExplore);
-  explore.paths("SPEC", "Vary these cases, instead of drawing from the catalogue");
-  explore.compared_devices();
+// The options that `explore` and `kernelbench` share.
+void declare_exploring(Command& explore, Arguments& to) {
   explore.promises();
   explore.value("--write-contract", "FILE", "Write the contract that accepts all findings but the wrong ones",
                 [&to](const std::string& text) { to.written_contract = text; });
-  explore
-      .value("--op", "NAME", "Default: all that the device has; repeatable",
-             [&to](const std::string& text) { add_once(to.explore.ops, text); })
-      ->take_all();
-  explore
-      .value("--dtype", "T", "Default: all that the device has; repeatable",
-             [&to](const std::string& text) { add_once(to.explore.dtypes, dtype_named(text)); })
-      ->take_all();
   explore.value("--cases", "N", "For each op (default 200)", [&to](const std::string& text) {
     to.explore.cases = static_cast<int>(parse_whole("--cases", text, 1, 1'000'000));
   });
@@ -227,6 +218,32 @@ void declare_explore(CLI::App& program, Arguments& to) {
   explore.shard_and_repro();
   explore.known();
   explore.reports();
+}
+
+void declare_explore(CLI::App& program, Arguments& to) {
+  Command explore(program, to, "explore", explore_command, "Make hard cases for a device, and shrink each failure",
+                  help::kExplore);
+  explore.paths("SPEC", "Vary these cases, instead of drawing from the catalogue");
+  explore.compared_devices();
+  explore
+      .value("--op", "NAME", "Default: all that the device has; repeatable",
+             [&to](const std::string& text) { add_once(to.explore.ops, text); })
+      ->take_all();
+  explore
+      .value("--dtype", "T", "Default: all that the device has; repeatable",
+             [&to](const std::string& text) { add_once(to.explore.dtypes, dtype_named(text)); })
+      ->take_all();
+  declare_exploring(explore, to);
+}
+
+void declare_kernelbench(CLI::App& program, Arguments& to) {
+  Command bench(program, to, "kernelbench", kernelbench_command, "Explore a candidate for a KernelBench problem",
+                help::kKernelBench);
+  bench.path("PROBLEM.py", "With Model, get_inputs and get_init_inputs")->required();
+  bench.path("CANDIDATE.py", "With ModelNew")->required();
+  bench.flag("--full-size", "Keep the problem's own sizes", to.full_size);
+  bench.flag("--no-trace", "Measure Model, and do not trace it", to.run.no_trace);
+  declare_exploring(bench, to);
 }
 
 void declare_record(CLI::App& program, Arguments& to) {
@@ -270,6 +287,27 @@ void declare_others(CLI::App& program, Arguments& to) {
   Command init(program, to, "init", init_command, "Write a starter spec and kernel file", help::kInit);
   init.op("An op of the catalogue, or a name for your own")->required();
   init.path("DIR", "Where to write them (default: here)");
+
+  // Only the Python package runs it, so the help leaves it out.
+  program.add_subcommand("serve")->group("")->callback([&to] { to.command = serve_command; });
+}
+
+// The command again, with the options that decide its cases and verdicts.
+std::vector<std::string> words_that_repeat(const CLI::App& command) {
+  const std::set<std::string> only_reporting{"--json",  "--junit",          "--html",  "--markdown", "--verbose",
+                                             "--repro", "--write-contract", "--known", "--shard"};
+  std::vector<std::string> words{"opvet", command.get_name()};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->count() == 0 || only_reporting.contains(option->get_name())) continue;
+    if (option->get_positional()) {
+      words.push_back(path_word(option->results().back()));
+    } else if (option->get_expected_max() == 0) {
+      words.push_back(option->get_name());
+    } else {
+      add_option(words, option->get_name(), option->results().back());
+    }
+  }
+  return words;
 }
 
 // Names the first word that the command does not know, and what it is nearest to.
@@ -297,7 +335,8 @@ Arguments parse_arguments(int count, const char* const* words) {
   program.require_subcommand(0, 1)->footer(help::kProgram);
   program.get_formatter()->column_width(26);
   program.set_version_flag("--version", "", "Print the versions of opvet and its libraries");
-  for (const auto declare : {declare_run, declare_explore, declare_record, declare_diff, declare_others}) {
+  for (const auto declare :
+       {declare_run, declare_explore, declare_kernelbench, declare_record, declare_diff, declare_others}) {
     declare(program, arguments);
   }
   try {
@@ -313,6 +352,7 @@ Arguments parse_arguments(int count, const char* const* words) {
         fmt::format("{}\nsee `opvet {}--help`", error.what(), commands.empty() ? "" : commands[0]->get_name() + " "));
   }
   if (arguments.command == nullptr) throw InputError("a command is needed\n" + program.help());
+  if (arguments.command == kernelbench_command) arguments.rerun = words_that_repeat(*program.get_subcommands()[0]);
   if (arguments.run.devices.empty()) arguments.run.devices = default_devices;
   arguments.run.repro = with_shard(arguments.run.repro, arguments.shard);
   return arguments;

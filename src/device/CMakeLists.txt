@@ -7,12 +7,5 @@ target_link_libraries(opvet-worker PRIVATE opvet_device opvet_ops opvet_cpu_kern
 set_target_properties(opvet-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPVET_LIBRARY_DIR})
 install(TARGETS opvet-worker RUNTIME DESTINATION ${OPVET_LIBRARY_DIR})
 
-file(GLOB_RECURSE bridge_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
-foreach(file ${bridge_sources})
-  set(copy ${PROJECT_BINARY_DIR}/${OPVET_DATA_DIR}/${file})
-  add_custom_command(OUTPUT ${copy} COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${copy}
-                     DEPENDS ${file} VERBATIM)
-  list(APPEND bridge_copies ${copy})
-endforeach()
-add_custom_target(opvet_bridge ALL DEPENDS ${bridge_copies})
-install(DIRECTORY python DESTINATION ${OPVET_DATA_DIR} FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+file(GLOB_RECURSE bridge_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python python/*.py)
+opvet_python_files(opvet_bridge ${CMAKE_CURRENT_SOURCE_DIR}/python ${bridge_sources})

@@ -25,6 +25,7 @@ struct DeviceAddress {
   std::string name;      // in reports and specs
   std::string target;    // D
   std::string argument;  // as typed, for rerun commands
+  std::string loader;    // JSON by which the Python package makes the kernels, in place of importing `target`
 
   bool is_built_in() const { return kind <= DeviceKind::cuda; }
 };
@@ -35,9 +36,9 @@ DeviceAddress parse_device_address(const std::string& argument);
 // The devices that need no file: "cpu", "reference", "cuda", "torch", ...
 std::vector<std::string> named_devices();
 
-// "softmax" for that kernel, and for "softmax_grad".
+// "softmax" for that kernel, for "softmax_grad" and for "softmax_jvp".
 inline std::string op_of_kernel(const std::string& kernel) {
-  return kernel.ends_with("_grad") ? kernel.substr(0, kernel.rfind('_')) : kernel;
+  return kernel.ends_with("_grad") || kernel.ends_with("_jvp") ? kernel.substr(0, kernel.rfind('_')) : kernel;
 }
 
 // What a worker says of itself when it starts.

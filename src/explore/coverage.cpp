@@ -32,7 +32,7 @@ struct OpCoverage {
       if (check.ulp && result.kind.value_or(FailureKind::accuracy) == FailureKind::accuracy)
         worst_ulp[result.dtype] = std::max(worst_ulp[result.dtype], *check.ulp);
     }
-    for (const char* name : {"grad", "hessian"}) {
+    for (const char* name : {"grad", "jvp", "hessian"}) {
       bool is_judged = false;
       for (const CheckResult& check : result.checks) is_judged |= check.check == name && check.status < Status::skipped;
       derivatives[name] += is_judged ? 1 : 0;
@@ -49,6 +49,7 @@ struct OpCoverage {
     }
     std::string text = fmt::format("{}; {} with gradients, {} with second derivatives", fmt::join(shares, ", "),
                                    derivatives.at("grad"), derivatives.at("hessian"));
+    if (derivatives.at("jvp") > 0) text += fmt::format(", {} in forward mode", derivatives.at("jvp"));
     if (skipped > 0) text += fmt::format("; {} skipped", skipped);
     if (inconclusive > 0) text += fmt::format("; {} inconclusive", inconclusive);
     std::vector<std::string> errors;

@@ -46,6 +46,13 @@ ValueIds Graph::add_gradient(const ValueIds& of, const ValueIds& cotangents, con
   return nodes.emplace_back(std::move(node)).outputs;
 }
 
+ValueIds Graph::add_tangent(const ValueIds& of, ValueId input, ValueId tangent) {
+  Node node{.kind = NodeKind::tangent, .inputs = of};
+  node.inputs.insert(node.inputs.end(), {input, tangent});
+  for (const ValueId value : of) node.outputs.push_back(add_value("d_" + name_of(value), type_of(value)));
+  return nodes.emplace_back(std::move(node)).outputs;
+}
+
 std::vector<std::string> Graph::names_of(const ValueIds& ids) const {
   std::vector<std::string> names;
   names.reserve(ids.size());

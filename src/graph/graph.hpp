@@ -36,7 +36,16 @@ enum class NodeKind : std::uint8_t {
   accumulate = 3,
   // `constant`. A device rounds it to the output's dtype, and the oracle reads it as it is.
   constant = 4,
+  // A Jacobian-vector product. Inputs: n values, each of which has one output; then an input of the graph, and its
+  // tangent.
+  tangent = 5,
+  // The kernel `op`_jvp, in a lowered graph. Inputs: the op's inputs, its outputs, one tangent an input. Outputs: one
+  // for each of the op's outputs. An input or an output that is no float has kAbsent for its tangent.
+  op_jvp = 6,
 };
+
+// A flag of a tangent node: a user's kernel file declines it, unless the user wrote a forward-mode rule.
+inline constexpr std::string_view kOnlyWrittenRules = "only_written_rules";
 
 struct Node {
   NodeKind kind = NodeKind::op;
@@ -67,6 +76,7 @@ struct Graph {
   ValueId add_constant(std::string name, DType dtype, Tensor constant);
   ValueIds add_user_op(std::string op, ValueIds operands, Attrs attrs, const std::vector<std::string>& names);
   ValueIds add_gradient(const ValueIds& of, const ValueIds& cotangents, const ValueIds& wrt);
+  ValueIds add_tangent(const ValueIds& of, ValueId input, ValueId tangent);
 
   const TensorType& type_of(ValueId value) const { return values.at(value).type.value(); }
   const std::string& name_of(ValueId value) const { return values.at(value).name; }

@@ -115,8 +115,20 @@ Vars apply_widened_rule(Graph& graph, const Node& node, const Vars& cotangents) 
   return gradients;
 }
 
+// The gradient Jᵀu is linear in the cotangents u, so its own gradient by u, for the cotangent t, is J t. Reverse rules
+// thus serve for forward mode too.
+Vars tangents_by_rules(Graph& graph, const Node& node, const ReverseRules& rules) {
+  const ValueIds of(node.inputs.begin(), node.inputs.end() - 2);
+  ValueIds cotangents;
+  for (const Var result : vars_of(graph, of)) cotangents.push_back(filled(result, result.shape(), 1).id());
+  const std::size_t first_node = graph.nodes.size();
+  const Var gradient = reverse(graph, {of, cotangents, {node.inputs.end()[-2]}}, rules)[0];
+  return reverse(graph, {{gradient.id()}, {node.inputs.back()}, cotangents}, rules, first_node);
+}
+
 Graph without_gradient_steps(const Graph& source, const std::function<ReverseRules(Graph&)>& rules_for) {
   return rewritten(source, [&](Graph& graph, const Node& node) {
+    if (node.kind == NodeKind::tangent) return tangents_by_rules(graph, node, rules_for(graph));
     return node.kind == NodeKind::gradient ? reverse(graph, GradientStep(node), rules_for(graph)) : keep(graph, node);
   });
 }
@@ -164,6 +176,30 @@ Vars call_grad_kernel(Graph& graph, const Node& node, const Vars& cotangents) {
   return keep(graph, call);
 }
 
+Vars call_jvp_kernels(Graph& graph, const Node& step) {
+  std::map<ValueId, ValueId> tangents{{step.inputs.end()[-2], step.inputs.back()}};
+  const auto has_tangent = [&](ValueId value) { return value != kAbsent && is_float(graph.type_of(value).dtype); };
+  const auto tangent_of = [&](ValueId value) {
+    if (!has_tangent(value)) return kAbsent;
+    return tangents.contains(value) ? tangents.at(value)
+                                    : add_node(graph, NodeKind::accumulate, {}, {graph, value}).id();
+  };
+  for (const Node& node : std::vector(graph.nodes)) {
+    if (std::ranges::none_of(node.inputs, [&](ValueId input) { return tangents.contains(input); })) continue;
+    Node call{.kind = NodeKind::op_jvp, .op = node.op, .inputs = node.inputs, .attrs = node.attrs};
+    call.inputs.insert(call.inputs.end(), node.outputs.begin(), node.outputs.end());
+    for (const ValueId input : node.inputs) call.inputs.push_back(tangent_of(input));
+    for (const ValueId output : node.outputs) {
+      if (has_tangent(output)) tangents[output] = graph.add_value("d_" + graph.name_of(output), graph.type_of(output));
+      call.outputs.push_back(has_tangent(output) ? tangents.at(output) : kAbsent);
+    }
+    keep(graph, call);
+  }
+  Vars results;
+  for (std::size_t i = 0; i < step.outputs.size(); ++i) results.emplace_back(graph, tangent_of(step.inputs[i]));
+  return results;
+}
+
 // A kernel may round a constant such as 0.1 to its dtype, or keep it wider. The constants of rules and formulas are
 // added after this, and stay exact.
 Graph with_stored_constants(const Graph& source) {
@@ -178,8 +214,10 @@ Graph with_stored_constants(const Graph& source) {
 std::map<ValueId, DType> values_behind_half_results(const Graph& graph) {
   std::map<ValueId, DType> behind;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->kind == NodeKind::gradient) {
-      for (const ValueId result : GradientStep(*node).of) {
+    if (node->kind == NodeKind::gradient || node->kind == NodeKind::tangent) {
+      const ValueIds of = node->kind == NodeKind::gradient ? GradientStep(*node).of
+                                                           : ValueIds(node->inputs.begin(), node->inputs.end() - 2);
+      for (const ValueId result : of) {
         if (is_half(graph.type_of(result).dtype)) behind[result] = graph.type_of(result).dtype;
       }
     }
@@ -207,6 +245,12 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph) {
     return ReverseRules{std::bind_front(call_grad_kernel, std::ref(target)), [&target](Var like, const Vars& terms) {
                           return add_node(target, NodeKind::accumulate, terms, like);
                         }};
+  });
+}
+
+Graph lower_to_jvp_kernels(const Graph& graph) {
+  return rewritten(graph, [](Graph& target, const Node& node) {
+    return node.kind == NodeKind::tangent ? call_jvp_kernels(target, node) : keep(target, node);
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include "graph/graph.hpp"
 
-// Turns gradient steps into nodes that a device can run. Inputs and results keep their order and types, and the
-// outputs of the nodes that stay keep their ids.
+// Turns gradient and tangent steps into nodes that a device can run. Inputs and results keep their order and types, and
+// the outputs of the nodes that stay keep their ids.
 namespace opvet {
 
 // For built-in devices: derivative rules, widened to float64. The result holds only constants and ops
@@ -12,6 +12,9 @@ Graph lower_to_rules(const Graph& graph);
 
 // For a user's kernels: op_grad and accumulate nodes. Nothing where a gradient is differentiated again.
 std::optional<Graph> lower_to_grad_kernels(const Graph& graph);
+
+// For a user's kernels: op_jvp nodes in place of a tangent node.
+Graph lower_to_jvp_kernels(const Graph& graph);
 
 // For the oracle: derivative rules in the graph's own dtypes, and formulas, down to ops that have an oracle.
 // A half-type value that passes from one node to another is marked as stored.

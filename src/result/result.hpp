@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "check/verdict/verdict.hpp"
+#include "tensor/tensor.hpp"
 
 // Results are plain values, and every report is a pure function of them.
 namespace opvet {
@@ -48,6 +49,9 @@ struct CaseResult {
   std::optional<FailureKind> kind;    // explore
   std::string matches;                // explore: the narrower format that explains the error
   std::string promises;               // explore: the keys of a contract that would accept it, as a JSON object
+  // explore: the inputs and the integer attributes of the shrunk case; not in reports.
+  NamedTensors smallest_inputs;
+  std::vector<std::pair<std::string, Index>> smallest_integers;
 
   // Null where the case did not fail, or only through --strict or xfail.
   const CheckResult* first_failure() const {

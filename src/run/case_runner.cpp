@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
 
 #include "base/error.hpp"
 #include "base/process_limits.hpp"
@@ -77,14 +78,24 @@ std::string no_recording_in(const OpenDevice& device) {
 CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
     : options_(options), observer_(observer), files_(std::make_unique<CaseFiles>()) {
   const int most_workers = affordable_workers(std::ssize(options.devices) + (options.baseline ? 1 : 0));
-  const auto open = [&](DeviceAddress address) {
+  const auto open = [&](DeviceAddress address, const std::string& loader) {
+    address.loader = loader;
+    if (!loader.empty() && !std::filesystem::exists(address.target)) address.target = address.name;  // it is no file
     return std::make_unique<OpenDevice>(std::move(address), options.jobs, most_workers, *files_,
                                         [&observer] { return observer.interrupted(); });
   };
   if (!options.repro.empty()) make_folder(options.repro);
-  for (DeviceAddress& address : distinct_addresses(options.devices)) devices_.push_back(open(std::move(address)));
+  std::vector<DeviceAddress> addresses = distinct_addresses(options.devices);
+  // Importing a framework takes seconds, so a Python baseline starts beside the devices.
+  std::future<std::unique_ptr<OpenDevice>> baseline;
+  if (options.baseline) {
+    const DeviceAddress address = parse_device_address(*options.baseline);
+    baseline = std::async(runs_in_python(address.kind) ? std::launch::async : std::launch::deferred, open, address,
+                          options.baseline_loader);
+  }
+  for (DeviceAddress& address : addresses) devices_.push_back(open(std::move(address), options.tested_loader));
   for (const auto& opened : devices_) contracts_.emplace_back(opened->info(), opened->address().target, options);
-  if (options.baseline) baseline_ = open(parse_device_address(*options.baseline));
+  if (options.baseline) baseline_ = baseline.get();
 }
 
 CaseRunner::~CaseRunner() = default;

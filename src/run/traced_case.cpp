@@ -104,7 +104,7 @@ bool may_branch_otherwise(const Graph& assumptions, const Tensors& inputs, const
 }
 
 TracedCase checked_trace(const Case& spec, const TraceSource& source) {
-  const bool needs_gradient = spec.checks.grad || spec.checks.hessian || spec.checks.third_order;
+  const bool needs_gradient = spec.checks.grad || spec.checks.jvp || spec.checks.hessian || spec.checks.third_order;
   Trace trace = source.baseline.trace(spec.graph, source.inputs, needs_gradient);
   if (!trace.graph) return {.refusal = trace.refusal};
   Graph& graph = *trace.graph;

@@ -35,6 +35,7 @@ Checks only_checks(Checks checks, const std::vector<std::string>& names) {
   choose("output", checks.output, OutputOptions());
   choose("properties", checks.properties, PropertiesOptions());
   choose("grad", checks.grad, GradOptions());
+  choose("jvp", checks.jvp, JvpOptions{.wrt = wrt});
   choose("hessian", checks.hessian, HessianOptions{.wrt = wrt, .weighted = true, .allow_unused = true});
   choose("third_order", checks.third_order, ThirdOrderOptions{.wrt = wrt});
   return checks;

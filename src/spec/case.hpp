@@ -80,6 +80,12 @@ struct GradOptions {
   Tolerance tolerance;
 };
 
+struct JvpOptions {
+  std::vector<std::string> wrt;
+  Tolerance tolerance;
+  bool only_written_rules = false;  // `explore` has added the check unasked; see kOnlyWrittenRules
+};
+
 struct HessianOptions {
   std::vector<std::string> wrt;
   // Of a randomly weighted sum of the results, so that they may have any shape.
@@ -97,7 +103,7 @@ struct ThirdOrderOptions {
 };
 
 struct Checks {
-  bool empty() const { return !output && !properties && !grad && !hessian && !third_order; }
+  bool empty() const { return !output && !properties && !grad && !jvp && !hessian && !third_order; }
 
   bool by_default = false;     // the spec has no `checks`: output, properties and grad run where they apply
   bool until_failure = false;  // no check runs after one that fails
@@ -107,9 +113,11 @@ struct Checks {
   std::optional<GradOptions> grad;
   std::optional<HessianOptions> hessian;
   std::optional<ThirdOrderOptions> third_order;
+  std::optional<JvpOptions> jvp;
 };
 
-inline constexpr std::array<std::string_view, 5> kCheckNames{"output", "properties", "grad", "hessian", "third_order"};
+inline constexpr std::array<std::string_view, 6> kCheckNames{"output", "properties", "grad",
+                                                             "jvp",    "hessian",    "third_order"};
 
 // Just the checks of these names, each with its options where it has them. Those that do not apply are left out.
 Checks only_checks(Checks checks, const std::vector<std::string>& names);

@@ -53,7 +53,9 @@ std::optional<Index> SizePromise::nearest(Index length) const {
   return fits(below) ? std::optional(below) : std::nullopt;
 }
 
-bool Contract::takes(Layout layout) const { return layouts.empty() || std::ranges::count(layouts, layout) > 0; }
+bool Contract::takes(Layout layout) const {
+  return layouts.empty() || layout == Layout::as_given || std::ranges::count(layouts, layout) > 0;
+}
 
 std::string Contract::text() const {
   std::vector<std::string> items;
@@ -113,6 +115,7 @@ Case held_to(const Contract& contract, Case spec) {
   if (contract.order < 3) spec.checks.third_order.reset();
   if (contract.order < 2) spec.checks.hessian.reset();
   if (contract.order < 1) spec.checks.grad.reset();
+  if (contract.order < 1) spec.checks.jvp.reset();
   return spec;
 }
 

@@ -15,7 +15,7 @@ namespace opvet {
 
 // A call that gave no value when it was recorded.
 struct StoredFailure {
-  std::string stage;  // "output", "grad", "hessian" or "third_order"
+  std::string stage;  // "output", "grad", "jvp", "hessian" or "third_order"
   std::string fault;  // "unsupported", "exception", "crash", "timeout", "malformed" or "guard"
   std::string message;
 };

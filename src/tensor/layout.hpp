@@ -24,13 +24,16 @@ enum class Layout : std::uint8_t {
   heads_swapped,  // the two axes before the last are swapped, as in [B, H, T, D] from [B, T, H, D]
   strided_offset,
   transposed_offset,
+  as_given,  // as an argument of the Python package's `check` has it. No spec names it, and only its worker knows it
 };
 
 inline constexpr std::array<std::string_view, 14> kLayoutNames{
     "contiguous",   "transposed",   "strided", "offset",        "broadcast",     "sliced_last",    "sliced_axis1",
     "sliced_axis2", "sliced_axis3", "sliced",  "channels_last", "heads_swapped", "strided_offset", "transposed_offset"};
 
-inline std::string_view name_of(Layout layout) { return kLayoutNames.at(static_cast<std::size_t>(layout)); }
+inline std::string_view name_of(Layout layout) {
+  return layout == Layout::as_given ? "as given" : kLayoutNames.at(static_cast<std::size_t>(layout));
+}
 
 // A view into an aligned buffer, all in entries.
 struct Placement {

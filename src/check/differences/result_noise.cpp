@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "check/trial/variables.hpp"
 #include "graph/freedom.hpp"
 #include "oracle/noise.hpp"
 
@@ -30,11 +31,6 @@ constexpr double kRoundingsOfCancelledTerms = 8;
 constexpr double kUsualNoiseInSlot = 2;
 
 }  // namespace
-
-double in_few_bits(double share) {
-  constexpr double kParts = 64;
-  return std::round(kParts * share) / kParts;
-}
 
 double share_of_value(double value, std::uint64_t salt) {
   return in_few_bits(noise_of_value(value + 0.0, salt));  // the sum turns −0 into 0

@@ -5,8 +5,6 @@
 
 namespace opvet {
 
-// A share of about 1 in 64ths, which every dtype holds. Its product with a step that is a power of two is exact.
-double in_few_bits(double share);
 // ±uniform(0.5, 1.5) in few bits, the same for equal values.
 double share_of_value(double value, std::uint64_t salt);
 

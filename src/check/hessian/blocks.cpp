@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "check/compare/compare.hpp"
-#include "check/differences/differencer.hpp"
+#include "check/hessian/slopes.hpp"
 
 namespace opvet {
 namespace {
@@ -135,22 +135,6 @@ class BlockJudge {
     return firsts;
   }
 
-  // The row's direction times `step`, which suits all of its entries; 0 where one of them cannot move.
-  Line line_of(std::size_t row, double relative, double& step) const {
-    const Variable& moved = variables_[row_set_.variable];
-    const std::vector<double> direction = row_set_.last[row].values();
-    Line line{.group = static_cast<Index>(row)};
-    step = kInfinity;
-    for (Index entry = 0; entry < std::ssize(direction); ++entry) {
-      if (direction[entry] == 0) continue;
-      step = std::min(step, moved.step(entry, relative, options_.delta));
-      line.moves.push_back({static_cast<std::int32_t>(moved.place), entry, direction[entry]});
-    }
-    if (line.moves.empty()) step = 0;
-    for (Move& move : line.moves) move.step *= step;
-    return line;
-  }
-
   void add_differences(Effort effort) {
     if (std::ranges::all_of(judged_, [](const JudgedBlock& block) { return block.verdict.has_failed(); })) return;
     Differencer differencer(trial_, derivatives_.computation(row_set_.leading));
@@ -162,7 +146,9 @@ class BlockJudge {
     std::vector<Line> lines;
     std::vector<double> steps(row_set_.last.size());
     for (std::size_t row = 0; row < steps.size(); ++row) {
-      lines.push_back(line_of(row, differencer.relative_step(), steps[row]));
+      lines.push_back(line_along(variables_[row_set_.variable], row_set_.last[row], differencer.relative_step(),
+                                 options_.delta, steps[row]));
+      lines.back().group = static_cast<Index>(row);
     }
     std::vector<Claim> claims;
     std::vector<std::size_t> first_claims{0};
@@ -212,14 +198,8 @@ class BlockJudge {
       expected.entries<double>()[entry] = slope.change / measured.steps[claim.line];
       allowed.entries<double>()[entry] = (slope.error + claim.tolerance) / measured.steps[claim.line];
     }
-    CheckResult verdict = tally(actual_[i], expected, allowed);
-    if (is_failure(verdict.status)) {
-      for (const Mark mark : {Mark::tie, Mark::no_slope}) leave_undecided(allowed, sources_.estimate().marked(mark, i));
-      verdict = tally(actual_[i], expected, allowed);
-    }
+    CheckResult verdict = verdict_on_slopes(actual_[i], expected, allowed, sources_.estimate(), i, effort);
     verdict.source = measured.source;
-    verdict.resolution = resolution_of(expected, allowed);
-    if (effort == Effort::confirm && !is_failure(verdict.status)) verdict.ratio.reset();
     if (effort == Effort::resolve || is_failure(verdict.status)) judged_[i].expected = expected;
     judged_[i].is_unresolved = effort == Effort::resolve && !sees_something && !is_zero;
     judged_[i].verdict.add(verdict);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/differences/result_noise.hpp"
 #include "check/trial/cotangents.hpp"
 #include "check/trial/validate.hpp"
 
@@ -158,14 +157,7 @@ VariableDirection Derivatives::unit(std::size_t variable, const std::vector<Inde
 }
 
 VariableDirection Derivatives::random_direction(std::size_t variable, Random random) const {
-  const Variable& moved = variables[variable];
-  random = random.fork(moved.name);
-  std::vector<double> values(moved.values.count());
-  for (Index entry = 0; entry < std::ssize(values); ++entry) {
-    const double share = moved.step(entry, 1) > 0 ? in_few_bits(random.away_from_zero()) : 0;
-    values[entry] = moved.mirror(entry) < entry ? values[moved.mirror(entry)] : share;
-  }
-  return {variable, Tensor::from_values(moved.dtype, moved.values.shape(), values)};
+  return {variable, variables[variable].random_direction(random)};
 }
 
 ProductPlan hessian_plan(Trial& trial) {

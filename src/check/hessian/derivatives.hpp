@@ -45,7 +45,6 @@ class Derivatives {
 
   // Moves these entries by 1, or by ½ each with their mirrors.
   VariableDirection unit(std::size_t variable, const std::vector<Index>& entries) const;
-  // Signed, and 0 for the entries that cannot move.
   VariableDirection random_direction(std::size_t variable, Random random) const;
 
  private:

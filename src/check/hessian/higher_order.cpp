@@ -6,6 +6,7 @@
 #include "check/compare/compare.hpp"
 #include "check/gradient/gradient.hpp"
 #include "check/hessian/blocks.hpp"
+#include "check/hessian/slopes.hpp"
 #include "check/trial/validate.hpp"
 
 namespace opvet {
@@ -125,7 +126,7 @@ Verdicts judge_plan(const ProductPlan& plan, const BlockOptions& options) {
   // resolve none is the check inconclusive.
   for (std::size_t i = 0; i < unresolved.size() && !is_seen; ++i) {
     verdicts[unresolved[i]].status = Status::inconclusive;
-    verdicts[unresolved[i]].message = "finite differences resolve nothing here: an all-zero answer would pass";
+    verdicts[unresolved[i]].message = kNothingResolved;
   }
   return verdicts.empty() ? Verdicts{verdict_of(Status::passed, "it has no entries")} : verdicts;
 }

@@ -6,12 +6,21 @@
 #include <functional>
 
 #include "check/hessian/derivatives.hpp"
+#include "check/jvp/jvp.hpp"
 #include "check/trial/cotangents.hpp"
 
 namespace opvet {
 namespace {
 
-constexpr std::array<std::string_view, 4> kStageOfOrder{"output", "grad", "hessian", "third_order"};
+// By the order of the derivative, and then forward mode.
+constexpr std::array<std::string_view, 5> kStages{"output", "grad", "hessian", "third_order", "jvp"};
+constexpr std::size_t kJvpStage = 4;
+
+std::size_t stage_of(const Graph& graph) {
+  if (graph.nodes.back().kind == NodeKind::tangent) return kJvpStage;
+  return std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind);
+}
+
 constexpr std::array<std::string_view, 6> kFaultNames{"unsupported", "exception", "crash",
                                                       "timeout",     "malformed", "guard"};
 
@@ -49,18 +58,19 @@ class Recorder {
     const Checks& checks = trial_.spec.checks;
     if (!attempt(0, [&] { add_outputs(); })) return stored_;
     if (checks.grad) attempt(1, [&] { add_gradients(); });
+    if (checks.jvp) attempt(kJvpStage, [&] { add_tangents(); });
     if (checks.hessian) attempt(2, [&] { add_plan(hessian_plan(trial_)); });
     if (checks.third_order) attempt(3, [&] { add_plan(third_order_plan(trial_)); });
     return stored_;
   }
 
  private:
-  bool attempt(std::size_t order, const std::function<void()>& add) {
+  bool attempt(std::size_t stage, const std::function<void()>& add) {
     try {
       add();
       return true;
     } catch (const DeviceFailure& failure) {
-      stored_.failures.push_back({std::string(kStageOfOrder.at(order)),
+      stored_.failures.push_back({std::string(kStages.at(stage)),
                                   std::string(kFaultNames.at(static_cast<std::size_t>(failure.fault))),
                                   failure.what()});
       return false;
@@ -74,7 +84,7 @@ class Recorder {
     }
     for (const auto& [value, tensor] : trial_.signs()) {
       if (std::ranges::count(graph.results, value) > 0) continue;
-      stored_.products.push_back({value_path(kStageOfOrder[0], 0, graph.name_of(value)), tensor});
+      stored_.products.push_back({value_path(kStages[0], 0, graph.name_of(value)), tensor});
     }
   }
 
@@ -98,6 +108,11 @@ class Recorder {
     }
   }
 
+  void add_tangents() {
+    for (const JvpProduct& product : jvp_products(trial_))
+      add_product(product.computation, trial_.run(product.computation));
+  }
+
   void add_plan(const ProductPlan& plan) {
     const Derivatives& derivatives = plan.derivatives;
     NamedTensors blocks;
@@ -115,8 +130,8 @@ class Recorder {
   }
 
   void add_product(const Computation& computation, const Tensors& values) {
-    const std::string_view stage = kStageOfOrder.at(computation.order);
-    const int number = product_counts_.at(computation.order)++;
+    const std::string_view stage = kStages.at(stage_of(computation.graph));
+    const int number = product_counts_.at(stage_of(computation.graph))++;
     for (std::size_t i = trial_.inputs().size(); i < computation.inputs.size(); ++i) {
       const std::string& name = computation.graph.name_of(computation.graph.inputs[i]);
       stored_.products.push_back({given_path(stage, number, i - trial_.inputs().size(), name), computation.inputs[i]});
@@ -128,7 +143,7 @@ class Recorder {
 
   Trial& trial_;
   StoredCase stored_;
-  std::array<int, kStageOfOrder.size()> product_counts_{};
+  std::array<int, kStages.size()> product_counts_{};
 };
 
 // As a worker's results are checked.
@@ -159,7 +174,7 @@ Tensors RecordedDevice::outputs(const Graph& graph) const {
   Tensors values;
   for (const std::string& name : graph.names_of(graph.results)) {
     const Tensor output = find_tensor(stored_.outputs, name);
-    values.push_back(output ? output : find_tensor(stored_.products, value_path(kStageOfOrder[0], 0, name)));
+    values.push_back(output ? output : find_tensor(stored_.products, value_path(kStages[0], 0, name)));
   }
   return std::ranges::all_of(values, &Tensor::operator bool) ? values : Tensors();
 }
@@ -198,8 +213,8 @@ Tensors RecordedDevice::run(const Graph& graph, const Tensors& inputs) {
   if (!std::ranges::equal(inputs_, std::span(inputs).first(inputs_.size()), &Tensor::same_bits)) {
     throw DeviceFailure(Fault::unsupported, "a recording runs no other inputs");
   }
-  const auto order = static_cast<std::size_t>(std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind));
-  const std::string stage(kStageOfOrder.at(order));
+  const auto order = stage_of(graph);
+  const std::string stage(kStages.at(order));
   Tensors values = order == 0 ? outputs(graph) : (order == 1 ? gradients(graph, inputs) : Tensors());
   if (values.empty() && order > 0) values = product(stage, graph, inputs);
   if (values.empty()) {

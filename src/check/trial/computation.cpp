@@ -36,6 +36,22 @@ Computation differentiated(const Computation& computation, const Tensors& cotang
   return derivative;
 }
 
+Computation differentiated_forward(const Computation& computation, const Places& results, std::size_t input,
+                                   const Tensor& direction) {
+  const auto add_product = [&](Graph& graph) {
+    ValueIds of;
+    for (const std::size_t result : results) of.push_back(graph.results[result]);
+    const ValueId moved = graph.inputs[input];
+    graph.results = graph.add_tangent(of, moved, graph.add_input("d_" + graph.name_of(moved), direction.type()));
+  };
+  Computation derivative = computation;
+  add_product(derivative.graph);
+  if (derivative.definition) add_product(*derivative.definition);
+  derivative.inputs.push_back(direction);
+  ++derivative.order;
+  return derivative;
+}
+
 Computation in_dtype(const Computation& computation, DType dtype) {
   Computation wide{
       with_float_dtype(computation.graph, dtype), {}, computation.is_user_op, computation.inputs, computation.order};

@@ -25,6 +25,10 @@ struct Computation {
 // further inputs, each named as its result.
 Computation differentiated(const Computation& computation, const Tensors& cotangents, const Places& wrt);
 
+// The Jacobian-vector product of these results, along a direction of one input. That becomes a further input.
+Computation differentiated_forward(const Computation& computation, const Places& results, std::size_t input,
+                                   const Tensor& direction);
+
 // With every float in `dtype`, and packed.
 Computation in_dtype(const Computation& computation, DType dtype);
 // Whether every float value is.

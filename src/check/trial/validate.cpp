@@ -189,6 +189,7 @@ Places third_order_inputs(const Case& spec) {
 void validate_checks(const Case& spec) {
   const Checks& checks = spec.checks;
   if (checks.grad) differentiable_inputs(spec, checks.grad->wrt);
+  if (checks.jvp) differentiable_inputs(spec, checks.jvp->wrt);
   if (checks.hessian) {
     hessian_inputs(spec);
     validate_hessian_shapes(spec, spec.graph_with_rules());

@@ -45,6 +45,11 @@ double power_of_two_below(double value) {
 
 }  // namespace
 
+double in_few_bits(double share) {
+  constexpr double kParts = 64;
+  return std::round(kParts * share) / kParts;
+}
+
 Places differentiable_inputs(const Case& spec, const std::vector<std::string>& names) {
   Places places;
   for (std::size_t place = 0; names.empty() && place < spec.graph.inputs.size(); ++place) {
@@ -118,6 +123,16 @@ double Variable::step(Index entry, double relative, std::optional<double> delta)
 void Variable::add_move(std::vector<Move>& moves, Index entry, double step) const {
   moves.push_back({static_cast<std::int32_t>(place), entry, step});
   if (mirror(entry) != entry) moves.push_back({static_cast<std::int32_t>(place), mirror(entry), step});
+}
+
+Tensor Variable::random_direction(const Random& stream) const {
+  Random random = stream.fork(name);
+  std::vector<double> shares(values.count());
+  for (Index entry = 0; entry < std::ssize(shares); ++entry) {
+    const double share = step(entry, 1) > 0 ? in_few_bits(random.away_from_zero()) : 0;
+    shares[entry] = mirror(entry) < entry ? shares[mirror(entry)] : share;
+  }
+  return Tensor::from_values(dtype, values.shape(), shares);
 }
 
 std::vector<Variable> variables_of(const Trial& trial, const Places& places) {

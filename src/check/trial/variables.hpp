@@ -11,6 +11,9 @@ Places differentiable_inputs(const Case& spec, const std::vector<std::string>& n
 // Whether any of these results depends on the input.
 bool reaches(const Graph& graph, std::size_t input, const ValueIds& results);
 
+// A share of about 1 in 64ths, which every dtype holds. Its product with a step that is a power of two is exact.
+double in_few_bits(double share);
+
 // One input of a case.
 class Variable {
  public:
@@ -32,6 +35,8 @@ class Variable {
   double step(Index entry, double relative, std::optional<double> delta) const;
   // Moves the entry and its mirror.
   void add_move(std::vector<Move>& moves, Index entry, double step) const;
+  // In the input's dtype: signed, symmetric where the input is, and 0 for the entries that cannot move.
+  Tensor random_direction(const Random& stream) const;
 
  private:
   double room(Index entry) const;

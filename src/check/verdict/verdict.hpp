@@ -52,7 +52,7 @@ struct Excess {
 
 // The verdict of one check on one tensor.
 struct CheckResult {
-  std::string check;  // "output", "properties", "grad", "hessian", "third_order", "guard", "expect" or "diff"
+  std::string check;  // one of a spec's checks, or "guard", "expect" or "diff"
   Status status = Status::passed;
   std::string tensor;
   std::string method;   // "full" or "probe"

@@ -41,6 +41,10 @@ void prepare_contract_file(const std::filesystem::path& path) {
 }  // namespace
 
 int explore_command(const Arguments& arguments) {
+  return explore_and_amend(arguments, [](Report& /*report*/) {});
+}
+
+int explore_and_amend(const Arguments& arguments, const std::function<void(Report&)>& amend) {
   std::vector<Case> given;
   if (!arguments.paths.empty()) given = select_cases(arguments.paths, arguments.selection);
   const Outcome outcome(arguments, given);
@@ -62,6 +66,7 @@ int explore_command(const Arguments& arguments) {
           "These are the cases of edition {}, as in the known failures. Edition {} finds more: make that report anew.",
           options.edition, kLatestEdition));
     }
+    amend(report);
     return report;
   });
 }

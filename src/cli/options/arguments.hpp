@@ -20,6 +20,8 @@ struct Arguments {
   std::vector<std::filesystem::path> paths;  // specs, reports, or the two sides of a diff
   std::string op;                            // of `ops` and `init`
   bool primitives = false;                   // of `ops`
+  bool full_size = false;                    // of `kernelbench`
+  std::vector<std::string> rerun;            // likewise: its words, without those that write a file
   std::string help;
 
   Selection selection;
@@ -34,6 +36,7 @@ struct Arguments {
   std::map<Format, std::string> reports;
   std::filesystem::path known;
   bool verbose = false;
+  bool shows_progress = true;
 };
 
 // Throws InputError.

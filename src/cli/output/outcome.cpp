@@ -38,8 +38,8 @@ std::string shortfall_of(const Report& report) {
                                        : "every case was skipped or inconclusive");
 }
 
-Report observed(const std::function<Report(Observer&)>& work) {
-  Progress progress;
+Report observed(const std::function<Report(Observer&)>& work, bool shows_progress) {
+  Progress progress(shows_progress);
   return work(progress);
 }
 
@@ -49,7 +49,7 @@ Outcome::Outcome(const Arguments& arguments, const std::vector<Case>& cases)
     : arguments_(arguments), earlier_(read_known(arguments)), files_(arguments, cases) {}
 
 int Outcome::follow(const std::function<Report(Observer&)>& work) const {
-  Report report = observed(work);
+  Report report = observed(work, arguments_.shows_progress);
   report.versions = library_versions();
   return conclude(report);
 }

@@ -31,7 +31,7 @@ extern "C" void on_interrupt(int number) {
 
 bool was_interrupted() { return interrupted_at_ms >= 0; }
 
-Progress::Progress() : on_terminal_(is_terminal(Stream::error)) {
+Progress::Progress(bool is_shown) : is_shown_(is_shown), on_terminal_(is_terminal(Stream::error)) {
   struct sigaction action {};
   action.sa_handler = on_interrupt;
   action.sa_flags = SA_RESTART;
@@ -48,7 +48,7 @@ void Progress::finished(const CaseResult& result) {
   using namespace std::chrono_literals;
   counts_.add(result.status);
   const Clock::time_point now = Clock::now();
-  if (now - shown_ < (on_terminal_ ? 100ms : 5000ms)) return;
+  if (!is_shown_ || now - shown_ < (on_terminal_ ? 100ms : 5000ms)) return;
   shown_ = now;
   const std::string line =
       fmt::format("[{}{}] {} s, {} failing", counts_.total(), total_ > 0 ? fmt::format("/{}", total_) : "",

@@ -11,7 +11,7 @@ namespace opvet {
 // From its construction on, Ctrl-C and SIGTERM ask the run to stop, and a second Ctrl-C ends the program at once.
 class Progress : public Observer {
  public:
-  Progress();
+  explicit Progress(bool is_shown = true);
   ~Progress() override;
 
   void started(std::size_t result_count) override { total_ = result_count; }
@@ -21,6 +21,7 @@ class Progress : public Observer {
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool is_shown_;
   bool on_terminal_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point shown_ = start_;

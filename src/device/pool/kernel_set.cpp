@@ -81,6 +81,7 @@ std::string KernelSet::prepare(const Graph& graph) const {
   for (const Node& node : runnable->nodes) {
     if (node.kind == NodeKind::op) require_kernel(*runnable, node);
   }
+  if (needs_jvp_kernels(*runnable)) runnable = lower_to_jvp_kernels(*runnable);
   if (needs_lowering(*runnable)) runnable = lower_to_grad_kernels(*runnable);
   if (!runnable) {
     throw DeviceFailure(Fault::unsupported, fmt::format("{} has no second derivatives: an OP_grad kernel cannot be "
@@ -89,7 +90,8 @@ std::string KernelSet::prepare(const Graph& graph) const {
   }
   for (const Node& node : runnable->nodes) {
     const bool by_autograd = has_autograd_ && !kernels_.contains(kernel_name(node));
-    if (node.kind == NodeKind::op_grad && !by_autograd) require_kernel(*runnable, node);
+    if ((node.kind == NodeKind::op_grad && !by_autograd) || node.kind == NodeKind::op_jvp)
+      require_kernel(*runnable, node);
   }
   return encode_graph(*runnable, runs_in_python(address_.kind));
 }
@@ -97,9 +99,18 @@ std::string KernelSet::prepare(const Graph& graph) const {
 // A backward that the user wrote is what gets tested, also where autograd could stand in for it.
 bool KernelSet::needs_lowering(const Graph& graph) const {
   if (std::ranges::count(graph.nodes, NodeKind::gradient, &Node::kind) == 0) return false;
-  return !has_autograd_ || std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.kind == NodeKind::op && kernels_.contains(node.op + "_grad");
-  });
+  return !has_autograd_ || has_kernel_for_an_op(graph, "_grad");
+}
+
+// Where the user wrote a backward, the framework may well not see through the forward.
+bool KernelSet::needs_jvp_kernels(const Graph& graph) const {
+  if (std::ranges::count(graph.nodes, NodeKind::tangent, &Node::kind) == 0) return false;
+  return !has_autograd_ || has_kernel_for_an_op(graph, "_jvp") || has_kernel_for_an_op(graph, "_grad");
+}
+
+bool KernelSet::has_kernel_for_an_op(const Graph& graph, const char* suffix) const {
+  return std::ranges::any_of(
+      graph.nodes, [&](const Node& node) { return node.kind == NodeKind::op && kernels_.contains(node.op + suffix); });
 }
 
 void KernelSet::require_kernel(const Graph& graph, const Node& node) const {

@@ -23,6 +23,8 @@ class KernelSet {
 
  private:
   bool needs_lowering(const Graph& graph) const;
+  bool needs_jvp_kernels(const Graph& graph) const;
+  bool has_kernel_for_an_op(const Graph& graph, const char* suffix) const;
   void require_kernel(const Graph& graph, const Node& node) const;
 
   DeviceAddress address_;

@@ -15,6 +15,7 @@ constexpr std::size_t kMostLineBytes = 400;
 
 bool is_noise(const std::string& line) {
   const bool own_frame = line.starts_with("  File ") && (line.find("/opvet_bridge/") != std::string::npos ||
+                                                         line.find("/python/opvet/") != std::string::npos ||
                                                          line.find("/opvet_worker.py") != std::string::npos);
   return line.empty() || own_frame || line.starts_with("Extension modules: ");
 }

@@ -42,16 +42,34 @@ RemoteWorker::RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std
       cancelled_(std::move(cancelled)),
       process_(start_process(address)),
       reader_(process_.memory()) {
+  open(address);
+  relay_ = &relay;
+}
+
+void RemoteWorker::reopen(const DeviceAddress& address, OutputRelay& relay, std::function<bool()> cancelled) {
+  relay_ = &relay;
+  cancelled_ = std::move(cancelled);
+  open(address);
+}
+
+void RemoteWorker::leave_pool() {
+  relay_ = nullptr;
+  cancelled_ = nullptr;
+  process_.output().start(nullptr);
+}
+
+void RemoteWorker::open(const DeviceAddress& address) {
   MessageWriter request = start_request(RequestKind::open);
   request.put_integer(static_cast<std::int64_t>(address.kind));
   request.put_text(address.target);
   put_dtype_table(request);
+  request.put_text(address.loader);
   try {
     exchange(request, kStartUpSeconds, [this] { greeting_ = get_greeting(reader_); });
   } catch (const DeviceFailure& failure) {
+    if (!address.loader.empty() && failure.fault == Fault::malformed) throw InputError(failure.what());
     refuse_device(address, failure.what());
   }
-  relay_ = &relay;
 }
 
 Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, double seconds, int seed) {

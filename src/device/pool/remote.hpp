@@ -20,6 +20,11 @@ class RemoteWorker {
   // Starts the process and loads the device. Throws InputError, or std::system_error for a lack of descriptors.
   RemoteWorker(const DeviceAddress& address, OutputRelay& relay, std::function<bool()> cancelled);
 
+  // Loads the device anew, in a Python worker that another pool has left. Throws InputError.
+  void reopen(const DeviceAddress& address, OutputRelay& relay, std::function<bool()> cancelled);
+  // It no longer refers to anything of its pool.
+  void leave_pool();
+
   const Greeting& greeting() const { return greeting_; }
   bool is_usable() const { return !process_.has_ended(); }
 
@@ -36,6 +41,7 @@ class RemoteWorker {
   void kill() { process_.stop(0); }
 
  private:
+  void open(const DeviceAddress& address);
   MessageWriter start_request(RequestKind kind) const;
   void exchange(MessageWriter& request, double seconds, const std::function<void()>& read_reply);
   Process::Event await_differences(TimeLimits limits);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "device/pool/spare_workers.hpp"
 
 namespace opvet {
 
@@ -27,7 +28,9 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
       relay_(address_.target) {
   stop_clock_while_suspended();
   const double start = monotonic_seconds();
-  const Greeting& greeting = idle_.emplace_back(start_worker())->greeting();
+  std::unique_ptr<RemoteWorker> spare = address_.loader.empty() ? nullptr : take_spare_worker(address_);
+  if (spare) spare->reopen(address_, relay_, [this] { return is_cancelled(); });
+  const Greeting& greeting = idle_.emplace_back(spare ? std::move(spare) : start_worker())->greeting();
   start_up_seconds_ = monotonic_seconds() - start;
   kernels_ = KernelSet(address_, greeting);
   info_ = {.description = greeting.description,
@@ -41,6 +44,10 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
 WorkerPool::~WorkerPool() {
   const bool runs_users_code = address_.kind == DeviceKind::plugin || address_.kind == DeviceKind::python;
   if (!runs_users_code || is_cancelled()) return;
+  if (!address_.loader.empty() && !idle_.empty()) {
+    keep_spare_worker(address_, std::move(idle_.back()));
+    idle_.pop_back();
+  }
   for (const auto& worker : idle_) worker->ask_to_close();
   for (const auto& worker : idle_) worker->await_close();
 }

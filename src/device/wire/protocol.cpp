@@ -204,7 +204,7 @@ void put_placements(MessageWriter& writer, const Tensors& tensors) {
     const Placement placement = place(tensor.shape(), tensor.layout());
     put_plain(writer, placement.strides);
     writer.put_integer(placement.offset);
-    writer.put_integer(placement.extent);
+    writer.put_integer(tensor.layout() == Layout::as_given ? kNothing : placement.extent);
   }
 }
 

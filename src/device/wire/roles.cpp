@@ -1,15 +1,21 @@
 #include "device/wire/roles.hpp"
 
+#include <utility>
+
 #include "graph/op.hpp"
 
 namespace opvet {
 
 Roles roles_of(const Graph& graph, const Node& node) {
-  if (node.kind != NodeKind::op && node.kind != NodeKind::op_grad) return {};
+  if (node.kind != NodeKind::op && node.kind != NodeKind::op_grad && node.kind != NodeKind::op_jvp) return {};
   const bool backward = node.kind == NodeKind::op_grad;
   const Op* op = find_op(node.op);
-  const std::size_t operands = backward ? node.outputs.size() : node.inputs.size();
-  const std::size_t results = backward ? (node.inputs.size() - operands) / 2 : node.outputs.size();
+  // A derivative's kernel gets the op's inputs and outputs, and a further tensor for each of the one or the other.
+  const std::size_t doubled = (node.inputs.size() - node.outputs.size()) / 2;
+  const std::size_t operands = node.kind == NodeKind::op ? node.inputs.size()
+                               : backward                ? node.outputs.size()
+                                                         : doubled;
+  const std::size_t results = backward ? doubled : node.outputs.size();
 
   Roles roles{.kernel = kernel_name(node), .in_catalogue = op != nullptr};
   for (std::size_t i = 0; i < operands; ++i) {
@@ -17,19 +23,22 @@ Roles roles_of(const Graph& graph, const Node& node) {
     roles.inputs.push_back(op != nullptr ? op->operand(i).name : value == kAbsent ? "" : graph.name_of(value));
   }
   for (std::size_t i = 0; i < results; ++i) {
-    const ValueId value = backward ? node.inputs[operands + i] : node.outputs[i];
+    const ValueId value = node.kind == NodeKind::op ? node.outputs[i] : node.inputs[operands + i];
     roles.outputs.push_back(op != nullptr ? op->outputs.at(i) : graph.name_of(value));
   }
-  if (!backward) return roles;
+  if (node.kind == NodeKind::op) return roles;
 
-  roles.inputs.insert(roles.inputs.end(), roles.outputs.begin(), roles.outputs.end());
-  for (const std::string& output : roles.outputs) roles.inputs.push_back("d_" + output);
-  roles.outputs.clear();
-  for (std::size_t i = 0; i < operands; ++i) roles.outputs.push_back("d_" + roles.inputs[i]);
+  const std::vector<std::string> inputs = roles.inputs;
+  const std::vector<std::string> outputs = std::exchange(roles.outputs, {});
+  roles.inputs.insert(roles.inputs.end(), outputs.begin(), outputs.end());
+  for (const std::string& name : backward ? outputs : inputs) roles.inputs.push_back("d_" + name);
+  for (const std::string& name : backward ? inputs : outputs) roles.outputs.push_back("d_" + name);
   return roles;
 }
 
-std::string kernel_name(const Node& node) { return node.kind == NodeKind::op_grad ? node.op + "_grad" : node.op; }
+std::string kernel_name(const Node& node) {
+  return node.op + (node.kind == NodeKind::op_grad ? "_grad" : node.kind == NodeKind::op_jvp ? "_jvp" : "");
+}
 
 std::vector<Index> last_uses(const Graph& graph) {
   std::vector<Index> uses(graph.values.size(), -1);

@@ -9,7 +9,7 @@ namespace opvet {
 
 // A node as its kernel's author knows it: the names for messages, and for declaring inputs as overwritten.
 struct Roles {
-  std::string kernel;  // "OP" or "OP_grad"; empty for a node that calls none
+  std::string kernel;  // "OP", "OP_grad" or "OP_jvp"; empty for a node that calls none
   bool in_catalogue = false;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -17,7 +17,7 @@ struct Roles {
 
 Roles roles_of(const Graph& graph, const Node& node);
 
-// The kernel that an op or op_grad node calls.
+// The kernel that an op, op_grad or op_jvp node calls.
 std::string kernel_name(const Node& node);
 
 // For each value, the place of the last node that reads it: past all nodes for a result, and -1 where nothing does.

@@ -17,6 +17,8 @@ constexpr std::array<Index, 8> kMatrixOrders{24, 33, 20, 48, 27, 64, 40, 128};
 constexpr Index kMostOrderWithGradient = 33;
 // A third derivative takes a Hessian product for each of a few directions.
 constexpr Index kMostEntriesOfThirdOrder = 32;
+// Forward mode takes an oracle for each input, so larger cases leave it out.
+constexpr Index kMostEntriesOfForwardMode = 20'000;
 
 std::vector<ChoiceKey> keys_of_kind(const Choices& choices, ChoiceKind kind) {
   std::vector<ChoiceKey> keys;
@@ -182,6 +184,9 @@ ExploredCase with_overlaid_families(const ExploredCase& explored, const Random& 
   if (explored.value_of(kThirdOrder) && explored.input_entries() <= kMostEntriesOfThirdOrder &&
       random.fork(kThirdOrder.name).bits() % 2 == 0)
     changes[kThirdOrder] = 1;
+  if (explored.value_of(kForwardMode) && explored.entries() <= kMostEntriesOfForwardMode &&
+      random.fork(kForwardMode.name).bits() % 2 == 0)
+    changes[kForwardMode] = 1;
   if (explored.value_of(kInPlace) && random.fork(kInPlace.name).bits() % 2 == 0) changes[kInPlace] = 1;
   return changes.empty() ? explored : explored.with(changes).value_or(explored);
 }

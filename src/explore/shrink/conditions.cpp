@@ -202,7 +202,7 @@ std::vector<Condition> conditions_of(const Shrunk& shrunk, const ExploredCase& f
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
     if (kind == ChoiceKind::order || kind == ChoiceKind::digits || choice.key == kOtherDraw ||
-        choice.key == kThirdOrder)
+        choice.key == kThirdOrder || choice.key == kForwardMode)
       continue;
     const bool is_pick = kind == ChoiceKind::pick || kind == ChoiceKind::family;
     const bool has_more_values = kind == ChoiceKind::values && shrunk.uncut.entries() > smallest.entries();

@@ -228,8 +228,12 @@ class FailureSorter {
     const Diagnosis& diagnosis = finding.likeness.diagnosis;
     const std::string promises =
         diagnosis.kind == FailureKind::accuracy ? explain_inaccuracy(finding, first) : diagnosis.promises;
+    const Case smallest = realised(finding.smallest, first);
+    for (const InputRecipe& input : smallest.inputs) first.smallest_inputs.push_back({input.name, input.values});
+    for (const auto& [name, value] : smallest.attrs.items()) {
+      if (const Index* integer = std::get_if<Index>(&value)) first.smallest_integers.emplace_back(name, *integer);
+    }
     if (!runner_.options.repro.empty() && !runner_.observer.interrupted()) {
-      const Case smallest = realised(finding.smallest, first);
       runner_.case_runner.write_repro(finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
                                       runner_.device, first);
     }

@@ -51,10 +51,11 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
     if (in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
     CaseResult result = case_runner.judge(realised, device, timeout);
     result.dtype = explored.dtype_name();
-    // Higher derivatives are checked where the device has them.
+    // Higher and forward-mode derivatives are checked where the device has them.
     if (result.status != Status::skipped)
       std::erase_if(result.checks, [](const CheckResult& check) {
-        return (check.check == "hessian" || check.check == "third_order") && check.status == Status::skipped;
+        return (check.check == "jvp" || check.check == "hessian" || check.check == "third_order") &&
+               check.status == Status::skipped;
       });
     if (!is_failure(result.status)) return result;
     const bool has_raised = result.status == Status::error && !symptom_of(result, timeout).hangs;

@@ -114,9 +114,10 @@ void ExploredCase::choose_checks(Chooser& chooser) {
   // A check that does not apply is left out without a word, and one failure is enough.
   checks.by_default = checks.until_failure = checks.measures_ulp = true;
   const Index entries = input_entries();
+  const bool has_first = checks.grad || checks.jvp;
   const bool has_second = checks.hessian || checks.third_order;
-  const Index least = checks.output || checks.properties ? 0 : checks.grad ? 1 : 2;
-  Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : checks.grad ? 1 : 0;
+  const Index least = checks.output || checks.properties ? 0 : has_first ? 1 : 2;
+  Index most = has_second && entries > 0 && entries <= kMostHessianEntries ? 2 : has_first ? 1 : 0;
   for (const InputPlan& input : inputs_) most = std::min<Index>(most, highest_order(input.profile));
   most = std::min<Index>(most, steering.contract.order);
   if (most < least) throw InputError("no check applies");
@@ -125,6 +126,7 @@ void ExploredCase::choose_checks(Chooser& chooser) {
   if (order < 2) checks.hessian.reset();
   if (order < 2) checks.third_order.reset();
   if (order < 1) checks.grad.reset();
+  if (order < 1) checks.jvp.reset();
   if (checks.hessian && !checks.third_order && steering.checks.empty() && steering.contract.order > 2 &&
       chooser.of_family(kThirdOrder.name, 1) == 1)
     checks.third_order = ThirdOrderOptions{checks.hessian->wrt, checks.hessian->tolerance};
@@ -134,6 +136,13 @@ void ExploredCase::choose_checks(Chooser& chooser) {
     checks.grad->outputs = choose_focus(chooser, "outputs", graph().results);
   }
   choose_cotangents(chooser, *checks.grad);
+  if (has_second && !checks.jvp && steering.checks.empty() && has_mild_values() &&
+      chooser.of_family(kForwardMode.name, 1) == 1)
+    checks.jvp = JvpOptions{checks.grad->wrt, checks.grad->tolerance, /*only_written_rules=*/true};
+}
+
+bool ExploredCase::has_mild_values() const {
+  return std::ranges::all_of(inputs_, [](const InputPlan& input) { return highest_order(input.profile) == 2; });
 }
 
 void ExploredCase::choose_cotangents(Chooser& chooser, GradOptions& grad) const {
@@ -141,12 +150,11 @@ void ExploredCase::choose_cotangents(Chooser& chooser, GradOptions& grad) const 
   const auto holds = [&](Profile profile) { return std::ranges::count(inputs_, profile, &InputPlan::profile) > 0; };
   // Extremes in both the values and the cotangents would overflow in right kernels, and so would any scale in float16.
   // A tolerance that the user fixed suits one scale only.
-  const bool is_mild = std::ranges::all_of(inputs_, [](const InputPlan& in) { return highest_order(in.profile) == 2; });
   const auto is_fixed = [](const InputTraits& traits) { return traits.range == ValueRange::mild; };
   const auto is_float16 = [](const auto& value) { return value.type && value.type->dtype == DType::float16; };
-  const Index scales = !is_mild || std::ranges::any_of(outline_.traits, is_fixed) ? 0
-                       : std::ranges::any_of(graph().values, is_float16)          ? 1
-                                                                                  : 3;
+  const Index scales = !has_mild_values() || std::ranges::any_of(outline_.traits, is_fixed) ? 0
+                       : std::ranges::any_of(graph().values, is_float16)                    ? 1
+                                                                                            : 3;
   auto scale = static_cast<CotangentScale>(chooser.rare(kCotangentScale.kind, kCotangentScale.name, scales));
   if (!is_inside(scale, limits_)) scale = CotangentScale::usual;
   const auto draw_from = [&](Distribution distribution, double low, double high) {

@@ -69,6 +69,7 @@ class ExploredCase {
   void choose_cotangents(Chooser& chooser, GradOptions& grad) const;
   // The name of the one value that is chosen, or none for all.
   std::vector<std::string> choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) const;
+  bool has_mild_values() const;
   ValueIds differentiable_inputs() const;
   Shape distinct_shape(std::size_t input) const;
   Tensor values_of(std::size_t input, const std::string& id, std::uint64_t seed) const;
@@ -91,6 +92,7 @@ inline const ChoiceKey kCotangentScale{ChoiceKind::cotangent, "scale"};
 
 // The family choices of every case.
 inline const ChoiceKey kThirdOrder{ChoiceKind::family, "third order"};
+inline const ChoiceKey kForwardMode{ChoiceKind::family, "forward mode"};
 inline const ChoiceKey kInPlace{ChoiceKind::family, "in place"};
 inline const ChoiceKey kOtherDraw{ChoiceKind::family, "draw"};  // other values of the same kinds
 inline constexpr Index kOtherDraws = 4;

@@ -122,7 +122,7 @@ bool has_fixed_tolerance(const Case& given) {
   const Checks& checks = given.checks;
   const auto fixes = [](const auto& options) { return options && options->tolerance.is_fixed(); };
   return given.tolerance.is_fixed() || fixes(checks.output) || fixes(checks.properties) || fixes(checks.grad) ||
-         fixes(checks.hessian) || fixes(checks.third_order) ||
+         fixes(checks.jvp) || fixes(checks.hessian) || fixes(checks.third_order) ||
          (checks.grad && (checks.grad->delta || checks.grad->max_relative_error)) ||
          (checks.hessian && checks.hessian->delta);
 }

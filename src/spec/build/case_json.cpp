@@ -99,6 +99,7 @@ SpecJson checks_json(const Checks& checks) {
   if (const auto& output = checks.output) CheckJson(json, "output", output->tolerance).names("ignore", output->ignore);
   if (const auto& properties = checks.properties) const CheckJson added(json, "properties", properties->tolerance);
   if (checks.grad) add_grad_json(*checks.grad, json);
+  if (const auto& jvp = checks.jvp) CheckJson(json, "jvp", jvp->tolerance).names("wrt", jvp->wrt);
   if (const auto& hessian = checks.hessian) {
     CheckJson(json, "hessian", hessian->tolerance)
         .names("wrt", hessian->wrt)

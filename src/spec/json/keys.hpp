@@ -27,12 +27,13 @@ inline const Keys kBound{"rtol", "atol"};
 inline const Keys kTolerance{"rtol", "atol", "devices"};
 inline const Keys kCaseTolerance{"rtol", "atol", "devices", "compute"};
 
-inline const Keys kChecks{"output", "properties", "grad", "hessian", "third_order"};
+inline const Keys kChecks{"output", "properties", "grad", "jvp", "hessian", "third_order"};
 inline const Keys kOutput{"ignore", "tolerance"};
 inline const Keys kProperties{"tolerance"};
 inline const Keys kGrad{"wrt", "outputs", "method", "delta", "max_relative_error", "cotangent", "tolerance"};
 inline const Keys kCotangent{"layout", "uniform", "normal", "integers", "constant"};
 inline const Keys kHessian{"wrt", "weighted", "batch", "allow_unused", "create_graph", "delta", "tolerance"};
+inline const Keys kJvp{"wrt", "tolerance"};
 inline const Keys kThirdOrder{"wrt", "tolerance"};
 
 }  // namespace opvet::keys

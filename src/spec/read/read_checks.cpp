@@ -144,6 +144,10 @@ Checks read_checks(const Field& field, const Choosable& inputs, const Choosable&
     checks.properties = PropertiesOptions{read_tolerance(*properties)};
   }
   if (const auto grad = field.find("grad")) checks.grad = read_grad_check(*grad, inputs, outputs);
+  if (const auto jvp = field.find("jvp")) {
+    jvp->allow_only(keys::kJvp);
+    checks.jvp = JvpOptions{inputs.read(jvp->find("wrt")), read_tolerance(*jvp)};
+  }
   if (const auto hessian = field.find("hessian")) checks.hessian = read_hessian_check(*hessian, inputs);
   if (const auto third = field.find("third_order")) {
     third->allow_only(keys::kThirdOrder);

@@ -1,4 +1,4 @@
-"""Runs a graph with gradient steps on a framework's own tensors, so that its own autograd answers them."""
+"""Runs a graph with gradient or tangent steps on a framework's own tensors, so that its own autograd answers them."""
 
 from typing import Any
 
@@ -53,6 +53,8 @@ class AutogradRun:
         values: dict[int, Any] = {}
         for value, tensor in zip(self.graph.inputs, tensors):
             self.store(values, value, tensor)
+        if self.graph.has_tangent_step:
+            return self.differentiate_forward(self.graph.nodes[-1], values)
         self.evaluate(self.graph.nodes, values)
         return [values[result] for result in self.graph.results]
 
@@ -135,6 +137,20 @@ class AutogradRun:
         for value, buffer in self.buffers.items():
             buffer.check(subject, graph.names[value])
         return [self.checked_gradient(subject, value, gradient) for value, gradient in zip(step.outputs, gradients)]
+
+    def differentiate_forward(self, step: Node, values: dict[int, Any]) -> list[Any]:
+        *of, moved, tangent = step.inputs
+
+        def replay(by: Any) -> list[Any]:
+            inner = {**values, moved: by}
+            self.evaluate(self.graph.nodes[:-1], inner)
+            self.caller.note_running(subject)
+            return [inner[value] for value in of]
+
+        subject = f"the forward mode of {self.subject}"
+        needs_own_rule = step.attrs["only_written_rules"] and not self.caller.file.is_adapter
+        tangents = self.caller.attempt(subject, self.framework.tangents, values[moved], values[tangent], replay, needs_own_rule)
+        return [self.checked_gradient(subject, value, one) for value, one in zip(step.outputs, tangents)]
 
     def cotangent_for(self, value: int, output: Any, cotangent: Any) -> Any:
         """A user's own op may have returned another type than the one that its cotangent was made for."""

@@ -23,9 +23,10 @@ class Caller:
         self.seed = 0
 
     def begin(self, graph: Graph, seed: int) -> None:
-        """Comes before each run. DTYPES promises a forward and a backward, and no higher derivative."""
+        """Comes before each run. DTYPES promises a forward and a backward, and no other derivative."""
         kernels = [node.kernel for node in graph.nodes if node.kernel]
-        self.is_dtype_declared = len(graph.gradient_steps) < 2 and all(map(self.file.dtypes_of, kernels))
+        is_promised = len(graph.gradient_steps) < 2 and not graph.has_tangent_step
+        self.is_dtype_declared = is_promised and all(map(self.file.dtypes_of, kernels))
         self.seed = seed
         self.framework.begin(graph)
 
@@ -84,11 +85,11 @@ class Caller:
 
     def checked(self, graph: Graph, node: Node, place: int, result: Any) -> Any:
         value, name = node.outputs[place], node.output_names[place]
-        is_gradient = node.kind == NodeKind.OP_GRAD
+        is_gradient = node.kind != NodeKind.OP
         if value == ABSENT or (is_gradient and value not in graph.read_values):
             return None
         if result is None:
-            if is_gradient and not node.in_catalogue:
+            if node.kind == NodeKind.OP_GRAD and not node.in_catalogue:
                 return None
             raise malformed(node, f"returned None for {name}")
         declared = graph.types[value] if is_gradient or node.in_catalogue else None

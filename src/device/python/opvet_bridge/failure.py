@@ -5,6 +5,7 @@ import os
 import traceback
 
 BRIDGE = os.path.dirname(__file__) + os.sep
+PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "opvet", "")
 MOST_FRAMES = 12
 MOST_CHARACTERS = 2000
 
@@ -37,7 +38,7 @@ def frames_text(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     if any(frame.filename.startswith(BRIDGE + "adapters") for frame in frames):
         return ""
-    shown = [frame for frame in frames if not frame.filename.startswith((BRIDGE, "<frozen "))]
+    shown = [frame for frame in frames if not frame.filename.startswith((BRIDGE, PACKAGE, "<frozen "))]
     if len(shown) > MOST_FRAMES:
         del shown[MOST_FRAMES // 2 : -MOST_FRAMES // 2]
     return "\nTraceback (most recent call last):\n" + "".join(traceback.format_list(shown)).rstrip() if shown else ""

@@ -18,6 +18,8 @@ class NodeKind(enum.IntEnum):
     OP_GRAD = 2
     ACCUMULATE = 3
     CONSTANT = 4
+    TANGENT = 5
+    OP_JVP = 6
 
 
 @dataclass(eq=False)
@@ -53,6 +55,10 @@ class Graph:
     @functools.cached_property
     def gradient_steps(self) -> list[Node]:
         return [node for node in self.nodes if node.kind == NodeKind.GRADIENT]
+
+    @functools.cached_property
+    def has_tangent_step(self) -> bool:
+        return any(node.kind == NodeKind.TANGENT for node in self.nodes)
 
     @functools.cached_property
     def read_values(self) -> set[int]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .failure import Failure, Fault
-from .tensors import DTYPES, Tensor, name_of, packed
+from .tensors import DTYPES, Placement, Tensor, name_of, packed
 
 BAND_BYTES = 4096
 ALIGNMENT = 64
@@ -88,3 +88,9 @@ class GuardedBuffer:
             f"wrote out of bounds: {entries_text(len(positions))} outside {name} {list(self.shape)}, "
             f"the first {where}, at offset {offset}"
         )
+
+
+def placed_as_given(array: np.ndarray, placement: Placement | None) -> Tensor:
+    """Entries may share an address there, so it stays packed where those have different values."""
+    tensor = Tensor(array, placement)
+    return tensor if GuardedBuffer(tensor).view.tobytes() == array.tobytes() else Tensor(array)

@@ -11,10 +11,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .failure import Failure, Fault, explain, summary
+from .failure import Failure, Fault, explain, frames_text, summary
 from .frameworks import NAMES, load_framework
 from .frameworks.base import Framework
 from .origins import imported_names, modules_beside
+from .tensors import Placement
 
 LIBRARIES = {"ml_dtypes", *(name.partition(":")[0] for name in NAMES)}
 
@@ -44,6 +45,15 @@ def import_file(path: Path) -> ModuleType:
         hint = f"\nThe interpreter is {sys.executable}; OPVET_PYTHON names another." * isinstance(error, ImportError)
         raise refusal(explain("importing it", error) + hint) from None
     return module
+
+
+def import_package() -> ModuleType:
+    """The one of this installation, whatever the path holds."""
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    try:
+        return importlib.import_module("opvet")
+    finally:
+        del sys.path[0]
 
 
 def start_framework(name: Any) -> Framework:
@@ -80,7 +90,8 @@ def contract_of(module: ModuleType) -> str:
 
 
 class KernelFile:
-    def __init__(self, module: ModuleType, framework: Framework) -> None:
+    def __init__(self, module: ModuleType, framework: Framework, is_made: bool = False) -> None:
+        """A module that the Python package has made has no source of its own."""
         self.framework = framework
         self.functions: dict[str, Callable[..., Any]] = {
             name: value
@@ -89,8 +100,9 @@ class KernelFile:
         }
         self.is_adapter = module.__name__.startswith(f"{__package__}.")
         self.hint = "" if self.is_adapter else framework_hint(module)
-        self.imported_from = {} if self.is_adapter else imported_names(module)
-        self.own_modules = [] if self.is_adapter else modules_beside(module)
+        self.imported_from = {} if self.is_adapter or is_made else imported_names(module)
+        self.own_modules = [str(module.__file__)] if is_made else [] if self.is_adapter else modules_beside(module)
+        self.placements = {name: Placement(*parts) for name, parts in vars(module).get("PLACEMENTS", {}).items()} if is_made else {}
         self.dtypes = getattr(module, "DTYPES", None)
         self.path = str(module.__file__)
         self.contract = contract_of(module)
@@ -103,6 +115,18 @@ class KernelFile:
     def of_user(cls, path: str) -> "KernelFile":
         module = import_file(Path(path))
         return cls(module, start_framework(getattr(module, "FRAMEWORK", "numpy")))
+
+    @classmethod
+    def of_loader(cls, target: str, settings: dict[str, Any]) -> "KernelFile":
+        package = import_package()
+        try:
+            module = importlib.import_module(f"opvet.{settings['module']}").load(target, settings)
+        except package.Error as error:
+            cause = frames_text(error.__cause__) if error.__cause__ else ""
+            raise Failure(Fault.MALFORMED, f"{error}{cause}") from None
+        except ImportError as error:
+            raise refusal(f"{summary(error)} (in {sys.executable}; OPVET_PYTHON names another interpreter)") from None
+        return cls(module, start_framework(module.FRAMEWORK), is_made=True)
 
     @classmethod
     def of_framework(cls, name: str) -> "KernelFile":

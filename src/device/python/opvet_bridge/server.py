@@ -5,6 +5,7 @@ import errno
 import faulthandler
 import functools
 import gc
+import json
 import os
 import signal
 import sys
@@ -14,10 +15,12 @@ from .calls import Caller
 from .channel import Channel, Reader, Writer
 from .cost import Meter, TooCostly, meter_plain_call
 from .failure import Failure, Fault, explain
-from .guards import poison_fresh_memory
+from .graph import Graph
+from .guards import placed_as_given, poison_fresh_memory
 from .kernel_file import KernelFile
 from .protocol import (
     FRAMEWORK_DEVICE,
+    NOTHING,
     RequestKind,
     count_reply,
     decode_graph,
@@ -29,6 +32,7 @@ from .protocol import (
     trace_reply,
 )
 from .stepwise import run_stepwise
+from .tensors import Tensor
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
@@ -54,12 +58,17 @@ class Server:
     def open(self, request: Reader) -> Writer:
         is_framework, target = request.integer() == FRAMEWORK_DEVICE, request.text()
         read_dtype_table(request)
+        loader = request.text()
         self.channel.note_running_kernel("its import")
         gc.disable()  # a framework's import makes a million objects that stay, and each collection would visit them
         try:
-            file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
+            if loader:
+                file = KernelFile.of_loader(target, json.loads(loader))
+            else:
+                file = KernelFile.of_framework(target) if is_framework else KernelFile.of_user(target)
         finally:
-            gc.freeze()
+            if not self.caller:  # a worker that is opened again must be able to free what it held
+                gc.freeze()
             gc.enable()
         report_crashes()  # again, since a framework may have put in handlers of its own
         if file.framework.has_uninitialised_arrays:
@@ -67,19 +76,29 @@ class Server:
         self.caller = Caller(file, self.channel.note_running_kernel)
         return greeting_reply(file)
 
+    def inputs_of(self, graph: Graph, request: Reader) -> list[Tensor]:
+        assert self.caller
+        placements = self.caller.file.placements
+        return [
+            placed_as_given(tensor.array, placements.get(graph.names[value]))
+            if tensor.placement and tensor.placement.extent == NOTHING
+            else tensor
+            for value, tensor in zip(graph.inputs, read_inputs(request))
+        ]
+
     def run(self, request: Reader) -> Writer:
         assert self.caller
         graph = decode_graph(request.blob())
-        inputs = read_inputs(request)
+        inputs = self.inputs_of(graph, request)
         self.caller.begin(graph, seed=request.integer())
-        if graph.gradient_steps:
+        if graph.gradient_steps or graph.has_tangent_step:
             return results_reply(AutogradRun(self.caller, graph).run(inputs))
         return results_reply(run_stepwise(self.caller, graph, inputs))
 
     def trace(self, request: Reader) -> Writer:
         assert self.caller
         graph = decode_graph(request.blob())
-        inputs = read_inputs(request)
+        inputs = self.inputs_of(graph, request)
         if not self.caller.framework.can_trace:
             return trace_reply("")
         from .tracing.trace import trace_reference  # it imports PyTorch
@@ -90,7 +109,7 @@ class Server:
     def cost(self, request: Reader) -> Writer:
         assert self.caller
         graph = decode_graph(request.blob())
-        call = functools.partial(run_stepwise, self.caller, graph, read_inputs(request))
+        call = functools.partial(run_stepwise, self.caller, graph, self.inputs_of(graph, request))
         meter = Meter(limit=request.integer())
         self.caller.begin(graph, seed=0)
         try:

@@ -22,7 +22,7 @@ def run_stepwise(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Values:
             results = [constant_of(graph, node)]
         elif node.kind == NodeKind.ACCUMULATE:
             results = [add_up(arguments, graph.types[node.outputs[0]])]
-        elif node.kind == NodeKind.OP:
+        elif node.kind in (NodeKind.OP, NodeKind.OP_JVP):
             results = call_guarded(caller, graph, node, arguments)
         else:
             backward = call_guarded if node.kernel in caller.file.functions else differentiate_one_op

@@ -78,6 +78,13 @@ class Autograd(Framework, abc.ABC):
     def history_of(self, tensor: Any) -> Any:
         return None
 
+    def tangents(self, point: Any, tangent: Any, replay: Callable[[Any], list[Any]], needs_own_rule: bool) -> list[Any]:
+        """A Jacobian-vector product of `replay`, in forward mode.
+
+        With `needs_own_rule`, it raises NotImplementedError unless the user wrote a rule that only forward mode runs.
+        """
+        raise NotImplementedError("this framework has no forward mode")
+
     @abc.abstractmethod
     def detach(self, tensor: Any) -> Any: ...
 

@@ -21,6 +21,7 @@ class Tensors(Autograd):
         "not implemented for",
         "Reverse-mode differentiation does not work",
         "do not support JVP",
+        "can't apply forward-mode autodiff",
         "Linearization failed",
         "was called on traced array",
     )
@@ -88,3 +89,8 @@ class Tensors(Autograd):
         self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
     ) -> list[Any]:
         return list(jax.vjp(replay, *wrt)[1](cotangents))
+
+    def tangents(self, point: Any, tangent: Any, replay: Callable[[Any], list[Any]], needs_own_rule: bool) -> list[Any]:
+        if needs_own_rule:
+            raise NotImplementedError("JAX derives the gradient from the same rules")
+        return list(jax.jvp(replay, (point,), (tangent,))[1])

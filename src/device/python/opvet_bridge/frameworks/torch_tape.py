@@ -29,6 +29,11 @@ def is_own_backward(node: Any) -> bool:
     return hasattr(node, "_forward_cls") or "CppNode" in node.name()
 
 
+def has_own_jvp(node: Any) -> bool:
+    function = getattr(node, "_forward_cls", torch.autograd.Function)
+    return function.jvp is not torch.autograd.Function.jvp
+
+
 def refuse_once_differentiable(node: Any) -> None:
     backward = getattr(getattr(node, "_forward_cls", None), "backward", None)
     while backward is not None and hasattr(backward, "__wrapped__"):

@@ -1,17 +1,19 @@
 import os
 import sys
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 
 from ..failure import Failure, Fault
 from ..graph import Graph
 from ..guards import BAND_BYTES, FRESH_BYTE, GuardedBuffer
 from ..tensors import OUTSIDE_NUMPY, TensorType, name_of, numpy_dtype
 from .base import PYTHON, Tape
-from .torch_tape import is_own_backward, nodes_behind, refusing_first_order
+from .torch_tape import has_own_jvp, is_own_backward, nodes_behind, refusing_first_order
 
 
 def forbid_eager_fallback() -> None:
@@ -139,3 +141,17 @@ class Tensors(Tape):
         with refusing_first_order(nodes):
             # A compiled backward refuses to keep its graph, so the last step does not ask for that.
             return list(torch.autograd.grad(values, wrt, cotangents, create_graph=again, allow_unused=True))
+
+    def tangents(self, point: Any, tangent: Any, replay: Callable[[Any], list[Any]], needs_own_rule: bool) -> list[Any]:
+        # It is recorded on the tape too, which shows the steps that forward mode would silently pass over.
+        # The tangent gets the point's layout, in which no two entries may share an address.
+        point = self.track(point.contiguous() if 0 in point.stride() else point)
+        if needs_own_rule and not any(map(has_own_jvp, nodes_behind([one.grad_fn for one in replay(point)]))):
+            raise NotImplementedError("it has no forward-mode rule of its own")
+        with forward_ad.dual_level():
+            results = replay(forward_ad.make_dual(point, tangent))
+            for node in filter(is_own_backward, nodes_behind([result.grad_fn for result in results])):
+                if not has_own_jvp(node):
+                    raise NotImplementedError(f"{node.name()} has no forward-mode rule")
+            found = [forward_ad.unpack_dual(result).tangent for result in results]
+        return [torch.zeros_like(result) if one is None else one for result, one in zip(results, found)]

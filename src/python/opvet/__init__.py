@@ -1,0 +1,6 @@
+"""Checks a kernel against its plain reference, with no tolerance to choose: `opvet.check(kernel, reference, args)`."""
+
+from ._check import check, check_module
+from ._report import Error, Finding, Mismatch, Report
+
+__all__ = ["Error", "Finding", "Mismatch", "Report", "check", "check_module"]

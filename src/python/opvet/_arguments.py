@@ -1,0 +1,116 @@
+"""Names the arguments of a check, and sorts them into inputs, attributes and constants."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ._arrays import dtype_of, framework_of, is_on_gpu, is_plain, require_dense
+from ._call import Call, Slot
+from ._report import Error
+from ._sizes import solve_dims
+from ._trees import Place, leaves, name_at, replaced
+
+
+def positional_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # as for a built-in function
+        parameters = []
+    names = [one.name for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+    return names[:count] + [f"arg{place}" for place in range(len(names), count)]
+
+
+def names_in_catalogue(op: str, signature: Mapping[str, list[str]], args: Sequence[Any]) -> list[str]:
+    """Tensors and None take the op's inputs in order, and other values its attributes."""
+    inputs, attrs = list(signature["inputs"]), list(signature["attrs"])
+    names = []
+    for place, value in enumerate(args):
+        left = inputs if framework_of(value) or (value is None and inputs) else attrs
+        if not left:
+            raise Error(f"argument {place} is one too many: {op} takes {', '.join(signature['inputs'] + signature['attrs'])}")
+        names.append(left.pop(0))
+    return names
+
+
+def unused_name(name: str, taken: Any) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
+
+
+class Arguments:
+    def __init__(self, names: list[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        self.names = names  # of `args`
+        self.given = {**dict(zip(names, args)), **kwargs}
+        if len(self.given) < len(args) + len(kwargs):
+            raise Error(f"the argument {next(name for name in names if name in kwargs)} is in both args and kwargs")
+        found = {framework_of(leaf) for _, leaf in leaves(self.given)}
+        if {"torch", "jax"} <= found:
+            raise Error("the arguments have both PyTorch tensors and JAX arrays")
+        self.framework = next((name for name in ("torch", "jax", "numpy") if name in found), None)
+        self.arrays: dict[str, Any] = {}
+        self.integers: dict[str, int] = {}
+        self.owners: dict[str, str] = {}  # by array, the argument that holds it
+        slots = replaced(self.given, self.slot_for)
+        self.call = Call(tuple(slots[name] for name in names), {name: slots[name] for name in kwargs}, list(self.arrays))
+
+    def slot_for(self, place: Place, leaf: Any) -> Any:
+        name = unused_name(name_at(str(place[0]), place[1:]), self.arrays)
+        if framework_of(leaf) and framework_of(leaf) == self.framework:
+            require_dense(name, leaf)
+            self.arrays[name], self.owners[name] = leaf, place[0]
+        elif type(leaf) is int and len(place) == 1 and abs(leaf) < 2**31:
+            self.integers[name] = leaf
+        elif is_plain(leaf) or framework_of(leaf):
+            return leaf
+        else:
+            kind = f"{type(leaf).__module__}.{type(leaf).__qualname__}".removeprefix("builtins.")
+            raise Error(
+                f"the argument {name} is a {kind}, which is neither a tensor nor a plain value; "
+                "bind it to both functions with a lambda or functools.partial"
+            )
+        return Slot(name)
+
+    def worker_framework(self, arrays: list[Any]) -> str:
+        """As the FRAMEWORK of a kernel file."""
+        framework = framework_of(arrays[0]) or "numpy"
+        return f"{framework}:cuda" if any(map(is_on_gpu, arrays)) else framework
+
+    def mutated(self, positions: Sequence[int | str]) -> list[str]:
+        """The arrays in these arguments."""
+        found = []
+        for position in positions:
+            arrays = [name for name, owner in self.owners.items() if owner == self.name_at(position, "mutates")]
+            if not arrays:
+                raise Error(f"mutates: the argument {position!r} holds no tensor")
+            found += arrays
+        return found
+
+    def name_at(self, position: int | str, option: str) -> str:
+        if isinstance(position, int) and -len(self.names) <= position < len(self.names):
+            return self.names[position]
+        if isinstance(position, str) and (position in self.given or position in self.arrays):
+            return position
+        raise Error(f"{option}: there is no argument {position!r}; they are {', '.join(self.given)}")
+
+    def expressions(self, shapes: Any) -> dict[str, Any]:
+        """By name: a list for an array, and one expression for an integer."""
+        if isinstance(shapes, Mapping):
+            named = {self.name_at(position, "shapes"): shape for position, shape in shapes.items()}
+        elif len(shapes) in (len(self.arrays), len(self.names)):
+            named = dict(zip(self.arrays if len(shapes) == len(self.arrays) else self.names, shapes))
+        else:
+            raise Error(f"shapes has {len(shapes)} items, and the arguments have {len(self.arrays)} tensors")
+        return {name: shape for name, shape in named.items() if shape is not None}
+
+    def dims(self, expressions: Mapping[str, Any], bounds: Mapping[str, Any]) -> dict[str, Any]:
+        lengths = []
+        for name, shape in expressions.items():
+            array = self.arrays.get(name)
+            if name in self.integers:
+                lengths.append((str(shape), self.integers[name], name))
+            elif array is None:
+                raise Error(f"shapes: the argument {name} is neither a tensor nor an integer")
+            elif not isinstance(shape, (list, tuple)) or len(shape) != array.ndim:
+                raise Error(f"shapes: {name} is {dtype_of(array)} {list(array.shape)}, so it needs a list of {array.ndim} sizes, not {shape!r}")
+            else:
+                lengths += [(str(size), length, name) for size, length in zip(shape, array.shape)]
+        return solve_dims(lengths, bounds)
