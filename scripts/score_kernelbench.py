@@ -119,7 +119,12 @@ def score_right(opvet: str, problems: list[Path], folder: Path) -> bool:
         passed += status == 0
         seconds.append(taken)
         remarks = re.findall(r"is measured|does not depend on its input", text)
-        print(f"{problem.parent.name}/{problem.stem}: exit {status}, {taken:.1f} s", *remarks, text * bool(status), flush=True)
+        print(
+            f"{problem.parent.name}/{problem.stem}: exit {status}, {taken:.1f} s",
+            *remarks,
+            text * bool(status),
+            flush=True,
+        )
     print(f"{passed} of {len(problems)} pass, in a median of {statistics.median(seconds):.1f} s")
     return passed == len(problems)
 

@@ -19,6 +19,10 @@ opvet_add_tests(SPECS specs DEVICES right.py PREFIX right.)
 opvet_add_tests(SPECS specs DEVICES wrong.py BASELINE mine PREFIX wrong. OPTIONS --seed 3 PROPERTIES TIMEOUT 100)
 opvet_add_tests(EXPLORE OPS softmax DEVICES mine OPTIONS --cases 4)
 """
+USERS_TEST = """
+import numpy as np, opvet
+def test_negation(): opvet.check(lambda x: -x, np.negative, (np.ones(3),), cases=1)
+"""
 
 
 def run(*command, cwd=None, status=0):
@@ -57,7 +61,7 @@ def test_a_cmake_project_builds_a_plugin_and_registers_its_specs(prefix, opvet):
     assert (opvet.folder / "build/opvet-reports/opvet.explore.softmax.html").is_file()
 
 
-def test_the_deb_needs_its_libraries_but_not_cuda(tmp_path):
+def test_the_deb_has_the_python_package_and_needs_no_cuda(tmp_path):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none")
     (package,) = tmp_path.glob("opvet_*.deb")
     needs = run("dpkg-deb", "--field", package, "Depends")
@@ -65,3 +69,9 @@ def test_the_deb_needs_its_libraries_but_not_cuda(tmp_path):
     assert not any(library in needs for library in ("cuda", "cublas", "cusolver"))
     run("dpkg-deb", "--extract", package, tmp_path)
     assert " 0 failed" in run(tmp_path / "usr/bin/opvet", "run", tmp_path / "usr/share/opvet/specs/matmul.json")
+    (tmp_path / "test_mine.py").write_text(USERS_TEST)
+    path = f"PYTHONPATH={tmp_path}/usr/lib/python3/dist-packages"
+    assert "1 passed" in run(
+        "env", path, sys.executable, "-m", "pytest", "test_mine.py", "--opvet-html=a.html", cwd=tmp_path
+    )
+    assert (tmp_path / "a.html").is_file() and (tmp_path / "usr/lib/python3/dist-packages/opvet/py.typed").is_file()

@@ -128,7 +128,9 @@ def test_tensors_keep_their_dtypes_and_strides():
     x = torch.randn(6, 5, 8).bfloat16().permute(2, 0, 1)[1:, :, ::2]
     index = torch.tensor([2, 0, 2], dtype=torch.int32)
 
-    def kernel(y, index, seen=(x.stride(), x.storage_offset())):
+    seen = (x.stride(), x.storage_offset())
+
+    def kernel(y, index):
         assert (y.dtype, index.dtype) == (torch.bfloat16, torch.int32)
         return y[index] * ((y.stride(), y.storage_offset()) != seen)
 

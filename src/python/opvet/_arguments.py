@@ -27,7 +27,9 @@ def names_in_catalogue(op: str, signature: Mapping[str, list[str]], args: Sequen
     for place, value in enumerate(args):
         left = inputs if framework_of(value) or (value is None and inputs) else attrs
         if not left:
-            raise Error(f"argument {place} is one too many: {op} takes {', '.join(signature['inputs'] + signature['attrs'])}")
+            raise Error(
+                f"argument {place} is one too many: {op} takes {', '.join(signature['inputs'] + signature['attrs'])}"
+            )
         names.append(left.pop(0))
     return names
 
@@ -50,7 +52,9 @@ class Arguments:
         self.integers: dict[str, int] = {}
         self.owners: dict[str, str] = {}  # by array, the argument that holds it
         slots = replaced(self.given, self.slot_for)
-        self.call = Call(tuple(slots[name] for name in names), {name: slots[name] for name in kwargs}, list(self.arrays))
+        self.call = Call(
+            tuple(slots[name] for name in names), {name: slots[name] for name in kwargs}, list(self.arrays)
+        )
 
     def slot_for(self, place: Place, leaf: Any) -> Any:
         name = unused_name(name_at(str(place[0]), place[1:]), self.arrays)
@@ -110,7 +114,10 @@ class Arguments:
             elif array is None:
                 raise Error(f"shapes: the argument {name} is neither a tensor nor an integer")
             elif not isinstance(shape, (list, tuple)) or len(shape) != array.ndim:
-                raise Error(f"shapes: {name} is {dtype_of(array)} {list(array.shape)}, so it needs a list of {array.ndim} sizes, not {shape!r}")
+                raise Error(
+                    f"shapes: {name} is {dtype_of(array)} {list(array.shape)}, "
+                    f"so it needs a list of {array.ndim} sizes, not {shape!r}"
+                )
             else:
                 lengths += [(str(size), length, name) for size, length in zip(shape, array.shape)]
         return solve_dims(lengths, bounds)

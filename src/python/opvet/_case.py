@@ -31,9 +31,15 @@ CHECKS: dict[str, dict[str, Any]] = {
 def op_name_of(kernel: Any) -> str:
     """A method such as `apply` goes by its class."""
     owner = getattr(kernel, "__self__", None)
-    name = owner.__name__ if isinstance(owner, type) else getattr(kernel, "__name__", getattr(kernel, "_name", type(kernel).__name__))
+    name = (
+        owner.__name__
+        if isinstance(owner, type)
+        else getattr(kernel, "__name__", getattr(kernel, "_name", type(kernel).__name__))
+    )
     name = re.sub(r"\W", "_", str(name), flags=re.ASCII).strip("_")
-    return name if name.isidentifier() and name not in ("lambda", "graph", "partial") and not name.isupper() else "kernel"
+    return (
+        name if name.isidentifier() and name not in ("lambda", "graph", "partial") and not name.isupper() else "kernel"
+    )
 
 
 def attribute_json(value: Any) -> Any:
@@ -47,7 +53,11 @@ def attribute_json(value: Any) -> Any:
 @contextlib.contextmanager
 def keeping_random_state() -> Iterator[None]:
     torch = sys.modules.get("torch")
-    with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else []) if torch else contextlib.nullcontext():
+    with (
+        torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else [])
+        if torch
+        else contextlib.nullcontext()
+    ):
         yield
 
 
@@ -87,11 +97,15 @@ class Case:
             raise Error(f"the reference {title_of(reference)} raised {type(error).__name__}: {error}") from error
         for place, leaf in results.items():
             if not is_result(leaf):
-                raise Error(f"the reference returned a {type(leaf).__name__} as {name_at('out', place)}, which is no tensor")
+                raise Error(
+                    f"the reference returned a {type(leaf).__name__} as {name_at('out', place)}, which is no tensor"
+                )
         self.call.results = list(results)
         self.call.updated = [
-            name for name in self.mutated
-            if getattr(copies[name], "_version", 0) > 0 or to_numpy(copies[name]).tobytes() != to_numpy(self.arrays[name]).tobytes()
+            name
+            for name in self.mutated
+            if getattr(copies[name], "_version", 0) > 0
+            or to_numpy(copies[name]).tobytes() != to_numpy(self.arrays[name]).tobytes()
         ]
         names = [name_at("out", place) for place in results] + [f"{name}.updated" for name in self.call.updated]
         self.outputs = [unused_name(name, self.arrays) for name in names]
@@ -103,8 +117,11 @@ class Case:
 
     def differentiated(self, is_asked: bool) -> list[str]:
         """A PyTorch tensor says whether it needs a gradient. A JAX array may always get one."""
+
         def needs_gradient(array: Any) -> bool:
-            return getattr(array, "requires_grad", is_asked or framework_of(array) == "jax") and dtype_of(array) in FLOATS
+            return (
+                getattr(array, "requires_grad", is_asked or framework_of(array) == "jax") and dtype_of(array) in FLOATS
+            )
 
         return [name for name, array in self.arrays.items() if self.is_differentiable and needs_gradient(array)]
 
@@ -134,8 +151,16 @@ class Case:
     def json(self, folder: Path, checks: Sequence[str] | None, shapes: Any, dims: Any, contract: Any) -> dict[str, Any]:
         """It writes the inputs' files."""
         wrt = self.differentiated(checks is not None)
-        inputs = {name: self.input_json(name, folder / f"{place}.npy", name in wrt) for place, name in enumerate(self.arrays)}
-        case: dict[str, Any] = {"name": self.op, "op": self.op, "inputs": inputs, "attrs": dict(self.attrs), "checks": self.checks(checks)}
+        inputs = {
+            name: self.input_json(name, folder / f"{place}.npy", name in wrt) for place, name in enumerate(self.arrays)
+        }
+        case: dict[str, Any] = {
+            "name": self.op,
+            "op": self.op,
+            "inputs": inputs,
+            "attrs": dict(self.attrs),
+            "checks": self.checks(checks),
+        }
         if floats := self.float_dtypes():
             case["dtype"] = floats[0]
         if self.outputs is not None:
@@ -162,7 +187,10 @@ class Case:
 
     def device(self, is_reference: bool) -> Device:
         arrays = list(self.arrays.values())
-        declarations: dict[str, Any] = {"FRAMEWORK": self.arguments.worker_framework(arrays), "PLACEMENTS": self.placements()}
+        declarations: dict[str, Any] = {
+            "FRAMEWORK": self.arguments.worker_framework(arrays),
+            "PLACEMENTS": self.placements(),
+        }
         mutated = list(self.arrays) if is_reference else self.mutated
         if mutated:
             # A kernel that works in place does so with its cotangents too.

@@ -46,7 +46,13 @@ class Options:
     def words(self) -> list[str]:
         if type(self.cases) is not int or self.cases < 0:
             raise Error(f"cases must be a whole number from 0 on, not {self.cases!r}")
-        values = {"cases": self.cases or None, "time": self.seconds, "seed": self.seed, "max-entries": self.max_entries, "timeout": self.timeout}
+        values = {
+            "cases": self.cases or None,
+            "time": self.seconds,
+            "seed": self.seed,
+            "max-entries": self.max_entries,
+            "timeout": self.timeout,
+        }
         return [f"--{name}={value}" for name, value in values.items() if value is not None]
 
 
@@ -132,9 +138,13 @@ def arguments_text(findings: list[Finding]) -> str:
         return ""
     first = findings[0]
     named = {**{f"args[{place}]": value for place, value in enumerate(first.args)}, **first.kwargs, **first.parameters}
-    lines = [f"{name_at(name, place)} = {value_text(leaf)}" for name, value in named.items() for place, leaf in leaves(value)]
+    lines = [
+        f"{name_at(name, place)} = {value_text(leaf)}" for name, value in named.items() for place, leaf in leaves(value)
+    ]
     shown = textwrap.indent("\n".join(lines), "  ")
-    return f"\n\nThe arguments of {first.result['case']}, which are also in the exception's report.findings[0]:\n{shown}"
+    return (
+        f"\n\nThe arguments of {first.result['case']}, which are also in the exception's report.findings[0]:\n{shown}"
+    )
 
 
 def require_modules(candidate: Any, reference: Any) -> None:
@@ -146,17 +156,23 @@ def require_modules(candidate: Any, reference: Any) -> None:
     require_same_parameters(candidate, reference)
 
 
-def case_of(session: Session, kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, are_modules: bool) -> Case:
+def case_of(
+    session: Session, kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, are_modules: bool
+) -> Case:
     if not isinstance(args, (tuple, list)):
         hint = "; write (x,) for one tensor" * bool(framework_of(args))
         raise Error(f"args is a {type(args).__name__}, not a tuple of arguments{hint}")
     if not callable(kernel) or not (callable(reference) or isinstance(reference, str)):
         role, value = ("reference", reference) if callable(kernel) else ("kernel", kernel)
-        raise Error(f"the {role} is a {type(value).__name__}, which cannot be called; pass the function, not its result")
+        raise Error(
+            f"the {role} is a {type(value).__name__}, which cannot be called; pass the function, not its result"
+        )
     if isinstance(reference, str):
         signature = session.signature_of(reference)
         if signature is None:
-            raise Error(f"the catalogue has no op {reference!r}; `opvet ops` lists them, and any function may be the reference")
+            raise Error(
+                f"the catalogue has no op {reference!r}; `opvet ops` lists them, and any function may be the reference"
+            )
         case = Case(reference, Arguments(names_in_catalogue(reference, signature, args), args, kwargs), options.mutates)
         case.take_catalogue_op(signature)
     else:
@@ -187,7 +203,9 @@ def with_buffers_of(reference: Any, candidate: Any) -> Any:
     return candidate
 
 
-def judge(kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, are_modules: bool) -> tuple[int, Report]:
+def judge(
+    kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, are_modules: bool
+) -> tuple[int, Report]:
     if are_modules:
         require_modules(kernel, reference)
         kernel = with_buffers_of(reference, kernel)
@@ -202,13 +220,22 @@ def judge(kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options,
     try:
         (session.folder / "check.json").write_text(json.dumps({"cases": [spec]}, allow_nan=False))
     except (TypeError, ValueError) as error:
-        raise Error(f"contract, shapes and dims may hold only dicts, lists, strings and finite numbers: {error}") from None
+        raise Error(
+            f"contract, shapes and dims may hold only dicts, lists, strings and finite numbers: {error}"
+        ) from None
     session.checks += 1
     loaders = {}
     for role, function in functions.items():
         file = session.folder / f"{role}.pickle"
         file.write_bytes(pickled(role, function, case.device(role == "reference"), modules))
-        loaders[role] = {"module": "_loading", "role": role, "file": str(file), "number": session.checks, "folder": os.getcwd(), "path": list(map(str, sys.path))}
+        loaders[role] = {
+            "module": "_loading",
+            "role": role,
+            "file": str(file),
+            "number": session.checks,
+            "folder": os.getcwd(),
+            "path": list(map(str, sys.path)),
+        }
     words = ["opvet", "explore", "check.json", "--device=kernel.py", "--json=report.json", *options.words()]
     demanded = {name: "" for name in options.checks or ()}
     if case.arguments.framework == "torch" or are_modules:

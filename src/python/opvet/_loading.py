@@ -50,7 +50,9 @@ class InterpreterLimit:
 
         def set_limited_grid(*grid: int) -> None:
             if math.prod(grid) > MOST_INTERPRETED_PROGRAMS and not cls.is_lifted:
-                raise NotImplementedError(f"a launch of over {MOST_INTERPRETED_PROGRAMS} programs is too slow to interpret")
+                raise NotImplementedError(
+                    f"a launch of over {MOST_INTERPRETED_PROGRAMS} programs is too slow to interpret"
+                )
             set_grid(*grid)
 
         interpreter_builder.set_grid_dim = set_limited_grid

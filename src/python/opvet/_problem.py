@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -87,7 +88,7 @@ class Problem:
                 size += 2
             return given.setdefault(own if keeps_equals else (name, place), min(own, size * unit))
 
-        sizes = {name: replaced(self.own[name], lambda place, own, name=name: scale(name, place, own)) for name in self.size_names()}
+        sizes = {name: replaced(self.own[name], functools.partial(scale, name)) for name in self.size_names()}
         return {name: size for name, size in sizes.items() if size != self.own[name]}
 
 

@@ -33,12 +33,16 @@ def load_file(name: str, file: str) -> ModuleType:
 def extension_reduction(value: Any) -> Reduction:
     """One that was built as the program ran, as by load_inline, is on no import path."""
     module = sys.modules.get(value.__module__ or "") if isinstance(value, BuiltinFunctionType) else value
-    file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+    if not isinstance(module, ModuleType):
+        return None
+    file = vars(module).get("__file__")
     if not isinstance(file, str) or not file.endswith(".so") or "." in module.__name__ or "/lib-dynload/" in file:
         return None
     if module is value:
         return load_file, (module.__name__, file)
-    return (getattr, (module, value.__name__)) if getattr(module, value.__name__, None) is value else None
+    name = getattr(value, "__name__", "")
+    is_member = getattr(module, name, None) is value
+    return (getattr, (module, name)) if is_member else None
 
 
 def special_module_reduction(value: Any) -> Reduction:
@@ -100,7 +104,12 @@ def custom_op_reduction(value: Any) -> Reduction:
         device: inspect.getclosurevars(inspect.unwrap(wrapper)).nonlocals["fn"]
         for device, wrapper in value._backend_fns.items()
     }
-    parts = {"kernels": kernels, "fake": value._abstract_fn, "backward": value._backward_fn, "setup": value._setup_context_fn}
+    parts = {
+        "kernels": kernels,
+        "fake": value._abstract_fn,
+        "backward": value._backward_fn,
+        "setup": value._setup_context_fn,
+    }
     # The parts come afterwards, since a backward may call its own op.
     definition = (value._namespace, value._name, value._schema, value._init_fn)
     return type(value), definition, parts, None, None, register_with_custom_op
@@ -132,7 +141,9 @@ class Imports:
 @functools.lru_cache(maxsize=1024)
 def namespaces_in(file: str, change_time: float) -> set[str]:
     """Those that it may define ops in, through a torch.library.Library or torch.library.define."""
-    return set(re.findall(r"""\b(?:Library|library\.define)\(\s*f?["'](\w+)""", Path(file).read_text("utf-8", "replace")))
+    return set(
+        re.findall(r"""\b(?:Library|library\.define)\(\s*f?["'](\w+)""", Path(file).read_text("utf-8", "replace"))
+    )
 
 
 def registrations(function: Any, sources: dict[str, ModuleType]) -> tuple[Imports, list[Any]]:
@@ -150,7 +161,11 @@ def registrations(function: Any, sources: dict[str, ModuleType]) -> tuple[Import
             imports.packages.append(op._init_fn.__module__)
     defined = {name.partition("::")[0] for name in getattr(torch.library, "_defs", ())}
     for file, module in sources.items():
-        if module.__name__ != "__main__" and os.path.exists(file) and defined & namespaces_in(file, os.path.getmtime(file)):
+        if (
+            module.__name__ != "__main__"
+            and os.path.exists(file)
+            and defined & namespaces_in(file, os.path.getmtime(file))
+        ):
             imports.files[module.__name__] = file
     # A package that the function's file imports may register ops of its own in C++.
     if "ops" in getattr(getattr(function, "__code__", None), "co_names", ()):

@@ -44,7 +44,13 @@ class Session:
         with theirs, open(self.folder / "out", "ab") as out, open(self.folder / "err", "ab") as err:
             # In a session of its own, so that Ctrl-C reaches only the caller.
             self.process = subprocess.Popen(
-                [program, "serve"], stdin=theirs, stdout=out, stderr=err, cwd=self.folder, env=self.environment, start_new_session=True
+                [str(program), "serve"],
+                stdin=theirs.fileno(),
+                stdout=out,
+                stderr=err,
+                cwd=self.folder,
+                env=self.environment,
+                start_new_session=True,
             )
 
     def is_current(self, sources: Mapping[str, int]) -> bool:

@@ -67,4 +67,6 @@ def solve_dims(lengths: list[tuple[str, int, str]], bounds: Mapping[str, Any]) -
         if (value := value_of(parsed(expression), sizes)) != length:
             raise Error(f"shapes: {expression} is {value}, but {argument} has {length} there")
     # A bound may use only earlier names, so those without bounds come first.
-    return {name: {**dims.get(name, {}), "size": sizes.get(name)} for name in [*(n for n in names if n not in dims), *dims]}
+    return {
+        name: {**dims.get(name, {}), "size": sizes.get(name)} for name in [*(n for n in names if n not in dims), *dims]
+    }

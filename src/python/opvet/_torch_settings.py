@@ -10,7 +10,9 @@ class TorchSettings:
     def __init__(self) -> None:
         self.default_dtype = torch.get_default_dtype()
         self.gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else None
-        self.autocasts = {kind: torch.get_autocast_dtype(kind) for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)}
+        self.autocasts = {
+            kind: torch.get_autocast_dtype(kind) for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)
+        }
         self.products = ("highest", True)
         with contextlib.suppress(RuntimeError):  # these refuse to answer once the newer `fp32_precision` has been set
             self.products = (torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32)

@@ -62,7 +62,9 @@ class ReportPage:
                 results = [{**result, "suite": name} for result in report["results"]]
                 Path(folder, str(number)).write_text(json.dumps({**report, "seed": seed, "results": results}))
             command = [str(find_program()), "report", *map(str, range(len(self.reports))), f"--html={self.path}"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False)
+            done = subprocess.run(
+                command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False
+            )
         return done.stderr.strip() if done.returncode > 1 else f"report: {self.path}"
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -65,11 +65,13 @@ typedef struct OpvetCall {
   size_t size;
   const char* kernel;
   /* For OP: the op's inputs, null where one is absent.
-   * For OP_grad: those, then the op's outputs, then one cotangent an output. */
+   * For OP_grad: those, then the op's outputs, then one cotangent an output.
+   * For OP_jvp: those, then the op's outputs, then one tangent an input, null where that is absent or no float. */
   const DLTensor* const* inputs;
   size_t input_count;
   /* For OP: the op's outputs. For an op outside the catalogue they are null, until `allocate` makes them.
-   * For OP_grad: one gradient for each of the op's inputs, null where that has none. */
+   * For OP_grad: one gradient for each of the op's inputs, null where that has none.
+   * For OP_jvp: one tangent for each of the op's outputs, null where that is no float. */
   DLTensor* const* outputs;
   size_t output_count;
   /* Every attribute of the op, with defaults filled in. */
@@ -90,7 +92,7 @@ enum { OPVET_INT8 = 16, OPVET_UINT8 = 32, OPVET_INT16 = 64, OPVET_FLOAT8_E4M3FN 
 
 typedef struct OpvetKernel {
   size_t size;
-  const char* name; /* "OP" or "OP_grad" */
+  const char* name; /* "OP", "OP_grad" or "OP_jvp" */
   OpvetStatus (*run)(OpvetCall* call);
   uint32_t dtypes;  /* of the first float input, or of a quantised one; 0 for all */
   uint64_t mutates; /* bit i: the kernel overwrites input i by design */

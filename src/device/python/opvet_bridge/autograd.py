@@ -149,7 +149,9 @@ class AutogradRun:
 
         subject = f"the forward mode of {self.subject}"
         needs_own_rule = step.attrs["only_written_rules"] and not self.caller.file.is_adapter
-        tangents = self.caller.attempt(subject, self.framework.tangents, values[moved], values[tangent], replay, needs_own_rule)
+        tangents = self.caller.attempt(
+            subject, self.framework.tangents, values[moved], values[tangent], replay, needs_own_rule
+        )
         return [self.checked_gradient(subject, value, one) for value, one in zip(step.outputs, tangents)]
 
     def cotangent_for(self, value: int, output: Any, cotangent: Any) -> Any:

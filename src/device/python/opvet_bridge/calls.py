@@ -73,6 +73,8 @@ class Caller:
                 raise
             keywords = ["*", *attrs] if attrs else []
             signature = f"{node.kernel}({', '.join(node.input_names + keywords)})"
+            if node.kind == NodeKind.OP_JVP:  # a helper of the file may well have that name
+                raise Failure(Fault.UNSUPPORTED, f"{node.kernel} cannot be called as {signature}") from None
             raise Failure(failure.fault, f"{failure}\nopvet calls it as {signature}") from None
         results = returned if isinstance(returned, (tuple, list)) else (returned,)
         if returned is None and node.kind == NodeKind.OP:

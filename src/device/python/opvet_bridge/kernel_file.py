@@ -102,7 +102,9 @@ class KernelFile:
         self.hint = "" if self.is_adapter else framework_hint(module)
         self.imported_from = {} if self.is_adapter or is_made else imported_names(module)
         self.own_modules = [str(module.__file__)] if is_made else [] if self.is_adapter else modules_beside(module)
-        self.placements = {name: Placement(*parts) for name, parts in vars(module).get("PLACEMENTS", {}).items()} if is_made else {}
+        self.placements = (
+            {name: Placement(*parts) for name, parts in vars(module).get("PLACEMENTS", {}).items()} if is_made else {}
+        )
         self.dtypes = getattr(module, "DTYPES", None)
         self.path = str(module.__file__)
         self.contract = contract_of(module)
