@@ -95,6 +95,18 @@ def test_every_op_passes_on_cpu(opvet):
     assert {"attention", "cholesky_solve", "conv2d", "svd", "max_pool2d"} <= judged
 
 
+@needs("torch")
+def test_pytorch_passes_where_its_result_is_lost_or_zero_and_fails_on_the_unread_triangle(opvet):
+    ignored = {"x": [2, 3], "label": {"values": [-100, -100]}}
+    opvet.spec(
+        {"name": "nan", "op": "cross_entropy", "inputs": ignored, "checks": JVP},
+        {"name": "wide", "op": "qr", "dtype": "float64", "inputs": {"x": [5, 17]}, "checks": JVP},
+        {"name": "triangle", "op": "cholesky_solve", "inputs": {"x": [3, 2], "y": [3, 3]}, "checks": JVP},
+    )
+    results = opvet.report("run", "suite.json", "--device", "torch", status=1)["results"]
+    assert [tensors_with(result, "failed") for result in results] == [[], [], ["out/y"]]
+
+
 @needs("jax")
 @pytest.mark.parametrize(("factor", "status"), [(1, 0), (1.001, 1)])
 def test_a_rule_in_jax_is_judged(opvet, factor, status):

@@ -5,6 +5,7 @@
 
 #include "check/compare/compare.hpp"
 #include "check/hessian/slopes.hpp"
+#include "check/trial/wide_run.hpp"
 #include "graph/freedom.hpp"
 
 namespace opvet {
@@ -72,12 +73,32 @@ class JvpJudge {
     return {trial_, 1, {from_file, from_baseline, estimate}};
   }
 
-  // No slope is agreed at a kink or a tie.
+  // No slope is agreed at a kink or a tie, or where the result itself is not finite.
+  std::vector<bool> excuse_entries(std::size_t i, const Expected& expected) {
+    std::vector<bool> excused = sources_.estimate().marked(Mark::tie, i);
+    excused.resize(actual_[i].count());
+    const std::vector<double> result = trial_.outputs()[product_.results[i]].values();
+    // A decomposition's rule may get the zeros of a triangle by cancellation.
+    const double noise = trial_.freedom ? trial_.spec.rounding.residual_limit * unit_roundoff(raw_[i].dtype()) *
+                                              root_mean_square(expected.values)
+                                        : -1;
+    actual_[i] = actual_[i].clone();
+    for (std::size_t entry = 0; entry < excused.size(); ++entry) {
+      double& slope = actual_[i].entries<double>()[entry];
+      const bool is_zero = result[entry] == 0 && expected.values.entries<double>()[entry] == 0;
+      if (!std::isfinite(result[entry])) slope = 0;
+      if (!std::isfinite(result[entry]) || (is_zero && std::fabs(slope) <= noise)) excused[entry] = true;
+    }
+    return excused;
+  }
+
   void compare(std::size_t i, const Expected& expected) {
     const Comparer comparer{sources_.estimate(), i, raw_[i].dtype(), bound_};
     Comparison comparison = comparer(actual_[i], expected);
-    if (!comparison.mismatches.empty())
-      comparison = comparer(actual_[i], expected, sources_.estimate().marked(Mark::tie, i));
+    if (!comparison.mismatches.empty()) {
+      const std::vector<bool> excused = excuse_entries(i, expected);
+      comparison = comparer(actual_[i], expected, excused);
+    }
     tolerances_[i] = comparison.allowed;
     verdicts_[i].add(comparison.verdict);
   }
