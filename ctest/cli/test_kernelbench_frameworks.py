@@ -69,6 +69,12 @@ def test_it_says_when_the_output_ignores_the_input(opvet):
     assert "output does not depend on its input" in opvet(*files(opvet, constant, constant), status=0).stdout
 
 
+def test_sizes_that_must_be_equal_are_scaled_down_together(opvet):
+    words = files(opvet, "(self.linear(x) + x) * (x.shape[-1] < 1000)")
+    opvet.write("problem.py", PROBLEM.format("self.linear(x) + x").replace("16384", "1000"))
+    opvet(*words, status=0)
+
+
 def test_full_size_keeps_the_sizes(opvet):
     words = files(opvet, f"{RIGHT} * (x.shape == (40, 50))")
     opvet.write("problem.py", PROBLEM.format(RIGHT).replace("4096", "40").replace("16384", "50"))

@@ -137,22 +137,31 @@ def cost_of(problem: Problem, sizes: Sizes) -> int:
 def chosen_sizes(problem: Problem) -> dict[str, Sizes]:
     """The least sizes that the problem takes, and the largest that are affordable."""
     refusal = None
+    best: list[tuple[int, Sizes]] = []
     for keeps_equals in (False, True):
-        taken: list[Sizes] = []
+        taken: list[tuple[int, Sizes]] = []
         for channels, length in LENGTHS:
             sizes = problem.scaled(channels, length, keeps_equals)
             try:
                 with blaming(f"{problem.path}, at {sizes_text(sizes) or 'its own sizes'},"):
-                    if cost_of(problem, sizes) > MOST_COST and taken:
-                        break
+                    cost = cost_of(problem, sizes)
             except Error as error:
                 refusal = refusal or error
                 continue
-            taken.append(sizes)
-        if taken:
-            return {"small": taken[0], "large": taken[-1]} if taken[0] != taken[-1] else {"small": taken[0]}
-    assert refusal
-    raise Error(f"{refusal}\nIt took no smaller sizes; --full-size keeps its own.") from refusal.__cause__
+            if cost <= MOST_COST or not taken:
+                taken.append((cost, sizes))
+            if cost > MOST_COST:
+                break
+        if taken and (not best or taken[0][0] < best[0][0]):
+            best = taken
+        # Sizes that must be equal become so only where they reach their own, which is too costly.
+        if best and best[0][0] <= MOST_COST:
+            break
+    if not best:
+        assert refusal
+        raise Error(f"{refusal}\nIt took no smaller sizes; --full-size keeps its own.") from refusal.__cause__
+    small, large = best[0][1], best[-1][1]
+    return {"small": small, "large": large} if small != large else {"small": small}
 
 
 def write_spec(problem: Problem, folder: Path, is_full_size: bool) -> None:
