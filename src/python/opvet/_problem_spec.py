@@ -1,6 +1,7 @@
 """The spec of a KernelBench problem: the sizes that it is judged at, and the values of its inputs."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -138,10 +139,11 @@ def chosen_sizes(problem: Problem) -> dict[str, Sizes]:
     """The least sizes that the problem takes, and the largest that are affordable."""
     refusal = None
     best: list[tuple[int, Sizes]] = []
-    for keeps_equals in (False, True):
+    # A model may need equal sizes to stay equal, or its own number of channels.
+    for keeps_equals, keeps_channels in ((False, False), (True, False), (False, True), (True, True)):
         taken: list[tuple[int, Sizes]] = []
         for channels, length in LENGTHS:
-            sizes = problem.scaled(channels, length, keeps_equals)
+            sizes = problem.scaled(sys.maxsize if keeps_channels else channels, length, keeps_equals)
             try:
                 with blaming(f"{problem.path}, at {sizes_text(sizes) or 'its own sizes'},"):
                     cost = cost_of(problem, sizes)
@@ -154,7 +156,6 @@ def chosen_sizes(problem: Problem) -> dict[str, Sizes]:
                 break
         if taken and (not best or taken[0][0] < best[0][0]):
             best = taken
-        # Sizes that must be equal become so only where they reach their own, which is too costly.
         if best and best[0][0] <= MOST_COST:
             break
     if not best:
