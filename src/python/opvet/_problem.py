@@ -4,6 +4,7 @@ import ast
 import contextlib
 import functools
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ MOST_GROUPS = 4
 # The lengths that are tried, for channels and for the rest. They are odd, so that no tile divides them, and most lie
 # just past a power of two.
 LENGTHS = ((5, 9), (5, 13), (9, 19), (11, 35), (17, 67), (33, 131), (65, 259), (129, 1027))
+DIVISORS = (256, 64, 16, 8, 4, 2)
 
 
 def fixed_numbers(statement: ast.stmt) -> list[str]:
@@ -68,6 +70,24 @@ class Problem:
         names = dict.fromkeys(name for statement in self.statements for name in fixed_numbers(statement))
         numbers = {name: [leaf for _, leaf in leaves(self.own.get(name))] for name in names if not NO_SIZE.search(name)}
         return [name for name, values in numbers.items() if values and all(type(value) is int for value in values)]
+
+    def divided(self, divisor: int) -> Sizes:
+        """It keeps each size that is a multiple of another so."""
+
+        def divide(name: str, _: Any, own: int) -> int:
+            if own <= MOST_FIXED_SIZE or GROUPS.search(name):
+                return own
+            return BATCH_SIZE if "batch" in name else max(own // divisor, 2)
+
+        sizes = {name: replaced(self.own[name], functools.partial(divide, name)) for name in self.size_names()}
+        return {name: size for name, size in sizes.items() if size != self.own[name]}
+
+    def ways_to_shrink(self) -> Iterator[list[Sizes]]:
+        """Each has rising sizes. The later ones keep more of the relations that a model may need."""
+        for keeps_equals in (False, True):
+            yield [self.scaled(channels, length, keeps_equals) for channels, length in LENGTHS]
+        yield [self.divided(divisor) for divisor in DIVISORS]
+        yield [self.scaled(sys.maxsize, length, keeps_equals=True) for _, length in LENGTHS]
 
     def scaled(self, channels: int, length: int, keeps_equals: bool) -> Sizes:
         """Each size becomes different from the others, or with `keeps_equals`, from those that it differed from."""

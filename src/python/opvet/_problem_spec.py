@@ -1,7 +1,6 @@
 """The spec of a KernelBench problem: the sizes that it is judged at, and the values of its inputs."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from opvet_bridge.tracing.cost import meter_torch_call
 from ._arguments import Arguments, positional_names
 from ._arrays import dtype_of
 from ._modules import call_with_state, drawn_tensors, recipe_of
-from ._problem import LENGTHS, Problem, Sizes, blaming, built, sizes_text
+from ._problem import Problem, Sizes, blaming, built, sizes_text
 from ._report import Error
 from ._trees import leaves, name_at
 
@@ -139,11 +138,9 @@ def chosen_sizes(problem: Problem) -> dict[str, Sizes]:
     """The least sizes that the problem takes, and the largest that are affordable."""
     refusal = None
     best: list[tuple[int, Sizes]] = []
-    # A model may need equal sizes to stay equal, or its own number of channels.
-    for keeps_equals, keeps_channels in ((False, False), (True, False), (False, True), (True, True)):
+    for way in problem.ways_to_shrink():
         taken: list[tuple[int, Sizes]] = []
-        for channels, length in LENGTHS:
-            sizes = problem.scaled(sys.maxsize if keeps_channels else channels, length, keeps_equals)
+        for sizes in way:
             try:
                 with blaming(f"{problem.path}, at {sizes_text(sizes) or 'its own sizes'},"):
                     cost = cost_of(problem, sizes)
