@@ -7,9 +7,11 @@ Needs `pip install h5py numpy torch`, and for the row `diff`, h5diff (Debian's h
 import argparse
 import fnmatch
 import functools
+import json
 import math
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -18,8 +20,8 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 import torch
-from speed import planted
-from speed.measure import Bench, peak_mebibytes, wall_seconds
+from speed import model_size, planted, planted_at_model_size
+from speed.measure import Bench, output_and_mebibytes, peak_mebibytes, wall_seconds
 from speed.workloads import LARGE_SVD, WORKLOADS, Workload, gradcheck_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -133,6 +135,54 @@ def large_matmul_row(bench: Bench) -> Row:
     return Row(f"{duration(time)}, {memory:.0f} MiB", notes="float32, output and gradient")
 
 
+def model_size_run(bench: Bench, op: str, inputs: dict[str, list[int]], is_planted: bool) -> tuple[Any, float]:
+    """The case's result, and the memory. A tiny case goes first to start the libraries, as it does in the recipe."""
+    case = {"name": op, "op": op, **model_size.CASES[op], "inputs": inputs}
+    tiny = {**case, "name": "first", "inputs": model_size.tiny_shapes(inputs)}
+    is_traced = "outputs" in case
+    device = planted_at_model_size.__file__ if is_planted else model_size.__file__ if is_traced else "torch"
+    options = ["--device", device, *["--baseline", model_size.__file__] * is_traced, "--json", "-"]
+    output, memory = output_and_mebibytes(bench.run_command([tiny, case], *options), int(is_planted))
+    return json.loads(output)["results"][-1], memory
+
+
+def planted_at_size(bench: Bench, op: str, inputs: dict[str, list[int]]) -> str:
+    """Whether just the two wrong entries fail, and are named."""
+    if not bench.plants:
+        return "none planted"
+    failed = [check for check in model_size_run(bench, op, inputs, True)[0]["checks"] if check["status"] == "failed"]
+
+    def is_named(check: dict[str, Any]) -> bool:
+        last_row = [size - 1 for size in check["shape"][:-1]]
+        entry = [*last_row, planted_at_model_size.WRONG_COLUMN] if check["shape"] else []
+        return check["mismatches"] == 1 and check["worst"]["index"] == entry
+
+    are_named = [check["check"] for check in failed] == ["output", "grad"] and all(map(is_named, failed))
+    return f"planted entries {'named' if are_named else 'MISSED'}"
+
+
+def model_size_row(op: str, bench: Bench) -> Row:
+    inputs = model_size.CASES[op]["inputs"]
+    result, memory = model_size_run(bench, op, inputs, False)
+    output, peer_memory = output_and_mebibytes([sys.executable, model_size.__file__, op, json.dumps(inputs)])
+    return Row(
+        f"{duration(result['seconds'])}, {memory:.0f} MiB",
+        f"recipe {duration(float(output))}, {peer_memory:.0f} MiB",
+        f"{result['seconds'] / float(output):.1f}× its time",
+        planted_at_size(bench, op, inputs),
+    )
+
+
+def model_scaling_row(bench: Bench) -> Row:
+    (small, _), (large, _) = (model_size_run(bench, "softmax", {"x": [rows, 32000]}, False) for rows in (410, 4100))
+    return Row(
+        duration(large["seconds"]),
+        f"a tenth: {duration(small['seconds'])}",
+        f"{large['seconds'] / small['seconds']:.1f}× the time",
+        "softmax of 4100×32000; at a tenth, " + planted_at_size(bench, "softmax", {"x": [410, 32000]}),
+    )
+
+
 def gradient_rows(method: str, device: str) -> dict[str, Callable[[Bench], Row]]:
     return {f"{method}/{device}/{w.op}": functools.partial(gradient_row, w, method, device) for w in WORKLOADS}
 
@@ -148,6 +198,8 @@ ROWS: dict[str, Callable[[Bench], Row]] = {
     "scaling/entries": functools.partial(scaling_row, softmax_cases, "softmax of 1000×1000"),
     "scaling/cases": functools.partial(scaling_row, lambda scale: tiny_cases(1000 * scale), "10,000 tiny cases"),
     "matmul_2048": large_matmul_row,
+    **{f"model/{op}": functools.partial(model_size_row, op) for op in model_size.CASES},
+    "model/scaling": model_scaling_row,
 }
 
 
@@ -164,6 +216,7 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", default=["*"], help=f"globs; the rows are {', '.join(ROWS)}")
     parser.add_argument("--opvet", type=Path, default=ROOT / "build/bin/opvet", help="the program")
     parser.add_argument("--repeats", type=int, default=3, help="a time is the median of so many runs; peers run once")
+    parser.add_argument("--no-faults", action="store_true", help="plant none in the `model` rows, to save time")
     arguments = parser.parse_args()
     for glob in arguments.rows:
         if not fnmatch.filter(ROWS, glob):
@@ -172,7 +225,7 @@ def main() -> None:
     print(describe_machine(arguments.opvet), end="\n\n")
     print(f"| workload | {' | '.join(Row._fields)} |\n|{'---|' * (1 + len(Row._fields))}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.opvet, Path(folder), arguments.repeats)
+        bench = Bench(arguments.opvet, Path(folder), arguments.repeats, not arguments.no_faults)
         for name, measure in ROWS.items():
             if any(fnmatch.fnmatch(name, glob) for glob in arguments.rows):
                 print(f"| {name} | {' | '.join(measure(bench))} |", flush=True)

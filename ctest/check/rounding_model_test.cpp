@@ -39,6 +39,24 @@ TEST(RoundingModel, SetsTheDerivedAndTheMeasuredTolerance) {
   }
 }
 
+// The gradient of a shared operand, with the terms of the whole batch added one after another in float32.
+TEST(RoundingModel, TakesABatchOfProductsAsOneSum) {
+  const Plant in_one_run = [](int order, const Graph& graph, const Tensors& inputs) {
+    if (order == 0 || inputs[0].dtype() != DType::float32) return right(graph, inputs);
+    Tensor d_y(DType::float32, {8, 8});
+    for (Index term = 0; term < inputs[0].count() * 8; ++term) {
+      const Index row = term / 64;
+      d_y.entries<float>()[term % 64] +=
+          inputs[0].entries<float>()[term / 8] * inputs[2].entries<float>()[row * 8 + term % 8];
+    }
+    return Tensors{d_y};
+  };
+  const Verdicts verdicts = judged(
+      R"("op": "matmul", "inputs": {"x": [128, 128, 8], "y": [8, 8]}, "checks": {"grad": {"wrt": ["y"]}})", in_one_run);
+  EXPECT_THAT(not_passed(verdicts), IsEmpty());
+  EXPECT_LT(verdicts.at(0).ratio, 0.3);
+}
+
 TEST(RoundingModel, SetsTheLimitOfResiduals) {
   expect_only_adjusted_model_passes(
       R"("op": "cholesky", "inputs": {"x": {"values": [[4, 1], [1, 3]]}}, "checks": {"properties": {}})", false,

@@ -10,7 +10,7 @@ namespace {
 // partial sums may be stored.
 template <class Real>
 void accumulate_oracle(OracleCall<Real>& call) {
-  const bool is_exact = call.pass == Pass::exact;
+  const bool is_exact = call.wants_errors();
   std::vector<Real> squares(is_exact ? call.out[0].size() : 0);
   std::vector<int> counts(squares.size());
   for (const std::span<const Real> terms : call.in) {
@@ -34,6 +34,7 @@ const RegisterOp kAccumulate(Op{
     .shapes = shape_of_first,
     .oracle = oracle_of([](auto& call) { accumulate_oracle(call); }),
     .rule = [](const Backward& b) { return Vars(b.in.size(), b.d_out[0]); },
+    .is_entrywise = true,
 });
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/tile_axes.hpp"
 
 namespace opvet {
 namespace {
@@ -15,7 +16,8 @@ Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> 
           .oracle = oracle,
           .formula = [](const Forward& f) { return f.in[0]; },
           .exact = true,
-          .rule = [](const Backward& b) { return b.d_out; }};
+          .rule = [](const Backward& b) { return b.d_out; },
+          .is_entrywise = true};
 }
 
 const Op::Oracle kStoredOracle = oracle_of([](auto& call) {
@@ -26,13 +28,26 @@ const RegisterOp kStored(marker("_stored", {}, {flag_attr("if_it_fits")}, kStore
 
 const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
-  const Broadcast scale(call, 1);
   const double stored_unit = call.attrs().flag("stored") ? unit_roundoff(call.signature.float_dtype()) / 2 : 0;
   const double roundings = call.attrs().real("roundings") * std::max(stored_unit / call.arithmetic.unit, 1.0);
-  round_output(call, [&](std::size_t i) { return roundings * scale[i]; });
+  if (stored_unit > call.arithmetic.unit ? call.pass != Pass::exact : !call.wants_errors()) return;
+  call.amplitude().resize(call.out[0].size());
+  combine_into(call, std::span(call.amplitude()), [roundings, unit = call.arithmetic.unit](auto x, auto scale) {
+    return finite_amplitude(x, unit * (roundings * scale));
+  });
 });
 const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = false}},
                                 {{"roundings", AttrKind::real}, flag_attr("stored")}, kJitterOracle));
+
+// Its cotangent holds sums that are added up further; see as_parts_of_one_sum.
+Op parts_of_gradient_marker() {
+  Op op = marker("_parts_of_gradient", {}, {integer_attr("terms", 1)},
+                 oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }));
+  op.rule = [](const Backward& b) -> Vars { return {as_parts_of_one_sum(b.d_out[0], b.attrs.integer("terms"))}; };
+  return op;
+}
+
+const RegisterOp kPartsOfGradient(parts_of_gradient_marker());
 
 // A row's errors count up to this many roundings of the sum of its magnitudes. That covers entries that have cancelled
 // by so much, and leaves out the roundings of a half type, whose sum over a long row would hide the entry.
@@ -63,12 +78,30 @@ void add_errors_of_row(OracleCall<Real>& call) {
   }
 }
 
-const RegisterOp kErrorsOfRow(marker("_errors_of_row", {{.name = "flags", .differentiable = false}},
-                                     {integer_attr("axis", -1)},
-                                     oracle_of([](auto& call) { add_errors_of_row(call); })));
+Op errors_of_row_marker() {
+  Op op = marker("_errors_of_row", {{.name = "flags", .differentiable = false}}, {integer_attr("axis", -1)},
+                 oracle_of([](auto& call) { add_errors_of_row(call); }));
+  op.is_entrywise = false;
+  op.tile_axes = all_but_axis;
+  return op;
+}
+
+const RegisterOp kErrorsOfRow(errors_of_row_marker());
+
+// A value that was worked out apart, with its σ. That is infinite for an undecided entry.
+const Op::Oracle kKnownWithinOracle = oracle_of([](auto& call) {
+  std::ranges::copy(call.in[0], call.out[0].begin());
+  if (call.pass != Pass::exact || std::ranges::count(call.in[1], 0) == std::ssize(call.in[1])) return;
+  call.amplitude().assign(call.in[1].begin(), call.in[1].end());
+  std::ranges::replace(call.amplitude(), kInfinity, kNaN);
+});
+const RegisterOp kKnownWithin(marker("_known_within", {{.name = "deviation", .differentiable = false}}, {},
+                                     kKnownWithinOracle));
 
 template <class Real>
 void leave_undecided(OracleCall<Real>& call) {
+  if (std::ranges::none_of(call.in[1], [](Real entry) { return std::isinf(entry); }))
+    return static_cast<void>(std::ranges::copy(call.in[0], call.out[0].begin()));
   const Broadcast probe(call, 1);
   const bool either_sign = call.attrs().flag("either_sign");
   for (std::size_t i = 0; i < call.out[0].size(); ++i) {
@@ -114,6 +147,7 @@ const RegisterOp kAtLeast(Op{
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] * exceeds(b.in[0], constant(b.in[0], b.attrs.real("floor")), 1)};
     },
+    .is_entrywise = true,
 });
 
 // x / unit, for a power of two or a count: it rounds nothing that matters, and the unit never vanishes.
@@ -121,14 +155,11 @@ const RegisterOp kRescale(Op{
     .name = "_rescale",
     .inputs = {{"x"}, {.name = "unit", .differentiable = false}},
     .shapes = [](const Signature& s) -> Shapes { return {broadcast(s.shape(0), s.shape(1))}; },
-    .oracle = oracle_of([](auto& call) {
-      const Broadcast x(call, 0);
-      const Broadcast unit(call, 1);
-      fill_output(call, [&](std::size_t i) { return x[i] / unit[i]; });
-    }),
+    .oracle = oracle_of([](auto& call) { combine_into(call, call.out[0], std::divides()); }),
     .formula = [](const Forward& f) { return f.in[0] / f.in[1]; },
     .exact = true,
     .rule = [](const Backward& b) -> Vars { return {sum_to(b.d_out[0] / b.in[1], b.in[0].shape())}; },
+    .is_entrywise = true,
 });
 
 }  // namespace

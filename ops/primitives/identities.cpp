@@ -48,6 +48,7 @@ const RegisterOp kMayRound(Op{
     .oracle = oracle_of([](auto& call) { may_round_oracle(call); }),
     .exact = true,
     .rule = may_round_rule,
+    .is_entrywise = true,
 });
 
 // With autograd, the entry that is subtracted from all gets the sum of their gradients. That is zero but for their
@@ -72,6 +73,7 @@ const RegisterOp kMayShift(Op{
     .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
     .exact = true,
     .rule = may_shift_rule,
+    .is_entrywise = true,
 });
 
 }  // namespace

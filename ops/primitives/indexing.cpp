@@ -5,6 +5,7 @@
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/tile_axes.hpp"
 
 namespace opvet {
 namespace {
@@ -107,6 +108,12 @@ const RegisterOp kStrided(Op{
     .takes_undecided = true,
     .sources = [](const Signature& s) { return read_view(s).offsets(); },
     .rule = strided_rule,
+    .tile_axes =
+        [](const Signature& s, std::size_t /*input*/, const Shape& output) {
+          return axes_of_view(s.shape(0), output, s.attrs.integers("strides"), s.attrs.integer("offset"));
+        },
+    .tile_attrs = [](const Signature& s, const Shape& input,
+                     const Shape& /*output*/) { return view_in_tile(s.attrs, s.shape(0), input); },
 });
 
 template <class Real>
@@ -126,6 +133,15 @@ const RegisterOp kUnstride(Op{
     .rule = [](const Backward& b) -> Vars {
       return {viewed(b.d_out[0], {b.in[0].shape(), b.attrs})};
     },
+    .tile_axes =
+        [](const Signature& s, std::size_t /*input*/, const Shape& output) {
+          auto axes = axes_of_view(output, s.shape(0), s.attrs.integers("strides"), s.attrs.integer("offset"));
+          std::erase_if(axes, [](ParallelAxis axis) { return axis.input_axis == kNoAxis; });
+          for (ParallelAxis& axis : axes) std::swap(axis.input_axis, axis.output_axis);
+          return axes;
+        },
+    .tile_attrs = [](const Signature& s, const Shape& /*input*/,
+                     const Shape& output) { return view_in_tile(s.attrs, s.attrs.integers("shape"), output); },
 });
 
 const RegisterOp kPutStrided(Op{
@@ -180,6 +196,8 @@ const RegisterOp kTake(Op{
     .rule = [](const Backward& b) -> Vars {
       return {emit("prim.put_add", {filled(b.in[0], b.in[0].shape(), 0), b.in[1], b.d_out[0]})};
     },
+    .tile_axes = [](const Signature& s, std::size_t input,
+                    const Shape& /*output*/) { return leading_axes(input == 1 ? s.rank(1) : 0); },
 });
 
 Op writing_at_offsets(Op op) {
@@ -292,6 +310,7 @@ const RegisterOp kConcatenate(Op{
           }
           return gradients;
         },
+    .tile_axes = all_but_axis,
 });
 
 Op where_of_any_dtype() {

@@ -4,6 +4,7 @@
 #include "graph/var.hpp"
 #include "support/decisions.hpp"
 #include "support/describe.hpp"
+#include "support/tile_axes.hpp"
 
 namespace opvet {
 namespace {
@@ -206,6 +207,7 @@ Op ranking_op(Op op) {
   op.decides = always;
   op.takes_undecided = true;
   if (op.outputs.size() > 1) op.rule = ranking_rule;
+  if (op.outputs.size() > 1) op.tile_axes = all_but_axis;
   return op;
 }
 

@@ -74,8 +74,8 @@ Var transposed_convolution(const Forward& f) {
   const Index size = count_of(extent_of(f.shape));
   const Var offsets = constant(x, windows.offsets(extent_of(f.shape), extent_of(x.shape())));
   // One more entry takes what falls on the padding.
-  const Var sums = emit("_scatter_add", {stored(reshape(columns, {f.shape[0], f.shape[1], taps, places})), offsets},
-                        {{"axis", Index{2}}, {"size", size + 1}});
+  const Var parts = as_parts_of_one_sum(reshape(columns, {f.shape[0], f.shape[1], taps, places}), channels * taps);
+  const Var sums = emit("_scatter_add", {stored(parts), offsets}, {{"axis", Index{2}}, {"size", size + 1}});
   return with_bias(reshape(sliced(sums, 2, 0, size), f.shape), f.in[2], channels * taps);
 }
 

@@ -45,6 +45,13 @@ Var log_sum_exp(Var shifted, const Shape& axes) {
   return stored(emit("_log_of_sum", {shifted, stored_if_it_fits(total(exp(shifted), axes))}, {{"axes", axes}}));
 }
 
+// The parts stand for the size of the terms, and the total for that of the partial sums.
+Var sum_products_to(Var products, Index terms, const Shape& shape) {
+  const Index parts = products.count() / std::max<Index>(count_of(shape), 1);
+  if (parts < 2 || terms < 2) return sum_to(products, shape);
+  return as_parts_of_one_sum(sum_to(as_parts_of_one_sum(products, parts * terms), shape), parts * terms);
+}
+
 Var reduced_loss(Var terms, const Attrs& attrs) {
   const std::string& reduction = attrs.text("reduction");
   return reduction == "none" ? terms : emit(reduction, {stored(terms)});

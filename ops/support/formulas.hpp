@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "graph/var.hpp"
 
 // Short names for the ops that formulas and rules use most.
@@ -56,7 +58,13 @@ inline constexpr double kRoundingsOfRunningMean = 4;
 inline Var jittered(Var x, Var scale, double roundings) {
   return emit("_jitter", {x, scale}, {{"roundings", roundings}});
 }
-// Likewise, where a kernel may keep `scale` in the half type of its inputs.
+// For sums that are added up further. A kernel may take all their terms, so many for each total, in one run.
+inline Var as_parts_of_one_sum(Var sums, Index terms) {
+  return jittered(sums, sums, std::sqrt(static_cast<double>(terms)) / 2);
+}
+// sum_to of products with so many terms each, which a kernel may likewise add in one run.
+Var sum_products_to(Var products, Index terms, const Shape& shape);
+// As `jittered`, where a kernel may keep `scale` in the half type of its inputs.
 inline Var jittered_by_stored(Var x, Var scale, double roundings) {
   return emit("_jitter", {x, scale}, {{"roundings", roundings}, {"stored", true}});
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "oracle/oracle_call.hpp"
+#include "support/broadcast_runs.hpp"
 #include "tensor/convert.hpp"
 
 // Loops that the oracles of many ops share.
@@ -45,28 +46,58 @@ class Broadcast {
 
 template <class Real, class Value>
 void fill_output(OracleCall<Real>& call, Value value) {
-  for (std::size_t i = 0; i < call.out[0].size(); ++i) call.out[0][i] = value(i);
+  const std::span<Real> out = call.out[0];
+  for (std::size_t i = 0; i < out.size(); ++i) out[i] = value(i);
+}
+
+// Fills `out`, which has the first output's shape, from the first two inputs as they broadcast to it.
+template <class Real, class Combine>
+void combine_into(const OracleCall<Real>& call, std::span<Real> out, Combine combine) {
+  const BroadcastRuns runs(call.signature, call.shapes[0]);
+  for (std::size_t run = 0; run < runs.starts[0].size(); ++run) {
+    Real* to = out.data() + run * runs.length;
+    const Real* x = call.in[0].data() + runs.starts[0][run];
+    const Real* y = call.in[1].data() + runs.starts[1][run];
+    if (runs.steps[0] == runs.steps[1] && runs.steps[0] == 1) {
+      for (Index i = 0; i < runs.length; ++i) to[i] = combine(x[i], y[i]);
+    } else if (const Real same = *y; runs.steps[0] == 1) {
+      for (Index i = 0; i < runs.length; ++i) to[i] = combine(x[i], same);
+    } else {
+      for (Index i = 0; i < runs.length; ++i) to[i] = combine(*x, y[i * runs.steps[1]]);
+    }
+  }
+}
+
+// |amplitude| where that and the entry are finite, and else 0.
+template <class Real>
+Real finite_amplitude(Real entry, Real amplitude) {
+  return (std::fabs(entry) < kInfinity) & (std::fabs(amplitude) < kInfinity) ? std::fabs(amplitude) : 0;
 }
 
 // In the exact pass, sets the amplitude of each finite entry to c · scale(i).
 template <class Real, class Scale>
 void round_output(OracleCall<Real>& call, Scale scale) {
-  if (call.pass != Pass::exact) return;
-  call.amplitude().resize(call.out[0].size());
-  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
-    const Real amplitude = call.arithmetic.unit * scale(i);
-    call.amplitude()[i] = std::isfinite(call.out[0][i]) && std::isfinite(amplitude) ? std::fabs(amplitude) : 0;
-  }
+  if (!call.wants_errors()) return;
+  const std::span<const Real> out = call.out[0];
+  call.amplitude().resize(out.size());
+  Real* amplitudes = call.amplitude().data();
+  const double unit = call.arithmetic.unit;
+  for (std::size_t i = 0; i < out.size(); ++i) amplitudes[i] = finite_amplitude<Real>(out[i], unit * scale(i));
 }
 
 // A library function rounds its argument once, which sensitivity(x, f(x)) = x f′(x) carries over, and its result twice.
+template <class Real, class Sensitivity>
+void round_as_library(OracleCall<Real>& call, Sensitivity sensitivity) {
+  round_output(call, [&](std::size_t i) {
+    const Real carried = std::fabs(sensitivity(call.in[0][i], call.out[0][i]));
+    return 2 * std::fabs(call.out[0][i]) + (carried < kInfinity ? carried : 0);
+  });
+}
+
 template <class Real, class Function, class Sensitivity>
 void map_and_round(OracleCall<Real>& call, Function function, Sensitivity sensitivity) {
   fill_output(call, [&](std::size_t i) { return function(call.in[0][i]); });
-  round_output(call, [&](std::size_t i) {
-    const Real carried = std::fabs(sensitivity(call.in[0][i], call.out[0][i]));
-    return 2 * std::fabs(call.out[0][i]) + (std::isfinite(carried) ? carried : 0);
-  });
+  round_as_library(call, sensitivity);
 }
 
 template <class Function, class Sensitivity>
@@ -93,11 +124,14 @@ void round_to_storage(OracleCall<Real>& call, DType dtype, bool may_overflow = t
                         ? 0
                         : least_normal(dtype) * (flushes ? 1 : unit);  // the largest error of an underflow
   call.amplitude().resize(call.out[0].size());
-  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
-    const Real size = std::fabs(call.out[0][i]);
-    const Real underflow = size < tiny ? size : (flushes ? 0 : tiny);
-    if (std::isfinite(size)) call.amplitude()[i] = size > largest ? Real(kNaN) : std::max(unit * size, underflow) / 2;
-  }
+  const Real least_underflow = flushes ? 0 : tiny;
+  std::ranges::transform(call.out[0], call.amplitude().begin(), [=](Real entry) -> Real {
+    const Real size = std::fabs(entry);
+    const Real underflow = size < tiny ? size : least_underflow;
+    const Real error = unit * size < underflow ? underflow : unit * size;
+    const Real amplitude = size > largest ? Real(kNaN) : error / 2;
+    return size < kInfinity ? amplitude : 0;
+  });
 }
 
 // The first output takes the first input's entries at these offsets.
@@ -120,13 +154,15 @@ void concatenate_inputs(OracleCall<Real>& call, Index blocks) {
 // The second input where the first holds, and the third elsewhere.
 template <class Real>
 void select_entries(OracleCall<Real>& call) {
-  const Broadcast condition(call, 0);
-  const Broadcast x(call, 1);
-  const Broadcast y(call, 2);
-  fill_output(call, [&](std::size_t i) {
-    if (std::isnan(condition[i])) return condition[i];
-    return condition[i] != 0 ? x[i] : y[i];
-  });
+  const BroadcastRuns runs(call.signature, call.shapes[0]);
+  for (std::size_t run = 0; run < runs.starts[0].size(); ++run) {
+    for (Index i = 0; i < runs.length; ++i) {
+      const auto entry = [&](std::size_t input) {
+        return call.in[input][runs.starts[input][run] + i * runs.steps[input]];
+      };
+      call.out[0][run * runs.length + i] = std::isnan(entry(0)) ? entry(0) : entry(0) != 0 ? entry(1) : entry(2);
+    }
+  }
 }
 
 // Takes the noise from the entries that `dtype` holds as they are.
@@ -134,16 +170,16 @@ template <class Real>
 void keep_representable(OracleCall<Real>& call, DType dtype) {
   std::vector<Real>& amplitude = call.amplitude();
   if (call.pass != Pass::exact) return;
-  for (std::size_t i = 0; i < amplitude.size(); ++i) {
-    if (round_to(dtype, static_cast<double>(call.out[0][i])) == call.out[0][i]) amplitude[i] = 0;
-  }
+  const std::vector<double> values(call.out[0].begin(), call.out[0].end());
+  const std::vector<double> rounded = Tensor::from_values(dtype, call.shapes[0], values).values();
+  for (std::size_t i = 0; i < amplitude.size(); ++i) amplitude[i] = rounded[i] == call.out[0][i] ? 0 : amplitude[i];
   if (std::ranges::all_of(amplitude, [](Real entry) { return entry == 0; })) amplitude = {};
 }
 
 // The larger one; NaN if either is.
 template <class Real>
 Real larger(Real a, Real b) {
-  return a > b || std::isnan(a) ? a : b;
+  return (a > b) | (a != a) ? a : b;
 }
 
 }  // namespace opvet

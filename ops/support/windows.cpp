@@ -64,7 +64,8 @@ Var Windows::convolve(const Forward& f) const {
   const Var weight = f.in[1];
   const Index groups = f.attrs.integer("groups");
   const Index taps = weight.size(1) * count_of(kernel);
-  const Var windows = unfold(f.in[0], 0);
+  const Var windows =
+      emit("_parts_of_gradient", {unfold(f.in[0], 0)}, {{"terms", f.shape[1] / groups * count_of(kernel)}});
   const Var columns = reshape(windows, {f.shape[0], groups, taps, windows.size(-1)});
   const Var sums = reshape(matmul(reshape(weight, {groups, f.shape[1] / groups, taps}), columns), f.shape);
   return with_bias(sums, f.in[2], taps);

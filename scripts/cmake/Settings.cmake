@@ -30,6 +30,9 @@ if(OPVET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# These let the loops over entries vectorise, and change no result.
+set(OPVET_VECTOR_LOOPS -fno-trapping-math -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
 # The build tree has the installed layout, so the program finds its parts by one rule: from its own path.
 set(OPVET_LIBRARY_DIR lib/opvet)
 set(OPVET_DATA_DIR share/opvet)

@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,11 +45,40 @@ def peak_mebibytes(command: Command) -> float:
     return sum(peaks.values()) / 1024
 
 
+def bytes_in_use(process: int) -> int:
+    """The resident memory of a process and of its descendants, with the files in memory that carry their tensors."""
+    total = 0
+    with contextlib.suppress(OSError):  # it has just ended
+        folder = Path(f"/proc/{process}")
+        total += int((folder / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        children = [int(child) for file in folder.glob("task/*/children") for child in file.read_text().split()]
+        total += sum(map(bytes_in_use, children))
+        if children:
+            total += sum(file.stat().st_blocks * 512 for file in folder.glob("fd/*") if "memfd" in os.readlink(file))
+    return total
+
+
+def output_and_mebibytes(command: Command, status: int = 0) -> tuple[str, float]:
+    """What it prints, and the most memory that all its processes hold at one time."""
+    most = 0
+    environment = {**os.environ, "OPVET_PYTHON": sys.executable}
+    with tempfile.TemporaryFile("w+") as output:
+        with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, env=environment) as process:
+            while process.poll() is None:
+                most = max(most, bytes_in_use(process.pid))
+                time.sleep(0.03)
+        output.seek(0)
+        if process.returncode != status:
+            raise RuntimeError(f"{command} exited with {process.returncode}:\n{output.read()}")
+        return output.read(), most / 2**20
+
+
 @dataclass
 class Bench:
     program: Path
     folder: Path
     repeats: int
+    plants: bool = True  # faults at model size
 
     def run_command(self, cases: list[dict[str, Any]], *options: str) -> Command:
         spec = self.folder / "speed.json"

@@ -1,11 +1,13 @@
 #include "base/process_limits.hpp"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <memory>
 #include <optional>
 
 #include "base/thread_pool.hpp"
@@ -20,17 +22,6 @@ constexpr double kStackBytes = 8 << 20;
 
 std::optional<rlimit> users_memory_limit;
 
-// Of the machine, or of the container where that has less.
-double memory_bytes() {
-  struct sysinfo machine {};
-  sysinfo(&machine);
-  double bytes = static_cast<double>(machine.totalram + machine.totalswap) * machine.mem_unit;
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (double limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
-}
-
 void cap_memory() {
 #ifdef __SANITIZE_ADDRESS__
   return;  // the sanitizer's own terabytes of addresses would count
@@ -44,6 +35,23 @@ void cap_memory() {
 }
 
 }  // namespace
+
+double memory_bytes() {
+  struct sysinfo machine {};
+  sysinfo(&machine);
+  double bytes = static_cast<double>(machine.totalram + machine.totalswap) * machine.mem_unit;
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (double limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+void prefer_huge_pages(void* start, std::size_t bytes) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  constexpr std::size_t kLeastBytes = 8 * kHugePage;  // smaller blocks are reused from the heap
+  if (bytes >= kLeastBytes && std::align(kHugePage, kHugePage, start, bytes) != nullptr)
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 void adjust_process_limits() {
   std::signal(SIGXFSZ, SIG_IGN);

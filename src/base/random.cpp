@@ -23,6 +23,16 @@ Random Random::fork(std::uint64_t number) const {
   return child;
 }
 
+Random Random::after(std::uint64_t draws) const {
+  if (draws == 0) return *this;
+  const std::uint64_t position = counter_ * block_.size() - (block_.size() - used_) + draws;
+  Random later = *this;
+  later.counter_ = position / block_.size();
+  later.refill();
+  later.used_ = position % block_.size();
+  return later;
+}
+
 std::int64_t Random::integer(std::int64_t low, std::int64_t high) {
   const std::uint64_t span = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low) + 1;
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(low) + (span == 0 ? bits() : bits() % span));

@@ -17,6 +17,9 @@ class Random {
   Random fork(std::string_view label) const;
   Random fork(std::uint64_t number) const;
 
+  // This stream as it will be after so many more calls of `bits`.
+  Random after(std::uint64_t draws) const;
+
   std::uint64_t bits() {
     if (used_ == block_.size()) refill();
     return block_[used_++];

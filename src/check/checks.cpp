@@ -9,6 +9,7 @@
 #include "check/jvp/jvp.hpp"
 #include "check/output/output.hpp"
 #include "check/output/properties.hpp"
+#include "check/tiles/large_case.hpp"
 
 namespace opvet {
 namespace {
@@ -21,11 +22,14 @@ struct Stage {
 };
 
 Verdicts check_forward_guards(Trial& trial) {
+  if (trial.is_judged_in_tiles) return {};
   const Verdicts verdicts = check_repeatable(trial, trial.forward(), trial.outputs());
   return verdicts.empty() ? check_forward_not_stale(trial) : verdicts;
 }
 
-Verdicts check_last_call(Trial& trial) { return check_still_repeatable(trial, trial.forward(), trial.outputs()); }
+Verdicts check_last_call(Trial& trial) {
+  return trial.is_judged_in_tiles ? Verdicts() : check_still_repeatable(trial, trial.forward(), trial.outputs());
+}
 
 bool has_wrong_form(const CheckResult& verdict) { return is_failure(verdict.status) && verdict.mismatches == 0; }
 
@@ -47,13 +51,23 @@ Verdicts run_stage(Trial& trial, const Stage& stage) {
 
 }  // namespace
 
+Verdicts check_output_of_any_size(Trial& trial) {
+  std::optional<Verdicts> verdicts = check_large_output(trial);
+  return verdicts ? std::move(*verdicts) : check_output(trial);
+}
+
+Verdicts check_gradient_of_any_size(Trial& trial) {
+  std::optional<Verdicts> verdicts = check_large_gradient(trial);
+  return verdicts ? std::move(*verdicts) : check_gradient(trial);
+}
+
 Verdicts run_checks(Trial& trial) {
   const Checks& checks = trial.spec.checks;
-  const std::array<Stage, 7> stages{{{"output", checks.output.has_value(), 0, check_output},
+  const std::array<Stage, 7> stages{{{"output", checks.output.has_value(), 0, check_output_of_any_size},
                                      {"properties", checks.properties.has_value(), 0, check_properties},
                                      {"guard", true, 0, check_forward_guards},
                                      {"jvp", checks.jvp.has_value(), 1, check_jvp},
-                                     {"grad", checks.grad.has_value(), 1, check_gradient},
+                                     {"grad", checks.grad.has_value(), 1, check_gradient_of_any_size},
                                      {"hessian", checks.hessian.has_value(), 2, check_hessian},
                                      {"third_order", checks.third_order.has_value(), 3, check_third_order}}};
   try {

@@ -67,6 +67,7 @@ struct Graph {
   ValueIds results;
   std::optional<DType> stated_dtype;  // the "dtype" of a case that calls a user's own op
   SharedMemory in_place;              // only a plugin's kernels are called so
+  bool is_lowered_to_oracles = false;
 
   ValueId add_value(std::string name, std::optional<TensorType> type);
   ValueId add_input(std::string name, TensorType type);

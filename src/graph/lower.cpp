@@ -255,6 +255,7 @@ Graph lower_to_jvp_kernels(const Graph& graph) {
 }
 
 Graph lower_to_oracles(const Graph& graph, bool is_fused) {
+  if (graph.is_lowered_to_oracles) return graph;
   std::set<ValueId> inner_sums;
   const auto rules = [&](Graph& target) {
     ReverseRules noting = rules_noting_sums(target, inner_sums);

@@ -86,6 +86,9 @@ struct ParallelAxis {
   Index output_axis;
 };
 
+// In place of an input's axis: the output repeats its values along that axis.
+inline constexpr Index kNoAxis = -1;
+
 // Where the vectors of an output lie, if their signs are free. Vector i of every output changes sign together.
 enum class Vectors : std::uint8_t { none, columns, rows };
 
@@ -148,6 +151,15 @@ struct Op {
   std::function<std::vector<Var>(const Backward&)> rule;
   // Lets finite differences move entries together.
   std::function<std::vector<ParallelAxis>(const Signature&, std::size_t input)> parallel_axes;
+  // Lets the oracle work in tiles. If both axes of a pair are cut into equal parts, each part of the output is the op
+  // of that part of the input. By default, an entrywise op has the axes that do not broadcast, and others
+  // `parallel_axes`.
+  std::function<std::vector<ParallelAxis>(const Signature&, std::size_t input, const Shape& output)> tile_axes;
+  // For an op whose oracle reads sizes in its attributes: those of a tile, from the shapes of its first input and
+  // output.
+  std::function<Attrs(const Signature& whole, const Shape& input, const Shape& output)> tile_attrs;
+  // Its result changes where its inputs are equal, so their last bits matter.
+  bool compares = false;
   // Each entry of its result comes from one entry of each input.
   bool is_entrywise = false;
   // With inputs of rank 2 or more, a further leading axis that broadcasts gives the outputs that axis.

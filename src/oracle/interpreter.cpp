@@ -16,6 +16,9 @@ namespace {
 // Equal values round alike, so their errors add up. Every fourth sample therefore gives equal values the same noise.
 constexpr int kSamplesPerAlikeSample = 4;
 
+// The rms of 16 values of ξ is 1.04 ± 0.07.
+constexpr double kLeastRmsOfNoise = 0.75;
+
 // A node computes in the dtype of its first float output. A comparison has none, and computes in that of its inputs.
 DType working_dtype(const Graph& graph, const Node& node, const Signature& signature) {
   for (const ValueId output : node.outputs) {
@@ -132,6 +135,18 @@ class WideOracle final : public Oracle {
     return spread;
   }
 
+  Tensor least_deviation(std::size_t result) const override {
+    const std::vector<Real>& own = slots_[graph_.results[result]].amplitude;
+    Tensor least = samples_ > 0 ? spread(result) : Tensor(DType::float64, values_[result].shape());
+    const std::span entries = least.entries<double>();
+    for (std::size_t i = 0; samples_ > 0 && i < entries.size(); ++i) entries[i] /= std::sqrt(kSamples);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const auto last = static_cast<double>(kLeastRmsOfNoise * own[i]);
+      entries[i] = last == last ? std::max(entries[i], last) : kInfinity;
+    }
+    return least;
+  }
+
   std::vector<std::vector<bool>> marked(Mark mark) override {
     constexpr std::array kPasses{Pass::ties, Pass::no_slopes, Pass::conventions, Pass::choices};
     run_again(kPasses.at(static_cast<std::size_t>(mark)));
@@ -170,6 +185,7 @@ class WideOracle final : public Oracle {
     std::vector<std::vector<Real>*> amplitudes;  // of the outputs' slots
     std::vector<Real> inner_amplitude;
     std::optional<Decision<Real>> decision;
+    bool has_neglected_errors = false;
   };
 
   Tensors current_results() const {
@@ -216,7 +232,7 @@ class WideOracle final : public Oracle {
     Slot& slot = slots_[input];
     if (slot.last_reader == nullptr && !slot.is_kept) return;
     slot.exact = widened<Real>(tensor);
-    if (pass != Pass::exact || !is_float(tensor.dtype())) return;
+    if (pass != Pass::exact || !is_float(tensor.dtype()) || (model_.screened_unit && model_.is_native())) return;
     const Arithmetic arithmetic = model_.arithmetic(tensor.dtype());
     const double unit = !arithmetic.tf32 && arithmetic.unit > unit_roundoff(tensor.dtype()) ? arithmetic.unit : 0;
     for (std::size_t i = 0; i < slot.exact.size(); ++i) {
@@ -259,6 +275,7 @@ class WideOracle final : public Oracle {
     } else {
       step.op->oracle.in_long_double(call);
     }
+    step.has_neglected_errors |= call.has_neglected_errors;
     if (model_.outcome != RangeOutcome::any && !step.op->exact && is_read) apply_limits(step, call);
     if (!step.op->vectors.empty() && !(is_first && anchors[0].empty())) {
       negate_vectors(step.op->vectors, step.shapes, call.out,
@@ -285,12 +302,12 @@ class WideOracle final : public Oracle {
     }
     call_oracle(step, pass, true);
     if (pass != Pass::exact) return;
-    const bool is_all_noisy =
-        !step.inner_amplitude.empty() || any_input(step, [](const Slot& slot) { return slot.is_noisy; });
+    const bool is_all_noisy = !step.inner_amplitude.empty() || step.has_neglected_errors ||
+                              any_input(step, [](const Slot& slot) { return slot.is_noisy; });
     for (const ValueId output : step.node->outputs) {
       Slot& slot = slots_[output];
       const DType dtype = graph_.type_of(output).dtype;
-      if (!step.op->exact && is_float(dtype)) add_range_errors(slot, model_.arithmetic(dtype));
+      if (!step.op->exact && is_float(dtype) && !model_.screened_unit) add_range_errors(slot, model_.arithmetic(dtype));
       slot.is_noisy = is_all_noisy || !slot.amplitude.empty();
     }
   }
@@ -315,11 +332,20 @@ class WideOracle final : public Oracle {
     if (slot.amplitude.empty()) return;
     if (!slot.is_changed) slot.changed = slot.exact;
     slot.is_changed = true;
+    if (model_.screened_unit) return add_stored_noise(slot);
     const bool is_alike = samples_ % kSamplesPerAlikeSample == 0;
     const auto salt = std::bit_cast<std::uint64_t>(noise_());
     for (std::size_t i = 0; i < slot.changed.size(); ++i) {
       slot.changed[i] +=
           slot.amplitude[i] * (is_alike ? noise_of_value(static_cast<double>(slot.exact[i]), salt) : noise_());
+    }
+  }
+
+  void add_stored_noise(Slot& slot) {
+    for (std::size_t first = 0; first < slot.changed.size(); first += kMostStoredNoise) {
+      const double* noise = stored_noise(noise_);
+      const std::size_t count = std::min(kMostStoredNoise, slot.changed.size() - first);
+      for (std::size_t i = 0; i < count; ++i) slot.changed[first + i] += slot.amplitude[first + i] * noise[i];
     }
   }
 

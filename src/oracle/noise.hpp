@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 namespace opvet {
@@ -21,6 +22,10 @@ class Noise {
  private:
   std::uint64_t state_;
 };
+
+// kMostStoredNoise values of ξ from a table, at a place that `noise` picks. That is several times faster.
+inline constexpr std::size_t kMostStoredNoise = 1024;
+const double* stored_noise(Noise& noise);
 
 // The same ξ for equal values and salts.
 inline double noise_of_value(double value, std::uint64_t salt) {

@@ -49,6 +49,8 @@ class Oracle {
   virtual void add_sample() = 0;
   // √Σ(sample − exact)² over the samples so far; infinite for an undecided entry.
   virtual Tensor spread(std::size_t result) const = 0;
+  // A lower bound of the σ that all the samples will give, also before the first one.
+  virtual Tensor least_deviation(std::size_t result) const = 0;
 
   // For each result, which entries have the mark.
   virtual std::vector<std::vector<bool>> marked(Mark mark) = 0;

@@ -45,6 +45,13 @@ struct OracleCall {
   // An op whose errors arise inside it keeps their sizes here in the exact pass, and adds them itself in each sample.
   std::vector<Real>& inner_amplitude;
   Decision<Real>* decision = nullptr;  // where the op decides
+  bool has_neglected_errors = false;
+
+  // Whether to work out the errors of the compute type now.
+  bool wants_errors() {
+    has_neglected_errors = arithmetic.is_negligible;
+    return pass == Pass::exact && !arithmetic.is_negligible;
+  }
 
   // The exact pass may fill this, with one number for each entry. Each sample then adds amplitude·ξ to the output.
   // NaN makes an entry undecided, and is the only amplitude other than 0 that an integer or a boolean may have.

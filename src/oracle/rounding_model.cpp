@@ -16,6 +16,9 @@ Arithmetic RoundingModel::arithmetic(DType dtype) const {
                         deviations,
                         outcome,
                         range_limits(working, outcome, true)};
+  constexpr double kNegligibleShare = 0x1p-10;  // float32 beside a half type
+  arithmetic.is_lower_bound = screened_unit.has_value();
+  arithmetic.is_negligible = !arithmetic.tf32 && arithmetic.unit <= kNegligibleShare * screened_unit.value_or(0);
   if (outcome == RangeOutcome::any) return arithmetic;
   arithmetic.largest = std::numeric_limits<double>::infinity();
   if (outcome != RangeOutcome::flushed) arithmetic.tiny *= outcome == RangeOutcome::kept ? 0 : 2 * arithmetic.unit;

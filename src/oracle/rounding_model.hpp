@@ -47,7 +47,9 @@ struct Arithmetic {
   bool tf32;          // matrix products may round their operands to 11 bits
   double deviations;  // RoundingModel::deviations
   RangeOutcome outcome = RangeOutcome::any;
-  RangeLimits limits;  // of the compute type
+  RangeLimits limits;           // of the compute type
+  bool is_lower_bound = false;  // an oracle may leave out any part of an error that is costly to work out
+  bool is_negligible = false;   // and all errors of the compute type, since the results are much coarser
 };
 
 // How a right kernel may round. The oracle, the measured tolerance and the residual checks all read the case's model,
@@ -72,6 +74,8 @@ struct RoundingModel {
   double extra_abs = 0;
   double extra_rel = 0;
   std::optional<double> max_ulp;
+  // Set for a quick first look at a large case, whose σ need only be a lower bound: the unit roundoff of its results.
+  std::optional<double> screened_unit;
 
   bool is_native() const { return compute == Compute::native; }
   // For a node that works on values of `dtype`.

@@ -84,6 +84,12 @@ class SumModel {
   std::array<Real, kLanes> drift_{};
 };
 
+// The part of SumModel's a/c that does not depend on the order of the terms.
+template <class Real>
+Real least_roundings_of_sum(Real sum, Real squares, Index count) {
+  return std::fabs(sum) + std::sqrt(static_cast<Real>(count) * squares) / 2;
+}
+
 // The sums of an op's first output: with their model in the exact pass, and plain in the others.
 template <class Real>
 class OutputSum {

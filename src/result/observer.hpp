@@ -12,6 +12,8 @@ class Observer {
   // It comes again where the run adds cases.
   virtual void started(std::size_t /*result_count*/) {}
   virtual void finished(const CaseResult& /*result*/) {}
+  // From any thread, as a long case goes on.
+  virtual void progressed(const std::string& /*id*/, const std::string& /*step*/) {}
   // Once true, the run stops soon, and reports what has finished as incomplete.
   virtual bool interrupted() const { return false; }
 };

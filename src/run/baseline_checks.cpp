@@ -20,12 +20,13 @@ Verdicts run_measured_checks(Trial& trial, const BaselineDevice& baseline) {
 // Nothing where the baseline must be measured.
 std::optional<Verdicts> run_traced_checks(const Trial& trial, const BaselineDevice& baseline, TraceNotes& notes) {
   const TrialSetting& setting = trial.setting;
-  const TraceSource source{baseline.untouched(), trial.inputs(), setting.seed};
+  const TraceSource source{baseline.untouched(), trial.inputs(), setting.seed, setting.watcher};
   const TracedCase traced = trace_case(trial.spec, source);
   std::string refusal = traced.refusal;
   if (traced.spec) {
-    Trial on_trace(*traced.spec, trial.inputs(),
-                   {.tested = setting.tested, .bound = setting.bound, .seed = setting.seed});
+    Trial on_trace(
+        *traced.spec, trial.inputs(),
+        {.tested = setting.tested, .bound = setting.bound, .seed = setting.seed, .watcher = setting.watcher});
     Verdicts verdicts = run_checks(on_trace);
     refusal = traced.doubt_about(verdicts, source);
     if (refusal.empty()) return verdicts;

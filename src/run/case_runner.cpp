@@ -139,7 +139,7 @@ void CaseRunner::validate_recordings(const Case& spec) const {
     const auto is_recording = [](const OpenDevice* one) { return one && one->address().kind == DeviceKind::recording; };
     if (!(is_recording(opened.get()) || is_recording(baseline_.get()))) continue;
     if (!needs_device(spec) || spec.skip.on(opened->address().name)) continue;
-    memory_.fits([&] {
+    memory_.fits(spec, [&] {
       const CaseData data = data_of(spec, *opened);
       accepted_inputs(spec, data, data.seed(options_.seed));
     });
@@ -153,7 +153,7 @@ void CaseRunner::validate_baseline(const Case& spec) const {
   if (!baseline_ || !runs_in_python(baseline_->address().kind) || !spec.is_user_op || !needs_device(spec) ||
       std::ranges::all_of(devices_, skips))
     return;
-  memory_.fits([&] {
+  memory_.fits(spec, [&] {
     const Computation call{spec.graph, {}, true, packed(inputs_of(spec))};
     const DeviceLease lease = baseline_->lease({}, call.inputs, options_.timeout);
     std::string raised;
@@ -175,10 +175,8 @@ void CaseRunner::validate_baseline(const Case& spec) const {
 CaseResult CaseRunner::judge(const Case& spec, std::size_t device, std::optional<double> timeout) const {
   CaseResult result = blank_result(spec, device);
   const bool is_skipped = spec.skip.on(result.device).has_value();
-  if (!is_skipped &&
-      !memory_.fits([&] { run_under_contract(spec, device, timeout.value_or(options_.timeout), result); })) {
-    result.checks = {MemoryShortage::verdict_on(spec)};
-  }
+  const auto work = [&] { run_under_contract(spec, device, timeout.value_or(options_.timeout), result); };
+  if (!is_skipped && !memory_.fits(spec, work)) result.checks = {MemoryShortage::verdict_on(spec)};
   conclude(result, is_skipped ? std::nullopt : spec.xfail.on(result.device), options_.strict);
   return result;
 }
@@ -234,7 +232,10 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   if (spec.after) tested.device->restart();
   for (const Case& earlier : spec.earlier_cases()) run_earlier_case(earlier, tested.named);
   const Stopwatch watch;
-  Trial trial(spec, std::move(inputs), {tested.named, lease.named, data.reference.get(), options_.bound, seed});
+  const Watcher watcher{[&](const std::string& step) { observer_.progressed(spec.id, step); },
+                        [&] { return observer_.interrupted(); }};
+  Trial trial(spec, std::move(inputs),
+              {tested.named, lease.named, data.reference.get(), options_.bound, seed, watcher});
   if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);
   Verdicts verdicts = baseline ? run_checks_with_baseline(trial, *baseline, options_.no_trace ? nullptr : &trace_notes_)
                       : baseline_ ? run_checks_without_baseline(trial, no_recording_in(*baseline_))
@@ -253,7 +254,7 @@ CaseResult CaseRunner::record(const Case& spec, std::size_t device, const std::o
                               std::optional<StoredCase>& stored) const {
   CaseResult result = blank_result(spec, device);
   if (spec.skip.on(result.device)) return result;
-  if (!memory_.fits([&] { record_into(spec, *devices_.at(device), given, stored, result); })) {
+  if (!memory_.fits(spec, [&] { record_into(spec, *devices_.at(device), given, stored, result); })) {
     stored.reset();
     result.checks = {MemoryShortage::verdict_on(spec)};
   }
@@ -285,7 +286,7 @@ void CaseRunner::record_into(const Case& spec, const OpenDevice& opened, const s
 void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
   const auto is_of_measured_baseline = [](const CheckResult& check) { return check.source.starts_with("baseline"); };
   const bool was_traced = !options_.no_trace && std::ranges::none_of(result.checks, is_of_measured_baseline);
-  memory_.fits([&] { result.repro = repro_of(spec, device, was_traced).string(); });
+  memory_.fits(spec, [&] { result.repro = repro_of(spec, device, was_traced).string(); });
 }
 
 std::filesystem::path CaseRunner::repro_of(const Case& spec, std::size_t device, bool was_traced) const {

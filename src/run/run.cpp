@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/thread_pool.hpp"
+#include "check/tiles/large_case.hpp"
 #include "run/case_files.hpp"
 #include "run/expectation.hpp"
 #include "run/results_in_order.hpp"
@@ -19,8 +20,11 @@ void validate_on(const std::vector<Case>& cases, const std::vector<std::string>&
     const Case& spec = cases[number];
     const auto skips = [&](const std::string& device) { return spec.skip.on(device).has_value(); };
     if (devices.empty() ? spec.skip.everywhere.has_value() : std::ranges::all_of(devices, skips)) return;
-    // A case that is too large says so when it is judged.
-    memory.fits([&] {
+    // Drawing a large case's inputs takes long, and a case that is too large says so when it is judged.
+    if (needs_device(spec) && spec.reference.empty() && suits_tiles(spec) &&
+        std::ranges::all_of(spec.inputs, [](const InputRecipe& input) { return input.file.empty(); }))
+      return;
+    memory.fits(spec, [&] {
       const CaseData data{.reference = {files.reference_of(spec, true), spec.reference}};
       if (needs_device(spec)) accepted_inputs(spec, data, data.seed(options.seed));
     });

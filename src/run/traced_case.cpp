@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "check/checks.hpp"
 #include "check/expected/estimate.hpp"
-#include "check/gradient/gradient.hpp"
-#include "check/output/output.hpp"
+#include "check/tiles/large_case.hpp"
 #include "graph/decisions.hpp"
 #include "graph/lower.hpp"
 #include "graph/validate.hpp"
@@ -64,7 +64,8 @@ std::string disagreement(Case traced, const TraceSource& source, Verdicts (*chec
   traced.checks.output->tolerance = {};
   traced.checks.grad = GradOptions{.wrt = traced.checks.grad.value_or(GradOptions()).wrt,
                                    .outputs = traced.checks.grad.value_or(GradOptions()).outputs};
-  Trial trial(traced, packed(source.inputs), {.tested = {&source.baseline}, .seed = source.seed});
+  Trial trial(traced, packed(source.inputs),
+              {.tested = {&source.baseline}, .seed = source.seed, .watcher = source.watcher});
   for (const CheckResult& verdict : check(trial)) {
     if (is_failure(verdict.status))
       return fmt::format("its own {} is further from its trace than rounding explains", verdict.subject());
@@ -73,14 +74,14 @@ std::string disagreement(Case traced, const TraceSource& source, Verdicts (*chec
 }
 
 Verdicts check_own_output(Trial& trial) {
-  Verdicts verdicts = check_output(trial);
+  Verdicts verdicts = check_output_of_any_size(trial);
   for (CheckResult& verdict : verdicts) verdict.check = "output";
   return verdicts;
 }
 
 Verdicts check_own_gradient(Trial& trial) {
   try {
-    Verdicts verdicts = check_gradient(trial);
+    Verdicts verdicts = check_gradient_of_any_size(trial);
     for (CheckResult& verdict : verdicts) verdict.check = "gradient of";
     return verdicts;
   } catch (const DeviceFailure&) {
@@ -119,7 +120,7 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   const Graph& definition = traced.definition.emplace(pruned(std::move(graph)));
   traced.rounding.is_fused = true;
   if (traced.checks.hessian) traced.checks.hessian->allow_unused = true;
-  if (entries_of_oracle(definition, needs_gradient) > kMostEntriesOfTrace)
+  if (entries_of_oracle(definition, needs_gradient) > kMostEntriesOfTrace && !is_all_in_tiles(traced))
     return {.refusal =
                 fmt::format("the values of its trace have over {:.0f} million entries", kMostEntriesOfTrace / 1e6)};
   std::string refusal = disagreement(traced, source, check_own_output);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "check/trial/trial.hpp"
 #include "check/verdict/verdict.hpp"
 #include "device/device.hpp"
-#include "spec/case.hpp"
 
 namespace opvet {
 
@@ -10,6 +10,7 @@ struct TraceSource {
   Device& baseline;
   const Tensors& inputs;
   std::uint64_t seed;
+  Watcher watcher;
 };
 
 struct TracedCase {

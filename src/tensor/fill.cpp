@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/portable_math.hpp"
+#include "base/thread_pool.hpp"
 #include "tensor/conditioned.hpp"
 #include "tensor/convert.hpp"
 
@@ -40,34 +41,85 @@ void draw_integers(std::span<double> values, DType dtype, double low, double hig
   for (double& value : values) value = static_cast<double>(random.integer(first, last));
 }
 
-// Marsaglia's polar method, which needs no sine.
-void draw_normal(std::span<double> values, double mean, double deviation, Random& random) {
-  for (std::size_t i = 0; i < values.size();) {
-    const double x = 2 * random.uniform() - 1;
-    const double y = 2 * random.uniform() - 1;
-    const double square = x * x + y * y;
-    if (square >= 1 || square == 0) continue;
-    const double factor = std::sqrt(-2 * portable_log(square) / square);
-    values[i++] = mean + deviation * (x * factor);
-    if (i < values.size()) values[i++] = mean + deviation * (y * factor);
-  }
+// Threads share the work in blocks of so many draws.
+constexpr Index kDrawsPerBlock = 1 << 16;
+constexpr Index kDrawsPerRun = 2048;
+
+// For values that take one draw each, so that any part of the stream is known in advance.
+Tensor drawn_in_blocks(const TensorType& type, const Random& random,
+                       const std::function<void(std::span<double>, Random&)>& draw) {
+  Tensor tensor(type.dtype, type.shape);
+  const auto draw_block = [&](std::size_t block) {
+    const Index first = static_cast<Index>(block) * kDrawsPerBlock;
+    const Index end = std::min(first + kDrawsPerBlock, tensor.count());
+    Random own = random.after(first);
+    std::array<double, kDrawsPerRun> buffer;
+    for (Index start = first; start < end; start += kDrawsPerRun) {
+      const std::span run(buffer.data(), std::min(kDrawsPerRun, end - start));
+      draw(run, own);
+      narrow(run, type.dtype, tensor.bytes().data() + start * size_of(type.dtype));
+    }
+  };
+  const std::size_t blocks = (tensor.count() + kDrawsPerBlock - 1) / kDrawsPerBlock;
+  parallel_for(blocks, blocks, draw_block);
+  return tensor;
 }
 
-void draw_values(std::span<double> values, const Fill& fill, DType dtype, Random& random) {
-  if (fill.distribution == Distribution::constant) {
-    std::ranges::fill(values, fill.first);
-  } else if (fill.distribution == Distribution::normal) {
-    draw_normal(values, fill.first, fill.second, random);
-    if (is_integral(dtype)) std::ranges::transform(values, values.begin(), [](double x) { return std::round(x); });
-    if (is_float8(dtype)) keep_inside(values, dtype, lowest_finite(dtype), largest_finite(dtype));
-  } else {
-    if (fill.distribution == Distribution::uniform && !is_integral(dtype)) {
-      draw_uniform(values, fill.first, fill.second, random);
-    } else {
-      draw_integers(values, dtype, fill.first, fill.second, random);
-    }
-    if (!is_integral(dtype)) keep_inside(values, dtype, fill.first, fill.second);
+// Marsaglia's polar method, which needs no sine. Each two draws give two values, or none.
+Tensor normal_values(const Fill& fill, DType dtype, Random random, Index draws) {
+  std::vector<double> values(draws);
+  std::size_t count = 0;
+  for (Index drawn = 0; drawn < draws; drawn += 2) {
+    const double x = values[count] = 2 * random.uniform() - 1;
+    const double y = values[count + 1] = 2 * random.uniform() - 1;
+    const double square = x * x + y * y;
+    count += square >= 1 || square == 0 ? 0 : 2;
   }
+  values.resize(count);
+  for (std::size_t i = 0; i < count; i += 2) {
+    const double square = values[i] * values[i] + values[i + 1] * values[i + 1];
+    const double factor = std::sqrt(-2 * portable_log(square) / square);
+    for (const std::size_t at : {i, i + 1}) values[at] = fill.first + fill.second * (values[at] * factor);
+  }
+  if (is_integral(dtype)) std::ranges::transform(values, values.begin(), [](double x) { return std::round(x); });
+  if (is_float8(dtype)) keep_inside(values, dtype, lowest_finite(dtype), largest_finite(dtype));
+  return Tensor::from_values(dtype, {std::ssize(values)}, values);
+}
+
+// Nobody knows how many values a block of draws gives, so the blocks of a round are drawn at once and then joined.
+Tensor draw_normal(const Fill& fill, const TensorType& type, const Random& random) {
+  constexpr Index kMostBlocksOfRound = 256;
+  Tensor tensor(type.dtype, type.shape);
+  std::span<std::byte> left = tensor.bytes();
+  for (Index drawn = 0; !left.empty();) {
+    // π/4 of the draws are kept.
+    const Index wanted = 2 * (std::ssize(left) / static_cast<Index>(size_of(type.dtype)) * 2 / 3 + 2);
+    const Index draws = std::min(wanted, kDrawsPerBlock);
+    Tensors blocks(std::min(wanted / draws, kMostBlocksOfRound));
+    parallel_for(blocks.size(), blocks.size(), [&](std::size_t block) {
+      blocks[block] = normal_values(fill, type.dtype, random.after(drawn + block * draws), draws);
+    });
+    drawn += std::ssize(blocks) * draws;
+    for (const Tensor& block : blocks) {
+      const std::size_t bytes = std::min(block.bytes().size(), left.size());
+      std::copy_n(block.bytes().data(), bytes, left.data());
+      left = left.subspan(bytes);
+    }
+  }
+  return tensor;
+}
+
+Tensor draw_values(const Fill& fill, const TensorType& type, const Random& random) {
+  if (fill.distribution == Distribution::normal) return draw_normal(fill, type, random);
+  return drawn_in_blocks(type, random, [&](std::span<double> values, Random& own) {
+    if (fill.distribution == Distribution::constant) return static_cast<void>(std::ranges::fill(values, fill.first));
+    if (fill.distribution == Distribution::uniform && !is_integral(type.dtype)) {
+      draw_uniform(values, fill.first, fill.second, own);
+    } else {
+      draw_integers(values, type.dtype, fill.first, fill.second, own);
+    }
+    if (!is_integral(type.dtype)) keep_inside(values, type.dtype, fill.first, fill.second);
+  });
 }
 
 // The start of a shuffle of the range, of which only the places that have changed are kept.
@@ -134,15 +186,13 @@ Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random 
         fill.is_unique ? unique_integers(count_of(type.shape), fill, random) : rising_offsets(type, fill, random);
     return lay_out(Tensor::from_values(type.dtype, type.shape, values), layout);
   }
-  Tensor tensor(type.dtype, type.shape);
-  constexpr Index kChunk = 2048;
-  std::vector<double> buffer(std::min(kChunk, tensor.count()));
-  for (Index start = 0; start < tensor.count(); start += kChunk) {
-    const std::span chunk(buffer.data(), std::min(kChunk, tensor.count() - start));
-    draw_values(chunk, fill, type.dtype, random);
-    narrow(chunk, type.dtype, tensor.bytes().data() + start * size_of(type.dtype));
-  }
-  return lay_out(impose_structure(tensor, fill.structure, fill.condition, random), layout);
+  return lay_out(impose_structure(draw_values(fill, type, random), fill.structure, fill.condition, random), layout);
+}
+
+Tensor away_from_zero(const TensorType& type, const Random& random) {
+  return drawn_in_blocks(type, random, [](std::span<double> values, Random& own) {
+    for (double& value : values) value = own.away_from_zero();
+  });
 }
 
 Tensor impose_structure(const Tensor& values, Structure structure, std::optional<double> condition, Random random) {

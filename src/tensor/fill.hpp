@@ -31,6 +31,9 @@ double round_up_to(DType dtype, double bound);
 // The result carries `layout`; under `broadcast` its first axis repeats. Throws InputError for too few unique values.
 Tensor generate(const Fill& fill, const TensorType& type, Layout layout, Random random);
 
+// Of Random::away_from_zero, in row-major order.
+Tensor away_from_zero(const TensorType& type, const Random& random);
+
 // Gives the matrices of existing values a structure and a condition number, as `generate` does after drawing.
 // With a condition, or for spd, only the scale of the values stays: each matrix gets a 2-norm between half their
 // largest magnitude and all of it. Throws InputError for a shape that cannot have the structure.

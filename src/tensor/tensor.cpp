@@ -1,16 +1,37 @@
 #include "tensor/tensor.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 
+#include "base/process_limits.hpp"
 #include "tensor/convert.hpp"
 
 namespace opvet {
+namespace {
 
-Tensor::Tensor(DType dtype, Shape shape)
-    : type_{dtype, std::move(shape)},
+constexpr Index kRunEntries = 2048;
+
+// Large blocks come straight from the system, which clears each page when it is first touched.
+std::shared_ptr<std::byte> zeroed_bytes(std::size_t count) {
+  void* start = std::calloc(std::max<std::size_t>(count, 1), 1);
+  if (start == nullptr) throw std::bad_alloc();
+  prefer_huge_pages(start, count);
+  return {static_cast<std::byte*>(start), std::free};
+}
+
+}  // namespace
+
+Tensor::Tensor(DType dtype, Shape shape) : Tensor({dtype, std::move(shape)}, nullptr) {
+  storage_ = zeroed_bytes(byte_count_);
+}
+
+Tensor::Tensor(TensorType type, std::shared_ptr<std::byte> entries)
+    : type_(std::move(type)),
       count_(count_of(type_.shape)),
-      storage_(std::make_shared<std::vector<std::byte>>(count_ * size_of(dtype))) {}
+      byte_count_(count_ * size_of(type_.dtype)),
+      storage_(std::move(entries)) {}
 
 Tensor Tensor::from_values(DType dtype, Shape shape, std::span<const double> values) {
   Tensor tensor(dtype, std::move(shape));
@@ -30,6 +51,20 @@ std::vector<double> Tensor::values() const {
   return values;
 }
 
+void Tensor::read(Index first, std::span<double> values) const {
+  widen(dtype(), bytes().data() + first * size_of(dtype()), values);
+}
+
+bool Tensor::any_run(const std::function<bool(std::span<const double>, Index)>& holds) const {
+  std::array<double, kRunEntries> buffer;
+  for (Index first = 0; first < count_; first += kRunEntries) {
+    const std::span run(buffer.data(), std::min(kRunEntries, count_ - first));
+    read(first, run);
+    if (holds(run, first)) return true;
+  }
+  return false;
+}
+
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == type_.dtype) return *this;
   Tensor result(dtype, shape());
@@ -44,7 +79,8 @@ Tensor Tensor::cast(DType dtype) const {
 
 Tensor Tensor::clone() const {
   Tensor copy = *this;
-  copy.storage_ = std::make_shared<std::vector<std::byte>>(*storage_);
+  copy.storage_ = zeroed_bytes(byte_count_);
+  std::memcpy(copy.storage_.get(), storage_.get(), byte_count_);
   return copy;
 }
 
@@ -63,7 +99,21 @@ Tensor Tensor::with_layout(Layout layout) const {
 
 bool Tensor::same_bits(const Tensor& other) const {
   if (!*this || !other) return !*this && !other;
-  return type_ == other.type_ && *storage_ == *other.storage_;
+  return type_ == other.type_ &&
+         (storage_ == other.storage_ || std::memcmp(storage_.get(), other.storage_.get(), byte_count_) == 0);
+}
+
+Tensor scaled(const Tensor& tensor, double factor) {
+  if (!tensor || !is_float(tensor.dtype())) return tensor;
+  Tensor result(tensor.dtype(), tensor.shape());
+  std::array<double, kRunEntries> buffer;
+  for (Index first = 0; first < tensor.count(); first += kRunEntries) {
+    const std::span run(buffer.data(), std::min(kRunEntries, tensor.count() - first));
+    tensor.read(first, run);
+    for (double& value : run) value *= factor;
+    narrow(run, tensor.dtype(), result.bytes().data() + first * size_of(tensor.dtype()));
+  }
+  return result.with_layout(tensor.layout());
 }
 
 Tensor find_tensor(const NamedTensors& tensors, std::string_view name) {

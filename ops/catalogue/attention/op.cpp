@@ -48,8 +48,9 @@ Vars attention_rule(const Backward& b) {
   const Var d_weights = matmul(d, b.in[2], false, true);
   const Var d_scores =
       score_scale(b.in[0], b.attrs) * (recomputed_weights(b) * (d_weights - total(d * b.out[0], {-1})));
-  return {sum_to(matmul(d_scores, b.in[1]), b.in[0].shape()), sum_to(matmul(d_scores, b.in[0], true), b.in[1].shape()),
-          sum_to(matmul(recomputed_weights(b), d, true), b.in[2].shape())};
+  return {sum_products_to(matmul(d_scores, b.in[1]), d_scores.size(-1), b.in[0].shape()),
+          sum_products_to(matmul(d_scores, b.in[0], true), d.size(-2), b.in[1].shape()),
+          sum_products_to(matmul(recomputed_weights(b), d, true), d.size(-2), b.in[2].shape())};
 }
 
 void draw_attention(Draw& draw) {

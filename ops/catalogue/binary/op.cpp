@@ -9,9 +9,7 @@ namespace {
 
 template <class Real, class Combine>
 void combine_entries(OracleCall<Real>& call, Combine combine) {
-  const Broadcast x(call, 0);
-  const Broadcast y(call, 1);
-  fill_output(call, [&](std::size_t i) { return combine(x[i], y[i]); });
+  combine_into(call, call.out[0], combine);
 }
 
 template <class Real, class Combine>
@@ -47,13 +45,21 @@ const RegisterOp kMul(broadcasting({
     },
 }));
 
+template <class Real>
+bool any_may_vanish(const OracleCall<Real>& call, std::size_t input) {
+  const auto stays = [&](Real now, Real exact) {
+    return !(call.arithmetic.deviations * std::fabs(now - exact) > std::fabs(exact));
+  };
+  return !std::ranges::equal(call.in[input], call.exact_in[input], stays);
+}
+
 const RegisterOp kDiv(broadcasting({
     .name = "div",
     .summary = "x / y",
     .inputs = {{"x"}, {.name = "y", .fill = uniform(0.5, 2)}},
     .oracle = oracle_of([](auto& call) {
       combine_and_round(call, std::divides());
-      if (call.pass != Pass::sample) return;
+      if (call.pass != Pass::sample || !any_may_vanish(call, 1)) return;
       const Broadcast y(call, 1);
       fill_output(call, [&](std::size_t i) { return y.may_vanish(i) ? kNaN : call.out[0][i]; });
     }),
@@ -65,7 +71,7 @@ const RegisterOp kDiv(broadcasting({
 const RegisterOp kMaximum(broadcasting({
     .name = "maximum",
     .summary = "the larger of x and y; NaN if either is",
-    .oracle = oracle_of([](auto& call) { combine_entries(call, larger<RealOf<decltype(call)>>); }),
+    .oracle = oracle_of([](auto& call) { combine_entries(call, [](auto x, auto y) { return larger(x, y); }); }),
     .exact = true,
     .sources = broadcast_entries,
     .rule = [](const Backward& b) -> Vars {
@@ -118,6 +124,8 @@ const RegisterOp kExceeds(Op{
     .oracle = oracle_of([](auto& call) { compare_entries(call); }),
     .exact = true,
     .marks = true,
+    .compares = true,
+    .is_entrywise = true,
 });
 
 }  // namespace

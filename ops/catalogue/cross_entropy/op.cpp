@@ -7,6 +7,10 @@ namespace {
 
 const Operand kLabel{.name = "label", .differentiable = false, .dtype = DType::int64};
 
+std::vector<ParallelAxis> by_rows(const Signature& /*signature*/, std::size_t /*input*/, const Shape& /*output*/) {
+  return leading_axes(1);
+}
+
 // x's shape, with 1 at each row's label; a row that is ignored has none.
 const RegisterOp kOneHot(Op{
     .name = "_one_hot",
@@ -16,12 +20,14 @@ const RegisterOp kOneHot(Op{
     .oracle = oracle_of([](auto& call) {
       const Index classes = call.shape(0)[1];
       const auto ignored = static_cast<double>(call.attrs().integer("ignore_index"));
-      fill_output(call, [&](std::size_t i) {
-        const auto label = call.in[1][i / classes];
-        return label != ignored && label == static_cast<double>(i % classes) ? 1 : 0;
-      });
+      for (Index row = 0; row < std::ssize(call.in[1]); ++row) {
+        const auto label = call.in[1][row];
+        if (label != ignored && label >= 0 && label < classes)
+          call.out[0][row * classes + static_cast<Index>(label)] = 1;
+      }
     }),
     .exact = true,
+    .tile_axes = by_rows,
 });
 
 // The entry of each row that a one-hot mask names, or 0, whatever the others hold. Only the formula uses it.
@@ -35,6 +41,7 @@ const RegisterOp kSelect(Op{
       }
     }),
     .exact = true,
+    .tile_axes = by_rows,
 });
 
 Var one_hot(const Vars& in, const Attrs& attrs) {
@@ -71,9 +78,10 @@ Vars cross_entropy_rule(const Backward& b) {
   const Var chosen = one_hot(b.in, b.attrs);
   const std::string& reduction = b.attrs.text("reduction");
   const Var d = reduction == "none" ? as_column(b.d_out[0]) : b.d_out[0];
-  const Var slope = exp(log_probabilities(b.in[0])) * total(chosen, {-1}) - chosen;
+  const Var counts = total(chosen, {-1});
+  const Var slope = exp(log_probabilities(b.in[0])) * counts - chosen;
   if (reduction != "mean") return {d * slope};
-  const Var count = emit("sum", {chosen});
+  const Var count = emit("sum", {counts});
   return {undecided_at_infinity(d / emit("maximum", {count, constant(count, 1)}) * slope, 1 / count, true)};
 }
 

@@ -2,6 +2,7 @@
 #include "oracle/sum_model.hpp"
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
+#include "support/oracles.hpp"
 
 namespace opvet {
 namespace {
@@ -17,6 +18,13 @@ Shape spliced(const Shape& shape, Index axis, Index count, const Shape& replacem
 Index gathered_axis(const Signature& s) { return axis_index(s.attrs.integer("axis"), s.rank(0)); }
 Interval index_bounds(const Signature& s) { return {0, static_cast<double>(s.shape(0)[gathered_axis(s)] - 1)}; }
 
+// All axes of x but the one in whose place the output has the axes of the index.
+std::vector<ParallelAxis> axes_beside(Index gathered, Index rank, Index index_rank) {
+  std::vector<ParallelAxis> axes = leading_axes(gathered);
+  for (Index axis = gathered + 1; axis < rank; ++axis) axes.push_back({axis, axis + index_rank - 1});
+  return axes;
+}
+
 template <class Real>
 void gather_oracle(OracleCall<Real>& call) {
   const AroundAxis around(call.shape(0), gathered_axis(call.signature));
@@ -24,8 +32,12 @@ void gather_oracle(OracleCall<Real>& call) {
   for (Index outer = 0; outer < around.outer; ++outer) {
     for (const Real index : call.in[1]) {
       if (index < 0 || index >= around.length) reject("/inputs/index", "gather got an index outside its axis");
-      next = std::copy_n(call.in[0].begin() + (outer * around.length + static_cast<Index>(index)) * around.inner,
-                         around.inner, next);
+      const auto slice = call.in[0].begin() + (outer * around.length + static_cast<Index>(index)) * around.inner;
+      if (around.inner == 1) {
+        *next++ = *slice;
+      } else {
+        next = std::copy_n(slice, around.inner, next);
+      }
     }
   }
 }
@@ -60,19 +72,36 @@ const RegisterOp kGather(Op{
       const Index axis = axis_index(b.attrs.integer("axis"), b.in[0].rank());
       return {emit("_scatter_add", {b.d_out[0], b.in[1]}, {{"axis", axis}, {"size", b.in[0].size(axis)}})};
     },
-    .parallel_axes =
-        [](const Signature& s, std::size_t /*input*/) {
-          std::vector<ParallelAxis> axes = leading_axes(gathered_axis(s));
-          for (Index axis = gathered_axis(s) + 1; axis < s.rank(0); ++axis)
-            axes.push_back({axis, axis + s.rank(1) - 1});
+    .parallel_axes = [](const Signature& s,
+                        std::size_t /*input*/) { return axes_beside(gathered_axis(s), s.rank(0), s.rank(1)); },
+    .tile_axes =
+        [](const Signature& s, std::size_t input, const Shape& /*output*/) {
+          if (input == 0) return axes_beside(gathered_axis(s), s.rank(0), s.rank(1));
+          std::vector<ParallelAxis> axes = leading_axes(s.rank(1));
+          for (ParallelAxis& axis : axes) axis.output_axis += gathered_axis(s);
           return axes;
         },
 });
+
+// With only the last rounding of each sum.
+template <class Real>
+void add_in_order(OracleCall<Real>& call, const AroundAxis& around) {
+  auto term = call.in[0].begin();
+  for (Index outer = 0; outer < around.outer; ++outer) {
+    for (const Real index : call.in[1]) {
+      if (index < 0 || index >= around.length) reject("/inputs/index", "gather got an index outside its axis");
+      Real* sums = call.out[0].data() + (outer * around.length + static_cast<Index>(index)) * around.inner;
+      for (Index i = 0; i < around.inner; ++i) sums[i] += *term++;
+    }
+  }
+  round_output(call, [&](std::size_t i) { return call.out[0][i]; });
+}
 
 template <class Real>
 void scatter_add_oracle(OracleCall<Real>& call) {
   const AroundAxis around(call.shapes[0], call.attrs().integer("axis"));
   const Index count = std::ssize(call.in[1]);
+  if (call.arithmetic.is_lower_bound) return add_in_order(call, around);
   std::vector<std::vector<Index>> sources(around.length);
   for (Index k = 0; k < count; ++k) sources.at(static_cast<std::size_t>(call.in[1][k])).push_back(k);
   for (Index entry = 0; entry < std::ssize(call.out[0]); ++entry) {
@@ -94,6 +123,13 @@ const RegisterOp kScatterAdd(Op{
     },
     .oracle = oracle_of([](auto& call) { scatter_add_oracle(call); }),
     .rule = [](const Backward& b) -> Vars { return {gather(b.d_out[0], b.in[1], b.attrs.integer("axis"))}; },
+    .tile_axes =
+        [](const Signature& s, std::size_t input, const Shape& output) {
+          std::vector<ParallelAxis> axes;
+          if (input == 0) axes = axes_beside(s.attrs.integer("axis"), std::ssize(output), s.rank(1));
+          for (ParallelAxis& axis : axes) std::swap(axis.input_axis, axis.output_axis);
+          return axes;
+        },
 });
 
 }  // namespace

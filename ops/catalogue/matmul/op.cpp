@@ -3,6 +3,7 @@
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 #include "support/product.hpp"
+#include "support/quick_product.hpp"
 
 namespace opvet {
 namespace {
@@ -56,7 +57,7 @@ MatrixView<Real> matrix_of(std::span<const Real> stack, const Shape& shape, Inde
 template <class Real>
 void matmul_oracle(OracleCall<Real>& call) {
   const Product p(call.signature);
-  const bool is_exact = call.pass == Pass::exact;
+  const bool is_exact = call.wants_errors();
   if (is_exact) call.amplitude().resize(call.out[0].size());
   std::array<std::vector<Real>, 2> rounded;
   const std::span<const Real> x = operand_entries(call, 0, rounded[0]);
@@ -64,9 +65,17 @@ void matmul_oracle(OracleCall<Real>& call) {
   const auto x_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.x, 2), p.batch));
   const auto y_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.y, 2), p.batch));
   for (Index i = 0; i < std::ssize(x_matrices); ++i) {
-    multiply(matrix_of(x, p.x, x_matrices[i], p.transpose_x), matrix_of(y, p.y, y_matrices[i], p.transpose_y),
-             call.out[0].data() + i * p.m * p.n, is_exact ? &call.arithmetic : nullptr,
-             is_exact ? call.amplitude().data() + i * p.m * p.n : nullptr);
+    const MatrixView<Real> left = matrix_of(x, p.x, x_matrices[i], p.transpose_x);
+    const MatrixView<Real> right = matrix_of(y, p.y, y_matrices[i], p.transpose_y);
+    Real* out = call.out[0].data() + i * p.m * p.n;
+    Real* amplitudes = is_exact ? call.amplitude().data() + i * p.m * p.n : nullptr;
+    if constexpr (std::is_same_v<Real, double>) {
+      if (call.arithmetic.is_lower_bound) {
+        multiply_quickly(left, right, out, call.arithmetic.unit, amplitudes);
+        continue;
+      }
+    }
+    multiply(left, right, out, is_exact ? &call.arithmetic : nullptr, amplitudes);
   }
   if (!is_exact || !call.arithmetic.tf32) return;
   call.inner_amplitude = {kTf32Amplitude};
@@ -84,7 +93,8 @@ Vars matmul_rule(const Backward& b) {
   const Var d = reshape(b.d_out[0], joined(p.batch, {p.m, p.n}));
   const Var d_x = p.transpose_x ? matmul(y, d, p.transpose_y, true) : matmul(d, y, false, !p.transpose_y);
   const Var d_y = p.transpose_y ? matmul(d, x, true, p.transpose_x) : matmul(x, d, !p.transpose_x, false);
-  return {reshape(sum_to(d_x, p.x), b.in[0].shape()), reshape(sum_to(d_y, p.y), b.in[1].shape())};
+  return {reshape(sum_products_to(d_x, p.n, p.x), b.in[0].shape()),
+          reshape(sum_products_to(d_y, p.m, p.y), b.in[1].shape())};
 }
 
 void draw_matmul(Draw& draw) {

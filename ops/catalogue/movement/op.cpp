@@ -7,6 +7,7 @@
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/tile_axes.hpp"
 
 namespace opvet {
 namespace {
@@ -60,6 +61,8 @@ const RegisterOp kReshape(Op{
     .exact = true,
     .sources = same_entries,
     .rule = [](const Backward& b) -> Vars { return {reshape(b.d_out[0], b.in[0].shape())}; },
+    .tile_axes = [](const Signature& s, std::size_t /*input*/,
+                    const Shape& output) { return axes_of_view(s.shape(0), output, packed_strides(output), 0); },
 });
 
 Shape permutation(const Attrs& attrs, Index rank) {
@@ -194,6 +197,8 @@ const RegisterOp kSlice(Op{
     }),
     .exact = true,
     .rule = slice_rule,
+    .tile_axes = [](const Signature& s, std::size_t /*input*/,
+                    const Shape& output) { return shared_axes(s.shape(0), output); },
 });
 
 Shapes concat_shapes(const Signature& s) {
@@ -232,6 +237,7 @@ const RegisterOp kConcat(Op{
       const Index split = b.in[0].size(axis);
       return {sliced(b.d_out[0], axis, 0, split), sliced(b.d_out[0], axis, split, b.d_out[0].size(axis))};
     },
+    .tile_axes = all_but_axis,
 });
 
 // Halfway between two neighbours in each narrower dtype, of which the lower or the upper one is even.
@@ -280,6 +286,8 @@ const RegisterOp kDiagEmbed(Op{
       return {gather(flat, index_range(flat, 0, n, n + 1), -1)};
     },
     .parallel_axes = [](const Signature& s, std::size_t /*input*/) { return leading_axes(s.rank(0)); },
+    .tile_axes = [](const Signature& s, std::size_t /*input*/,
+                    const Shape& /*output*/) { return leading_axes(s.rank(0) - 1); },
 });
 
 const RegisterOp kBroadcastTo(Op{
@@ -293,6 +301,10 @@ const RegisterOp kBroadcastTo(Op{
     .oracle = oracle_of([](auto& call) { pick_entries(call, broadcast_strides(call.shape(0), call.shapes[0])); }),
     .exact = true,
     .rule = [](const Backward& b) -> Vars { return {sum_to(b.d_out[0], b.in[0].shape())}; },
+    .tile_axes =
+        [](const Signature& s, std::size_t /*input*/, const Shape& output) {
+          return axes_of_view(s.shape(0), output, broadcast_strides(s.shape(0), output), 0);
+        },
 });
 
 }  // namespace

@@ -73,7 +73,55 @@ Op reducing(Op op, const std::function<Var(const Reduction&, Var x, Var out, Var
   return op;
 }
 
+// Where the reduced axes lie next to each other: the input as [outer, length, inner].
+std::optional<Shape> as_three_axes(const Shape& shape, const Attrs& attrs) {
+  const Shape row = Reduction(shape, attrs).row;
+  Shape three{1, 1, 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (row[axis] != 1 && three[2] != 1) return std::nullopt;
+    three[row[axis] != 1 ? 1 : three[1] != 1 ? 2 : 0] *= shape[axis];
+  }
+  return three;
+}
+
+// In another order than the entries', which lets it vectorise. Each of `results` starts at `start`.
+template <class Real, class Term, class Combine>
+void fold_quickly(const Real* x, const Shape& three, std::span<Real> results, Real start, Term term, Combine combine) {
+  constexpr Index kLanes = 8;
+  const Index length = three[1];
+  const Index inner = three[2];
+  std::ranges::fill(results, start);
+  for (Real* result = results.data(); result != results.data() + results.size(); result += inner) {
+    Index done = 0;
+    if (inner == 1) {
+      std::array<Real, kLanes> lanes;
+      lanes.fill(start);
+      for (; done + kLanes <= length; done += kLanes, x += kLanes) {
+#pragma GCC unroll 8
+        for (Index lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], term(x[lane]));
+      }
+      *result = std::accumulate(lanes.begin(), lanes.end(), start, combine);
+    }
+    for (; done < length; ++done, x += inner) {
+      for (Index i = 0; i < inner; ++i) result[i] = combine(result[i], term(x[i]));
+    }
+  }
+}
+
+template <class Real>
+void sum_with_lower_bound(OracleCall<Real>& call, const Shape& three) {
+  fold_quickly<Real>(call.in[0].data(), three, call.out[0], 0, std::identity(), std::plus());
+  if (!call.wants_errors()) return;
+  std::vector<Real> squares(call.out[0].size());
+  fold_quickly<Real>(
+      call.in[0].data(), three, squares, 0, [](Real x) { return x * x; }, std::plus());
+  round_output(call, [&](std::size_t i) { return least_roundings_of_sum(call.out[0][i], squares[i], three[1]); });
+}
+
 const Op::Oracle kSumOracle = oracle_of([](auto& call) {
+  if (call.arithmetic.is_lower_bound) {
+    if (const auto three = as_three_axes(call.shape(0), call.attrs())) return sum_with_lower_bound(call, *three);
+  }
   for_each_row(call, [&](std::size_t entry, Index start, const std::vector<Index>& row) {
     OutputSum sum(call);
     for (const Index offset : row) sum.add(call.in[0][start + offset]);
@@ -102,8 +150,13 @@ Shapes max_shapes(const Signature& s) {
 }
 
 const Op::Oracle kMaxOracle = oracle_of([](auto& call) {
+  using Real = RealOf<decltype(call)>;
+  if (const auto three = call.arithmetic.is_lower_bound ? as_three_axes(call.shape(0), call.attrs()) : std::nullopt) {
+    return fold_quickly<Real>(call.in[0].data(), *three, call.out[0], -kInfinity, std::identity(),
+                              [](Real a, Real b) { return larger(a, b); });
+  }
   for_each_row(call, [&](std::size_t entry, Index start, const std::vector<Index>& row) {
-    RealOf<decltype(call)> largest = -kInfinity;
+    Real largest = -kInfinity;
     for (const Index offset : row) largest = larger(largest, call.in[0][start + offset]);
     call.out[0][entry] = largest;
   });
@@ -149,6 +202,13 @@ const RegisterOp kLogOfSum(Op{
     .attrs = {integers_attr("axes"), flag_attr("keepdims")},
     .shapes = [](const Signature& s) -> Shapes { return {s.shape(1)}; },
     .oracle = oracle_of([](auto& call) { log_of_sum_oracle(call); }),
+    .tile_axes =
+        [](const Signature& s, std::size_t input, const Shape& output) {
+          if (input == 1) return leading_axes(std::ssize(output));
+          Attrs attrs = s.attrs;
+          attrs.set("keepdims", true);
+          return Reduction(s.shape(0), attrs).kept;
+        },
 });
 
 Var logsumexp_formula(const Forward& f) {

@@ -5,6 +5,7 @@
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/quick_exp.hpp"
 
 namespace opvet {
 namespace {
@@ -30,7 +31,20 @@ const RegisterOp kAbs(elementwise(
     {.name = "abs", .summary = "|x|", .oracle = exact_map([](auto x) { return std::fabs(x); }), .exact = true},
     abs_gradient));
 
-const Op::Oracle kExpOracle = library_map([](auto x) { return std::exp(x); }, std::multiplies());
+// Whether it has filled the output with eˣ of `x`, as it does for a lower bound of the errors.
+template <class Real>
+bool fills_quickly(OracleCall<Real>& call, std::span<const Real> x) {
+  if constexpr (std::is_same_v<Real, double>) {
+    if (call.arithmetic.is_lower_bound) exp_quickly(x, call.out[0].data());
+    return call.arithmetic.is_lower_bound;
+  }
+  return false;
+}
+
+const Op::Oracle kExpOracle = oracle_of([](auto& call) {
+  if (!fills_quickly(call, call.in[0])) fill_output(call, [&](std::size_t i) { return std::exp(call.in[0][i]); });
+  round_as_library(call, std::multiplies());
+});
 const RegisterOp kExp(elementwise({.name = "exp", .summary = "eˣ", .oracle = kExpOracle},
                                   [](Var, Var out, Var d) { return d * out; }));
 
@@ -56,8 +70,14 @@ const Op::Oracle kTanhOracle =
 const RegisterOp kTanh(elementwise({.name = "tanh", .summary = "tanh x", .oracle = kTanhOracle},
                                    [](Var, Var out, Var d) { return d * (1 - out * out); }));
 
-const Op::Oracle kSigmoidOracle =
-    library_map([](auto x) { return 1 / (1 + std::exp(-x)); }, [](auto x, auto v) { return x * v * (1 - v); });
+const Op::Oracle kSigmoidOracle = oracle_of([](auto& call) {
+  const auto out = call.out[0];
+  fill_output(call, [&](std::size_t i) { return -call.in[0][i]; });
+  if (!fills_quickly<RealOf<decltype(call)>>(call, out))
+    fill_output(call, [&](std::size_t i) { return std::exp(out[i]); });
+  fill_output(call, [&](std::size_t i) { return 1 / (1 + out[i]); });
+  round_as_library(call, [](auto x, auto v) { return x * v * (1 - v); });
+});
 const RegisterOp kSigmoid(elementwise({.name = "sigmoid", .summary = "1 / (1 + e⁻ˣ)", .oracle = kSigmoidOracle},
                                       [](Var, Var out, Var d) { return d * (out * (1 - out)); }));
 

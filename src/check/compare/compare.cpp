@@ -106,6 +106,24 @@ bool is_mostly_undecided(const Comparer& comparer, const Tensor& allowed, const 
 
 }  // namespace
 
+CheckResult verdict_on_other_shape(const Shape& actual, const Shape& expected) {
+  return verdict_of(Status::failed,
+                    fmt::format("has shape {}, and the expected values {}", to_text(actual), to_text(expected)));
+}
+
+void make_vacuous(CheckResult& verdict, std::optional<Bound> bound, DType dtype) {
+  verdict.status = Status::inconclusive;
+  verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
+                           : fmt::format("rounding in {}", name_of(dtype))) +
+                    " could hide any error here: an all-zero answer would pass";
+}
+
+void make_mostly_undecided(CheckResult& verdict) {
+  verdict.status = Status::inconclusive;
+  verdict.message =
+      fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
+}
+
 Tensor explicit_allowance(const Tensor& expected, Bound bound) {
   Tensor allowed(DType::float64, expected.shape());
   std::ranges::transform(expected.entries<double>(), allowed.entries<double>().begin(), [&](double value) {
@@ -123,10 +141,8 @@ void leave_undecided(Tensor& allowed, const std::vector<bool>& marks) {
 Comparison Comparer::operator()(const Tensor& actual_values, const Expected& given,
                                 const std::vector<bool>& excused) const {
   if (!given.values || !same_shape(actual_values.shape(), given.values.shape())) {
-    CheckResult verdict = verdict_of(
-        Status::failed, given.values ? fmt::format("has shape {}, and the expected values {}",
-                                                   to_text(actual_values.shape()), to_text(given.values.shape()))
-                                     : "has no counterpart among the expected values");
+    CheckResult verdict = given.values ? verdict_on_other_shape(actual_values.shape(), given.values.shape())
+                                       : verdict_of(Status::failed, "has no counterpart among the expected values");
     verdict.source = given.source;
     return {verdict};
   }
@@ -170,6 +186,7 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
   const std::optional<double> resolution = resolution_of(expected.values, allowed);
   measure(std::move(allowed));
   CheckResult& verdict = comparison.verdict = tally(actual, patched, comparison.allowed);
+  if (on_tally) on_tally(patched, comparison.allowed);
   verdict.resolution = resolution;
   verdict.source = expected.source;
   verdict.has_non_finite_answer = std::ranges::any_of(
@@ -177,14 +194,9 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
   if ((measures_ulp || max_ulp) && is_float(dtype)) verdict.ulp = worst_ulp(actual, patched, comparison.allowed, dtype);
   if (!comparison.mismatches.empty()) verdict.excess = excess_of(actual, patched, comparison.allowed, dtype);
   if (verdict.status == Status::passed && is_blind) {
-    verdict.status = Status::inconclusive;
-    verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
-                             : fmt::format("rounding in {}", name_of(dtype))) +
-                      " could hide any error here: an all-zero answer would pass";
+    make_vacuous(verdict, bound, dtype);
   } else if (verdict.status == Status::passed && is_mostly_undecided(*this, comparison.allowed, excused)) {
-    verdict.status = Status::inconclusive;
-    verdict.message =
-        fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
+    make_mostly_undecided(verdict);
   }
   // Finite differences know nothing of the ends of the range.
   for (const Index entry : decided) comparison.allowed.entries<double>()[entry] = kInfinity;

@@ -20,9 +20,16 @@ struct Comparer {
   std::optional<Bound> bound;
   std::optional<double> max_ulp;  // in place of the estimate's allowance
   bool measures_ulp = false;
+  // Gets the values that the verdict is counted from.
+  std::function<void(const Tensor& expected, const Tensor& allowed)> on_tally;
 
   Comparison operator()(const Tensor& actual, const Expected& expected, const std::vector<bool>& excused = {}) const;
 };
+
+CheckResult verdict_on_other_shape(const Shape& actual, const Shape& expected);
+// Each turns a pass into an inconclusive verdict.
+void make_vacuous(CheckResult& verdict, std::optional<Bound> bound, DType dtype);
+void make_mostly_undecided(CheckResult& verdict);
 
 Tensor explicit_allowance(const Tensor& expected, Bound bound);
 

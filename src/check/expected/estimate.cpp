@@ -27,7 +27,8 @@ std::map<ValueId, Tensor> shown_by_kernel(Trial& trial, const Computation& compu
 
 // A single op that computes each entry from its own inputs alone, with the gradients of that op.
 bool is_entrywise(const Graph& graph) {
-  const Node& node = graph.nodes.at(0);
+  if (graph.nodes.empty()) return false;
+  const Node& node = graph.nodes[0];
   if (std::ranges::count(graph.nodes, NodeKind::op, &Node::kind) != 1 || op_of(node) == nullptr ||
       !op_of(node)->parallel_axes)
     return false;
@@ -63,8 +64,7 @@ class OracleEstimate final : public Estimate {
                                  std::ranges::any_of(computation.inputs, has_subnormal)) {
     origin = Origin::oracle;
     may_have_outcomes = has_decisions(*computation.oracle_graph());
-    source = computation.is_user_op ? "definition on the reference device" : "reference device";
-    if (trial.spec.is_traced()) source = "traced baseline";
+    source = oracle_source(trial, computation);
     for (const ValueId result : computation.oracle_graph()->results)
       dtypes_.push_back(computation.oracle_graph()->type_of(result).dtype);
   }
@@ -349,14 +349,24 @@ Tensor allowed_error(const RoundingModel& model, const Tensor& value, Tensor spr
   const std::span values = value.entries<double>();
   const std::span allowed = spread.entries<double>();
   for (std::size_t i = 0; i < allowed.size(); ++i) {
-    allowed[i] = factor * allowed[i] + (std::isfinite(values[i]) ? relative * std::fabs(values[i]) : 0) + tiny;
+    const double size = std::fabs(values[i]);
+    allowed[i] = factor * allowed[i] + relative * (size < kInfinity ? size : 0) + tiny;
   }
   return spread;
 }
 
 std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation) {
-  return std::make_unique<OracleEstimate>(trial, computation, trial.spec.rounding,
-                                          shown_by_kernel(trial, computation, nullptr));
+  return oracle_estimate(trial, computation, shown_by_kernel(trial, computation, nullptr));
+}
+
+std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation,
+                                          std::map<ValueId, Tensor> shown) {
+  return std::make_unique<OracleEstimate>(trial, computation, trial.spec.rounding, std::move(shown));
+}
+
+std::string oracle_source(const Trial& trial, const Computation& computation) {
+  if (trial.spec.is_traced()) return "traced baseline";
+  return computation.is_user_op ? "definition on the reference device" : "reference device";
 }
 
 std::unique_ptr<Estimate> estimate_of(Trial& trial, const Computation& computation, const Tensors& actual,

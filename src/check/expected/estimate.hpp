@@ -80,6 +80,11 @@ class Estimate {
 
 // By the oracle. Throws OpError.
 std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation);
+// Of a tile, with the part of what the kernel has shown that lies in it.
+std::unique_ptr<Estimate> oracle_estimate(Trial& trial, const Computation& computation,
+                                          std::map<ValueId, Tensor> shown);
+// For reports.
+std::string oracle_source(const Trial& trial, const Computation& computation);
 
 // For a user's own op without a definition. The values are the baseline's in its widest dtype, else `stored` where
 // that has one, else the tested device's own in its widest dtype.

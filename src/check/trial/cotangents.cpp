@@ -67,12 +67,10 @@ Places gradient_inputs(const Case& spec) {
 Tensors random_cotangents(Trial& trial, const GradOptions& options) {
   const Tensors cotangents = cotangents_by(trial, options, [&](std::size_t result) {
     const Tensor& output = trial.outputs()[result];
-    Random random = trial.random.fork("cotangent").fork(trial.forward().result_name(result));
+    const Random random = trial.random.fork("cotangent").fork(trial.forward().result_name(result));
     if (options.cotangent_fill)
       return generate(*options.cotangent_fill, output.type(), options.cotangent_layout, random);
-    std::vector<double> values(output.count());
-    for (double& value : values) value = random.away_from_zero();
-    return lay_out(Tensor::from_values(output.dtype(), output.shape(), values), options.cotangent_layout);
+    return lay_out(away_from_zero(output.type(), random), options.cotangent_layout);
   });
   return laid_out(cotangents, options.cotangent_layout);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "check/trial/computation.hpp"
@@ -18,6 +19,12 @@ struct NamedDevice {
   const StoredCase* recording = nullptr;  // where the device replays one
 };
 
+// Follows a long case. Either may be empty, and both are called from any thread.
+struct Watcher {
+  std::function<void(const std::string& step)> on_progress;
+  std::function<bool()> is_interrupted;
+};
+
 // What a case is judged with.
 struct TrialSetting {
   NamedDevice tested;
@@ -25,6 +32,7 @@ struct TrialSetting {
   const StoredCase* reference = nullptr;
   std::optional<Bound> bound;  // from the command line
   std::uint64_t seed = 0;
+  Watcher watcher;
 };
 
 // The results of a case that come from a decomposition, and so are free up to signs or more.
@@ -45,7 +53,8 @@ class Trial {
   const TrialSetting setting;
   const VectorFreedom freedom;
   const Random random;
-  bool has_wrong_output = false;  // its differences would then tell nothing new
+  bool has_wrong_output = false;    // its differences would then tell nothing new
+  bool is_judged_in_tiles = false;  // its output, which has then had its guard
 
   Device& device() const { return *setting.tested.device; }
   const Tensors& inputs() const { return forward_.inputs; }

@@ -131,7 +131,9 @@ double working_unit(const WideRun& run, std::size_t moved, Random random) {
 }
 
 bool has_non_finite(const Tensor& tensor) {
-  return tensor && std::ranges::any_of(tensor.values(), [](double entry) { return !std::isfinite(entry); });
+  return tensor && tensor.any_run([](std::span<const double> values, Index /*first*/) {
+    return std::ranges::any_of(values, [](double entry) { return !std::isfinite(entry); });
+  });
 }
 
 bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random) {

@@ -40,6 +40,24 @@ void MismatchPattern::add(Index flat, const Mismatch& mismatch) {
   ++count_;
 }
 
+void MismatchPattern::include(const MismatchPattern& other) {
+  for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
+    Axis& seen = axes_[axis];
+    const Axis& theirs = other.axes_[axis];
+    const Index distance = count_ > 0 ? theirs.extent.least - seen.extent.least : 0;
+    seen.step = std::gcd(std::gcd(seen.step, theirs.step), distance);
+    seen.extent.include(theirs.extent);
+  }
+  flat_.include(other.flat_);
+  diagonal_.include(other.diagonal_);
+  count_ += other.count_;
+  nans_ += other.nans_;
+  infinities_ += other.infinities_;
+  zeros_ += other.zeros_;
+  factor_ = {std::max(factor_.low, other.factor_.low), std::min(factor_.high, other.factor_.high)};
+  offset_ = {std::max(offset_.low, other.offset_.low), std::min(offset_.high, other.offset_.high)};
+}
+
 void MismatchPattern::add_values(const Mismatch& mismatch) {
   nans_ += std::isnan(mismatch.actual);
   infinities_ += std::isinf(mismatch.actual);

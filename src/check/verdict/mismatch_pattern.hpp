@@ -14,8 +14,9 @@ class MismatchPattern {
  public:
   explicit MismatchPattern(const Shape& shape) : shape_(shape), axes_(shape.size()) {}
 
-  // In row-major order. `flat` is the place of `mismatch.index` in that order.
+  // `flat` is the place of `mismatch.index` in row-major order.
   void add(Index flat, const Mismatch& mismatch);
+  void include(const MismatchPattern& other);
   Index count() const { return count_; }
   // As "4 of 2,052 entries differ, all at index 512 of axis 1".
   std::string describe() const;
@@ -28,6 +29,10 @@ class MismatchPattern {
     void include(Index value) {
       least = std::min(least, value);
       most = std::max(most, value);
+    }
+    void include(const Extent& other) {
+      least = std::min(least, other.least);
+      most = std::max(most, other.most);
     }
     Index length() const { return most - least + 1; }
   };

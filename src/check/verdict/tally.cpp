@@ -62,12 +62,12 @@ OPVET_VECTORIZED float largest_ratio(std::span<const float> ratios) {
 // Entry i of `size` lies in cell ⌊i·cells/size⌋. This is the first entry past `cell`.
 Index end_of_cell(Index cell, Index cells, Index size) { return ((cell + 1) * size + cells - 1) / cells; }
 
-// By ratio, and then by error: under an exact comparison every ratio is infinite.
+// By ratio, and then by error: under an exact comparison every ratio is infinite. Then the earlier one.
 bool is_worse(const Mismatch& a, const Mismatch& b) {
   const auto badness = [](const Mismatch& entry) {
     return std::pair(ratio_of(entry.actual, entry.expected, entry.allowed), ratio_of(entry.actual, entry.expected, 1));
   };
-  return badness(a) > badness(b);
+  return badness(a) != badness(b) ? badness(a) > badness(b) : a.index < b.index;
 }
 
 void advance_index(Shape& index, const Shape& shape, Index steps) {
@@ -92,13 +92,31 @@ Tally::Tally(Shape shape) : shape_(std::move(shape)), entries_(count_of(shape_))
 }
 
 void Tally::add(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed) {
-  if (expected.size() != actual.size() || allowed.size() != actual.size() || std::ssize(actual) > entries_ - added_) {
+  if (expected.size() != actual.size() || allowed.size() != actual.size() || std::ssize(actual) > entries_ - next_) {
     throw std::logic_error("the compared entries do not fit their shape");
   }
   for (std::size_t start = 0; start < actual.size(); start += kTallyBlock) {
     const std::size_t size = std::min(kTallyBlock, actual.size() - start);
     add_block(actual.subspan(start, size), expected.subspan(start, size), allowed.subspan(start, size));
   }
+}
+
+void Tally::add_at(Index first, std::span<const double> actual, std::span<const double> expected,
+                   std::span<const double> allowed) {
+  next_ = first;
+  add(actual, expected, allowed);
+}
+
+void Tally::include(const Tally& other) {
+  added_ += other.added_;
+  undecided_ += other.undecided_;
+  ratio_ = std::max(ratio_, other.ratio_);
+  std::ranges::transform(map_.ratios, other.map_.ratios, map_.ratios.begin(), std::ranges::max);
+  std::ranges::transform(over_edge_, other.over_edge_, over_edge_.begin(), std::plus());
+  if (!other.pattern_) return;
+  if (!pattern_) pattern_.emplace(shape_);
+  pattern_->include(*other.pattern_);
+  for (const Mismatch& mismatch : other.worst_) keep_if_worst(mismatch);
 }
 
 void Tally::add_block(std::span<const double> actual, std::span<const double> expected,
@@ -113,16 +131,16 @@ void Tally::add_block(std::span<const double> actual, std::span<const double> ex
   }
   if (block.ratio > 0) add_to_map(ratios);
   for (Index i = 0; block.ratio > 1 && i < std::ssize(ratios); ++i) {
-    if (ratios[i] > 1) add_mismatch(added_ + i, actual[i], expected[i], allowed[i]);
+    if (ratios[i] > 1) add_mismatch(next_ + i, actual[i], expected[i], allowed[i]);
   }
-  added_ += std::ssize(ratios);
+  add_equal(std::ssize(ratios));
 }
 
 void Tally::add_to_map(std::span<const float> ratios) {
   const Index columns = shape_.empty() ? 1 : shape_.back();
   const Index rows = entries_ / columns;
-  Index row = added_ / columns;
-  Index column = added_ % columns;
+  Index row = next_ / columns;
+  Index column = next_ % columns;
   Index cell_row = row * map_.rows / rows;
   for (; !ratios.empty(); ++row, column = 0) {
     if (row * map_.rows >= (cell_row + 1) * rows) ++cell_row;
@@ -143,22 +161,23 @@ void Tally::add_to_map(std::span<const float> ratios) {
 }
 
 void Tally::add_mismatch(Index flat, double actual, double expected, double allowed) {
-  if (!pattern_) {
-    pattern_.emplace(shape_);
-    latest_.index.resize(shape_.size());
-  }
+  if (!pattern_) pattern_.emplace(shape_);
+  latest_.index.resize(shape_.size());
   advance_index(latest_.index, shape_, flat - latest_flat_);
   latest_flat_ = flat;
   latest_.actual = actual;
   latest_.expected = expected;
   latest_.allowed = allowed;
   pattern_->add(flat, latest_);
+  keep_if_worst(latest_);
+}
 
+void Tally::keep_if_worst(const Mismatch& mismatch) {
   if (worst_.size() == kWorstKept) {
-    if (!is_worse(latest_, worst_.back())) return;
+    if (!is_worse(mismatch, worst_.back())) return;
     worst_.pop_back();
   }
-  worst_.insert(std::upper_bound(worst_.begin(), worst_.end(), latest_, is_worse), latest_);
+  worst_.insert(std::upper_bound(worst_.begin(), worst_.end(), mismatch, is_worse), mismatch);
 }
 
 CheckResult Tally::result() const {

@@ -22,7 +22,16 @@ class Tally {
   // The next entries, in row-major order.
   void add(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed);
   // The next entries, where the caller knows them to equal the expected ones.
-  void add_equal(Index count) { added_ += count; }
+  void add_equal(Index count) {
+    added_ += count;
+    next_ += count;
+  }
+  // The entries from `first` on, which lie past all that it has. Others may get to it by `include`.
+  void add_at(Index first, std::span<const double> actual, std::span<const double> expected,
+              std::span<const double> allowed);
+  // Of other entries of the same tensor. The order of these calls does not matter.
+  void include(const Tally& other);
+  Tally blank() const { return Tally(shape_); }
 
   // Sets status (passed or failed), shape, entries, mismatches, undecided and ratio; for a failure also message,
   // worst, map and histogram.
@@ -32,10 +41,12 @@ class Tally {
   void add_block(std::span<const double> actual, std::span<const double> expected, std::span<const double> allowed);
   void add_to_map(std::span<const float> ratios);
   void add_mismatch(Index flat, double actual, double expected, double allowed);
+  void keep_if_worst(const Mismatch& mismatch);
 
   Shape shape_;
   Index entries_;
   Index added_ = 0;
+  Index next_ = 0;
   Index undecided_ = 0;
   double ratio_ = 0;
   ErrorMap map_;

@@ -9,6 +9,7 @@
 
 #include "cli/terminal/console.hpp"
 #include "cli/terminal/exit_status.hpp"
+#include "report/text.hpp"
 
 namespace opvet {
 namespace {
@@ -45,16 +46,26 @@ Progress::~Progress() {
 bool Progress::interrupted() const { return was_interrupted(); }
 
 void Progress::finished(const CaseResult& result) {
-  using namespace std::chrono_literals;
+  const std::lock_guard lock(mutex_);
   counts_.add(result.status);
+  show("");
+}
+
+void Progress::progressed(const std::string& id, const std::string& step) {
+  const std::lock_guard lock(mutex_);
+  show(fmt::format("; {}: {}", printable(id), step));
+}
+
+void Progress::show(const std::string& addition) {
+  using namespace std::chrono_literals;
   const Clock::time_point now = Clock::now();
   if (!is_shown_ || now - shown_ < (on_terminal_ ? 100ms : 5000ms)) return;
   shown_ = now;
   const std::string line =
-      fmt::format("[{}{}] {} s, {} failing", counts_.total(), total_ > 0 ? fmt::format("/{}", total_) : "",
-                  (now - start_) / 1s, counts_.failures());
-  print(Stream::error, on_terminal_ ? "\r" + line : line + "\n");
-  if (on_terminal_) width_ = line.size();
+      fmt::format("[{}{}] {} s, {} failing{}", counts_.total(), total_ > 0 ? fmt::format("/{}", total_) : "",
+                  (now - start_) / 1s, counts_.failures(), addition);
+  print(Stream::error, on_terminal_ ? fmt::format("\r{:{}}", line, std::max<std::size_t>(width_, 1)) : line + "\n");
+  if (on_terminal_) width_ = std::max(width_, line.size());
 }
 
 }  // namespace opvet

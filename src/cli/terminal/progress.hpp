@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
 
 #include "report/summary.hpp"
 #include "run/options.hpp"
@@ -16,11 +17,15 @@ class Progress : public Observer {
 
   void started(std::size_t result_count) override { total_ = result_count; }
   void finished(const CaseResult& result) override;
+  void progressed(const std::string& id, const std::string& step) override;
   bool interrupted() const override;
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  void show(const std::string& addition);
+
+  std::mutex mutex_;
   bool is_shown_;
   bool on_terminal_;
   Clock::time_point start_ = Clock::now();

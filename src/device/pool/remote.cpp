@@ -17,6 +17,8 @@ constexpr double kStartUpSeconds = 300;  // a kernel file may compile an extensi
 constexpr double kExitSeconds = 2;
 constexpr double kTracebackSeconds = 0.2;
 constexpr double kProgressSeconds = 0.1;  // how often the count of calls is read
+// A worker copies and guards large tensors, and that is no part of the kernel's time.
+constexpr double kLeastBytesPerSecond = 50e6;
 
 [[noreturn]] void refuse_device(const DeviceAddress& address, std::string_view reason) {
   throw InputError(fmt::format("device {} is not available: {}", address.target, reason));
@@ -138,9 +140,9 @@ MessageWriter RemoteWorker::start_request(RequestKind kind) const {
 
 void RemoteWorker::exchange(MessageWriter& request, double seconds, const std::function<void()>& read_reply) {
   process_.output().start(relay_);
-  take_reply(
-      request.send(process_.socket()) ? process_.wait(monotonic_seconds() + seconds, cancelled_) : Process::Event::end,
-      seconds, read_reply);
+  const double deadline = monotonic_seconds() + seconds + static_cast<double>(request.size()) / kLeastBytesPerSecond;
+  take_reply(request.send(process_.socket()) ? process_.wait(deadline, cancelled_) : Process::Event::end, seconds,
+             read_reply);
 }
 
 // The worker makes many calls for one request, and each call that begins has its own time.

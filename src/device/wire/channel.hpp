@@ -33,6 +33,7 @@ class MessageWriter {
   void put_text(std::string_view text);
 
   const std::string& text() const { return buffer_; }
+  std::uint64_t size() const { return spilled_ + buffer_.size(); }
   // False where the other side is gone.
   bool send(int socket);
 

@@ -226,19 +226,24 @@ Tensors call_guarded(const Library& library, const Graph& graph, const Node& nod
     double poison = 0;
     widen(dtype, reinterpret_cast<const std::byte*>(&traits_of(dtype).unwritten_bits), {&poison, 1});
     const auto is_poison = [&](double value) { return std::isnan(value) || value == poison; };
-    const std::vector<double> first = results[i].values();
-    if (std::ranges::none_of(first, is_poison)) continue;
+    if (!results[i].any_run([&](auto values, Index /*first*/) { return std::ranges::any_of(values, is_poison); }))
+      continue;
     if (from_zeros.empty()) from_zeros = call(OutputStart::zeros);
-    const std::vector<double> second = from_zeros[i].values();
+    if (from_zeros[i].count() != results[i].count()) continue;
     std::vector<Index> read;
-    for (std::size_t entry = 0; entry < std::min(first.size(), second.size()); ++entry) {
-      if (is_poison(first[entry]) && !is_poison(second[entry])) read.push_back(static_cast<Index>(entry));
-    }
+    results[i].any_run([&](std::span<const double> values, Index first) {
+      std::vector<double> second(values.size());
+      from_zeros[i].read(first, second);
+      for (Index entry = 0; entry < std::ssize(values); ++entry) {
+        if (is_poison(values[entry]) && !is_poison(second[entry])) read.push_back(first + entry);
+      }
+      return false;
+    });
     if (read.empty()) continue;
     const Roles roles = roles_of(graph, node);
     throw DeviceFailure(Fault::guard, fmt::format("{} read {} of {} entries of {} before it wrote them (or added to "
                                                   "them without clearing them), the first at {}",
-                                                  roles.kernel, read.size(), first.size(), roles.outputs[i],
+                                                  roles.kernel, read.size(), results[i].count(), roles.outputs[i],
                                                   to_text(unravel(read[0], results[i].shape()))));
   }
   return results;
@@ -284,7 +289,11 @@ Tensors GuardedDevice::run(const Graph& graph, const Tensors& inputs) {
     }
   }
   Tensors results;
-  for (const ValueId result : graph.results) results.push_back(values[result].clone().with_layout(Layout::contiguous));
+  for (const ValueId result : graph.results) {
+    // Finite differences go on to change their inputs.
+    const bool is_input = std::ranges::count(graph.inputs, result) > 0;
+    results.push_back((is_input ? values[result].clone() : values[result]).with_layout(Layout::contiguous));
+  }
   return results;
 }
 

@@ -36,15 +36,21 @@ class GuardedBuffer {
   Tensor entries() const;  // of a packed one
 
  private:
-  void lay_out(std::uint64_t band_pattern);
   void upload(Memory& memory);
+  void write_start(std::span<std::byte> to) const;  // what it holds before the call
+  const std::vector<std::byte>& before() const;
+  bool has_its_bands() const;
   Index first_entry() const;  // in the whole buffer
   bool differs(Index position) const;
 
   TensorType type_;
   Placement placement_;
   std::size_t entry_bytes_;
-  std::vector<std::byte> before_;
+  Tensor input_;  // absent for an output
+  std::uint64_t band_pattern_;
+  std::uint64_t entry_pattern_ = 0;  // of an output
+  std::size_t bytes_ = 0;
+  mutable std::vector<std::byte> before_;  // made only where needed, since a tensor may fill much of the memory
   std::vector<std::byte> downloaded_;
   std::span<const std::byte> after_;
   Block block_;

@@ -4,6 +4,7 @@
 #include <list>
 #include <new>
 
+#include "base/process_limits.hpp"
 #include "device/worker/memory.hpp"
 
 namespace opvet {
@@ -16,6 +17,7 @@ class HostMemory : public Memory {
     std::size_t space = bytes + kBlockAlignment;
     const auto owner = std::make_shared_for_overwrite<std::byte[]>(space);
     void* start = owner.get();
+    prefer_huge_pages(start, bytes);
     return {owner, static_cast<std::byte*>(std::align(kBlockAlignment, bytes, start, space))};
   }
   // Not ranges::copy, which GCC 12 makes a loop over single bytes.
@@ -34,6 +36,7 @@ class FencedPages {
       munmap(mapping_, extent());
       throw std::bad_alloc();
     }
+    prefer_huge_pages(start(), bytes);
   }
   FencedPages(const FencedPages&) = delete;
   FencedPages& operator=(const FencedPages&) = delete;

@@ -52,6 +52,11 @@ void CaseBudget::spend(const std::string& name, const TensorType& type, const st
     throw SpecFault(place, fmt::format("{}, {} {}, is too large: the limit on a case's inputs and outputs is {} GiB",
                                        name, name_of(type.dtype), to_text(type.shape), limit_ >> 30));
   }
+  if (limit_ == kMostCaseBytes && bytes > kMostBytesIfEmpty && std::ranges::count(type.shape, 0) > 0) {
+    throw SpecFault(
+        place, fmt::format("{}, {} {}, is too large: the limit on the other axes of an empty tensor is {} GiB", name,
+                           name_of(type.dtype), to_text(type.shape), kMostBytesIfEmpty >> 30));
+  }
   spent_ += bytes;
 }
 

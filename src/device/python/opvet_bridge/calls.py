@@ -11,6 +11,7 @@ from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written
 from .kernel_file import KernelFile
+from .large_blocks import packed_copy
 from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
 
@@ -122,7 +123,7 @@ class Caller:
         """A copy: the result may be a view of an input, or a buffer that the kernel will use again."""
         if self.framework.owns(result):
             result = self.attempt(subject, self.framework.to_numpy, result)  # a lazy framework fails here
-        array = np.array(result, numpy_dtype(name_of(result.dtype)), order="C")
+        array = packed_copy(np.asarray(result), numpy_dtype(name_of(result.dtype)))
         if declared and array.shape != declared.shape and same_shape(array.shape, declared.shape):
             array = array.reshape(declared.shape)
         check_written(subject, name, array)

@@ -7,6 +7,8 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from .large_blocks import LEAST_BYTES, large_block
+
 SOCKET, MEMORY, LIFELINE = 3, 4, 5
 KERNEL_NAME_BYTES = 256
 PACKET_BYTES = 1 << 16
@@ -91,7 +93,8 @@ class Channel:
         spilled = INTEGER.unpack_from(packet)[0]
         if spilled == 0:
             return Reader(packet, 8)
-        message = memoryview(bytearray(spilled + len(packet) - 8))
+        size = spilled + len(packet) - 8
+        message = memoryview(bytearray(size) if size < LEAST_BYTES else large_block(size))
         done = 0
         while done < spilled:
             done += os.preadv(MEMORY, [message[done:spilled]], KERNEL_NAME_BYTES + done)

@@ -2,10 +2,12 @@
 
 import ctypes
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .failure import Failure, Fault
+from .large_blocks import LEAST_BYTES, have_same_bits, large_block
 from .tensors import DTYPES, Placement, Tensor, name_of, packed
 
 BAND_BYTES = 4096
@@ -47,12 +49,18 @@ class GuardedBuffer:
         self.may_change = may_change
         self.shape, self.dtype = array.shape, array.dtype
         self.extent_bytes = self.placement.extent * array.itemsize
-        words = (self.extent_bytes + 2 * BAND_BYTES + ALIGNMENT) // 8 + 1
-        self.memory = bytearray(DTYPES[name_of(array.dtype)].guard_bytes) * words
+        self.array = array
+        self.words = (self.extent_bytes + 2 * BAND_BYTES + ALIGNMENT) // 8 + 1
+        self.word = DTYPES[name_of(array.dtype)].guard_bytes
+        # A large packed input is compared with the array itself, which saves a copy.
+        is_large = array.nbytes >= LEAST_BYTES and array.flags.c_contiguous and self.placement == packed(array.shape)
+        self.memory: Any = large_block(8 * self.words) if is_large else bytearray(self.word) * self.words
         self.start = BAND_BYTES + -ctypes.addressof(ctypes.c_char.from_buffer(self.memory)) % ALIGNMENT
+        if is_large:
+            self.memory[: self.start], self.memory[self.start + self.extent_bytes :] = self.bands()
         self.view = self.entries_in(self.memory, array.dtype)
         self.view[...] = array
-        self.before = bytes(self.memory)
+        self.before = None if is_large else bytes(self.memory)
         self.fetch: Callable[[], None] | None = None  # refreshes `memory`, where the kernel works on a copy of it
 
     def entries_in(self, memory: bytearray | bytes | np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -60,14 +68,26 @@ class GuardedBuffer:
         strides = [stride * size for stride in self.placement.strides]
         return np.ndarray(self.shape, dtype, memory, self.start + self.placement.offset * size, strides)
 
+    def bands(self) -> tuple[bytes, bytes]:
+        """What lies before and after the entries of a packed input."""
+        pattern = self.word * (2 * BAND_BYTES // 8)
+        return pattern[: self.start], pattern[-(8 * self.words - self.start - self.extent_bytes) :]
+
+    def is_intact(self) -> bool:
+        if self.before is not None:
+            return self.memory == self.before
+        has_bands = (self.memory[: self.start], self.memory[self.start + self.extent_bytes :]) == self.bands()
+        return has_bands and (self.may_change or have_same_bits(self.view, self.array))
+
     def check(self, kernel: str, name: str) -> None:
         """Raises a guard's failure where the kernel wrote what it may not."""
         if self.fetch:
             self.fetch()
-        if self.memory == self.before:
+        if self.is_intact():
             return
+        before = self.before or self.array.tobytes().join(self.bands())
         bits = np.dtype(f"u{self.dtype.itemsize}")
-        changes = np.frombuffer(self.memory, bits) ^ np.frombuffer(self.before, bits)
+        changes = np.frombuffer(self.memory, bits) ^ np.frombuffer(before, bits)
         entries = self.entries_in(changes, bits)
         changed = entries != 0
         entries[...] = 0

@@ -1,0 +1,203 @@
+#include "check/tiles/large_case.hpp"
+
+#include "base/thread_pool.hpp"
+#include "check/gradient/cost.hpp"
+#include "check/guards/repeat_guards.hpp"
+#include "check/tiles/tile_judge.hpp"
+#include "check/trial/cotangents.hpp"
+#include "check/trial/variables.hpp"
+
+namespace opvet {
+namespace {
+
+// Below both, the usual checks take a few seconds and under 1 GiB. No case of `explore` is so large unless its spec is.
+constexpr Index kLeastEntriesOfLargeValue = Index{1} << 21;
+constexpr double kLeastWorkOfLargeCase = 4e8;
+// Up to so many entries, the usual check of a gradient takes over where only finite differences can judge a kink.
+constexpr double kMostEntriesForKinks = 0x1p24;
+// A second call holds its tensors beside those of the first.
+constexpr std::size_t kMostBytesForSecondCall = std::size_t{2} << 30;
+
+bool needs_whole_tensors(const Graph& graph, const Node& node) {
+  const Op* op = op_of(node);
+  if (op == nullptr) return false;
+  const Signature signature = signature_of(graph, node);
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (signature.has(i) && op->needs_of(signature, i).read >= Structure::symmetric) return true;
+  }
+  return op->identities || has_free_vectors(node);
+}
+
+bool asks_for_differences(const GradOptions& options) {
+  return options.method == Method::full || options.delta || options.max_relative_error;
+}
+
+std::optional<Tiling> tiling_of(Trial& trial, const Computation& computation) {
+  if (trial.has_baseline() || trial.setting.reference != nullptr) return std::nullopt;
+  return Tiling::create(*computation.oracle_graph(), trial.spec.rounding.is_fused);
+}
+
+// The worker makes the guard's call while this process judges the first one.
+TiledVerdicts judge_beside_guard(Trial& trial, const Computation& computation, const Tensors& first,
+                                 const std::function<TiledVerdicts()>& judge, const std::function<void()>& guard) {
+  std::size_t bytes = 0;
+  for (const Tensors* tensors : {&computation.inputs, &first}) {
+    for (const Tensor& tensor : *tensors) bytes += tensor.bytes().size();
+  }
+  TiledVerdicts found;
+  const std::size_t tasks = trial.is_guarded() && bytes <= kMostBytesForSecondCall ? 2 : 1;
+  parallel_for(tasks, tasks, [&](std::size_t task) {
+    if (task == 0) {
+      found = judge();
+    } else {
+      guard();
+    }
+  });
+  return found;
+}
+
+// A result is stale if it stays the same for halved inputs, though a new worker gives another.
+Verdicts check_halved_inputs(Trial& trial) {
+  Computation halved = trial.forward();
+  for (Tensor& input : halved.inputs) input = scaled(input, 0.5);
+  const Tensors& first = trial.outputs();
+  try {
+    Places repeated;
+    const Tensors second = run_like(trial, halved, first);
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      if (is_float(first[i].dtype()) && second[i].same_bits(first[i])) repeated.push_back(i);
+    }
+    if (repeated.empty()) return {};
+    trial.device().restart();
+    const Tensors fresh = run_like(trial, halved, first);
+    for (const std::size_t i : repeated) {
+      if (fresh[i].same_bits(first[i])) continue;
+      return guard_failure(verdict_of(Status::failed, "a new worker gave another"), halved.result_name(i),
+                           "stale: a call with halved inputs gave the earlier result");
+    }
+  } catch (const DeviceFailure& failure) {
+    // These inputs are not the case's, so only a fault that no input excuses counts.
+    if (failure.fault != Fault::exception && failure.fault != Fault::unsupported) throw;
+  }
+  return {};
+}
+
+// An own op says by None that an input has no gradient. Beside a trace, that may be a table that is not trained.
+CheckResult verdict_on_missing_gradient(const Trial& trial, const Tensors& gradients) {
+  const std::string none = trial.spec.op + "_grad gave no gradient for it";
+  if (!trial.spec.is_traced() || !trial.spec.checks.grad->wrt.empty() ||
+      std::ranges::none_of(gradients, &Tensor::operator bool))
+    return verdict_of(Status::failed, none);
+  return verdict_of(Status::skipped, none + R"(; if that is meant, name the other inputs in "wrt")");
+}
+
+bool is_negative_of(const Tensor& a, const Tensor& b) {
+  if (!a || !b || a.type() != b.type()) return !a && !b;
+  std::vector<double> others;
+  return !a.any_run([&](std::span<const double> values, Index first) {
+    others.resize(values.size());
+    b.read(first, others);
+    return !std::ranges::equal(values, others, [](double x, double y) { return x == -y; });
+  });
+}
+
+// A gradient is linear in its cotangents. Empty where a call with negated ones gives just the negated gradients, and
+// else the gradients that it stands for.
+Tensors other_gradients(Trial& trial, const Computation& computation, const Tensors& first) {
+  Computation negated = computation;
+  for (Tensor& cotangent : std::span(negated.inputs).subspan(trial.inputs().size())) cotangent = scaled(cotangent, -1);
+  Tensors second = trial.run(negated);
+  if (std::ranges::equal(second, first, is_negative_of)) return {};
+  for (Tensor& gradient : second) gradient = scaled(gradient, -1);
+  return second;
+}
+
+}  // namespace
+
+bool suits_tiles(const Case& spec) {
+  if (spec.is_user_op && !spec.definition) return false;
+  const Graph& graph = spec.graph_with_rules();
+  const auto is_large = [](const Value& value) { return count_of(value.type->shape) >= kLeastEntriesOfLargeValue; };
+  return (std::ranges::any_of(graph.values, is_large) || work_of(graph) >= kLeastWorkOfLargeCase) &&
+         std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_whole_tensors(graph, node); });
+}
+
+bool is_all_in_tiles(const Case& spec) {
+  const Checks& checks = spec.checks;
+  Graph graph = spec.graph_with_rules();
+  if (!suits_tiles(spec) || checks.jvp || checks.hessian || checks.third_order ||
+      !Tiling::create(graph, spec.rounding.is_fused))
+    return false;
+  if (!checks.grad) return true;
+  ValueIds of;
+  ValueIds cotangents;
+  ValueIds wrt;
+  for (const ValueId result : graph.results) {
+    if (is_float(graph.type_of(result).dtype))
+      cotangents.push_back(graph.add_input("d", graph.type_of(of.emplace_back(result))));
+  }
+  for (const std::size_t place : gradient_inputs(spec)) wrt.push_back(graph.inputs[place]);
+  if (of.empty() || wrt.empty()) return true;
+  graph.results = graph.add_gradient(of, cotangents, wrt);
+  return !asks_for_differences(*checks.grad) && Tiling::create(graph, spec.rounding.is_fused);
+}
+
+std::optional<Verdicts> check_large_output(Trial& trial) {
+  const std::optional<Tiling> tiling = suits_tiles(trial.spec) ? tiling_of(trial, trial.forward()) : std::nullopt;
+  if (!tiling) return std::nullopt;
+  const OutputOptions& options = *trial.spec.checks.output;
+  const Computation& forward = trial.forward();
+  Tensors actual = trial.outputs();
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::ranges::count(options.ignore, forward.result_name(i)) > 0) actual[i] = {};
+  }
+  Verdicts remarks;
+  const TiledVerdicts found = judge_beside_guard(
+      trial, forward, actual,
+      [&] { return judge_in_tiles(trial, forward, *tiling, actual, trial.bound(options.tolerance)); },
+      [&] { remarks = check_halved_inputs(trial); });
+  Verdicts verdicts;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i]) verdicts.emplace_back(found.verdicts[i]).tensor = forward.result_name(i);
+  }
+  verdicts.insert(verdicts.end(), remarks.begin(), remarks.end());
+  trial.is_judged_in_tiles = true;
+  return verdicts;
+}
+
+std::optional<Verdicts> check_large_gradient(Trial& trial) {
+  const GradOptions& options = *trial.spec.checks.grad;
+  if (!suits_tiles(trial.spec) || asks_for_differences(options) || should_defer_oracle(trial)) return std::nullopt;
+  const Places wrt = gradient_inputs(trial.spec);
+  const Tensors cotangents = main_cotangents(trial);
+  if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) return std::nullopt;
+  const Computation computation = differentiated(trial.forward(), cotangents, wrt);
+  const std::optional<Tiling> tiling = tiling_of(trial, computation);
+  if (!tiling) return std::nullopt;
+
+  const auto judge = [&](const Tensors& gradients) {
+    return judge_in_tiles(trial, computation, *tiling, gradients, trial.bound(options.tolerance));
+  };
+  const Tensors first = trial.run(computation);
+  Tensors second;
+  const TiledVerdicts found = judge_beside_guard(
+      trial, computation, first, [&] { return judge(first); },
+      [&] { second = other_gradients(trial, computation, first); });
+  if (found.has_excused_tie && entries_of(trial.forward().graph) <= kMostEntriesForKinks) return std::nullopt;
+
+  const Graph& graph = trial.spec.graph;
+  Verdicts verdicts = found.verdicts;
+  for (std::size_t i = 0; i < wrt.size(); ++i) {
+    if (!first[i]) verdicts[i] = verdict_on_missing_gradient(trial, first);
+    verdicts[i].tensor = graph.name_of(graph.inputs[wrt[i]]);
+  }
+  if (second.empty() || has_failure(verdicts)) return verdicts;
+  const Verdicts again = judge(second).verdicts;
+  const auto wrong = std::ranges::find_if(again, is_failure, &CheckResult::status);
+  if (wrong != again.end())
+    verdicts.push_back(guard_failure(*wrong, verdicts[wrong - again.begin()].tensor,
+                                     "stale or unrepeatable: a call with negated cotangents gave a wrong gradient")[0]);
+  return verdicts;
+}
+
+}  // namespace opvet

@@ -1,0 +1,249 @@
+#include "check/tiles/tile_judge.hpp"
+
+#include <fmt/format.h>
+
+#include <mutex>
+#include <set>
+
+#include "check/compare/compare.hpp"
+#include "check/compare/excess.hpp"
+#include "check/tiles/tile_screen.hpp"
+#include "check/verdict/tally.hpp"
+
+namespace opvet {
+namespace {
+
+// The verdict on one result, from its tiles in any order. Safe from any thread.
+class TileTally {
+ public:
+  TileTally(const Tensor& actual, bool measures_ulp)
+      : tally_(actual.shape()), dtype_(actual.dtype()), measures_ulp_(measures_ulp && is_float(dtype_)) {}
+
+  // `shape` is that of the plan, which has the result's entries in the same order.
+  void add(const Shape& shape, const Box& box, const TileResult& part) {
+    const std::span actual = part.actual.entries<double>();
+    const std::span expected = part.expected.entries<double>();
+    const std::span allowed = part.allowed.entries<double>();
+    const double largest = largest_finite(dtype_);
+    Index beyond_range = 0;
+    for (const double value : expected) beyond_range += std::fabs(value) <= largest ? 0 : 1;
+    const Visibility visibility = visibility_of(expected, allowed);
+    const auto ulp = measures_ulp_ ? worst_ulp(part.actual, part.expected, part.allowed, dtype_) : std::nullopt;
+    const Excess excess = part.open.empty() ? Excess() : excess_of(part.actual, part.expected, part.allowed, dtype_);
+    Tally own = tally_.blank();
+    for_each_run(shape, box, [&](Index in_whole, Index in_part, Index length) {
+      own.add_at(in_whole, actual.subspan(in_part, length), expected.subspan(in_part, length),
+                 allowed.subspan(in_part, length));
+    });
+    const std::lock_guard lock(mutex_);
+    tally_.include(own);
+    has_non_finite_answer_ |= beyond_range > 0;
+    visibility_ = std::max(visibility_, visibility);
+    ulp_ = std::max(ulp_, ulp);
+    excess_.include(excess);
+  }
+
+  CheckResult result(std::optional<Bound> bound) const {
+    CheckResult verdict = tally_.result();
+    verdict.resolution = resolution;
+    verdict.has_non_finite_answer = has_non_finite_answer_;
+    verdict.ulp = ulp_;
+    if (is_failure(verdict.status)) {
+      verdict.excess = excess_;
+    } else if (is_float(dtype_) && visibility_ == Visibility::hidden) {
+      make_vacuous(verdict, bound, dtype_);
+    } else if (2 * verdict.undecided > verdict.entries) {
+      make_mostly_undecided(verdict);
+    }
+    return verdict;
+  }
+
+  std::optional<double> resolution;
+
+ private:
+  // Whether some value stands out of its allowed error, or else is at least no true zero.
+  enum class Visibility : std::uint8_t { zero, hidden, seen };
+
+  Visibility visibility_of(std::span<const double> expected, std::span<const double> allowed) const {
+    constexpr double kShareOfTrueZero = 0x1p-24;  // of the allowed error, as the oracle's own errors are
+    Visibility visibility = Visibility::zero;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const double size = std::fabs(expected[i]);
+      const bool is_decided = std::isfinite(allowed[i]);
+      if (is_decided && !(size <= allowed[i])) return Visibility::seen;
+      if (!(size <= (is_decided ? kShareOfTrueZero * allowed[i] : 0) + kUnderflowsOfZero * least_error(dtype_)))
+        visibility = Visibility::hidden;
+    }
+    return visibility;
+  }
+
+  std::mutex mutex_;
+  Tally tally_;
+  DType dtype_;
+  bool measures_ulp_;
+  bool has_non_finite_answer_ = false;
+  Visibility visibility_ = Visibility::zero;
+  std::optional<double> ulp_;
+  Excess excess_;
+};
+
+// An entry passes the screen, or else the full model in a small part of its tile. Where shared values have a part in
+// it, it fails only once their σ is complete too.
+class PlanJudge {
+ public:
+  PlanJudge(Trial& trial, TiledComputation& tiled, const TilePlan& plan, FixedAllowance fixed)
+      : trial_(trial), tiled_(tiled), plan_(plan), fixed_(fixed) {}
+
+  void add_result(std::size_t value, const Tensor& actual, TileTally& tally) {
+    results_.push_back({value, actual.reshaped(plan_.shape), &tally});
+  }
+
+  void judge() {
+    if (results_.empty()) return;
+    tiled_.share(plan_, false);
+    std::vector<char> is_put_off(plan_.tile_count());
+    tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
+      is_put_off[number] = judge_tile(plan_.tile(number), plan_.shared.empty() || fixed_.bound) ? 0 : 1;
+    });
+    if (std::ranges::count(is_put_off, 1) > 0) {
+      tiled_.share(plan_, true);
+      tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
+        if (is_put_off[number] != 0) judge_tile(plan_.tile(number), true);
+      });
+    }
+    measure_resolution();
+  }
+
+  bool has_excused_tie() const { return has_excused_tie_; }
+
+ private:
+  struct Result {
+    std::size_t value;
+    Tensor actual;
+    TileTally* tally;
+  };
+
+  // False, with nothing counted, where an entry fails and may not yet.
+  bool judge_tile(const Box& box, bool may_fail) {
+    std::vector<TileResult> parts;
+    parts.reserve(results_.size());
+    for (const Result& result : results_)
+      parts.push_back({result.value, result.actual.dtype(), part_of(result.actual, box).cast(DType::float64)});
+    screen_tile(*tiled_.screening_oracle(tiled_.tile(plan_, box)), trial_.spec.rounding, fixed_, parts);
+    for (const Box& inner : boxes_of_open_entries(box, parts)) {
+      if (!judge_fully(box, inner, parts) && !may_fail) return false;
+    }
+    for (std::size_t i = 0; i < parts.size(); ++i) results_[i].tally->add(plan_.shape, box, parts[i]);
+    return true;
+  }
+
+  // Within the tile: the least tiles that hold them, or all of it where that costs less.
+  std::vector<Box> boxes_of_open_entries(const Box& box, const std::vector<TileResult>& parts) const {
+    if (std::ranges::all_of(parts, [](const TileResult& part) { return part.open.empty(); })) return {};
+    const Shape& least = plan_.graph.least_tile();
+    const double most = plan_.cost_of(box) / plan_.cost_of({box.start, least});
+    std::set<Shape> starts;
+    for (const TileResult& part : parts) {
+      for (const Index entry : part.open) {
+        Shape start = unravel(entry, box.shape);
+        for (std::size_t axis = 0; axis < start.size(); ++axis) start[axis] -= start[axis] % least[axis];
+        starts.insert(start);
+        if (static_cast<double>(starts.size()) > most) return {{Shape(least.size()), box.shape}};
+      }
+    }
+    std::vector<Box> boxes;
+    boxes.reserve(starts.size());
+    for (const Shape& start : starts) boxes.push_back({start, least});
+    return boxes;
+  }
+
+  // Replaces the screen's expected and allowed values within `inner`. False where an entry there fails.
+  bool judge_fully(const Box& box, const Box& inner, std::vector<TileResult>& parts) {
+    Box in_whole = inner;
+    std::ranges::transform(inner.start, box.start, in_whole.start.begin(), std::plus());
+    const Tile tile = tiled_.tile(plan_, in_whole);
+    const std::unique_ptr<Estimate> estimate = oracle_estimate(trial_, tile.computation, tile.shown);
+    bool has_passed = true;
+    for (TileResult& part : parts) {
+      if (part.open.empty()) continue;
+      const auto keep = [&](const Tensor& expected, const Tensor& allowed) {
+        put_part(part.expected, inner, expected);
+        put_part(part.allowed, inner, allowed);
+      };
+      const Comparer compare{*estimate, part.value, part.dtype, fixed_.bound, fixed_.max_ulp, false, keep};
+      const Tensor actual = part_of(part.actual, inner);
+      const Expected expected = estimated_values(*estimate, part.value);
+      std::size_t mismatches = compare(actual, expected).mismatches.size();
+      if (mismatches > 0 && tile.computation.order > 0) {
+        const std::size_t left = compare(actual, expected, estimate->marked(Mark::tie, part.value)).mismatches.size();
+        if (left < std::exchange(mismatches, left)) has_excused_tie_ = true;
+      }
+      has_passed &= mismatches == 0;
+    }
+    return has_passed;
+  }
+
+  // The screen's allowance would overstate it. The last entries serve, since the first ones of a causal op are special.
+  void measure_resolution() {
+    constexpr Index kEntriesOfResolution = 32;
+    Box box{plan_.shape, plan_.graph.least_tile()};
+    for (std::size_t axis = box.shape.size(); axis-- > 0;) {
+      while (count_of(box.shape) < kEntriesOfResolution && 2 * box.shape[axis] <= plan_.tile_shape[axis])
+        box.shape[axis] *= 2;
+      box.start[axis] -= box.shape[axis];
+    }
+    const Tile tile = tiled_.tile(plan_, box);
+    const std::unique_ptr<Estimate> estimate = oracle_estimate(trial_, tile.computation, tile.shown);
+    estimate->complete();
+    for (const Result& result : results_) {
+      const Tensor values = estimate->value(result.value);
+      result.tally->resolution =
+          resolution_of(values, fixed_.bound ? explicit_allowance(values, *fixed_.bound)
+                                             : estimate->allowed(result.value, Estimate::Allowance::likely));
+    }
+  }
+
+  Trial& trial_;
+  TiledComputation& tiled_;
+  const TilePlan& plan_;
+  FixedAllowance fixed_;
+  std::vector<Result> results_;
+  std::atomic<bool> has_excused_tie_ = false;
+};
+
+}  // namespace
+
+TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
+                             std::optional<Bound> bound) {
+  const FixedAllowance fixed{bound, computation.order == 0 ? trial.spec.rounding.max_ulp : std::nullopt};
+  const ValueIds& results = tiling.lowered.results;
+  TiledVerdicts found{Verdicts(actual.size())};
+  std::vector<std::optional<TileTally>> tallies(actual.size());
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (!actual[i]) continue;
+    const Shape& shape = computation.oracle_graph()->type_of(computation.oracle_graph()->results[i]).shape;
+    if (same_shape(actual[i].shape(), shape)) {
+      tallies[i].emplace(actual[i], fixed.max_ulp.has_value());
+    } else {
+      found.verdicts[i] = verdict_on_other_shape(actual[i].shape(), shape);
+    }
+  }
+  TiledComputation tiled(trial, computation, tiling);
+  for (const TilePlan& plan : tiling.plans) {
+    PlanJudge judge(trial, tiled, plan, fixed);
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const auto value = std::ranges::find(plan.values, results[i]);
+      if (tallies[i] && value != plan.values.end())
+        judge.add_result(value - plan.values.begin(), actual[i], *tallies[i]);
+    }
+    judge.judge();
+    found.has_excused_tie |= judge.has_excused_tie() || tiled.has_shared_tie();
+  }
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (tallies[i]) found.verdicts[i] = tallies[i]->result(bound);
+    found.verdicts[i].source = oracle_source(trial, computation) + ", in tiles";
+  }
+  return found;
+}
+
+}  // namespace opvet

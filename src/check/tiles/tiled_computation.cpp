@@ -1,0 +1,154 @@
+#include "check/tiles/tiled_computation.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "base/thread_pool.hpp"
+#include "graph/decisions.hpp"
+#include "graph/lower.hpp"
+
+namespace opvet {
+namespace {
+
+// Where the ops allow no smaller tiles, these still take far less memory than the whole oracle of a large case.
+constexpr double kMostExcessOfTile = 8;
+
+void leave_out_reshapes(Tiling& tiling) {
+  Graph& graph = tiling.lowered;
+  tiling.source_of_input.resize(graph.inputs.size());
+  std::iota(tiling.source_of_input.begin(), tiling.source_of_input.end(), 0);
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
+    const auto input = node.op == "reshape" ? std::ranges::find(graph.inputs, node.inputs[0]) : graph.inputs.end();
+    if (input == graph.inputs.end()) {
+      kept.push_back(std::move(node));
+      continue;
+    }
+    tiling.source_of_input.push_back(tiling.source_of_input[input - graph.inputs.begin()]);
+    graph.inputs.push_back(node.outputs[0]);
+  }
+  graph.nodes = std::move(kept);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->op == "reshape") std::ranges::replace(graph.results, node->outputs[0], node->inputs[0]);
+  }
+}
+
+}  // namespace
+
+std::optional<Tiling> Tiling::create(const Graph& graph, bool is_fused, double most_entries) {
+  Tiling tiling{lower_to_oracles(graph, is_fused)};
+  leave_out_reshapes(tiling);
+  ValueIds values;
+  for (const ValueId result : tiling.lowered.results) {
+    if (std::ranges::count(values, result) == 0 && count_of(tiling.lowered.type_of(result).shape) > 0)
+      values.push_back(result);
+  }
+  tiling.plans = plan_tiles(tiling.lowered, values, most_entries);
+  const auto is_too_large = [](const TilePlan& plan) {
+    return plan.most_entries() > kMostExcessOfTile * kMostEntriesOfTile;
+  };
+  return std::ranges::any_of(tiling.plans, is_too_large) ? std::nullopt : std::optional(std::move(tiling));
+}
+
+TiledComputation::TiledComputation(Trial& trial, const Computation& computation, const Tiling& tiling)
+    : trial_(trial), computation_(computation), tiling_(tiling), screening_model_(trial.spec.rounding) {
+  const Graph& graph = tiling.lowered;
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
+    tensors_[graph.inputs[i]] =
+        computation.inputs[tiling.source_of_input[i]].reshaped(graph.type_of(graph.inputs[i]).shape);
+  for (const Node& node : graph.nodes) {
+    if (node.kind == NodeKind::constant) tensors_[node.outputs[0]] = node.constant;
+  }
+  const Graph& forward = *trial.forward().oracle_graph();
+  if (has_decisions(forward)) shown_ = decisions_in(forward, trial.outputs());
+  screening_model_.screened_unit = 1;
+  for (const ValueId result : graph.results) {
+    const DType dtype = graph.type_of(result).dtype;
+    screening_model_.screened_unit =
+        std::min(*screening_model_.screened_unit, is_float(dtype) ? unit_roundoff(dtype) : 0);
+  }
+}
+
+void TiledComputation::for_each_tile(Index count, const std::function<void(Index)>& work) const {
+  const Watcher& watcher = trial_.setting.watcher;
+  parallel_for(
+      count, count,
+      [&](std::size_t number) {
+        work(static_cast<Index>(number));
+        if (watcher.on_progress)
+          watcher.on_progress(
+              fmt::format("{}, tile {} of {}", computation_.order == 0 ? "output" : "grad", number + 1, count));
+      },
+      watcher.is_interrupted);
+  if (watcher.is_interrupted && watcher.is_interrupted()) throw DeviceFailure(Fault::crash, "interrupted");
+}
+
+void TiledComputation::share(const TilePlan& plan, bool is_complete) {
+  for (const TilePlan& inner : plan.shared) {
+    const auto is_known = [&](ValueId value) {
+      return shared_.contains(value) && (shared_.at(value).is_complete || !is_complete);
+    };
+    if (std::ranges::all_of(inner.values, is_known)) continue;
+    share(inner, is_complete);
+    for (const ValueId value : inner.values)
+      shared_[value] = {{DType::float64, inner.shape}, {DType::float64, inner.shape}, is_complete};
+    for_each_tile(inner.tile_count(), [&](Index number) { share_tile(inner, inner.tile(number), is_complete); });
+  }
+}
+
+void TiledComputation::share_tile(const TilePlan& plan, const Box& box, bool is_complete) {
+  const Tile part = tile(plan, box);
+  const std::unique_ptr<Oracle> oracle = is_complete ? Oracle::create(part.computation.graph, part.computation.inputs,
+                                                                      trial_.spec.rounding, trial_.random.fork("noise"))
+                                                     : screening_oracle(part);
+  for (int sample = 0; sample < (is_complete ? Oracle::kSamples : 1); ++sample) oracle->add_sample();
+  const auto ties = is_complete ? oracle->marked(Mark::tie) : std::vector<std::vector<bool>>();
+  for (std::size_t i = 0; i < plan.values.size(); ++i) {
+    Tensor deviation =
+        is_complete ? scaled(oracle->spread(i), 1 / std::sqrt(Oracle::kSamples)) : oracle->least_deviation(i);
+    for (std::size_t entry = 0; is_complete && entry < ties[i].size(); ++entry) {
+      if (!ties[i][entry]) continue;
+      deviation.entries<double>()[entry] = kInfinity;
+      has_shared_tie_ = true;
+    }
+    Shared& shared = shared_.at(plan.values[i]);
+    put_part(shared.value, box, oracle->values()[i]);
+    put_part(shared.deviation, box, deviation);
+  }
+}
+
+Tile TiledComputation::tile(const TilePlan& plan, const Box& box) const {
+  Tile tile{{.graph = plan.graph.graph_of(box), .order = computation_.order}};
+  Graph& graph = tile.computation.graph;
+  const auto own_values = static_cast<ValueId>(graph.values.size());
+  std::vector<Node> steps = std::exchange(graph.nodes, {});
+  for (const auto [kind, value] : plan.graph.sources()) {
+    const ValueId origin = plan.graph.origin(value);
+    const Box part = plan.graph.box_of(value, box);
+    if (kind == TileSource::Kind::input) {
+      tile.computation.inputs.push_back(part_of(tensors_.at(origin), part));
+    } else if (kind == TileSource::Kind::constant) {
+      graph.nodes.push_back(
+          {.kind = NodeKind::constant, .outputs = {value}, .constant = part_of(tensors_.at(origin), part)});
+    } else {
+      const DType dtype = graph.type_of(value).dtype;
+      const ValueId exact = graph.add_constant("shared", dtype, part_of(shared_.at(origin).value, part));
+      const ValueId deviation = graph.add_constant("deviation", dtype, part_of(shared_.at(origin).deviation, part));
+      graph.nodes.push_back({.op = "_known_within", .inputs = {exact, deviation}, .outputs = {value}});
+    }
+  }
+  std::ranges::move(steps, std::back_inserter(graph.nodes));
+  for (ValueId value = 0; value < own_values && !shown_.empty(); ++value) {
+    const auto shown = shown_.find(plan.graph.origin(value));
+    if (shown != shown_.end()) tile.shown[value] = part_of(shown->second, plan.graph.box_of(value, box));
+  }
+  return tile;
+}
+
+std::unique_ptr<Oracle> TiledComputation::screening_oracle(const Tile& tile) const {
+  return Oracle::create(tile.computation.graph, tile.computation.inputs, screening_model_, trial_.random.fork("noise"),
+                        tile.shown);
+}
+
+}  // namespace opvet

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+
+#include "check/tiles/tile_plan.hpp"
+#include "check/trial/trial.hpp"
+#include "oracle/oracle.hpp"
+
+namespace opvet {
+
+// The lowered graph of a computation, and the tiles of its results.
+struct Tiling {
+  // Nothing where the ops leave a tile far larger than `most_entries`. Results without entries get no tiles.
+  static std::optional<Tiling> create(const Graph& graph, bool is_fused, double most_entries = kMostEntriesOfTile);
+
+  // A reshape of an input is an input of its own here, and a result is the value before its last reshapes. Neither
+  // changes the order of entries, and either could stand in the way of a cut.
+  Graph lowered;
+  Places source_of_input;  // among the computation's
+  std::vector<TilePlan> plans;
+};
+
+// One tile, as a computation of its own. Its results are the plan's values.
+struct Tile {
+  Computation computation;
+  std::map<ValueId, Tensor> shown;  // as for Oracle::create
+};
+
+// Makes the tiles of a computation. Safe from any thread, but for `share`.
+class TiledComputation {
+ public:
+  TiledComputation(Trial& trial, const Computation& computation, const Tiling& tiling);
+
+  // Works out the values that the plan's tiles share. Unless `is_complete`, their σ is only a lower bound.
+  void share(const TilePlan& plan, bool is_complete);
+  bool has_shared_tie() const { return has_shared_tie_; }
+
+  Tile tile(const TilePlan& plan, const Box& box) const;
+  // Its σ is a lower bound, which is several times cheaper.
+  std::unique_ptr<Oracle> screening_oracle(const Tile& tile) const;
+
+  // Calls work(number) for each of so many tiles, on all threads. Throws DeviceFailure once the run is interrupted.
+  void for_each_tile(Index count, const std::function<void(Index)>& work) const;
+
+ private:
+  struct Shared {
+    Tensor value;
+    Tensor deviation;
+    bool is_complete = false;
+  };
+
+  void share_tile(const TilePlan& plan, const Box& box, bool is_complete);
+
+  Trial& trial_;
+  const Computation& computation_;
+  const Tiling& tiling_;
+  RoundingModel screening_model_;
+  std::map<ValueId, Tensor> tensors_;  // of the inputs and the constants
+  std::map<ValueId, Tensor> shown_;
+  std::map<ValueId, Shared> shared_;
+  std::atomic<bool> has_shared_tie_ = false;
+};
+
+}  // namespace opvet
