@@ -65,7 +65,17 @@ def test_a_tolerance_and_a_contract_apply(opvet):
     assert judged(opvet, 2, case={**rows, "tolerance": {"atol": 2}})["status"] == "inconclusive"
 
 
-# The real size takes a minute and 17 GiB.
+@pytest.mark.parametrize(("factor", "status"), [(1, 0), (1.01, 1)])
+def test_the_mean_of_all_entries_is_judged_in_tiles(opvet, factor, status):
+    source = f"""
+        def bce_with_logits(x, label, *rest, **attrs):
+            return (np.logaddexp(0, x) - x * label).mean() * np.float32({factor})
+    """
+    case = {"name": "c", "op": "bce_with_logits", "inputs": {"x": [2049, 4096], "label": [2049, 4096]}, "checks": {"output": {}}}
+    assert judge(opvet, source, [case], status=status)["c"]["checks"][0]["source"].endswith("in tiles")
+
+
+# The real size takes some minutes and 17 GiB.
 @pytest.mark.parametrize("bits", [31 if os.environ.get("OPVET_TEST_HUGE") else 25])
 def test_a_row_offset_that_wraps_fails_and_its_twin_passes(opvet, bits):
     rows = 2**bits // 4096
@@ -93,6 +103,22 @@ def test_inputs_have_the_bits_of_the_first_release_on_any_number_of_threads(opve
     with h5py.File(opvet.folder / "c.h5") as file:
         drawn = b"".join(file["c"][name][...].tobytes() for name in ("inputs/x", "inputs/y", "cotangents/out"))
     assert hashlib.sha256(drawn).hexdigest()[:16] == "e8281a8855faeb65"
+
+
+@needs("torch")
+def test_a_traced_loss_is_cut_by_rows_in_spite_of_its_labels(opvet):
+    source = """
+import torch
+FRAMEWORK = "torch"
+def loss(x, label): return torch.nn.functional.cross_entropy(x{}, label, label_smoothing=0.1)
+"""
+    opvet.write("eager.py", source.format(""))
+    opvet.write("slipped.py", source.format(".clone().index_put((torch.tensor(-1), label[-1]), x[-1, label[-1]].detach())"))
+    inputs = {"x": [256, 32000], "label": {"shape": [256], "dtype": "int64", "integers": [0, 31999]}}
+    opvet.spec({"name": "c", "op": "loss", "inputs": inputs, "outputs": ["out"]})
+    (result,) = opvet.report("run", "suite.json", "--device", "slipped.py", "--baseline", "eager.py", status=1)["results"]
+    assert {check["source"] for check in result["checks"]} == {"traced baseline, in tiles"}
+    assert [(check["tensor"], check["mismatches"]) for check in checks_of(result, "failed")] == [("x", 1)]
 
 
 @needs("torch")

@@ -273,6 +273,41 @@ const RegisterOp kPutAdd(writing_at_offsets({
     },
 }));
 
+// The same op, whose offsets count within each row of x. Rows are the first `axes` axes, which x and offsets share.
+Op within_rows(Op op, std::string name, Op::Oracle oracle) {
+  op.name = std::move(name);
+  op.attrs = {integer_attr("axes", 1)};
+  op.oracle = oracle;
+  op.rule = nullptr;
+  op.tile_axes = [](const Signature& s, std::size_t /*input*/, const Shape& /*output*/) {
+    return leading_axes(s.attrs.integer("axes"));
+  };
+  return op;
+}
+
+template <class Real>
+void call_with_whole_offsets(OracleCall<Real>& call, const char* op) {
+  const Index rows = count_of({call.shape(0).begin(), call.shape(0).begin() + call.attrs().integer("axes")});
+  std::vector<Real> offsets(call.in[1].begin(), call.in[1].end());
+  for (Index i = 0; i < std::ssize(offsets); ++i) {
+    const Index row = i / (std::ssize(offsets) / rows);
+    const Index first = row * (std::ssize(call.in[0]) / rows);
+    offsets[i] += static_cast<Real>(first);
+  }
+  call.in[1] = offsets;
+  if constexpr (std::is_same_v<Real, double>) {
+    find_op(op)->oracle.in_double(call);
+  } else {
+    find_op(op)->oracle.in_long_double(call);
+  }
+}
+
+const RegisterOp kTakeInRows(within_rows(*find_op("prim.take"), "_prim.take_in_rows",
+                                         oracle_of([](auto& call) { call_with_whole_offsets(call, "prim.take"); })));
+const RegisterOp kPutAddInRows(within_rows(*find_op("prim.put_add"), "_prim.put_add_in_rows", oracle_of([](auto& call) {
+  call_with_whole_offsets(call, "prim.put_add");
+})));
+
 Types concatenated_types(const Signature& s) {
   Shape shape = s.shape(0);
   const Index axis = axis_index(s.attrs.integer("axis"), s.rank(0));

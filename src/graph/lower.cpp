@@ -1,6 +1,7 @@
 #include "graph/lower.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <set>
@@ -229,7 +230,37 @@ std::map<ValueId, DType> values_behind_half_results(const Graph& graph) {
   return behind;
 }
 
+// Nothing unless each row of the offsets points into the same row of x.
+Tensor offsets_in_rows(const Tensor& offsets, const Shape& shape, Index axes) {
+  if (!std::equal(shape.begin(), shape.begin() + axes, offsets.shape().begin()) || offsets.count() == 0) return {};
+  const Index length = count_of({shape.begin() + axes, shape.end()});
+  const Index per_row = count_of({offsets.shape().begin() + axes, offsets.shape().end()});
+  Tensor local = offsets.cast(DType::int64).clone();
+  for (Index i = 0; i < local.count(); ++i) {
+    Index& offset = local.entries<Index>()[i] -= i / per_row * length;
+    if (offset < 0 || offset >= length) return {};
+  }
+  return local;
+}
+
 }  // namespace
+
+Graph with_offsets_in_rows(const Graph& lowered, const std::function<Tensor(ValueId)>& constant_value) {
+  return rewritten(lowered, [&](Graph& graph, const Node& node) {
+    const bool has_offsets = node.op == "prim.take" || node.op == "prim.put_add";
+    const Tensor offsets =
+        has_offsets && node.inputs[1] < std::ssize(lowered.values) ? constant_value(node.inputs[1]) : Tensor();
+    if (!offsets) return keep(graph, node);
+    Vars operands = vars_of(graph, node.inputs);
+    for (Index axes = std::min(operands[0].rank() - 1, operands[1].rank()); axes > 0; --axes) {
+      const Tensor local = offsets_in_rows(offsets, operands[0].shape(), axes);
+      if (!local) continue;
+      operands[1] = constant(operands[1], local);
+      return Vars{emit("_" + node.op + "_in_rows", operands, {{"axes", axes}})};
+    }
+    return keep(graph, node);
+  });
+}
 
 Graph lower_to_rules(const Graph& graph) {
   const auto widened_rules = [](Graph& target) {
@@ -251,6 +282,31 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph) {
 Graph lower_to_jvp_kernels(const Graph& graph) {
   return rewritten(graph, [](Graph& target, const Node& node) {
     return node.kind == NodeKind::tangent ? call_jvp_kernels(target, node) : keep(target, node);
+  });
+}
+
+Graph with_sums_in_two_steps(const Graph& lowered, Index least_terms) {
+  constexpr Index kLeastTermsOfPart = 256;
+  return rewritten(lowered, [&](Graph& graph, const Node& node) {
+    if (node.op != "sum") return keep(graph, node);
+    const Var x(graph, node.inputs[0]);
+    const Index terms = x.count() / std::max<Index>(count_of(graph.type_of(node.outputs[0]).shape), 1);
+    const Shape summed = node.attrs.is_null("axes") ? Shape() : node.attrs.integers("axes");
+    Shape inner;
+    Index part = 1;
+    for (Index axis = x.rank() - 1; axis > 0 && part < kLeastTermsOfPart; --axis) {
+      if (!summed.empty() && std::ranges::count(summed, axis) + std::ranges::count(summed, axis - x.rank()) == 0)
+        continue;
+      inner.push_back(axis);
+      part *= x.size(axis);
+    }
+    if (terms < least_terms || part == 1 || part == terms) return keep(graph, node);
+    // A kernel may still add all the terms in one run.
+    const auto as_one_sum = [&](Var sums) {
+      return emit("_jitter", {sums, sums}, {{"roundings", std::sqrt(static_cast<double>(terms)) / 2}});
+    };
+    return Vars{
+        as_one_sum(emit("sum", {as_one_sum(emit("sum", {x}, {{"axes", inner}, {"keepdims", true}}))}, node.attrs))};
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "graph/graph.hpp"
 
 // Turns gradient and tangent steps into nodes that a device can run. Inputs and results keep their order and types, and
@@ -15,6 +17,14 @@ std::optional<Graph> lower_to_grad_kernels(const Graph& graph);
 
 // For a user's kernels: op_jvp nodes in place of a tangent node.
 Graph lower_to_jvp_kernels(const Graph& graph);
+
+// These two let a graph that is lowered to oracles be cut into tiles.
+// Constant offsets that stay within their own row, as the labels of a loss do, count from the start of that row.
+// `constant_value` gives nothing for a value that is no constant.
+Graph with_offsets_in_rows(const Graph& lowered, const std::function<Tensor(ValueId)>& constant_value);
+// A sum of at least so many terms becomes sums of rows and their total, whose
+// errors lack only the one-sided part that alike terms give.
+Graph with_sums_in_two_steps(const Graph& lowered, Index least_terms);
 
 // For the oracle: derivative rules in the graph's own dtypes, and formulas, down to ops that have an oracle.
 // A half-type value that passes from one node to another is marked as stored.

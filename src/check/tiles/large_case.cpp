@@ -12,9 +12,9 @@ namespace {
 
 // Below both, the usual checks take a few seconds and under 1 GiB. No case of `explore` is so large unless its spec is.
 constexpr Index kLeastEntriesOfLargeValue = Index{1} << 21;
-constexpr double kLeastWorkOfLargeCase = 4e8;
-// Up to so many entries, the usual check of a gradient takes over where only finite differences can judge a kink.
-constexpr double kMostEntriesForKinks = 0x1p24;
+constexpr double kLeastWorkOfLargeCase = 3e8;
+// Up to so many entries, the usual check takes over where tiles may misjudge.
+constexpr double kMostEntriesOfSecondOpinion = 0x1p24;
 // A second call holds its tensors beside those of the first.
 constexpr std::size_t kMostBytesForSecondCall = std::size_t{2} << 30;
 
@@ -35,6 +35,12 @@ bool asks_for_differences(const GradOptions& options) {
 std::optional<Tiling> tiling_of(Trial& trial, const Computation& computation) {
   if (trial.has_baseline() || trial.setting.reference != nullptr) return std::nullopt;
   return Tiling::create(*computation.oracle_graph(), trial.spec.rounding.is_fused);
+}
+
+// Only finite differences can judge a kink, and only the whole model knows how far a long sum in order may drift.
+bool needs_usual_check(Trial& trial, const Tiling& tiling, const TiledVerdicts& found) {
+  return (found.has_excused_tie || (tiling.has_split_sums && has_failure(found.verdicts))) &&
+         entries_of(trial.forward().graph) <= kMostEntriesOfSecondOpinion;
 }
 
 // The worker makes the guard's call while this process judges the first one.
@@ -156,6 +162,7 @@ std::optional<Verdicts> check_large_output(Trial& trial) {
       trial, forward, actual,
       [&] { return judge_in_tiles(trial, forward, *tiling, actual, trial.bound(options.tolerance)); },
       [&] { remarks = check_halved_inputs(trial); });
+  if (needs_usual_check(trial, *tiling, found)) return std::nullopt;
   Verdicts verdicts;
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (actual[i]) verdicts.emplace_back(found.verdicts[i]).tensor = forward.result_name(i);
@@ -183,7 +190,7 @@ std::optional<Verdicts> check_large_gradient(Trial& trial) {
   const TiledVerdicts found = judge_beside_guard(
       trial, computation, first, [&] { return judge(first); },
       [&] { second = other_gradients(trial, computation, first); });
-  if (found.has_excused_tie && entries_of(trial.forward().graph) <= kMostEntriesForKinks) return std::nullopt;
+  if (needs_usual_check(trial, *tiling, found)) return std::nullopt;
 
   const Graph& graph = trial.spec.graph;
   Verdicts verdicts = found.verdicts;

@@ -13,6 +13,24 @@ namespace {
 
 // Where the ops allow no smaller tiles, these still take far less memory than the whole oracle of a large case.
 constexpr double kMostExcessOfTile = 8;
+// The terms of a longer sum, and the steps that lead to them, do not fit one tile.
+constexpr Index kLeastTermsOfSplitSum = Index{1} << 19;
+
+// Absent unless the value comes from integer constants alone.
+Tensor fixed_integers(Graph graph, ValueId value) {
+  graph.results = {value};
+  graph = pruned(std::move(graph));
+  const auto varies = [&](ValueId input) {
+    return input != kAbsent &&
+           (!is_integral(graph.type_of(input).dtype) || std::ranges::count(graph.inputs, input) > 0);
+  };
+  if (varies(value) ||
+      std::ranges::any_of(graph.nodes, [&](const Node& node) { return std::ranges::any_of(node.inputs, varies); }))
+    return {};
+  graph.inputs.clear();
+  graph.is_lowered_to_oracles = true;
+  return evaluate_exactly(graph, {})[0];
+}
 
 void leave_out_reshapes(Tiling& tiling) {
   Graph& graph = tiling.lowered;
@@ -34,10 +52,8 @@ void leave_out_reshapes(Tiling& tiling) {
   }
 }
 
-}  // namespace
-
-std::optional<Tiling> Tiling::create(const Graph& graph, bool is_fused, double most_entries) {
-  Tiling tiling{lower_to_oracles(graph, is_fused)};
+std::optional<Tiling> tiling_of_lowered(Graph lowered, double most_entries) {
+  Tiling tiling{std::move(lowered)};
   leave_out_reshapes(tiling);
   ValueIds values;
   for (const ValueId result : tiling.lowered.results) {
@@ -49,6 +65,18 @@ std::optional<Tiling> Tiling::create(const Graph& graph, bool is_fused, double m
     return plan.most_entries() > kMostExcessOfTile * kMostEntriesOfTile;
   };
   return std::ranges::any_of(tiling.plans, is_too_large) ? std::nullopt : std::optional(std::move(tiling));
+}
+
+}  // namespace
+
+std::optional<Tiling> Tiling::create(const Graph& graph, bool is_fused, double most_entries) {
+  const Graph given = lower_to_oracles(graph, is_fused);
+  const Graph lowered = with_offsets_in_rows(given, [&](ValueId value) { return fixed_integers(given, value); });
+  if (std::optional<Tiling> tiling = tiling_of_lowered(lowered, most_entries)) return tiling;
+  std::optional<Tiling> tiling =
+      tiling_of_lowered(with_sums_in_two_steps(lowered, kLeastTermsOfSplitSum), most_entries);
+  if (tiling) tiling->has_split_sums = true;
+  return tiling;
 }
 
 TiledComputation::TiledComputation(Trial& trial, const Computation& computation, const Tiling& tiling)

@@ -18,6 +18,7 @@ struct Tiling {
   Graph lowered;
   Places source_of_input;  // among the computation's
   std::vector<TilePlan> plans;
+  bool has_split_sums = false;  // see with_sums_in_two_steps
 };
 
 // One tile, as a computation of its own. Its results are the plan's values.
