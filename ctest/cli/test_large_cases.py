@@ -71,7 +71,12 @@ def test_the_mean_of_all_entries_is_judged_in_tiles(opvet, factor, status):
         def bce_with_logits(x, label, *rest, **attrs):
             return (np.logaddexp(0, x) - x * label).mean() * np.float32({factor})
     """
-    case = {"name": "c", "op": "bce_with_logits", "inputs": {"x": [2049, 4096], "label": [2049, 4096]}, "checks": {"output": {}}}
+    case = {
+        "name": "c",
+        "op": "bce_with_logits",
+        "inputs": {"x": [2049, 4096], "label": [2049, 4096]},
+        "checks": {"output": {}},
+    }
     assert judge(opvet, source, [case], status=status)["c"]["checks"][0]["source"].endswith("in tiles")
 
 
@@ -113,10 +118,14 @@ FRAMEWORK = "torch"
 def loss(x, label): return torch.nn.functional.cross_entropy(x{}, label, label_smoothing=0.1)
 """
     opvet.write("eager.py", source.format(""))
-    opvet.write("slipped.py", source.format(".clone().index_put((torch.tensor(-1), label[-1]), x[-1, label[-1]].detach())"))
+    opvet.write(
+        "slipped.py", source.format(".clone().index_put((torch.tensor(-1), label[-1]), x[-1, label[-1]].detach())")
+    )
     inputs = {"x": [256, 32000], "label": {"shape": [256], "dtype": "int64", "integers": [0, 31999]}}
     opvet.spec({"name": "c", "op": "loss", "inputs": inputs, "outputs": ["out"]})
-    (result,) = opvet.report("run", "suite.json", "--device", "slipped.py", "--baseline", "eager.py", status=1)["results"]
+    (result,) = opvet.report("run", "suite.json", "--device", "slipped.py", "--baseline", "eager.py", status=1)[
+        "results"
+    ]
     assert {check["source"] for check in result["checks"]} == {"traced baseline, in tiles"}
     assert [(check["tensor"], check["mismatches"]) for check in checks_of(result, "failed")] == [("x", 1)]
 

@@ -179,7 +179,7 @@ void keep_representable(OracleCall<Real>& call, DType dtype) {
 // The larger one; NaN if either is.
 template <class Real>
 Real larger(Real a, Real b) {
-  return (a > b) | (a != a) ? a : b;
+  return (a > b) | static_cast<int>(std::isnan(a)) ? a : b;
 }
 
 }  // namespace opvet

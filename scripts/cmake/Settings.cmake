@@ -31,7 +31,7 @@ if(OPVET_SANITIZE)
 endif()
 
 # These let the loops over entries vectorise, and change no result.
-set(OPVET_VECTOR_LOOPS -fno-trapping-math -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+set(OPVET_VECTOR_LOOPS -fno-trapping-math -fno-math-errno -ftree-vectorize)
 
 # The build tree has the installed layout, so the program finds its parts by one rule: from its own path.
 set(OPVET_LIBRARY_DIR lib/opvet)

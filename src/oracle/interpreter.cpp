@@ -142,7 +142,7 @@ class WideOracle final : public Oracle {
     for (std::size_t i = 0; samples_ > 0 && i < entries.size(); ++i) entries[i] /= std::sqrt(kSamples);
     for (std::size_t i = 0; i < own.size(); ++i) {
       const auto last = static_cast<double>(kLeastRmsOfNoise * own[i]);
-      entries[i] = last == last ? std::max(entries[i], last) : kInfinity;
+      entries[i] = std::isnan(last) ? kInfinity : std::max(entries[i], last);
     }
     return least;
   }

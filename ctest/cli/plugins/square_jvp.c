@@ -20,6 +20,7 @@ static OpvetStatus square_jvp(OpvetCall* call) {
 const OpvetPlugin* opvet_plugin(void) {
   static const OpvetKernel kernels[] = {{sizeof(OpvetKernel), "square", square, OPVET_FLOAT64},
                                         {sizeof(OpvetKernel), "square_jvp", square_jvp, OPVET_FLOAT64}};
-  static const OpvetPlugin plugin = {sizeof(OpvetPlugin), OPVET_PLUGIN_VERSION, "square", OPVET_MEMORY_HOST, kernels, 2};
+  static const OpvetPlugin plugin = {
+      sizeof(OpvetPlugin), OPVET_PLUGIN_VERSION, "square", OPVET_MEMORY_HOST, kernels, 2};
   return &plugin;
 }

@@ -117,9 +117,9 @@ class TileChooser {
 
 Candidate best_candidate(const Graph& lowered, const ValueIds& values, double most_entries) {
   const auto rank = [&](const Candidate& one) { return std::pair(std::max(one.entries, most_entries), one.cost); };
-  return std::ranges::min({TileChooser(lowered, values, Sharing::where_repeated).choose(most_entries),
-                           TileChooser(lowered, values, Sharing::always).choose(most_entries)},
-                          {}, rank);
+  const Candidate sparing = TileChooser(lowered, values, Sharing::where_repeated).choose(most_entries);
+  const Candidate sharing = TileChooser(lowered, values, Sharing::always).choose(most_entries);
+  return rank(sharing) < rank(sparing) ? sharing : sparing;
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ class GuardedBuffer:
         self.before = None if is_large else bytes(self.memory)
         self.fetch: Callable[[], None] | None = None  # refreshes `memory`, where the kernel works on a copy of it
 
-    def entries_in(self, memory: bytearray | bytes | np.ndarray, dtype: np.dtype) -> np.ndarray:
+    def entries_in(self, memory: Any, dtype: np.dtype) -> np.ndarray:
         size = dtype.itemsize
         strides = [stride * size for stride in self.placement.strides]
         return np.ndarray(self.shape, dtype, memory, self.start + self.placement.offset * size, strides)
