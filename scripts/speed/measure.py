@@ -50,7 +50,8 @@ def bytes_in_use(process: int) -> int:
     total = 0
     with contextlib.suppress(OSError):  # it has just ended
         folder = Path(f"/proc/{process}")
-        total += int((folder / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        lines = (folder / "status").read_text().splitlines()
+        total += sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(("RssAnon", "RssFile")))
         children = [int(child) for file in folder.glob("task/*/children") for child in file.read_text().split()]
         total += sum(map(bytes_in_use, children))
         if children:

@@ -122,6 +122,8 @@ Differences RemoteWorker::differences(const std::string& graph, const Difference
   return differences;
 }
 
+void RemoteWorker::release_memory() const { release_shared_memory(process_.memory()); }
+
 void RemoteWorker::ask_to_close() {
   process_.output().start(relay_);
   start_request(RequestKind::close).send(process_.socket());
@@ -173,7 +175,6 @@ void RemoteWorker::take_reply(Process::Event event, double seconds, const std::f
       throw DeviceFailure(static_cast<Fault>(outcome), message);
     }
     read_reply();
-    reader_.release();
   } catch (const DeviceFailure&) {
     throw;
   } catch (const std::bad_alloc&) {

@@ -36,6 +36,8 @@ class RemoteWorker {
                           TimeLimits limits);
 
   // In two steps, so that several workers wind up at once. It lets users' code flush files and run exit handlers.
+  // After a case. Its calls reuse the shared memory, since fresh pages cost more than copying into them.
+  void release_memory() const;
   void ask_to_close();
   void await_close();
   void kill() { process_.stop(0); }

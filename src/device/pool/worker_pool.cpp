@@ -7,7 +7,10 @@
 
 namespace opvet {
 
-WorkerLease::~WorkerLease() { pool_.give_back(std::move(worker_)); }
+WorkerLease::~WorkerLease() {
+  if (worker_) worker_->release_memory();
+  pool_.give_back(std::move(worker_));
+}
 
 RemoteWorker& WorkerLease::worker() {
   if (pool_.is_cancelled()) throw DeviceFailure(Fault::crash, "interrupted");

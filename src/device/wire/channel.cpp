@@ -1,12 +1,14 @@
 #include "device/wire/channel.hpp"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <system_error>
+#include <tuple>
 
 namespace opvet {
 namespace {
@@ -127,9 +129,13 @@ void MessageReader::require(std::uint64_t count, std::size_t item_bytes) const {
 }
 
 void MessageReader::release() const {
-  if (spilled_ > kMostKeptBytes && ftruncate(memory_, kKernelNameBytes) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot shrink shared memory");
-  }
+  if (spilled_ > kMostKeptBytes) release_shared_memory(memory_);
+}
+
+void release_shared_memory(int memory) {
+  struct stat status {};
+  if (fstat(memory, &status) == 0 && static_cast<std::uint64_t>(status.st_size) > kMostKeptBytes)
+    std::ignore = ftruncate(memory, kKernelNameBytes);
 }
 
 }  // namespace opvet

@@ -22,6 +22,9 @@ inline constexpr int kWorkerLifeline = 5;
 inline constexpr std::size_t kKernelNameBytes = 256;
 inline constexpr std::size_t kCallCountOffset = kKernelNameBytes - 8;
 
+// Gives back most of it, if it has grown large. No message may be waiting there.
+void release_shared_memory(int memory);
+
 class MessageWriter {
  public:
   // Without shared memory, all of the message stays in `text`.

@@ -36,7 +36,7 @@ class AutogradRun:
             for node in ops
         )
 
-    def run(self, inputs: list[Tensor]) -> list[Tensor | None]:
+    def run(self, inputs: list[Tensor], is_last: bool = False) -> list[Tensor | None]:
         graph = self.graph
         self.buffers = {value: GuardedBuffer(tensor) for value, tensor in zip(graph.inputs, inputs)}
         tensors = [self.framework.wrap(buffer) for buffer in self.buffers.values()]
@@ -45,7 +45,7 @@ class AutogradRun:
         else:
             results = self.compute(tensors)
         return [
-            self.caller.to_host(self.subject, graph.names[value], result, graph.types[value])
+            self.caller.to_host(self.subject, graph.names[value], result, graph.types[value], is_last)
             for value, result in zip(graph.results, results)
         ]
 

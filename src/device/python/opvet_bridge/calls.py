@@ -11,7 +11,7 @@ from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written
 from .kernel_file import KernelFile
-from .large_blocks import packed_copy
+from .large_blocks import LEAST_BYTES, packed_copy
 from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
 
@@ -119,11 +119,13 @@ class Caller:
         with np.errstate(over="ignore"):
             return result.astype(numpy_dtype(kind.dtype))
 
-    def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None) -> Tensor:
-        """A copy: the result may be a view of an input, or a buffer that the kernel will use again."""
+    def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None, is_last: bool) -> Tensor:
+        """Before further calls it is copied, since it may be a buffer that the kernel will use again."""
         if self.framework.owns(result):
             result = self.attempt(subject, self.framework.to_numpy, result)  # a lazy framework fails here
-        array = packed_copy(np.asarray(result), numpy_dtype(name_of(result.dtype)))
+        array, dtype = np.asarray(result), numpy_dtype(name_of(result.dtype))
+        if not (is_last and array.nbytes >= LEAST_BYTES and array.flags.c_contiguous and array.dtype == dtype):
+            array = packed_copy(array, dtype)
         if declared and array.shape != declared.shape and same_shape(array.shape, declared.shape):
             array = array.reshape(declared.shape)
         check_written(subject, name, array)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from .large_blocks import LEAST_BYTES, large_block
+from .large_blocks import LEAST_BYTES
 
 SOCKET, MEMORY, LIFELINE = 3, 4, 5
 KERNEL_NAME_BYTES = 256
@@ -94,7 +94,11 @@ class Channel:
         if spilled == 0:
             return Reader(packet, 8)
         size = spilled + len(packet) - 8
-        message = memoryview(bytearray(size) if size < LEAST_BYTES else large_block(size))
+        if size >= LEAST_BYTES:  # it is read where it is, so the reply may hold no view of it
+            os.pwrite(MEMORY, packet[8:], KERNEL_NAME_BYTES + spilled)
+            mapped = mmap.mmap(MEMORY, KERNEL_NAME_BYTES + size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+            return Reader(memoryview(mapped)[KERNEL_NAME_BYTES:])
+        message = memoryview(bytearray(size))
         done = 0
         while done < spilled:
             done += os.preadv(MEMORY, [message[done:spilled]], KERNEL_NAME_BYTES + done)

@@ -92,7 +92,7 @@ class Server:
         inputs = self.inputs_of(graph, request)
         self.caller.begin(graph, seed=request.integer())
         if graph.gradient_steps or graph.has_tangent_step:
-            return results_reply(AutogradRun(self.caller, graph).run(inputs))
+            return results_reply(AutogradRun(self.caller, graph).run(inputs, is_last=True))
         return results_reply(run_stepwise(self.caller, graph, inputs))
 
     def trace(self, request: Reader) -> Writer:

@@ -28,6 +28,10 @@ def run_stepwise(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Values:
             backward = call_guarded if node.kernel in caller.file.functions else differentiate_one_op
             results = backward(caller, graph, node, with_matching_cotangents(node, arguments))
         values.update(zip(node.outputs, results))
+    # The reply takes the place of the request, so a result that is an input needs a copy.
+    values.update(
+        {value: Tensor(tensor.array.copy()) for value, tensor in zip(graph.inputs, inputs) if value in graph.results}
+    )
     return [values[result] for result in graph.results]
 
 
@@ -66,7 +70,9 @@ def call_guarded(caller: Caller, graph: Graph, node: Node, arguments: Values) ->
         if buffer:
             buffer.check(node.kernel, name)
     return [
-        None if result is None else caller.to_host(node.kernel, name, result, graph.types[value])
+        None
+        if result is None
+        else caller.to_host(node.kernel, name, result, graph.types[value], node is graph.nodes[-1])
         for value, name, result in zip(node.outputs, node.output_names, results)
     ]
 
