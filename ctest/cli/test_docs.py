@@ -17,13 +17,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, SOURCE
+from conftest import BUILD, PACKAGES, SOURCE
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)(?: title=\"([^\"]+)\")?\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 COUNTS = re.compile(r"^\d+ passed, \d+ failed, \d+ skipped$", re.MULTILINE)
 FAILURE = re.compile(r"^FAIL .*\n(?: .*\n)*", re.MULTILINE)
+AS_IF_INSTALLED = {"PYTHONPATH": str(PACKAGES), "PYTEST_PLUGINS": "opvet.pytest_plugin"}
 
 
 def skip_unless_present(text):
@@ -37,7 +38,7 @@ def bash(opvet, command, status=0, **environment):
     done = subprocess.run(
         ["bash", "-c", command],
         cwd=opvet.folder,
-        env={**opvet.environment, "PATH": path, "OPVET_PREFIX": str(BUILD), **environment},
+        env={**opvet.environment, "PATH": path, "OPVET_PREFIX": str(BUILD), **AS_IF_INSTALLED, **environment},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
