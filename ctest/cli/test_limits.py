@@ -86,9 +86,9 @@ def test_too_few_for_one_worker_is_no_failure_of_the_kernel(opvet):
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer needs terabytes of addresses")
-@pytest.mark.parametrize("size", [80_000_000, 200_000_000])
-def test_a_case_too_large_for_memory_costs_itself_alone(opvet, size):
-    opvet.spec(tanh("before", 5), tanh("large", size), tanh("after", 5))
+@pytest.mark.parametrize(("size", "check"), [(12_000_000, "jvp"), (200_000_000, "output")])
+def test_a_case_too_large_for_memory_costs_itself_alone(opvet, size, check):
+    opvet.spec(tanh("before", 5), {**tanh("large", size), "checks": {check: {}}}, tanh("after", 5))
     status, _, results = limited(opvet, resource.RLIMIT_AS, 700 << 20, "--jobs", "2", "--repro", "found")
     assert (status, [result["status"] for result in results]) == (1, ["passed", "error", "passed"])
     assert "needs about" in messages(results[1])

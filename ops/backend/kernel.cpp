@@ -39,6 +39,8 @@ OpvetStatus run_registered(OpvetCall* call) {
     registered_kernels().at(call->kernel).run(Call(*call));
     scope.finish_outputs();
     return OPVET_OK;
+  } catch (const std::bad_alloc&) {
+    return call->fail(call, OPVET_ERROR, "the device ran out of memory");
   } catch (const std::exception& error) {
     return call->fail(call, OPVET_ERROR, error.what());
   }
