@@ -51,10 +51,18 @@ TEST(RoundingModel, TakesABatchOfProductsAsOneSum) {
     }
     return Tensors{d_y};
   };
-  const Verdicts verdicts = judged(
-      R"("op": "matmul", "inputs": {"x": [128, 128, 8], "y": [8, 8]}, "checks": {"grad": {"wrt": ["y"]}})", in_one_run);
+  const std::string keys =
+      R"("op": "matmul", "inputs": {"x": [128, 128, 8], "y": [8, 8]}, "checks": {"grad": {"wrt": ["y"]}})";
+  const Verdicts verdicts = judged(keys, in_one_run);
   EXPECT_THAT(not_passed(verdicts), IsEmpty());
   EXPECT_LT(verdicts.at(0).ratio, 0.3);
+
+  // The allowance for so long a sum does not hide that the last of its 16384 terms is missing.
+  const Plant without_last_term = [&](int order, const Graph& graph, Tensors inputs) {
+    if (order > 0) inputs[0] = edited(inputs[0], [](auto& values) { values.back() = 0; });
+    return in_one_run(order, graph, inputs);
+  };
+  EXPECT_EQ(judged(keys, without_last_term).at(0).status, Status::failed);
 }
 
 TEST(RoundingModel, SetsTheLimitOfResiduals) {
