@@ -206,8 +206,10 @@ Op ranking_op(Op op) {
   op.marks = true;
   op.decides = always;
   op.takes_undecided = true;
-  if (op.outputs.size() > 1) op.rule = ranking_rule;
-  if (op.outputs.size() > 1) op.tile_axes = all_but_axis;
+  if (op.outputs.size() > 1) {
+    op.rule = ranking_rule;
+    op.tile_axes = all_but_axis;
+  }
   return op;
 }
 

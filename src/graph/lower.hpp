@@ -22,8 +22,8 @@ Graph lower_to_jvp_kernels(const Graph& graph);
 // Constant offsets that stay within their own row, as the labels of a loss do, count from the start of that row.
 // `constant_value` gives nothing for a value that is no constant.
 Graph with_offsets_in_rows(const Graph& lowered, const std::function<Tensor(ValueId)>& constant_value);
-// A sum of at least so many terms becomes sums of rows and their total, whose
-// errors lack only the one-sided part that alike terms give.
+// A sum of at least so many terms becomes sums of rows and their total. Their errors lack only the one-sided part that
+// alike terms give.
 Graph with_sums_in_two_steps(const Graph& lowered, Index least_terms);
 
 // For the oracle: derivative rules in the graph's own dtypes, and formulas, down to ops that have an oracle.

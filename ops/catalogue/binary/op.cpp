@@ -8,13 +8,8 @@ namespace opvet {
 namespace {
 
 template <class Real, class Combine>
-void combine_entries(OracleCall<Real>& call, Combine combine) {
-  combine_into(call, call.out[0], combine);
-}
-
-template <class Real, class Combine>
 void combine_and_round(OracleCall<Real>& call, Combine combine) {
-  combine_entries(call, combine);
+  combine_into(call, call.out[0], combine);
   round_output(call, [&](std::size_t i) { return call.out[0][i]; });
 }
 
@@ -71,7 +66,9 @@ const RegisterOp kDiv(broadcasting({
 const RegisterOp kMaximum(broadcasting({
     .name = "maximum",
     .summary = "the larger of x and y; NaN if either is",
-    .oracle = oracle_of([](auto& call) { combine_entries(call, [](auto x, auto y) { return larger(x, y); }); }),
+    .oracle = oracle_of([](auto& call) {
+      combine_into(call, call.out[0], [](auto x, auto y) { return larger(x, y); });
+    }),
     .exact = true,
     .sources = broadcast_entries,
     .rule = [](const Backward& b) -> Vars {

@@ -31,18 +31,17 @@ const RegisterOp kAbs(elementwise(
     {.name = "abs", .summary = "|x|", .oracle = exact_map([](auto x) { return std::fabs(x); }), .exact = true},
     abs_gradient));
 
-// Whether it has filled the output with eˣ of `x`, as it does for a lower bound of the errors.
+// Fills the output with eˣ. A lower bound of the errors may use the quicker, less exact exponential.
 template <class Real>
-bool fills_quickly(OracleCall<Real>& call, std::span<const Real> x) {
+void fill_with_exp(OracleCall<Real>& call, std::span<const Real> x) {
   if constexpr (std::is_same_v<Real, double>) {
-    if (call.arithmetic.is_lower_bound) exp_quickly(x, call.out[0].data());
-    return call.arithmetic.is_lower_bound;
+    if (call.arithmetic.is_lower_bound) return exp_quickly(x, call.out[0].data());
   }
-  return false;
+  fill_output(call, [&](std::size_t i) { return std::exp(x[i]); });
 }
 
 const Op::Oracle kExpOracle = oracle_of([](auto& call) {
-  if (!fills_quickly(call, call.in[0])) fill_output(call, [&](std::size_t i) { return std::exp(call.in[0][i]); });
+  fill_with_exp(call, call.in[0]);
   round_as_library(call, std::multiplies());
 });
 const RegisterOp kExp(elementwise({.name = "exp", .summary = "eˣ", .oracle = kExpOracle},
@@ -73,8 +72,7 @@ const RegisterOp kTanh(elementwise({.name = "tanh", .summary = "tanh x", .oracle
 const Op::Oracle kSigmoidOracle = oracle_of([](auto& call) {
   const auto out = call.out[0];
   fill_output(call, [&](std::size_t i) { return -call.in[0][i]; });
-  if (!fills_quickly<RealOf<decltype(call)>>(call, out))
-    fill_output(call, [&](std::size_t i) { return std::exp(out[i]); });
+  fill_with_exp<RealOf<decltype(call)>>(call, out);
   fill_output(call, [&](std::size_t i) { return 1 / (1 + out[i]); });
   round_as_library(call, [](auto x, auto v) { return x * v * (1 - v); });
 });

@@ -29,7 +29,7 @@ Tensor mapped(const Tensor& tensor, const std::function<double(double)>& map) {
 Computation with_smaller_inputs(const Trial& trial, Computation computation) {
   for (Tensor& input : std::span(computation.inputs).first(trial.inputs().size())) {
     if (trial.has_oracle()) {
-      input = mapped(input, [](double value) { return value / 2; });
+      input = scaled(input, 0.5);
     } else if (!may_hold_labels(input)) {
       input = mapped(input, [](double value) { return value * (0.25 + std::fabs(noise_of_value(value, 0)) / 2); });
     }
@@ -154,10 +154,9 @@ class OtherInputs {
 // A gradient is linear in its cotangents, so this needs no expected values.
 Verdicts check_negated_cotangents(Trial& trial, const Computation& computation, const Tensors& first) {
   Computation negated = computation;
-  for (Tensor& cotangent : std::span(negated.inputs).subspan(trial.inputs().size()))
-    cotangent = mapped(cotangent, std::negate());
+  for (Tensor& cotangent : std::span(negated.inputs).subspan(trial.inputs().size())) cotangent = scaled(cotangent, -1);
   Tensors results = trial.run(negated);
-  for (Tensor& gradient : results) gradient = mapped(gradient, std::negate());
+  for (Tensor& gradient : results) gradient = scaled(gradient, -1);
   return compare_calls(trial, computation, first, results,
                        "stale: a call with negated cotangents did not negate the gradient");
 }

@@ -10,7 +10,7 @@
 namespace opvet {
 namespace {
 
-// Below both, the usual checks take a few seconds and under 1 GiB. No case of `explore` is so large unless its spec is.
+// Below both, the oracle of whole tensors is affordable, and it has more checks and guards.
 constexpr Index kLeastEntriesOfLargeValue = Index{1} << 21;
 constexpr double kLeastWorkOfLargeCase = 3e8;
 // Up to so many entries, the usual check takes over where tiles may misjudge.
@@ -32,8 +32,12 @@ bool asks_for_differences(const GradOptions& options) {
   return options.method == Method::full || options.delta || options.max_relative_error;
 }
 
-std::optional<Tiling> tiling_of(Trial& trial, const Computation& computation) {
-  if (trial.has_baseline() || trial.setting.reference != nullptr) return std::nullopt;
+// Tiles stand in for the oracle, and for no other source of expected values.
+bool may_judge_in_tiles(const Trial& trial) {
+  return !trial.has_baseline() && trial.setting.reference == nullptr && suits_tiles(trial.spec);
+}
+
+std::optional<Tiling> tiling_of(const Trial& trial, const Computation& computation) {
   return Tiling::create(*computation.oracle_graph(), trial.spec.rounding.is_fused);
 }
 
@@ -149,7 +153,7 @@ bool is_all_in_tiles(const Case& spec) {
 }
 
 std::optional<Verdicts> check_large_output(Trial& trial) {
-  const std::optional<Tiling> tiling = suits_tiles(trial.spec) ? tiling_of(trial, trial.forward()) : std::nullopt;
+  const std::optional<Tiling> tiling = may_judge_in_tiles(trial) ? tiling_of(trial, trial.forward()) : std::nullopt;
   if (!tiling) return std::nullopt;
   const OutputOptions& options = *trial.spec.checks.output;
   const Computation& forward = trial.forward();
@@ -174,7 +178,7 @@ std::optional<Verdicts> check_large_output(Trial& trial) {
 
 std::optional<Verdicts> check_large_gradient(Trial& trial) {
   const GradOptions& options = *trial.spec.checks.grad;
-  if (!suits_tiles(trial.spec) || asks_for_differences(options) || should_defer_oracle(trial)) return std::nullopt;
+  if (!may_judge_in_tiles(trial) || asks_for_differences(options) || should_defer_oracle(trial)) return std::nullopt;
   const Places wrt = gradient_inputs(trial.spec);
   const Tensors cotangents = main_cotangents(trial);
   if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) return std::nullopt;

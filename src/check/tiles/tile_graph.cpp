@@ -164,12 +164,12 @@ std::optional<TileGraph> TileGraph::create(const Graph& whole, const ValueIds& r
 
 Box TileGraph::box_of(ValueId value, const Box& tile) const {
   Box box{Shape(follows_[value].size()), graph_.type_of(value).shape};
-  for (std::size_t axis = 0; axis < box.shape.size(); ++axis) {
+  for (std::size_t axis = 0; axis < box.size.size(); ++axis) {
     const Index leader = follows_[value][axis];
     if (leader == kNoAxis) continue;
-    const Index least = box.shape[axis] / (results_shape_[leader] / least_tile_[leader]);
+    const Index least = box.size[axis] / (results_shape_[leader] / least_tile_[leader]);
     box.start[axis] = tile.start[leader] / least_tile_[leader] * least;
-    box.shape[axis] = tile.shape[leader] / least_tile_[leader] * least;
+    box.size[axis] = tile.size[leader] / least_tile_[leader] * least;
   }
   return box;
 }
@@ -177,7 +177,7 @@ Box TileGraph::box_of(ValueId value, const Box& tile) const {
 Graph TileGraph::graph_of(const Box& tile) const {
   Graph graph = graph_;
   for (ValueId value = 0; value < std::ssize(graph.values); ++value)
-    graph.values[value].type->shape = box_of(value, tile).shape;
+    graph.values[value].type->shape = box_of(value, tile).size;
   for (Node& node : graph.nodes) {
     if (!op_of(node)->tile_attrs) continue;
     node.attrs = op_of(node)->tile_attrs(signature_of(graph_, node), graph.type_of(node.inputs[0]).shape,

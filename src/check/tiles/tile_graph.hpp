@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "check/tiles/box.hpp"
+#include "check/tiles/tensor_parts.hpp"
 #include "graph/graph.hpp"
 
 // The part of a lowered graph that one tile of some results depends on. A tile is a box of those results.

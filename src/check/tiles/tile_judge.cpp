@@ -145,10 +145,10 @@ class PlanJudge {
     std::set<Shape> starts;
     for (const TileResult& part : parts) {
       for (const Index entry : part.open) {
-        Shape start = unravel(entry, box.shape);
+        Shape start = unravel(entry, box.size);
         for (std::size_t axis = 0; axis < start.size(); ++axis) start[axis] -= start[axis] % least[axis];
         starts.insert(start);
-        if (static_cast<double>(starts.size()) > most) return {{Shape(least.size()), box.shape}};
+        if (static_cast<double>(starts.size()) > most) return {{Shape(least.size()), box.size}};
       }
     }
     std::vector<Box> boxes;
@@ -187,10 +187,10 @@ class PlanJudge {
   void measure_resolution() {
     constexpr Index kEntriesOfResolution = 32;
     Box box{plan_.shape, plan_.graph.least_tile()};
-    for (std::size_t axis = box.shape.size(); axis-- > 0;) {
-      while (count_of(box.shape) < kEntriesOfResolution && 2 * box.shape[axis] <= plan_.tile_shape[axis])
-        box.shape[axis] *= 2;
-      box.start[axis] -= box.shape[axis];
+    for (std::size_t axis = box.size.size(); axis-- > 0;) {
+      while (count_of(box.size) < kEntriesOfResolution && 2 * box.size[axis] <= plan_.tile_shape[axis])
+        box.size[axis] *= 2;
+      box.start[axis] -= box.size[axis];
     }
     const Tile tile = tiled_.tile(plan_, box);
     const std::unique_ptr<Estimate> estimate = oracle_estimate(trial_, tile.computation, tile.shown);

@@ -7,7 +7,7 @@
 namespace opvet {
 namespace {
 
-// Costs are in the time that one node takes for one entry, as measured on x86-64.
+// Costs are rough estimates, in units of the time that one node takes for one entry. They only rank ways to cut.
 constexpr double kCostOfMultiplyAdd = 1.0 / 32;
 constexpr double kCostOfNode = 2000;
 constexpr double kCostOfRun = 32;  // fetching entries that lie apart from the last ones
@@ -135,7 +135,7 @@ Box TilePlan::tile(Index number) const {
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     const Index parts = parts_of(shape[axis], tile_shape[axis]);
     box.start[axis] = number % parts * tile_shape[axis];
-    box.shape[axis] = std::min(tile_shape[axis], shape[axis] - box.start[axis]);
+    box.size[axis] = std::min(tile_shape[axis], shape[axis] - box.start[axis]);
     number /= parts;
   }
   return box;

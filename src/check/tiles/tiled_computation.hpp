@@ -10,7 +10,8 @@ namespace opvet {
 
 // The lowered graph of a computation, and the tiles of its results.
 struct Tiling {
-  // Nothing where the ops leave a tile far larger than `most_entries`. Results without entries get no tiles.
+  // It aims at tiles of `most_entries`. Nothing where the ops leave one far larger than kMostEntriesOfTile. Results
+  // without entries get no tiles.
   static std::optional<Tiling> create(const Graph& graph, bool is_fused, double most_entries = kMostEntriesOfTile);
 
   // A reshape of an input is an input of its own here, and a result is the value before its last reshapes. Neither

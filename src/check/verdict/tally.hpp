@@ -26,7 +26,7 @@ class Tally {
     added_ += count;
     next_ += count;
   }
-  // The entries from `first` on, which lie past all that it has. Others may get to it by `include`.
+  // Adds the entries from `first` on, which must come after all that it has. `include` fills the gaps.
   void add_at(Index first, std::span<const double> actual, std::span<const double> expected,
               std::span<const double> allowed);
   // Of other entries of the same tensor. The order of these calls does not matter.

@@ -35,9 +35,9 @@ class RemoteWorker {
   Differences differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
                           TimeLimits limits);
 
-  // In two steps, so that several workers wind up at once. It lets users' code flush files and run exit handlers.
   // After a case. Its calls reuse the shared memory, since fresh pages cost more than copying into them.
   void release_memory() const;
+  // In two steps, so that several workers wind up at once. It lets users' code flush files and run exit handlers.
   void ask_to_close();
   void await_close();
   void kill() { process_.stop(0); }

@@ -1,4 +1,4 @@
-#include "check/tiles/box.hpp"
+#include "check/tiles/tensor_parts.hpp"
 
 #include <cstring>
 #include <numeric>
@@ -15,10 +15,10 @@ Index run_length(const Shape& whole, const Shape& part) {
 }
 
 void for_each_run(const Shape& whole, const Box& box, const std::function<void(Index, Index, Index)>& visit) {
-  if (count_of(box.shape) == 0) return;
+  if (count_of(box.size) == 0) return;
   const Shape strides = packed_strides(whole);
-  const Index length = run_length(whole, box.shape);
-  Shape outer = box.shape;
+  const Index length = run_length(whole, box.size);
+  Shape outer = box.size;
   for (Index covered = 1; covered < length; outer.pop_back()) covered *= outer.back();
   const Index first = std::inner_product(strides.begin(), strides.end(), box.start.begin(), Index{0});
   Index done = 0;
@@ -29,8 +29,8 @@ void for_each_run(const Shape& whole, const Box& box, const std::function<void(I
 }
 
 Tensor part_of(const Tensor& whole, const Box& box) {
-  if (box.shape == whole.shape()) return whole;
-  Tensor part(whole.dtype(), box.shape);
+  if (box.size == whole.shape()) return whole;
+  Tensor part(whole.dtype(), box.size);
   const std::size_t size = size_of(whole.dtype());
   for_each_run(whole.shape(), box, [&](Index in_whole, Index in_part, Index length) {
     std::memcpy(&part.bytes()[in_part * size], &whole.bytes()[in_whole * size], length * size);

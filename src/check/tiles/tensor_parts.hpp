@@ -2,15 +2,10 @@
 
 #include <functional>
 
+#include "store/box.hpp"
 #include "tensor/tensor.hpp"
 
 namespace opvet {
-
-// A block of a tensor: on each axis, `shape` entries from `start` on.
-struct Box {
-  Shape start;
-  Shape shape;
-};
 
 // For each run of the box that lies together in the whole tensor: its first entry there, that in the box, and its
 // length.
