@@ -56,13 +56,9 @@ CURVED = {
 }
 
 
-def expect_every_op_to_pass_or_be_skipped(opvet, device, tf32=()):
-    """`tf32` names the ops in which the device may use it."""
+def expect_every_op_to_pass_or_be_skipped(opvet, device):
     framework = device.partition(":")[0]
-    cases = [
-        {"name": op, "op": op, "inputs": inputs, "attrs": attrs, "compute": "tf32" if op in tf32 else "native"}
-        for op, (inputs, attrs) in CALLS.items()
-    ]
+    cases = [{"name": op, "op": op, "inputs": inputs, "attrs": attrs} for op, (inputs, attrs) in CALLS.items()]
     opvet.spec(*cases, CURVED)
     results = by_case(opvet.report(*RUN, "--device", device))
     for name, result in results.items():

@@ -156,3 +156,13 @@ def test_a_contract_as_people_save_it_works_and_no_other_file_is_replaced(opvet)
     before = kernels.read_text()
     assert "no contract" in opvet(*EXPLORE, "--write-contract", kernels, status=2).stderr
     assert kernels.read_text() == before
+
+
+def test_compute_may_go_by_dtype(opvet):
+    opvet.write("kernels.py", "import numpy as np\ndef exp(x): return np.exp(x.astype('f2')).astype(x.dtype)")
+    opvet.spec(*({"name": dtype, "op": "exp", "dtype": dtype, "inputs": {"x": [50]}} for dtype in ("fp32", "fp64")))
+    run = ("run", "suite.json", "--device", "kernels.py", "--contract", "contract.json")
+    opvet.write("contract.json", '{"exp": {"compute": {"float32": "float16"}}}')
+    assert [result["status"] for result in opvet.report(*run, status=1)["results"]] == ["passed", "failed"]
+    opvet.write("contract.json", '{"exp": {"compute": {"tf32": "float32"}}}')
+    assert "/exp/compute/tf32: expected a float dtype" in opvet(*run, status=2).stderr

@@ -10,7 +10,7 @@
 
 namespace opvet {
 
-// The precision that a kernel may work in, where that is less than its dtype's.
+// The precision that a kernel may work in, where that is less than its dtype's. From fine to coarse.
 enum class Compute : std::uint8_t { native, tf32, float16, bfloat16 };
 
 inline constexpr std::array<std::string_view, 4> kComputeNames{"native", "tf32", "float16", "bfloat16"};

@@ -35,7 +35,19 @@ DeviceContracts::DeviceContracts(const DeviceInfo& info, const std::string& targ
 
 const Contract& DeviceContracts::of(const std::string& op) const { return merged_.at(merged_.contains(op) ? op : "*"); }
 
-Contract DeviceContracts::of(const Case& spec) const { return overlaid(of(spec.op), spec.contract); }
+Contract DeviceContracts::of(const Case& spec) const {
+  Contract contract = of(spec.op);
+  // A case has one precision, so a graph gets the coarsest that any of its ops may work in.
+  std::optional<Compute> coarsest;
+  for (const Node& node : spec.graph.nodes) {
+    if (spec.op == "graph" && node.kind == NodeKind::op)
+      coarsest = std::max(coarsest, of(node.op).compute_for(spec.graph, node.inputs));
+  }
+  const bool has_own_compute = own_keys_.contains(spec.op) && own_keys_.at(spec.op).written.contains("compute");
+  if (coarsest > contract.compute && !has_own_compute)
+    contract = overlaid(contract, contract_of_compute(name_of(*coarsest)));
+  return overlaid(contract, spec.contract);
+}
 
 void DeviceContracts::validate_names(const std::string& op, const std::vector<const Case*>& cases) const {
   const auto found = own_keys_.find(op);

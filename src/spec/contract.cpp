@@ -53,6 +53,15 @@ std::optional<Index> SizePromise::nearest(Index length) const {
   return fits(below) ? std::optional(below) : std::nullopt;
 }
 
+std::optional<Compute> Contract::compute_for(const Graph& graph, const ValueIds& operands) const {
+  for (const ValueId operand : operands) {
+    if (operand == kAbsent || !graph.values[operand].type || !is_float(graph.type_of(operand).dtype)) continue;
+    const auto found = compute_by_dtype.find(graph.type_of(operand).dtype);
+    return found == compute_by_dtype.end() ? compute : found->second;
+  }
+  return compute;
+}
+
 bool Contract::takes(Layout layout) const {
   return layouts.empty() || layout == Layout::as_given || std::ranges::count(layouts, layout) > 0;
 }
@@ -108,7 +117,7 @@ std::string reason_outside(const Contract& contract, const Case& spec, const Ten
 
 Case held_to(const Contract& contract, Case spec) {
   RoundingModel& model = spec.rounding;
-  model.compute = contract.compute.value_or(model.compute);
+  model.compute = contract.compute_for(spec.graph, spec.graph.inputs).value_or(model.compute);
   model.extra_abs = contract.extra_abs;
   model.extra_rel = contract.extra_rel;
   model.max_ulp = contract.max_ulp;

@@ -31,6 +31,8 @@ struct SizePromise {
 struct Contract {
   bool empty() const { return written.empty(); }
   bool takes(Layout layout) const;
+  // For a call on these values of the graph. The first float among them has the dtype that counts.
+  std::optional<Compute> compute_for(const Graph& graph, const ValueIds& operands) const;
   // The keys as a JSON object.
   std::string text() const;
 
@@ -40,6 +42,7 @@ struct Contract {
   double max_abs = std::numeric_limits<double>::infinity();
   double min_abs = 0;
   std::optional<Compute> compute;
+  std::map<DType, Compute> compute_by_dtype;  // in place of `compute`, as for tensor cores
   double extra_abs = 0;
   double extra_rel = 0;
   std::optional<double> max_ulp;

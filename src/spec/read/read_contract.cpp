@@ -51,8 +51,21 @@ std::vector<Field> members_of(const Field& owner, std::string_view key, std::str
   return field ? field->members(wanted) : std::vector<Field>();
 }
 
+void read_promised_compute(const Field& field, Contract& contract) {
+  if (!field.is_object()) {
+    contract.compute = read_compute(field);
+    return;
+  }
+  for (const Field& member : field.members("an object that maps dtypes to precisions")) {
+    const std::optional<DType> dtype = parse_dtype(member.key());
+    if (!dtype || !is_float(*dtype)) member.fail(R"(expected a float dtype as the key, as in {"float32": "tf32"})");
+    if (!contract.compute_by_dtype.emplace(*dtype, read_compute(member)).second)
+      member.fail(fmt::format("{} comes twice", name_of(*dtype)));
+  }
+}
+
 void read_accuracy(const Field& field, Contract& contract) {
-  if (const auto compute = field.find("compute")) contract.compute = read_compute(*compute);
+  if (const auto compute = field.find("compute")) read_promised_compute(*compute, contract);
   if (const auto extra = field.find("extra_abs")) contract.extra_abs = read_magnitude(*extra);
   if (const auto extra = field.find("extra_rel")) contract.extra_rel = read_magnitude(*extra);
   if (const auto ulp = field.find("max_ulp")) contract.max_ulp = read_magnitude(*ulp);

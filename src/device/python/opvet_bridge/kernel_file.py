@@ -89,6 +89,11 @@ def contract_of(module: ModuleType) -> str:
         raise refusal(f"CONTRACT must hold only dicts, lists, strings and finite numbers: {error}") from None
 
 
+def contract_of_adapter(framework: Framework) -> str:
+    reduced = framework.reduced_precision()
+    return json.dumps({op: {"compute": by_dtype} for op, by_dtype in reduced.items()}) if reduced else ""
+
+
 class KernelFile:
     def __init__(self, module: ModuleType, framework: Framework, is_made: bool = False) -> None:
         """A module that the Python package has made has no source of its own."""
@@ -107,7 +112,7 @@ class KernelFile:
         )
         self.dtypes = getattr(module, "DTYPES", None)
         self.path = str(module.__file__)
-        self.contract = contract_of(module)
+        self.contract = contract_of_adapter(framework) if self.is_adapter else contract_of(module)
         mutates = getattr(module, "MUTATES", {})
         if not isinstance(mutates, dict):
             raise refusal(f'MUTATES is {mutates!r}, not a dict such as {{"relu": ["x"]}}')

@@ -23,6 +23,10 @@ class Framework:
     has_uninitialised_arrays = True
     can_trace = False
 
+    def reduced_precision(self) -> dict[str, dict[str, str]]:
+        """By op of the catalogue and by dtype: what the framework's settings let its own kernels work in."""
+        return {}
+
     def plain_reason(self, reason: str) -> str:
         """Of a skip, without what only the framework's developers need."""
         return reason

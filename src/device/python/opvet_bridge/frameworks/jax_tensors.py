@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,8 @@ from .base import PYTHON, Autograd
 
 # Each new shape compiles code that stays mapped, and Linux allows a process 65,530 mappings.
 GRAPHS_BETWEEN_CLEARINGS = 500
+# These ops, or their derivatives, multiply matrices at JAX's default precision, which on a GPU is TF32.
+OPS_WITH_DEFAULT_PRODUCTS = ("matmul", "conv2d", "attention", "qr")
 
 
 class Tensors(Autograd):
@@ -30,7 +33,8 @@ class Tensors(Autograd):
     has_uninitialised_arrays = False
 
     def __init__(self, device: str) -> None:
-        if device == "cpu":
+        self.is_on_gpu = device != "cpu"
+        if not self.is_on_gpu:
             jax.config.update("jax_platforms", "cpu")
         try:
             self.device = jax.devices(device)[0]
@@ -42,8 +46,14 @@ class Tensors(Autograd):
         self.graphs: dict[Graph, Callable[..., Any] | None] = {}  # those seen, and their compiled forms
         self.always_wide = jax.config.jax_enable_x64
         self.description = f"JAX {jax.__version__}, {PYTHON}"
-        if device != "cpu":
+        if self.is_on_gpu:
             self.description += f", on {self.device.device_kind}"
+
+    def reduced_precision(self) -> dict[str, dict[str, str]]:
+        is_highest = jax.config.jax_default_matmul_precision in ("highest", "float32", "F32_F32_F32")
+        if not self.is_on_gpu or is_highest or os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+            return {}
+        return {op: {"float32": "tf32"} for op in OPS_WITH_DEFAULT_PRODUCTS}
 
     def begin(self, graph: Graph) -> None:
         if graph not in self.graphs and len(self.graphs) >= GRAPHS_BETWEEN_CLEARINGS:

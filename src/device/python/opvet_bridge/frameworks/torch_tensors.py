@@ -52,6 +52,24 @@ class Tensors(Tape):
             self.description += f", on {torch.cuda.get_device_name()}"
             torch.ones(1, device=device).item()  # the context starts outside any case's time, and shows that it works
 
+    def reduced_precision(self) -> dict[str, dict[str, str]]:
+        if self.device.type != "cuda":
+            return {}
+        products = torch.backends.cuda.matmul
+        has_tf32 = os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
+        allowed = {
+            ("conv2d", "float32", "tf32"): has_tf32 and torch.backends.cudnn.allow_tf32,
+            ("matmul", "float32", "tf32"): has_tf32 and products.allow_tf32,
+            ("attention", "float32", "tf32"): has_tf32 and products.allow_tf32,
+            # cuBLAS may split a long sum, and add up the parts in the half type.
+            ("matmul", "float16", "float16"): products.allow_fp16_reduced_precision_reduction,
+            ("matmul", "bfloat16", "bfloat16"): products.allow_bf16_reduced_precision_reduction,
+        }
+        reduced: dict[str, dict[str, str]] = {}
+        for op, dtype, compute in filter(allowed.get, allowed):
+            reduced.setdefault(op, {})[dtype] = compute
+        return reduced
+
     def begin(self, graph: Graph) -> None:
         torch.set_grad_enabled(True)
         forbid_eager_fallback()
