@@ -119,3 +119,16 @@ def test_a_rule_in_jax_is_judged(opvet, factor, status):
     """
     case = {"name": "c", "op": "wave", "dtype": "float64", "inputs": {"x": [5]}, "outputs": ["out"], "checks": JVP}
     judge(opvet, source, [case], "--strict", status=status)
+
+
+def test_an_own_op_may_have_the_name_of_another_ones_forward_mode(opvet):
+    opvet.write("kernels.py", 'DTYPES = ["float32"]\ndef flip(x): return -x\ndef flip_jvp(x, t): return -t')
+    own = {"outputs": ["out"], "definition": [{"op": "neg", "inputs": ["t"], "outputs": ["out"]}]}
+    opvet.spec(
+        {"name": "a", "op": "flip", "inputs": {"t": [3]}, **own},
+        {"name": "b", "op": "flip_jvp", "inputs": {"x": [3], "t": [3]}, **own},
+    )
+    results = opvet.report("explore", "suite.json", "--device", "kernels.py", "--cases", 30, status=0)["results"]
+    assert {(one["op"], one["dtype"], one["status"]) for one in results} == {
+        (op, "float32", "passed") for op in ("flip", "flip_jvp")
+    }

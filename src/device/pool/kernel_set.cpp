@@ -59,7 +59,8 @@ KernelSet::KernelSet(const DeviceAddress& address, const Greeting& greeting)
 std::map<std::string, std::vector<DType>> KernelSet::ops() const {
   std::map<std::string, std::vector<DType>> ops;
   for (const auto& [name, dtypes] : kernels_) {
-    const bool backward = op_of_kernel(name) != name && kernels_.contains(op_of_kernel(name));
+    // OP_jvp stays, since a user's own op may have such a name.
+    const bool backward = name.ends_with("_grad") && kernels_.contains(op_of_kernel(name));
     if (!backward && !name.starts_with('_')) std::ranges::copy_if(dtypes, std::back_inserter(ops[name]), is_float);
   }
   return ops;
