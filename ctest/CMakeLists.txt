@@ -38,8 +38,9 @@ foreach(file ${cli_tests})
   add_test(NAME ${name} COMMAND ${OPVET_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${file})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5) # pytest's status where a whole file is skipped
-  # These spend their time in other programs or in long loops, so the run under sanitizers leaves them out.
-  if(name MATCHES "framework|browser|install|docs|own_ops|init|large")
+  # The run under sanitizers leaves these out: they spend their time in other programs or in long loops, or preload a
+  # library.
+  if(name MATCHES "framework|browser|install|docs|own_ops|init|large|other_systems")
     set_tests_properties(${name} PROPERTIES LABELS slow COST 100)
   endif()
 endforeach()

@@ -219,7 +219,7 @@ def test_diff_accounts_for_the_files_of_a_folder_that_it_cannot_read(opvet):
         opvet.write(f"{side}/run.log", side)
         opvet.write(f"{side}/weights.pt", "the same")
         np.save(opvet.folder / side / "x.npy", np.ones(2))
-    assert "not .npy: /run.log, /weights.pt" in opvet("diff", "a", "b", status=0).stdout
+    assert "not read: /run.log, /weights.pt" in opvet("diff", "a", "b", status=0).stdout
     opvet.write("b/weights.pt", "another")
     assert "/weights.pt is not the same" in opvet("diff", "a", "b", status=2).stderr
     opvet("diff", "a", "b", "--exclude", "*.pt", status=0)

@@ -28,6 +28,7 @@ void replay(const std::string& parser, bool (*accepts)(std::string_view)) {
 
 TEST(Replay, Specs) { replay("spec", accepts_spec); }
 TEST(Replay, NpyHeaders) { replay("npy", accepts_npy); }
+TEST(Replay, Safetensors) { replay("safetensors", accepts_safetensors); }
 TEST(Replay, Reports) { replay("report", accepts_report); }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace opvet {
 
 bool accepts_spec(std::string_view bytes);
 bool accepts_npy(std::string_view bytes);
+bool accepts_safetensors(std::string_view bytes);
 bool accepts_report(std::string_view bytes);
 
 inline void ensure(bool holds, const char* what) {

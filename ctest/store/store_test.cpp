@@ -64,7 +64,7 @@ class Store : public testing::Test {
     const auto stored = CaseFile(file).read(suite, id);
     return stored ? stored->outputs.at(0).tensor.values().at(0) : -1;
   }
-  std::vector<std::string> paths() const { return open_archive(file, file)->paths(); }
+  std::vector<std::string> paths() const { return open_archive(file)->paths(); }
   Index files() const { return std::distance(fs::directory_iterator(folder), {}); }
 
   const fs::path folder = fs::temp_directory_path() / ("opvet-store-" + std::to_string(getpid()));
@@ -243,14 +243,14 @@ TEST(Boxes, CoverEachEntryOnce) {
   }
 }
 
-NpyHeader parse_dict(const std::string& dict) {
+PackedArray parse_dict(const std::string& dict) {
   const std::string bytes = std::string("\x93NUMPY\x01\x00", 8) + char(dict.size()) + '\0' + dict;
   return parse_npy_header(std::as_bytes(std::span(bytes)), "a.npy");
 }
 
 TEST(NpyHeaders, AreParsedOrRefused) {
   const std::string dict = "{\"shape\":(3L,5L),'fortran_order': True, 'descr': '>u2'}";
-  const NpyHeader header = parse_dict(dict);
+  const PackedArray header = parse_dict(dict);
   EXPECT_EQ(header.shape, (Shape{3, 5}));
   EXPECT_TRUE(header.big_endian && header.fortran_order && header.contents.dtype == DType::int32);
   for (std::size_t size = 0; size < dict.size(); ++size) EXPECT_THROW(parse_dict(dict.substr(0, size)), InputError);

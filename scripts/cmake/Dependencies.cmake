@@ -9,6 +9,9 @@ find_package(CLI11 REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_library(OPVET_OPENBLAS openblas REQUIRED)
 find_library(OPVET_LAPACKE lapacke REQUIRED)
+# libzip's own CMake package would also ask for its command-line tools.
+find_library(OPVET_LIBZIP zip REQUIRED)
+find_path(OPVET_LIBZIP_INCLUDE zip.h REQUIRED)
 find_path(OPVET_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_path(OPVET_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 

@@ -20,16 +20,19 @@ inline constexpr const char* kRun = R"(Examples:
 
 inline constexpr const char* kRecord = R"(Examples:
   opvet record specs/matmul.json --device torch             fill the spec's reference file
-  opvet record specs/ --device cuda -o gpu.h5               then, anywhere: opvet run specs/ --device gpu.h5)";
+  opvet record specs/ --device cuda -o gpu.h5               then, anywhere: opvet run specs/ --device gpu.h5
+  opvet record specs/ -o board/                             inputs as .npy, for a program that adds its results)";
 
 inline constexpr const char* kDiff = R"(Examples:
-  opvet diff mine.h5 theirs.h5
+  opvet diff mine.h5 theirs.safetensors
+  opvet diff logits.npy golden.npz:/logits
   opvet diff activations/ golden/ --filter 'layer1/*' --rtol 1e-3)";
 
 inline constexpr const char* kExplore = R"(Examples:
   opvet explore --device kernels.py
   opvet explore --device torch --op svd --dtype float32 --repro found/
-  opvet explore rmsnorm.json --device fused.py --baseline eager.py)";
+  opvet explore rmsnorm.json --device fused.py --baseline eager.py
+  opvet explore --op softmax --export board/)";
 
 inline constexpr const char* kKernelBench = R"(Examples:
   opvet kernelbench level1/19_ReLU.py candidate.py

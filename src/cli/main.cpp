@@ -9,9 +9,11 @@
 #include "cli/output/report_files.hpp"
 #include "cli/terminal/console.hpp"
 #include "cli/terminal/progress.hpp"
+#include "store/archive.hpp"
 
 int main(int count, char** words) {
   using namespace opvet;
+  prepare_hdf5();
   survive_closed_pipes();
   // Each of the oracle's samples frees and allocates the same buffers; keeping them saves a page fault for every page.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "base/paths.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/help_text.hpp"
 #include "cli/options/numbers.hpp"
@@ -97,7 +98,7 @@ class Command {
   }
 
   void compared_devices() {
-    device("What to test: cpu (default), cuda, torch, PATH.so, PATH.py, PATH.h5...; repeatable")->take_all();
+    device("What to test: cpu (default), cuda, torch, PATH.so, PATH.py, PATH.h5, DIR/...; repeatable")->take_all();
     value("--baseline", "D", "Take expected values from this device",
           [&to = to_](const std::string& text) { to.run.baseline = text; });
     flag("--no-trace", "Measure a PyTorch baseline, and do not trace it", to_.run.no_trace);
@@ -233,6 +234,8 @@ void declare_explore(CLI::App& program, Arguments& to) {
       .value("--dtype", "T", "Default: all that the device has; repeatable",
              [&to](const std::string& text) { add_once(to.explore.dtypes, dtype_named(text)); })
       ->take_all();
+  explore.value("--export", "DIR", "Write the cases as specs and .npy files, and run none",
+                [&to](const std::string& text) { to.explore.export_folder = text; });
   declare_exploring(explore, to);
 }
 
@@ -247,10 +250,13 @@ void declare_kernelbench(CLI::App& program, Arguments& to) {
 }
 
 void declare_record(CLI::App& program, Arguments& to) {
-  Command record(program, to, "record", record_command, "Store one device's inputs and results as HDF5", help::kRecord);
+  Command record(program, to, "record", record_command, "Store one device's inputs and results, or inputs for a board",
+                 help::kRecord);
   record.specs();
-  record.device("The one device to record (default cpu)");
-  record.value("-o,--output", "FILE", "Default: each spec's reference file",
+  record.device("The one device to record (default: cpu into a file, and none into a folder)");
+  record.value("--baseline", "D", "Where no device is recorded: gives the shapes of your own op's outputs",
+               [&to](const std::string& text) { to.run.baseline = text; });
+  record.value("-o,--output", "FILE|DIR/", "HDF5, or a folder of .npy (default: each spec's reference file)",
                [&to](const std::string& text) { to.record.output = text; });
   record.flag("--force", "Replace cases that the file already has", to.record.force);
   record.filters();
@@ -258,7 +264,8 @@ void declare_record(CLI::App& program, Arguments& to) {
 }
 
 void declare_diff(CLI::App& program, Arguments& to) {
-  Command diff(program, to, "diff", diff_command, "Compare two HDF5 files or folders of .npy", help::kDiff);
+  Command diff(program, to, "diff", diff_command,
+               "Compare two files or folders of tensors: HDF5, .npy, .npz or .safetensors", help::kDiff);
   diff.path("A", "What to judge")->required();
   diff.path("B", "The reference")->required();
   diff.filters();
@@ -310,6 +317,30 @@ std::vector<std::string> words_that_repeat(const CLI::App& command) {
   return words;
 }
 
+// Later versions of CLI11 would reflow the examples as one paragraph, so they are added here.
+std::string help_of(CLI::App& program) {
+  CLI::App& shown = program.get_subcommands().empty() ? program : *program.get_subcommands()[0];
+  const std::string examples = shown.get_footer();
+  shown.footer("");
+  const std::string options = program.help();
+  return fmt::format("{}\n\n{}\n", options.substr(0, options.find_last_not_of('\n') + 1), examples);
+}
+
+// Results that the user did not ask for could later pass for the board's, so a folder gets them only from a named
+// device.
+void settle_exports(Arguments& arguments) {
+  RecordOptions& record = arguments.record;
+  record.specs = arguments.paths;
+  record.only_inputs = names_a_folder(record.output) && arguments.run.devices.empty();
+  if (arguments.command == record_command && arguments.run.baseline && !record.only_inputs)
+    throw InputError("record takes --baseline only with -o DIR/ and without --device");
+  if (arguments.explore.export_folder.empty()) return;
+  if (arguments.run.devices.size() > 1)
+    throw InputError("--export takes one --device, for its ops, dtypes and contract");
+  if (!arguments.written_contract.empty())
+    throw InputError("--export runs no case, so --write-contract has no findings");
+}
+
 // Names the first word that the command does not know, and what it is nearest to.
 void refuse_unknown_words(const CLI::App& program) {
   const std::vector<std::string> words = program.remaining(true);
@@ -342,7 +373,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   try {
     program.parse(count, words);
   } catch (const CLI::CallForHelp&) {
-    return {.command = help_command, .help = program.help()};
+    return {.command = help_command, .help = help_of(program)};
   } catch (const CLI::CallForVersion&) {
     return {.command = version_command};
   } catch (const CLI::ParseError& error) {
@@ -351,8 +382,9 @@ Arguments parse_arguments(int count, const char* const* words) {
     throw InputError(
         fmt::format("{}\nsee `opvet {}--help`", error.what(), commands.empty() ? "" : commands[0]->get_name() + " "));
   }
-  if (arguments.command == nullptr) throw InputError("a command is needed\n" + program.help());
+  if (arguments.command == nullptr) throw InputError("a command is needed\n" + help_of(program));
   if (arguments.command == kernelbench_command) arguments.rerun = words_that_repeat(*program.get_subcommands()[0]);
+  settle_exports(arguments);
   if (arguments.run.devices.empty()) arguments.run.devices = default_devices;
   arguments.run.repro = with_shard(arguments.run.repro, arguments.shard);
   return arguments;

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/paths.hpp"
 
 namespace opvet {
 namespace {
@@ -64,13 +65,19 @@ DeviceAddress parse_device_address(const std::string& argument) {
     address.name = argument.substr(0, equals);
     address.target = argument.substr(equals + 1);
   }
+  const std::optional<DeviceKind> named = kind_by_name(address.target);
+  if (!named && names_a_folder(address.target)) {
+    address.kind = DeviceKind::recording;
+    if (address.name.empty())
+      address.name = (std::filesystem::absolute(address.target) / "").lexically_normal().parent_path().filename();
+    return address;
+  }
   const std::filesystem::path file = without_version(address.target);
   const auto* by_extension = std::ranges::find(kDeviceExtensions, file.extension().string(), &KindOfName::name);
-  const std::optional<DeviceKind> named = kind_by_name(address.target);
   if (!named && by_extension == kDeviceExtensions.end()) {
-    throw InputError(
-        fmt::format("unknown device \"{}\": a device is {}, cuda:N, or a file that ends in .so, .py or .h5",
-                    address.target, fmt::join(named_devices(), ", ")));
+    throw InputError(fmt::format(
+        "unknown device \"{}\": a device is {}, cuda:N, a file that ends in .so, .py or .h5, or a folder of results",
+        address.target, fmt::join(named_devices(), ", ")));
   }
   address.kind = named ? *named : by_extension->kind;
   if (address.name.empty()) address.name = named ? address.target : file.stem().string();

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <unordered_set>
 
 #include "base/error.hpp"
 #include "diff/compare.hpp"
@@ -16,14 +15,8 @@ namespace {
 
 // One of the two things compared.
 struct DiffSide {
-  DiffSide(const std::filesystem::path& path, const std::filesystem::path& named_after)
-      : name(path.string()),
-        archive(open_archive(path, named_after)),
-        paths(archive->paths().begin(), archive->paths().end()) {}
-
   std::string name;
   std::unique_ptr<Archive> archive;
-  std::unordered_set<std::string_view> paths;
 };
 
 // In the reference's order, unless only the other side knows in which order its datasets were made.
@@ -32,7 +25,7 @@ std::vector<std::string> selected_paths(const DiffSide& a, const DiffSide& b, co
   const DiffSide& first = a_leads ? a : b;
   std::vector<std::string> paths = first.archive->paths();
   for (const std::string& path : (a_leads ? b : a).archive->paths()) {
-    if (!first.paths.contains(path)) paths.push_back(path);
+    if (!first.archive->has(path)) paths.push_back(path);
   }
   if (paths.empty()) throw InputError(fmt::format("{} and {} hold no datasets", a.name, b.name));
   const std::string example = paths.front();
@@ -54,12 +47,12 @@ std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, con
   const auto start = std::chrono::steady_clock::now();
   CaseResult result{.suite = "diff", .id = path, .op = "diff", .device = a.name};
   std::optional<CheckResult> check;
-  if (a.paths.contains(path) && b.paths.contains(path)) {
+  if (a.archive->has(path) && b.archive->has(path)) {
     const std::unique_ptr<Dataset> actual = a.archive->open(path);
     result.dtype = actual->contents().description;
     check = compare_datasets(*actual, *b.archive->open(path), options.bound, observer);
   } else {
-    check = {.status = Status::failed, .message = "is missing from " + (a.paths.contains(path) ? b : a).name};
+    check = {.status = Status::failed, .message = "is missing from " + (a.archive->has(path) ? b : a).name};
   }
   if (!check) return std::nullopt;
   check->check = "diff";
@@ -77,12 +70,14 @@ std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, con
 
 Report diff(const std::filesystem::path& a, const std::filesystem::path& b, const DiffOptions& options,
             Observer& observer) {
-  // Two lone .npy files are one dataset, whatever their names.
-  const DiffSide actual(a, is_npy_file(b) ? b : a);
-  const DiffSide expected(b, b);
-  std::set<std::string> others(actual.archive->other_files().begin(), actual.archive->other_files().end());
+  const DatasetPlace in_a(a);
+  const DatasetPlace in_b(b);
+  // Two lone arrays are one dataset, whatever their names.
+  const DiffSide actual{a.string(), open_archive(in_a, in_b.is_one_array() ? in_b : in_a)};
+  const DiffSide expected{b.string(), open_archive(b)};
+  std::map<std::string, std::string> others = actual.archive->other_files();
   others.insert(expected.archive->other_files().begin(), expected.archive->other_files().end());
-  if (options.selects) std::erase_if(others, [&](const std::string& path) { return !options.selects(path); });
+  if (options.selects) std::erase_if(others, [&](const auto& other) { return !options.selects(other.first); });
   const std::string unread = others.empty() ? "" : account_for_other_files(a, b, others);
   const std::vector<std::string> paths = selected_paths(actual, expected, options);
 

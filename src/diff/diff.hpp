@@ -18,7 +18,7 @@ struct DiffOptions {
   std::optional<Bound> bound;
 };
 
-// Compares two HDF5 files, folders of .npy or .npy files, dataset by dataset; `b` is the reference.
+// Compares two files, folders or single datasets, dataset by dataset; `b` is the reference.
 // A result's id is its dataset's path, and the report's notes name the first that differs. The report's `versions`
 // are left to the caller. Throws InputError, also where nothing is selected.
 Report diff(const std::filesystem::path& a, const std::filesystem::path& b, const DiffOptions& options,

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +9,8 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "store/file_format.hpp"
+#include "store/npz.hpp"
 
 namespace opvet {
 namespace {
@@ -19,8 +20,7 @@ constexpr std::array kTensorExtensions{".npz",  ".pt",   ".pth",    ".safetensor
                                        ".onnx", ".ckpt", ".gguf",   ".pdparams",    ".pdtensor", ".gz"};
 
 bool may_hold_tensors(const std::filesystem::path& file) {
-  return std::ranges::any_of(
-      kTensorExtensions, [&](const char* extension) { return strcasecmp(file.extension().c_str(), extension) == 0; });
+  return std::ranges::any_of(kTensorExtensions, [&](const char* extension) { return has_extension(file, extension); });
 }
 
 bool have_same_bytes(const std::filesystem::path& a, const std::filesystem::path& b) {
@@ -31,21 +31,31 @@ bool have_same_bytes(const std::filesystem::path& a, const std::filesystem::path
   return first && second && std::equal(Bytes(first), Bytes(), Bytes(second), Bytes());
 }
 
+// For a pickle, this has the command that converts it.
+std::string why_unread(const std::filesystem::path& file) {
+  try {
+    if (std::filesystem::exists(file) && format_of(file) == FileFormat::npz) open_npz(file);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "in a folder, diff reads .npy, .npz and .safetensors files";
+}
+
 }  // namespace
 
 std::string account_for_other_files(const std::filesystem::path& a, const std::filesystem::path& b,
-                                    const std::set<std::string>& files) {
+                                    const std::map<std::string, std::string>& files) {
   constexpr std::size_t kMostNamed = 5;
-  for (const std::string& file : files) {
-    if (!may_hold_tensors(file) || have_same_bytes(a / file.substr(1), b / file.substr(1))) continue;
-    throw InputError(
-        fmt::format("{} is not the same in {} and {}, and in a folder diff reads only .npy files; save it as such, or "
-                    "leave it out with --exclude",
-                    file, a.string(), b.string()));
+  std::vector<std::string> named;
+  for (const auto& [file, error] : files) {
+    if (named.size() < kMostNamed) named.push_back(file);
+    const std::filesystem::path in_a = a / file.substr(1);
+    if (!may_hold_tensors(file) || have_same_bytes(in_a, b / file.substr(1))) continue;
+    throw InputError(fmt::format(
+        "{} is not the same in {} and {}, and diff cannot read it; convert it, or leave it out with --exclude\n{}",
+        file, a.string(), b.string(), error.empty() ? why_unread(in_a) : error));
   }
-  const std::vector<std::string> named(
-      files.begin(), std::next(files.begin(), std::min(std::ssize(files), std::ptrdiff_t{kMostNamed})));
-  return fmt::format("not read, since they are not .npy: {}{}", fmt::join(named, ", "),
+  return fmt::format("not read: {}{}", fmt::join(named, ", "),
                      files.size() > kMostNamed ? fmt::format(" and {} more", files.size() - kMostNamed) : "");
 }
 

@@ -7,6 +7,7 @@
 
 #include "explore/coverage.hpp"
 #include "explore/error_counts.hpp"
+#include "explore/exporter.hpp"
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
 #include "explore/shrink/findings.hpp"
@@ -58,6 +59,7 @@ class Exploration {
         case_runner_(run, observer),
         subjects_(select_subjects(given, run, options, case_runner_)),
         progress_(subjects_.size()) {
+    if (!options.export_folder.empty()) exporter_.emplace(options.export_folder);
     // The given cases of one op share its number of cases.
     std::map<std::string, int> sharing;
     for (const auto& subject : subjects_) ++sharing[subject->op];
@@ -79,11 +81,12 @@ class Exploration {
         if (result && !is_refused(planned)) report.results.push_back(*result);
       }
     }
-    report.notes = coverage_notes(report, options_.shard);
+    if (!exporter_) report.notes = coverage_notes(report, options_.shard);
     std::ranges::move(notes_on_subjects(subjects_, refused), std::back_inserter(report.notes));
     add_subjects_without_cases(report);
     if (has_run_out_of_time_) report.notes.emplace_back("--time ended the run before all its cases were made.");
     case_runner_.add_notes(report);
+    if (exporter_) report.notes.push_back(report.complete ? exporter_->commit(run_) : "no file was changed");
     return report;
   }
 
@@ -213,8 +216,9 @@ class Exploration {
     ErrorCounts& errors = error_counts_[{planned.subject->op, device}];
     const std::string reason = errors.reason_to_skip(planned.dtype);
     lock.unlock();
-    CaseResult result = reason.empty() ? runner(device).judge(planned.explored(), planned.id, run_.timeout)
-                                       : not_run(planned, device, reason);
+    CaseResult result = exporter_        ? exporter_->add(planned.explored(), planned.id, planned.place, runner(device))
+                        : reason.empty() ? runner(device).judge(planned.explored(), planned.id, run_.timeout)
+                                         : not_run(planned, device, reason);
     if (observer_.interrupted()) return;
     result.place = planned.place;
     if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, device);
@@ -310,6 +314,7 @@ class Exploration {
   Subjects subjects_;
   std::vector<SubjectProgress> progress_;  // by subject
   std::vector<PlannedCase> cases_;         // in the order in which they ran
+  std::optional<Exporter> exporter_;
   std::mutex mutex_;
   std::map<OpOnDevice, ErrorCounts> error_counts_;
   bool has_run_out_of_time_ = false;

@@ -15,6 +15,7 @@ struct ExploreOptions {
   std::optional<double> seconds;     // for the whole run
   std::optional<Index> max_entries;  // of a case's inputs
   std::optional<Shard> shard;
+  std::filesystem::path export_folder;  // where there is one, the cases are written there and not run
 };
 
 // Makes hard cases, runs them, and shrinks each failure. With `given` cases, from `explore SPEC`, it varies those

@@ -49,6 +49,13 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
       contract = overlaid(case_runner.contracts(device).of(one), contract);
     return Steering{options.edition, contract, run.checks, options.max_entries};
   };
+  for (std::size_t device = 0; device < case_runner.device_count(); ++device) {
+    if (case_runner.address(device).kind != DeviceKind::recording) continue;
+    throw InputError(
+        fmt::format("nothing to explore: {} holds stored results, and runs no new case. `opvet explore --export "
+                    "DIR` writes cases for another program, and `opvet run` judges its results",
+                    case_runner.address(device).target));
+  }
   case_runner.validate_contracts(given);
   Subjects subjects;
   for (const Case& one : given) {

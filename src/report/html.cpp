@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "report/json_report.hpp"
 #include "report/terminal.hpp"
-#include "report/text.hpp"
 #include "tensor/dtype.hpp"
 
 namespace opvet {

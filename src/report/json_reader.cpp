@@ -8,8 +8,8 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "report/json_report.hpp"
-#include "report/text.hpp"
 
 namespace opvet {
 namespace {

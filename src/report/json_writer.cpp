@@ -4,8 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "report/json_report.hpp"
-#include "report/text.hpp"
 
 namespace opvet {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "report/text.hpp"
+#include "base/text.hpp"
 #include "report/wording.hpp"
 
 namespace opvet {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "report/text.hpp"
+#include "base/text.hpp"
 
 namespace opvet {
 namespace {

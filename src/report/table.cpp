@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "report/text.hpp"
+#include "base/text.hpp"
 #include "report/wording.hpp"
 
 namespace opvet {

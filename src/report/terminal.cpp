@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "report/table.hpp"
-#include "report/text.hpp"
 #include "report/wording.hpp"
 
 namespace opvet {

@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "report/text.hpp"
+#include "base/text.hpp"
 
 namespace opvet {
 namespace {

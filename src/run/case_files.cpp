@@ -7,7 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "base/paths.hpp"
 #include "base/process_limits.hpp"
+#include "store/case_folder.hpp"
 
 namespace opvet {
 namespace {
@@ -52,13 +54,14 @@ void refuse_case(const Case& spec, const std::string& place, const std::string& 
   throw InputError(fmt::format("{}: {}{}: {} (case {})", spec.spec.string(), spec.pointer, place, message, spec.id));
 }
 
-std::shared_ptr<const CaseFile> CaseFiles::file(const std::filesystem::path& path) {
+std::shared_ptr<const CaseSource> CaseFiles::file(const std::filesystem::path& path) {
   constexpr std::int64_t kMostOpen = 64;
   constexpr std::int64_t kDescriptorsPerOpenFile = 8;  // workers need the rest
   const std::scoped_lock lock(mutex_);
   if (const auto found = files_.find(path); found != files_.end()) return found->second;
   if (std::ssize(files_) >= std::min(kMostOpen, most_file_descriptors() / kDescriptorsPerOpenFile)) files_.clear();
-  return files_.emplace(path, std::make_shared<const CaseFile>(path)).first->second;
+  if (names_a_folder(path)) return files_[path] = std::make_shared<const CaseFolder>(path);
+  return files_[path] = std::make_shared<const CaseFile>(path);
 }
 
 std::optional<StoredCase> CaseFiles::read(const std::filesystem::path& path, const Case& spec, FileUse use) {

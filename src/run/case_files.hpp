@@ -21,10 +21,10 @@ class CaseFiles {
   void open(const std::filesystem::path& path) { file(path); }
 
  private:
-  std::shared_ptr<const CaseFile> file(const std::filesystem::path& path);
+  std::shared_ptr<const CaseSource> file(const std::filesystem::path& path);
 
   std::mutex mutex_;
-  std::map<std::filesystem::path, std::shared_ptr<const CaseFile>> files_;
+  std::map<std::filesystem::path, std::shared_ptr<const CaseSource>> files_;
 };
 
 // As "specs/loss.json: /cases/2/attrs: MESSAGE (case wide[dtype=float16])".

@@ -17,6 +17,7 @@
 #include "run/baseline_checks.hpp"
 #include "run/device_notes.hpp"
 #include "run/expectation.hpp"
+#include "run/exported_call.hpp"
 #include "run/open_device.hpp"
 #include "run/repro.hpp"
 #include "run/rerun_words.hpp"
@@ -209,7 +210,7 @@ void CaseRunner::run_earlier_case(const Case& earlier, const NamedDevice& tested
 }
 
 void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const {
-  const CaseData data = data_of(spec, opened);
+  CaseData data = data_of(spec, opened);
   const std::uint64_t seed = data.seed(options_.seed);
   if (seed != options_.seed) has_met_other_seed_ = true;
   const RoundingModel& model = spec.rounding;
@@ -224,6 +225,7 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   }
   const bool uses_baseline = baseline_ && !baseline_->lacks(data.baseline);
   Tensors inputs = accepted_inputs(spec, data, seed);
+  if (opened.is_folder()) complete_results(data, spec, inputs, seed);
   // Always in this order, so that no two cases wait for each other.
   const DeviceLease tested = opened.lease(data.tested, inputs, timeout);
   DeviceLease lease = uses_baseline ? baseline_->lease(data.baseline, inputs, timeout) : DeviceLease();

@@ -70,6 +70,8 @@ class CaseRunner {
   // judged once the observer was interrupted are to be dropped.
   bool for_each(std::size_t count, const std::function<void(std::size_t)>& work) const;
 
+  // Skipped, with the spec's reason if it has one.
+  CaseResult blank_result(const Case& spec, std::size_t device) const;
   // With the seed, strictness and devices, and no results.
   Report empty_report(std::string command) const;
   // For a report that has its results.
@@ -83,7 +85,6 @@ class CaseRunner {
   void record_into(const Case& spec, const OpenDevice& opened, const std::optional<StoredCase>& given,
                    std::optional<StoredCase>& stored, CaseResult& result) const;
   std::filesystem::path repro_of(const Case& spec, std::size_t device, bool was_traced) const;
-  CaseResult blank_result(const Case& spec, std::size_t device) const;
 
   RunOptions options_;
   Observer& observer_;

@@ -13,7 +13,7 @@ struct DeviceLease {
   NamedDevice named;
 };
 
-// One device of a run: its workers, or the file of a recording.
+// One device of a run: its workers, or the file or folder of a recording.
 class OpenDevice {
  public:
   // Throws InputError where it is not available.
@@ -25,6 +25,8 @@ class OpenDevice {
   // How many cases it runs at once.
   int jobs_at_once() const { return jobs_at_once_; }
 
+  // Whether its results are files that another program may have written.
+  bool is_folder() const { return is_folder_; }
   // Empty but for a recording that has the case.
   StoredGroup recorded(const Case& spec, FileUse use) const;
   bool lacks(const StoredGroup& recorded) const { return !pool_ && !recorded.stored; }
@@ -38,6 +40,7 @@ class OpenDevice {
   CaseFiles& files_;
   std::unique_ptr<WorkerPool> pool_;
   DeviceInfo recording_info_;
+  bool is_folder_ = false;
 };
 
 }  // namespace opvet

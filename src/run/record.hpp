@@ -7,6 +7,8 @@ namespace opvet {
 struct RecordOptions {
   std::filesystem::path output;  // empty for each spec's own reference file
   bool force = false;
+  bool only_inputs = false;                  // into a folder, where no device is named
+  std::vector<std::filesystem::path> specs;  // as typed
 };
 
 // Stores the inputs and results of one device. A recorded case counts as passed, and a kernel's failure is stored and

@@ -32,11 +32,8 @@ std::string file_stem(const Case& spec, const std::string& device) {
 // The HDF5 file has the values, so no other file is needed.
 void use_stored_inputs(const Case& spec, SpecJson& written) {
   for (const InputRecipe& recipe : spec.inputs) {
-    SpecJson& input = written["inputs"][recipe.name];
     if (recipe.file.empty() && recipe.values.count() <= kMostValuesInRepro) continue;
-    input = {{"shape", recipe.type.shape}, {"dtype", name_of(recipe.type.dtype)}};
-    if (!recipe.is_differentiable) input["differentiable"] = false;
-    if (recipe.layout != Layout::contiguous) input["layout"] = name_of(recipe.layout);
+    written["inputs"][recipe.name] = outline_json(recipe);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,15 +34,15 @@ bool is_stream(const fs::path& target) {
   return names_a_descriptor(target) || fs::is_other(target, ignored);
 }
 
-void write_all(const OpenFile& file, std::string_view bytes, const fs::path& path) {
+}  // namespace
+
+void OpenFile::append(std::string_view bytes, const fs::path& path) const {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) cannot_write(path);
     if (written > 0) bytes.remove_prefix(written);
   }
 }
-
-}  // namespace
 
 OpenFile& OpenFile::operator=(OpenFile&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
@@ -76,11 +77,18 @@ void write_file(const fs::path& path, std::string_view bytes) {
   if (is_stream(link_target(path))) {
     const OpenFile stream(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!stream) cannot_write(path);
-    return write_all(stream, bytes, path);
+    return stream.append(bytes, path);
   }
   DraftFile draft(path);
   draft.append(bytes);
   draft.commit();
+}
+
+OpenFile lock_folder(const fs::path& folder) {
+  OpenFile held(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  while (::flock(held.get(), LOCK_EX) != 0 && errno == EINTR) {
+  }
+  return held;
 }
 
 DraftFile::DraftFile(const fs::path& path) : path_(path), target_(link_target(path)) {
@@ -104,7 +112,7 @@ fs::path DraftFile::handle() const {
   return named_ ? temporary_ : fs::path(fmt::format("/proc/self/fd/{}", file_.get()));
 }
 
-void DraftFile::append(std::string_view bytes) { write_all(file_, bytes, path_); }
+void DraftFile::append(std::string_view bytes) { file_.append(bytes, path_); }
 
 void DraftFile::append_file(const fs::path& source) {
   const OpenFile from(::open(source.c_str(), O_RDONLY | O_CLOEXEC));

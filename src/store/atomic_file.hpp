@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <utility>
 
 // Files that change in one step: a full disk or a kill leaves the earlier file whole. All of it throws InputError.
 namespace opvet {
@@ -20,16 +21,21 @@ std::filesystem::path link_target(const std::filesystem::path& path);
 class OpenFile {
  public:
   explicit OpenFile(int descriptor = -1) : descriptor_(descriptor) {}
-  OpenFile(const OpenFile&) = delete;
+  OpenFile(OpenFile&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   OpenFile& operator=(OpenFile&& other) noexcept;
   ~OpenFile();
 
   explicit operator bool() const { return descriptor_ >= 0; }
   int get() const { return descriptor_; }
+  // `path` is only for messages.
+  void append(std::string_view bytes, const std::filesystem::path& path) const;
 
  private:
   int descriptor_;
 };
+
+// Waits until no other writer holds the folder, where the file system has locks. It is held while the result lives.
+OpenFile lock_folder(const std::filesystem::path& folder);
 
 // The next version of a regular file, beside it. Where the file system allows, it has no name until `commit`.
 class DraftFile {

@@ -3,29 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/error.hpp"
-#include "base/nearest.hpp"
+#include "store/archive.hpp"
 #include "store/case_layout.hpp"
 #include "store/hdf5_dataset.hpp"
-#include "store/input_file.hpp"
-#include "store/npy.hpp"
 
 namespace opvet {
 namespace {
-
-// As bits, smaller integers are subnormal numbers or NaN.
-constexpr double kLeastHalfBits = 1024;
-
-NamedTensor read_named(std::string name, const Dataset& dataset) {
-  NamedTensor read{std::move(name), dataset.to_tensor()};
-  read.may_be_half_bits =
-      dataset.contents().description.ends_with("int16") &&
-      std::ranges::any_of(read.tensor.values(), [](double entry) { return std::fabs(entry) >= kLeastHalfBits; });
-  return read;
-}
 
 NamedTensors read_part(const hdf5::Object& part) {
   if (!part.is_group()) throw InputError(part.place() + ": is a dataset; it must be a group with one dataset a tensor");
@@ -35,14 +19,6 @@ NamedTensors read_part(const hdf5::Object& part) {
                                  *hdf5::open_dataset(parent.child(names.back()))));
   });
   return tensors;
-}
-
-[[noreturn]] void refuse_unknown_part(const hdf5::Object& member, const std::string& name) {
-  std::vector<std::string> parts;
-  parts.reserve(hdf5::kCaseParts.size());
-  for (const hdf5::CasePart& part : hdf5::kCaseParts) parts.emplace_back(part.name);
-  throw InputError(fmt::format("{}: the group of a case holds {}, not \"{}\"{}", member.place(), fmt::join(parts, ", "),
-                               name, suggestion(name, parts)));
 }
 
 void read_attributes(const hdf5::Object& group, StoredCase& stored) {
@@ -82,10 +58,10 @@ std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::st
   StoredCase stored;
   for (const std::string& name : group->links().names) {
     const hdf5::Object member = group->child(name);
-    if (const hdf5::CasePart* part = hdf5::find_part(name)) {
+    if (const CasePart* part = find_part(name)) {
       stored.*part->tensors = read_part(member);
     } else if (!hdf5::holds_parts(member)) {  // else another case, whose id or suite starts with this id
-      refuse_unknown_part(member, name);
+      refuse_unknown_part(member.place(), name);
     }
   }
   read_attributes(*group, stored);
@@ -93,12 +69,7 @@ std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::st
 }
 
 NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset) {
-  if (dataset.empty() && InputFile(path).head(4) == "\x89HDF") {
-    throw InputError(fmt::format("{0}: is an HDF5 file, so name a dataset in it, as {0}:/x", path.string()));
-  }
-  if (dataset.empty()) return read_named(path.string(), *open_npy(path));
-  const auto held = hdf5::lock();
-  return read_named(path.string() + ":" + dataset, *hdf5::open_dataset(hdf5::Object::open_file(path), dataset));
+  return read_named(dataset.empty() ? path.string() : path.string() + ":" + dataset, *open_dataset(path, dataset));
 }
 
 void refuse_half_bits(const NamedTensor& stored, DType wanted, const std::string& place) {

@@ -35,15 +35,23 @@ struct StoredCase {
   std::vector<StoredFailure> failures;
   std::string suite;
   std::map<std::string, std::string> made_from;  // see run/provenance.hpp; empty in other files
+  std::vector<std::string> wanted_grads;         // the inputs whose gradients a folder's manifest asks for
 };
 
-class CaseFile {
+// A file or a folder of cases.
+class CaseSource {
+ public:
+  virtual ~CaseSource() = default;
+  virtual std::optional<StoredCase> read(const std::string& suite, const std::string& id) const = 0;
+};
+
+class CaseFile final : public CaseSource {
  public:
   explicit CaseFile(const std::filesystem::path& path);
-  ~CaseFile();
+  ~CaseFile() override;
 
   // The group at /SUITE/ID or else /ID, if there is one.
-  std::optional<StoredCase> read(const std::string& suite, const std::string& id) const;
+  std::optional<StoredCase> read(const std::string& suite, const std::string& id) const override;
 
  private:
   class State;
@@ -67,7 +75,7 @@ class CaseFileWriter {
   std::unique_ptr<State> state_;
 };
 
-// One dataset of an HDF5 file, or a .npy file where `dataset` is empty. It is named for messages.
+// One dataset of a file; `dataset` is empty for .npy. It is named for messages.
 NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset);
 
 // Throws where a stored tensor is to be of a half type, and it is not clear whether it holds values or their bits.

@@ -1,6 +1,4 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <algorithm>
 #include <cstring>
@@ -113,7 +111,7 @@ class CaseEditor {
     checked(H5Ldelete(parent.id(), name.c_str(), H5P_DEFAULT), path_);
     Object group = create_group(parent, name);
     for (const std::string& member : earlier.is_group() ? earlier.links().names : std::vector<std::string>()) {
-      if (hdf5::find_part(member) != nullptr || !hdf5::holds_parts(earlier.child(member))) continue;
+      if (find_part(member) != nullptr || !hdf5::holds_parts(earlier.child(member))) continue;
       checked(H5Lcreate_hard(earlier.id(), member.c_str(), group.id(), member.c_str(), link_properties_, H5P_DEFAULT),
               path_);
     }
@@ -121,7 +119,7 @@ class CaseEditor {
   }
 
   void write_case(const Object& group, const StoredCase& stored) const {
-    for (const hdf5::CasePart& part : hdf5::kCaseParts) {
+    for (const CasePart& part : kCaseParts) {
       const NamedTensors& tensors = stored.*part.tensors;
       // An empty inputs/ still marks the group as a case.
       if (tensors.empty() && part.tensors != &StoredCase::inputs) continue;
@@ -198,9 +196,7 @@ void CaseFileWriter::commit() {
   const auto held = hdf5::lock();
   const std::filesystem::path& path = state_->path;
   // Writers take turns from reading the file to replacing it. They lock its folder, which outlives the file.
-  const OpenFile folder(::open(link_target(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  while (::flock(folder.get(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+  const OpenFile turn = lock_folder(link_target(path).parent_path());
 
   DraftFile draft(path);
   const bool is_new = !has_earlier_file(path);

@@ -51,11 +51,6 @@ std::string unescape_name(std::string_view name) {
   return plain;
 }
 
-const CasePart* find_part(const std::string& name) {
-  const auto found = std::ranges::find(kCaseParts, name, &CasePart::name);
-  return found == kCaseParts.end() ? nullptr : &*found;
-}
-
 bool holds_parts(const Object& object) {
   return std::ranges::any_of(kCaseParts, [&](const CasePart& part) {
     return object.has(part.name) && (part.nests || !has_part_group(object.child(part.name)));

@@ -1,25 +1,10 @@
 #pragma once
 
-#include <array>
-
-#include "store/case_file.hpp"
+#include "store/case_parts.hpp"
 #include "store/hdf5.hpp"
 
 // Where cases and their parts lie in a file, for its reader and its writer.
 namespace opvet::hdf5 {
-
-struct CasePart {
-  const char* name;
-  NamedTensors StoredCase::*tensors;
-  bool nests;  // its names are paths
-};
-
-inline constexpr std::array<CasePart, 6> kCaseParts{{{"inputs", &StoredCase::inputs, false},
-                                                     {"outputs", &StoredCase::outputs, false},
-                                                     {"cotangents", &StoredCase::cotangents, false},
-                                                     {"grads", &StoredCase::grads, false},
-                                                     {"hessians", &StoredCase::hessians, true},
-                                                     {"products", &StoredCase::products, true}}};
 
 inline constexpr const char* kSeedAttribute = "opvet_seed";
 inline constexpr const char* kDeviceAttribute = "opvet_device";
@@ -32,7 +17,6 @@ inline constexpr const char* kFailuresAttribute = "opvet_failures";   // rows of
 std::string escape_name(std::string_view name);
 std::string unescape_name(std::string_view name);
 
-const CasePart* find_part(const std::string& name);
 // Whether this is a group with a part of a case in it.
 bool holds_parts(const Object& object);
 // The group of a case within one parent: under its escaped id, or where h5py puts an id with "/".

@@ -12,6 +12,11 @@
 namespace opvet::hdf5 {
 namespace {
 
+constexpr const char* kOpenForWriting =
+    "is open for writing in another program, or was never closed (then run h5clear -s on it)";
+
+bool asks_for_locks_itself = false;
+
 // The descriptions on HDF5's error stack, one a line, the innermost first.
 std::string error_lines() {
   std::string lines;
@@ -29,10 +34,10 @@ std::string explain_error(const std::string& lines) {
   const auto says = [&](std::string_view words) { return lines.find(words) != std::string::npos; };
   if (says("signature not found")) return "is not an HDF5 file";
   if (says("truncated file") || says("addr overflow")) return "is truncated: the file ends before its data does";
-  if (says("unable to lock") || says("already open for write")) {
-    return "is open for writing in another program, or was never closed (then run h5clear -s on it)";
-  }
+  if (says("unable to lock") || says("already open for write")) return kOpenForWriting;
   if (says("checksum")) return "is damaged: a checksum does not match";
+  // HDF5 1.14 does not say which filter it was.
+  if (says("filter returned failure")) return "is damaged: a chunk fails its checksum, or cannot be unpacked";
   if (says("bad version") || says("wrong version") || says("version out of bounds")) {
     return fmt::format(
         "is damaged, or in a format version too new for HDF5 {}.{}; save it again without libver=\"latest\"",
@@ -115,6 +120,13 @@ std::unique_lock<std::recursive_mutex> lock() {
   return held;
 }
 
+// Only this variable also reaches the files that HDF5 opens by itself, for external links and virtual datasets.
+void work_without_locks() {
+  constexpr const char* kVariable = "HDF5_USE_FILE_LOCKING";
+  asks_for_locks_itself = std::getenv(kVariable) == nullptr;
+  ::setenv(kVariable, "FALSE", 0);
+}
+
 void fail(const std::string& place) { throw InputError(place + ": " + explain_error(error_lines())); }
 
 Handle::~Handle() {
@@ -146,12 +158,14 @@ Object::Object(hid_t id, std::filesystem::path file, std::string path)
       handle_(id, place_) {}
 
 Object Object::open_file(const std::filesystem::path& path) {
-  const std::string head = InputFile(path).head(8);
+  const InputFile plain(path);
+  const std::string head = plain.head(8);
   const auto refusal = [&](const std::string& cause) { return InputError(path.string() + ": " + cause); };
   if (head.empty()) throw refusal("is empty, not an HDF5 file");
   if (head.starts_with("MATLAB")) {
     throw refusal("is a MATLAB file, which has its dimensions reversed; transpose the arrays and save them with h5py");
   }
+  if (asks_for_locks_itself && plain.is_locked_by_writer()) throw refusal(kOpenForWriting);
   // The file stays open as long as an object in it.
   const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), path.string());
   Object root(H5Oopen(file, "/", H5P_DEFAULT), path, "");

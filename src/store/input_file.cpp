@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,9 @@ namespace {
 
 // Without O_NONBLOCK, opening a FIFO would wait for its writer.
 InputFile::InputFile(const std::filesystem::path& path)
-    : path_(path), file_(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+    : InputFile(OpenFile(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)), path) {}
+
+InputFile::InputFile(OpenFile file, const std::filesystem::path& path) : path_(path), file_(std::move(file)) {
   struct stat status {};
   if (!file_ || ::fstat(file_.get(), &status) != 0) cannot_read(path, std::strerror(errno));
   if (!S_ISREG(status.st_mode)) cannot_read(path, S_ISDIR(status.st_mode) ? "it is a folder" : "not a regular file");
@@ -37,6 +40,10 @@ void InputFile::read(std::size_t offset, std::span<std::byte> bytes) const {
     bytes = bytes.subspan(count);
     offset += count;
   }
+}
+
+bool InputFile::is_locked_by_writer() const {
+  return ::flock(file_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 std::string InputFile::head(std::size_t most) const {

@@ -1,6 +1,7 @@
 #include "store/npy_header.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -12,12 +13,24 @@
 namespace opvet {
 namespace {
 
+Contents contents_of_npy_type(char kind, std::size_t size, std::string_view type) {
+  if ((kind == 'i' || kind == 'u') && std::has_single_bit(size) && size <= 8) return integers_of(size, kind == 'i');
+  const auto known = std::ranges::find(kDTypes, type, &DTypeTraits::npy_code);
+  if (known != kDTypes.end()) return numbers_of(known->dtype);
+  if (kind == 'f' && size == sizeof(long double)) return numbers_of(DType::float64);
+  if (type == "c8") return complex_of(DType::float32);
+  if (type == "c16") return complex_of(DType::float64);
+  if (kind == 'S') return {.description = "text", .size = size};
+  if (kind == 'U') return {.description = "UTF-32 text", .size = size};
+  return {.description = fmt::format("entries of type '{}'", type), .size = size};
+}
+
 // Reads the Python dict of a header, as {'descr': '<f4', 'fortran_order': False, 'shape': (3, 5), }.
 class NpyDictParser {
  public:
   NpyDictParser(std::string_view text, const std::string& place) : rest_(text), place_(place) {}
 
-  NpyHeader parse() {
+  PackedArray parse() {
     std::set<std::string_view> keys;
     expect("{");
     while (!take("}")) {
@@ -34,10 +47,6 @@ class NpyDictParser {
  private:
   [[noreturn]] void damaged(const std::string& cause) const {
     throw InputError(fmt::format("{}: the .npy header is damaged: {}", place_, cause));
-  }
-
-  [[noreturn]] void pickled() const {
-    throw InputError(place_ + ": holds pickled Python objects, which opvet does not load; save an array of numbers");
   }
 
   bool comes(std::string_view word) {
@@ -73,13 +82,12 @@ class NpyDictParser {
   }
 
   void parse_shape() {
-    constexpr std::size_t kMostAxes = 64;  // as in NumPy
     expect("(");
     while (!take(")")) {
       Index size = -1;
       const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size).ptr;
       if (size < 0) damaged("a size is not a whole number below 2^63");
-      if (header_.shape.size() == kMostAxes) damaged(fmt::format("it has over {} axes", kMostAxes));
+      if (header_.shape.size() == kMostArrayAxes) damaged(fmt::format("it has over {} axes", kMostArrayAxes));
       header_.shape.push_back(size);
       rest_.remove_prefix(end - rest_.data());
       take("L");  // Python 2 wrote long integers so
@@ -91,7 +99,7 @@ class NpyDictParser {
     header_.contents.description = "records";
     for (int depth = 0;;) {
       if (comes("'") || comes("\"")) {
-        if (quoted() == "|O") pickled();
+        if (quoted() == "|O") header_.kind = 'O';
       } else if (take("[")) {
         ++depth;
       } else if (take("]")) {
@@ -104,47 +112,40 @@ class NpyDictParser {
   }
 
   void parse_type(std::string_view type) {
-    header_.big_endian = type.starts_with('>');
-    if (type.find_first_of("<>|=") == 0) type.remove_prefix(1);
-    if (type.empty()) damaged("its type is empty");
-    header_.kind = type[0];
-    if (header_.kind == 'O') pickled();
-    std::uint32_t size = 0;
-    const auto [end, error] = std::from_chars(type.data() + 1, type.data() + type.size(), size);
-    const bool has_unit = header_.kind == 'M' || header_.kind == 'm';  // as M8[ns]
-    if (error != std::errc() || (end != type.data() + type.size() && !has_unit)) {
-      damaged(fmt::format("unknown type '{}'", type));
-    }
-    header_.stored_size = std::size_t{size} * (header_.kind == 'U' ? 4 : 1);
-    header_.contents = contents_of(header_.kind, header_.stored_size, type);
-  }
-
-  static Contents contents_of(char kind, std::size_t size, std::string_view type) {
-    if ((kind == 'i' || kind == 'u') && std::has_single_bit(size) && size <= 8) return integers_of(size, kind == 'i');
-    const auto known = std::ranges::find(kDTypes, type, &DTypeTraits::npy_code);
-    if (known != kDTypes.end()) return numbers_of(known->dtype);
-    if (kind == 'f' && size == sizeof(long double)) return numbers_of(DType::float64);
-    if (type == "c8") return complex_of(DType::float32);
-    if (type == "c16") return complex_of(DType::float64);
-    if (kind == 'S') return {.description = "text", .size = size};
-    if (kind == 'U') return {.description = "UTF-32 text", .size = size};
-    return {.description = fmt::format("entries of type '{}'", type), .size = size};
+    std::optional<PackedArray> typed = array_of_npy_type(type);
+    if (!typed) damaged(fmt::format("unknown type '{}'", type));
+    typed->shape = header_.shape;
+    typed->fortran_order = header_.fortran_order;
+    header_ = *typed;
   }
 
   std::string_view rest_;
   const std::string& place_;
-  NpyHeader header_;
+  PackedArray header_;
 };
 
 }  // namespace
 
-NpyHeader parse_npy_header(std::span<const std::byte> bytes, const std::string& place) {
+std::optional<PackedArray> array_of_npy_type(std::string_view type) {
+  PackedArray array{.big_endian = type.starts_with('>')};
+  if (type.find_first_of("<>|=") == 0) type.remove_prefix(1);
+  if (type.empty()) return std::nullopt;
+  array.kind = type[0];
+  if (array.kind == 'O') return array;
+  std::uint32_t size = 0;
+  const auto [end, error] = std::from_chars(type.data() + 1, type.data() + type.size(), size);
+  const bool has_unit = array.kind == 'M' || array.kind == 'm';  // as M8[ns]
+  if (error != std::errc() || (end != type.data() + type.size() && !has_unit)) return std::nullopt;
+  array.stored_size = std::size_t{size} * (array.kind == 'U' ? 4 : 1);
+  array.contents = contents_of_npy_type(array.kind, array.stored_size, type);
+  return array;
+}
+
+PackedArray parse_npy_header(std::span<const std::byte> bytes, const std::string& place) {
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   const auto refusal = [&](const std::string& cause) { return InputError(place + ": " + cause); };
-  if (text.starts_with("PK")) throw refusal("is a zip archive, as .npz and .pt files are; use numpy.save");
-  if (text.starts_with('\x80')) throw refusal("is a pickle, which opvet does not load; use numpy.save");
   if (text.empty()) throw refusal("is empty");
-  if (!text.starts_with("\x93NUMPY")) throw refusal("is not a .npy file");
+  if (!text.starts_with(kNpyMagic)) throw refusal("is not a .npy file");
   if (text.size() < 12) throw refusal("is truncated within its header");
 
   const int version = std::to_integer<int>(bytes[6]);
@@ -159,10 +160,25 @@ NpyHeader parse_npy_header(std::span<const std::byte> bytes, const std::string& 
   }
   if (start + length > text.size()) throw refusal("is truncated within its header");
 
-  NpyHeader header = NpyDictParser(text.substr(start, length), place).parse();
+  PackedArray header = NpyDictParser(text.substr(start, length), place).parse();
   header.data_offset = start + length;
   checked_count(header.shape, header.stored_size, place);
   return header;
+}
+
+std::string npy_type_of(DType dtype) {
+  return fmt::format("{}{}", size_of(dtype) == 1 ? '|' : '<', traits_of(dtype).npy_code);
+}
+
+std::string npy_header_of(const TensorType& type) {
+  constexpr std::size_t kPrefixBytes = 10;
+  constexpr std::size_t kAlignment = 64;  // of the entries, as NumPy has it
+  std::string dict =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", npy_type_of(type.dtype),
+                  fmt::join(type.shape, ", "), type.shape.size() == 1 ? "," : "");
+  dict.append(kAlignment - (kPrefixBytes + dict.size()) % kAlignment, ' ').back() = '\n';
+  return std::string(kNpyMagic) +
+         std::string{1, 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)} + dict;
 }
 
 }  // namespace opvet

@@ -3,23 +3,21 @@
 #include <span>
 #include <string>
 
-#include "store/dataset.hpp"
+#include "store/packed_array.hpp"
 
 namespace opvet {
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 inline constexpr std::size_t kLongestNpyHeader = std::size_t{1} << 17;
 
-struct NpyHeader {
-  Contents contents;
-  char kind = 'f';              // NumPy's letter for the type
-  std::size_t stored_size = 0;  // bytes of an entry in the file
-  bool big_endian = false;
-  bool fortran_order = false;
-  Shape shape;
-  std::size_t data_offset = 0;
-};
-
 // Parses the first bytes of a .npy file of version 1 to 3. Throws InputError, whose message starts with `place`.
-NpyHeader parse_npy_header(std::span<const std::byte> bytes, const std::string& place);
+PackedArray parse_npy_header(std::span<const std::byte> bytes, const std::string& place);
+
+// An array of NumPy's type, as "<f4", without a shape yet. Nothing where the text is no type.
+std::optional<PackedArray> array_of_npy_type(std::string_view type);
+std::string npy_type_of(DType dtype);
+
+// All that comes before the little-endian, row-major entries of such a tensor.
+std::string npy_header_of(const TensorType& type);
 
 }  // namespace opvet

@@ -2,11 +2,11 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/thread_pool.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/console.hpp"
 #include "device/pool/worker_pool.hpp"
-#include "report/text.hpp"
 
 namespace opvet {
 namespace {

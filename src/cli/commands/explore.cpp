@@ -51,6 +51,7 @@ int explore_and_amend(const Arguments& arguments, const std::function<void(Repor
   ExploreOptions options = arguments.explore;
   options.edition = arguments.edition.value_or(default_edition(outcome.known()));
   options.shard = arguments.shard;
+  options.export_folder = with_shard(options.export_folder, options.shard);
   if (options.shard) options.shard->selection = exploration_digest(given, options);
   const std::filesystem::path contract_file = with_shard(arguments.written_contract, arguments.shard);
   if (!contract_file.empty()) prepare_contract_file(contract_file);

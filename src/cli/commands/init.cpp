@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/console.hpp"
 #include "device/installation.hpp"
-#include "report/text.hpp"
 #include "spec/describe/starter.hpp"
 
 namespace opvet {

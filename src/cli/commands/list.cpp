@@ -1,6 +1,6 @@
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/console.hpp"
-#include "report/text.hpp"
 #include "run/run.hpp"
 
 namespace opvet {

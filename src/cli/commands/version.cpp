@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/versions.hpp"
 #include "cli/terminal/console.hpp"
 #include "device/pool/worker_pool.hpp"
-#include "report/text.hpp"
 
 namespace opvet {
 

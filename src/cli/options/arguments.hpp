@@ -16,6 +16,9 @@ enum class Format : std::uint8_t { json, junit, html, markdown };
 
 // The command line, with every value checked. Each command has only some of the options.
 struct Arguments {
+  // Whether cases are written for another program, and none is judged.
+  bool exports() const { return record.only_inputs || !explore.export_folder.empty(); }
+
   int (*command)(const Arguments&) = nullptr;
   std::vector<std::filesystem::path> paths;  // specs, reports, or the two sides of a diff
   std::string op;                            // of `ops` and `init`

@@ -6,17 +6,17 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "base/text.hpp"
 #include "cli/terminal/console.hpp"
-#include "report/text.hpp"
 #include "spec/read/load.hpp"
 #include "store/case_file.hpp"
 
 namespace opvet {
 namespace {
 
-bool selects_either(const Selection& selection, std::string_view name, std::string_view other_name) {
+bool selects_any(const Selection& selection, std::initializer_list<std::string_view> names) {
   const auto matches = [&](const std::string& glob) {
-    return matches_glob(glob, name) || matches_glob(glob, other_name);
+    return std::ranges::any_of(names, [&](std::string_view name) { return matches_glob(glob, name); });
   };
   return (selection.filters.empty() || std::ranges::any_of(selection.filters, matches)) &&
          std::ranges::none_of(selection.excludes, matches);
@@ -78,11 +78,13 @@ bool matches_glob(std::string_view glob, std::string_view text) {
 }
 
 bool Selection::has_case(const std::string& suite, const std::string& id) const {
-  return selects_either(*this, id, suite + "/" + id);
+  return selects_any(*this, {id, suite + "/" + id});
 }
 
 bool Selection::has_dataset(std::string_view path) const {
-  return selects_either(*this, path, path.substr(path.starts_with('/') ? 1 : 0));
+  const std::size_t start = path.starts_with('/') ? 1 : 0;
+  const std::string_view file = path.substr(0, path.find(":/"));  // in a folder, "/a.npz" stands for all its arrays
+  return selects_any(*this, {path, path.substr(start), file, file.substr(start)});
 }
 
 std::vector<Case> select_cases(const std::vector<std::filesystem::path>& specs, const Selection& selection) {

@@ -10,6 +10,7 @@
 #include "cli/terminal/exit_status.hpp"
 #include "cli/terminal/progress.hpp"
 #include "report/terminal.hpp"
+#include "run/exported_call.hpp"
 
 namespace opvet {
 namespace {
@@ -24,8 +25,10 @@ std::optional<Report> read_known(const Arguments& arguments) {
 }
 
 // Why a report without a new failure is still no success; empty where it is one.
-std::string shortfall_of(const Report& report) {
+std::string shortfall_of(const Report& report, bool exports) {
   if (!report.complete) return "the results are incomplete";
+  if (exports)
+    return std::ranges::count(report.results, kExported, &CaseResult::message) > 0 ? "" : "nothing was exported";
   if (report.shard && report.shard->count > 1) return "";  // only the merged report can tell
   if (report.results.empty()) return "nothing was verified: there are no results";
   const std::vector<std::string> devices = unverified_devices(report);
@@ -59,7 +62,7 @@ int Outcome::conclude(const Report& report) const {
   const bool written = files_.write(report, changes);
   const bool failed =
       std::ranges::any_of(report.results, [&](const CaseResult& one) { return changes.fails_run(one); });
-  const std::string shortfall = failed ? "" : shortfall_of(report);
+  const std::string shortfall = failed ? "" : shortfall_of(report, arguments_.exports());
 
   const Stream stream = files_.uses_standard_output() ? Stream::error : Stream::out;
   print(stream, to_terminal(report, changes, {.colour = takes_colour(stream), .verbose = arguments_.verbose}));

@@ -19,6 +19,7 @@
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
 #include "spec/read/load.hpp"
+#include "store/archive.hpp"
 #include "store/atomic_file.hpp"
 
 namespace opvet {
@@ -51,7 +52,8 @@ std::string contents_of(const fs::path& path) {
 }
 
 std::set<fs::path> input_files(const Arguments& arguments, const std::vector<Case>& cases) {
-  std::set<fs::path> files(arguments.paths.begin(), arguments.paths.end());
+  std::set<fs::path> files;
+  for (const fs::path& path : arguments.paths) files.insert(DatasetPlace(path).file);
   files.insert({arguments.known, arguments.run.contract_file, arguments.written_contract});
   std::vector<std::string> devices = arguments.run.devices;
   if (arguments.run.baseline) devices.push_back(*arguments.run.baseline);

@@ -11,7 +11,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "report/text.hpp"
+#include "base/text.hpp"
 
 namespace opvet {
 

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "base/text.hpp"
 #include "cli/terminal/console.hpp"
 #include "cli/terminal/exit_status.hpp"
-#include "report/text.hpp"
 
 namespace opvet {
 namespace {

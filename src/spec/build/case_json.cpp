@@ -1,5 +1,7 @@
 #include "spec/build/case_json.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -38,10 +40,8 @@ SpecJson attr_json(const AttrValue& value) {
 }
 
 SpecJson input_json(const InputRecipe& input, DType case_dtype) {
-  SpecJson json{{"shape", input.type.shape}};
-  if (input.type.dtype != case_dtype) json["dtype"] = name_of(input.type.dtype);
-  if (input.layout != Layout::contiguous) json["layout"] = name_of(input.layout);
-  if (!input.is_differentiable) json["differentiable"] = false;
+  SpecJson json = outline_json(input);
+  if (input.type.dtype == case_dtype) json.erase("dtype");
   if (input.values.count() > 0 && input.values.count() <= kMostWrittenEntries) {
     json["values"] = nested_lists(input.values.values(), input.type.shape);
   }
@@ -133,10 +133,15 @@ SpecJson node_json(const Graph& graph, const Node& node) {
   return json;
 }
 
+SpecJson nodes_json(const Graph& graph) {
+  SpecJson nodes = SpecJson::array();
+  for (const Node& node : graph.nodes) nodes.push_back(node_json(graph, node));
+  return nodes;
+}
+
 void add_trace_json(const Graph& trace, SpecJson& json) {
   json["traced"] = trace.names_of(trace.results);
-  json["definition"] = SpecJson::array();
-  for (const Node& node : trace.nodes) json["definition"].push_back(node_json(trace, node));
+  json["definition"] = nodes_json(trace);
 }
 
 }  // namespace
@@ -161,9 +166,24 @@ SpecJson case_json(const Case& spec) {
   return json;
 }
 
+SpecJson outline_json(const InputRecipe& input) {
+  SpecJson json{{"shape", input.type.shape}, {"dtype", name_of(input.type.dtype)}};
+  if (input.layout != Layout::contiguous) json["layout"] = name_of(input.layout);
+  if (!input.is_differentiable) json["differentiable"] = false;
+  return json;
+}
+
+std::string nodes_text(const Graph& graph) { return nodes_json(graph).dump(); }
+
+std::vector<std::pair<std::string, std::string>> attrs_as_json(const Attrs& attrs) {
+  std::vector<std::pair<std::string, std::string>> texts;
+  for (const auto& [name, value] : attrs.items()) texts.emplace_back(name, attr_json(value).dump());
+  return texts;
+}
+
 std::vector<std::string> attr_texts(const Case& spec) {
   std::vector<std::string> texts;
-  for (const auto& [name, value] : spec.attrs.items()) texts.push_back(name + "=" + attr_json(value).dump());
+  for (const auto& [name, value] : attrs_as_json(spec.attrs)) texts.push_back(fmt::format("{}={}", name, value));
   return texts;
 }
 

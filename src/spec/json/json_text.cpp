@@ -160,10 +160,12 @@ SpecJson parse_spec_json(std::string_view text) {
   return builder.take();
 }
 
-bool is_report_or_schema(std::istream& stream) {
+bool is_other_json(std::istream& stream) {
   std::set<std::string> outer;
   const auto has = [&](const char* a, const char* b) { return outer.contains(a) && outer.contains(b); };
-  const auto is_own = [&] { return has("summary", "results") || has("$schema", "definitions"); };
+  const auto is_own = [&] {
+    return has("summary", "results") || has("$schema", "definitions") || outer.contains("opvet_manifest");
+  };
   // Keeps nothing, and ends the text once the outermost keys tell what it is.
   const auto watch = [&](int depth, SpecJson::parse_event_t event, const SpecJson& value) {
     if (depth == 1 && event == SpecJson::parse_event_t::key) outer.insert(value.get<std::string>());

@@ -31,7 +31,7 @@ std::vector<fs::path> specs_below(const fs::path& folder) {
     } else if ((path.extension() == ".json" || path.extension() == ".JSON") && !entry->is_directory() &&
                !entry->is_other()) {
       std::ifstream stream(path, std::ios::binary);
-      if (!is_report_or_schema(stream)) files.push_back(path);
+      if (!is_other_json(stream)) files.push_back(path);
     }
   }
   std::ranges::sort(files);

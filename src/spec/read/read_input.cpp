@@ -16,13 +16,17 @@ bool is_written_out(const std::optional<Field>& source) {
 
 bool is_symmetric(Structure structure) { return structure == Structure::symmetric || structure == Structure::spd; }
 
-// "a.h5:/dataset" or "a.npy".
+// "a.npy", or a dataset as in "a.h5:/x".
 void read_file_name(const Field& source, const SpecContext& context, InputRecipe& recipe) {
   const std::string& name = source.name();
   const std::size_t colon = name.find(":/");
-  if (colon == std::string::npos && !name.ends_with(".npy")) source.reject(R"("FILE.h5:/dataset" or "FILE.npy")");
   recipe.file = context.path.parent_path() / name.substr(0, colon);
   if (colon != std::string::npos) recipe.dataset = name.substr(colon + 1);
+  // The reader of a file that exists can say more, such as which arrays it holds.
+  std::error_code ignored;
+  if (colon == std::string::npos && !name.ends_with(".npy") &&
+      !(context.stored_type && std::filesystem::is_regular_file(recipe.file, ignored)))
+    source.reject(R"("FILE.npy", or "FILE:/name" for HDF5, .npz and .safetensors)");
 }
 
 // The shape that the source has by itself, if it has one.

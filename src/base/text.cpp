@@ -1,6 +1,7 @@
-#include "report/text.hpp"
+#include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -121,9 +122,9 @@ std::string with_entities(std::string_view text, std::string_view special) {
 }
 
 std::string shell_command(const std::vector<std::string>& words) {
-  std::string command;
-  for (const std::string& word : words) command += (command.empty() ? "" : " ") + shell_word(word);
-  return command;
+  std::vector<std::string> quoted(words.size());
+  std::ranges::transform(words, quoted.begin(), shell_word);
+  return fmt::to_string(fmt::join(quoted, " "));
 }
 
 std::optional<std::vector<std::string>> shell_words(std::string_view command) {
