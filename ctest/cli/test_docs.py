@@ -141,9 +141,12 @@ def test_the_readme_lists_every_page():
 
 def test_every_command_and_option_is_documented(opvet):
     manual = (SOURCE / "docs/commands.md").read_text()
-    commands = re.findall(r"^  (\w+)  ", opvet("--help", status=0).stdout.partition("Subcommands:")[2], re.MULTILINE)
+    listed = opvet("--help", status=0).stdout.lower().partition("subcommands:")[2]
+    commands = re.findall(r"^  (\w+)  ", listed, re.MULTILINE)
     assert "run" in commands
     for command in commands:
         assert f"`opvet {command}" in manual
-        for option in re.findall(r"^  (?:-\w,)?(--[\w-]+)", opvet(command, "--help", status=0).stdout, re.MULTILINE):
+        shown = opvet(command, "--help", status=0).stdout
+        assert re.search(f"^Examples:\n  .*opvet {command}", shown, re.MULTILINE)
+        for option in re.findall(r"^ {2,8}(?:-\w, *)?(--[\w-]+)", shown, re.MULTILINE):
             assert re.search(f"`{option}[ `]", manual), option
