@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/error.hpp"
+#include "base/stopwatch.hpp"
 #include "diff/compare.hpp"
 #include "diff/other_files.hpp"
 #include "store/archive.hpp"
@@ -44,7 +44,7 @@ std::vector<std::string> diff_command(const DiffSide& a, const DiffSide& b, cons
 
 std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, const std::string& path,
                                        const DiffOptions& options, const Observer& observer) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   CaseResult result{.suite = "diff", .id = path, .op = "diff", .device = a.name};
   std::optional<CheckResult> check;
   if (a.archive->has(path) && b.archive->has(path)) {
@@ -62,7 +62,7 @@ std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, con
   if (result.status == Status::skipped) result.message = check->message;
   if (result.status == Status::failed) result.rerun = diff_command(a, b, path, options.bound);
   result.checks.push_back(std::move(*check));
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  result.seconds = watch.seconds();
   return result;
 }
 

@@ -1,39 +1,25 @@
 #include "run/case_runner.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 #include <future>
 
 #include "base/error.hpp"
 #include "base/process_limits.hpp"
+#include "base/stopwatch.hpp"
 #include "base/thread_pool.hpp"
 #include "check/checks.hpp"
-#include "check/recording/recording.hpp"
 #include "check/trial/wide_run.hpp"
 #include "device/pool/launch.hpp"
 #include "run/baseline_checks.hpp"
-#include "run/device_notes.hpp"
 #include "run/expectation.hpp"
 #include "run/exported_call.hpp"
 #include "run/open_device.hpp"
-#include "run/repro.hpp"
-#include "run/rerun_words.hpp"
 #include "run/status.hpp"
-#include "run/traced_case.hpp"
 
 namespace opvet {
 namespace {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 std::vector<DeviceAddress> distinct_addresses(const std::vector<std::string>& arguments) {
   std::vector<DeviceAddress> addresses;
@@ -252,147 +238,11 @@ std::unique_ptr<Device> CaseRunner::lend(std::optional<std::size_t> device) cons
   return opened->lease({}, {}, options_.timeout).device;
 }
 
-CaseResult CaseRunner::record(const Case& spec, std::size_t device, const std::optional<StoredCase>& given,
-                              std::optional<StoredCase>& stored) const {
-  CaseResult result = blank_result(spec, device);
-  if (spec.skip.on(result.device)) return result;
-  if (!memory_.fits(spec, [&] { record_into(spec, *devices_.at(device), given, stored, result); })) {
-    stored.reset();
-    result.checks = {MemoryShortage::verdict_on(spec)};
-  }
-  conclude(result, std::nullopt, false);
-  return result;
-}
-
-void CaseRunner::record_into(const Case& spec, const OpenDevice& opened, const std::optional<StoredCase>& given,
-                             std::optional<StoredCase>& stored, CaseResult& result) const {
-  const CaseData data{.tested = opened.recorded(spec, FileUse::device), .reference = {given, spec.reference}};
-  if (!needs_device(spec) || opened.lacks(data.tested)) {
-    result.message = needs_device(spec) ? "it is not in the recording" : "it runs no kernel, so it has no results";
-    return;
-  }
-  const std::uint64_t seed = data.seed(options_.seed);
-  Tensors inputs = accepted_inputs(spec, data, seed);
-  const DeviceLease tested = opened.lease(data.tested, inputs, options_.timeout);
-  const Stopwatch watch;
-  Trial trial(spec, std::move(inputs), {.tested = tested.named, .reference = data.reference.get(), .seed = seed});
-  stored = record_trial(trial);
-  stored->device = opened.info().description;
-  stored->suite = spec.suite;
-  add_provenance(*stored, spec, data.tested.stored ? data.tested.get() : data.reference.get());
-  result.seconds = watch.seconds();
-  if (!stored->outputs.empty()) result.checks.push_back({.check = "output", .message = "recorded, and not judged"});
-  for (const StoredFailure& failure : stored->failures) result.checks.push_back(verdict_of(failure));
-}
-
-void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
-  const auto is_of_measured_baseline = [](const CheckResult& check) { return check.source.starts_with("baseline"); };
-  const bool was_traced = !options_.no_trace && std::ranges::none_of(result.checks, is_of_measured_baseline);
-  memory_.fits(spec, [&] { result.repro = repro_of(spec, device, was_traced).string(); });
-}
-
-std::filesystem::path CaseRunner::repro_of(const Case& spec, std::size_t device, bool was_traced) const {
-  const CaseData data = data_of(spec, *devices_.at(device));
-  const std::uint64_t seed = data.seed(options_.seed);
-  std::optional<StoredCase> stored;
-  std::optional<Case> traced;
-  if (!spec.rejection &&
-      std::ranges::all_of(spec.inputs, [](const auto& input) { return is_known(input.type.shape); })) {
-    const Tensors inputs = data.inputs(spec, seed);
-    stored = data.reference.stored.value_or(StoredCase());
-    // The baseline's trace or its values take the place of the reference file's, so that the repro needs no baseline.
-    if (baseline_ && !baseline_->lacks(data.baseline) && needs_device(spec)) {
-      const DeviceLease baseline = baseline_->lease(data.baseline, inputs, options_.timeout);
-      Trial trial(spec, inputs, {.tested = baseline.named, .reference = data.reference.get(), .seed = seed});
-      if (was_traced) traced = trace_case(spec, {*baseline.device, inputs, seed}).spec;
-      stored = traced ? StoredCase() : record_trial(trial);
-    }
-    *stored = {{}, stored->outputs, stored->cotangents, stored->grads, stored->hessians, {}, seed};
-    for (std::size_t i = 0; i < inputs.size(); ++i) stored->inputs.push_back({spec.inputs[i].name, inputs[i]});
-  }
-  Case written = traced.value_or(spec);
-  written.contract = contracts(device).of(spec);
-  std::vector<ReproCase> cases;
-  for (const Case& earlier : spec.earlier_cases()) {
-    ReproCase& added = cases.emplace_back(ReproCase{earlier, StoredCase{.seed = seed}});
-    const Tensors inputs = inputs_of(earlier);
-    for (std::size_t i = 0; i < inputs.size(); ++i) added.stored->inputs.push_back({earlier.inputs[i].name, inputs[i]});
-  }
-  cases.push_back({std::move(written), std::move(stored)});
-  return write_repro_files(cases, address(device).name, options_);
-}
-
-std::vector<std::string> CaseRunner::rerun_words(const std::filesystem::path& spec, const std::string& id,
-                                                 std::size_t device) const {
-  std::vector<std::string> words{"opvet", "run", path_word(spec)};
-  add_option_words(words, device);
-  add_option(words, "--filter", id);
-  const RunOptions usual;
-  if (options_.seed != usual.seed) add_option(words, "--seed", std::to_string(options_.seed));
-  if (options_.timeout != usual.timeout) add_option(words, "--timeout", fmt::to_string(options_.timeout));
-  if (options_.bound) {
-    add_option(words, "--rtol", fmt::to_string(options_.bound->rtol));
-    add_option(words, "--atol", fmt::to_string(options_.bound->atol));
-  }
-  if (options_.strict) words.emplace_back("--strict");
-  return words;
-}
-
-void CaseRunner::add_option_words(std::vector<std::string>& words, std::size_t device) const {
-  add_option(words, "--device", address(device).argument);
-  if (baseline_) add_option(words, "--baseline", baseline_->address().argument);
-  if (options_.no_trace) words.emplace_back("--no-trace");
-  if (!options_.contract_file.empty()) add_option(words, "--contract", options_.contract_file.string());
-  if (options_.compute) add_option(words, "--compute", std::string(name_of(*options_.compute)));
-  if (!options_.checks.empty()) add_option(words, "--checks", fmt::format("{}", fmt::join(options_.checks, ",")));
-}
-
 bool CaseRunner::for_each(std::size_t count, const std::function<void(std::size_t)>& work) const {
   int threads = 1;
   for (const std::unique_ptr<OpenDevice>& opened : devices_) threads = std::max(threads, opened->jobs_at_once());
   parallel_for(count, threads, work, [&] { return observer_.interrupted(); });
   return !observer_.interrupted();
-}
-
-Report CaseRunner::empty_report(std::string command) const {
-  Report report{.command = std::move(command), .seed = options_.seed, .strict = options_.strict};
-  for (const std::unique_ptr<OpenDevice>& opened : devices_) {
-    report.devices.push_back({opened->address().name, opened->info().description, opened->address().is_built_in()});
-    if (options_.is_shard)
-      report.made_with.emplace_back("the kernels of " + opened->address().name, kernels_digest(*opened));
-  }
-  if (!options_.is_shard) return report;
-  const std::optional<Bound>& bound = options_.bound;
-  report.made_with.emplace_back("--baseline", baseline_ ? kernels_digest(*baseline_) : "none");
-  if (options_.no_trace) report.made_with.back().second += ", with --no-trace";
-  std::vector<std::string> promises;
-  for (const auto& [op, contract] : options_.contracts) promises.push_back(op + " " + contract.text());
-  if (options_.compute) promises.emplace_back(name_of(*options_.compute));
-  promises.insert(promises.end(), options_.checks.begin(), options_.checks.end());
-  report.made_with.emplace_back("--contract, --compute and --checks",
-                                promises.empty() ? "none" : fmt::format("{}", fmt::join(promises, ", ")));
-  report.made_with.emplace_back("--rtol and --atol", bound ? fmt::format("{}, {}", bound->rtol, bound->atol) : "none");
-  return report;
-}
-
-void CaseRunner::add_notes(Report& report) const {
-  for (const std::unique_ptr<OpenDevice>& opened : devices_) {
-    for (std::string& note : device_notes(*opened, baseline_.get(), report)) {
-      if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(std::move(note));
-    }
-  }
-  for (std::size_t device = 0; device < device_count(); ++device) {
-    std::set<std::string> ops;
-    for (const CaseResult& result : report.results) ops.insert(result.op);
-    if (std::string note = contracts(device).note(address(device).name, ops); !note.empty())
-      report.notes.push_back(std::move(note));
-  }
-  if (baseline_)
-    std::ranges::move(trace_notes_.sentences(baseline_->address().target), std::back_inserter(report.notes));
-  if (has_met_other_seed_ && options_.seed != RunOptions().seed) {
-    report.notes.emplace_back(
-        "--seed does not apply to recorded cases, which keep their inputs; `opvet record --force` makes others");
-  }
 }
 
 }  // namespace opvet
