@@ -65,6 +65,20 @@ TEST(RoundingModel, TakesABatchOfProductsAsOneSum) {
   EXPECT_EQ(judged(keys, without_last_term).at(0).status, Status::failed);
 }
 
+// Each of these gradients adds up 4096 terms over the batch. One cotangent entry of zero takes one term from it.
+TEST(RoundingModel, ShowsOneMissingTermOfAJoinedSum) {
+  const Plant without_last_term = [](int order, const Graph& graph, Tensors inputs) {
+    if (order > 0) inputs.back() = edited(inputs.back(), [](auto& values) { values.back() = 0; });
+    return right(graph, inputs);
+  };
+  for (
+      const char* keys :
+      {R"("op": "conv2d", "inputs": {"x": [64, 2, 10, 10], "weight": [1, 2, 3, 3]}, "checks": {"grad": {"wrt": ["weight"]}})",
+       R"("op": "attention", "inputs": {"q": [256, 16, 4], "k": [4, 4], "v": [4, 4]}, "checks": {"grad": {"wrt": ["v"]}})"}) {
+    EXPECT_EQ(judged(keys, without_last_term).at(0).status, Status::failed) << keys;
+  }
+}
+
 TEST(RoundingModel, SetsTheLimitOfResiduals) {
   expect_only_adjusted_model_passes(
       R"("op": "cholesky", "inputs": {"x": {"values": [[4, 1], [1, 3]]}}, "checks": {"properties": {}})", false,

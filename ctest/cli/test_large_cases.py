@@ -155,3 +155,13 @@ def gated(x, weight):
     ]
     assert {check["source"] for check in result["checks"]} == {"traced baseline, in tiles"}
     assert [(check["tensor"], check["mismatches"]) for check in checks_of(result, "failed")] == [("weight", 1)]
+
+
+def test_a_long_case_shows_its_progress_and_its_call_gets_time_for_its_size(opvet):
+    """The line comes after 5 s. 134 MB of input add 2.7 s to the time-out, which a small case does not get."""
+    opvet.write("kernels.py", "import time\ntime.sleep(4)\ndef neg(x):\n    time.sleep(1.2)\n    return -x")
+    opvet.spec(
+        *({"name": name, "op": "neg", "inputs": {"x": x}} for name, x in [("large", [4096, 8192]), ("small", [2])])
+    )
+    done = opvet("run", "suite.json", "--device", "kernels.py", "--checks", "output", "--timeout", 1, status=1)
+    assert "; large: " in done.stderr and "ERROR suite/small" in done.stdout and "1 passed" in done.stdout
