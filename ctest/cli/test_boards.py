@@ -145,7 +145,9 @@ def test_a_folder_of_other_files_is_left_alone(opvet, case_folder):
     for folder in ("mine", "out"):
         assert "new or empty" in opvet("explore", "--op", "neg", "--export", folder, status=2).stderr
     assert list(notes.parent.iterdir()) == [notes] and notes.read_text() == "mine"
-    for text in ("{", '{"opvet_manifest": 1, "calls": [{"folder": "cases/suite/c"}]}', '{"opvet_manifest": 2}'):
+    opvet("run", "suite.json", "--device", "out", "--json", "out/manifest.json", status=2)
+    calls = '{"opvet_manifest": 1, "calls": [%s]}'
+    for text in ("{", calls % '{"folder": "cases/suite/c"}', calls % 3, "[" * 100_000, '{"opvet_manifest": 2}'):
         opvet.write("out/manifest.json", text)
         assert "out/manifest.json: " in opvet("run", "suite.json", "--device", "out", status=2).stderr
 

@@ -13,6 +13,7 @@
 #include "store/archive.hpp"
 #include "store/atomic_file.hpp"
 #include "store/case_file.hpp"
+#include "store/case_folder.hpp"
 #include "store/npy_header.hpp"
 
 namespace opvet {
@@ -218,6 +219,31 @@ TEST_F(Store, WritingKeepsLinksModesAndPipes) {
   const pid_t writer = start_child([&] { write_file(folder / "pipe", "four"); });
   EXPECT_EQ(contents_of(folder / "pipe"), "four");
   EXPECT_EQ(status_of(writer), 0);
+}
+
+TEST_F(Store, AnyTensorOfAnyNameComesBackFromAFolder) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 20; ++round) {
+    StoredCase written{.seed = 1, .suite = "s"};
+    for (const DTypeTraits& traits : kDTypes) {
+      Shape shape(random() % 5);
+      for (Index& size : shape) size = static_cast<Index>(random() % 4);
+      Tensor tensor(traits.dtype, shape);
+      for (std::byte& byte : tensor.bytes()) byte = std::byte(random() % (traits.dtype == DType::boolean ? 2 : 256));
+      std::string name(traits.names[0]);
+      for (int i = 0; i < 6; ++i) name.insert(random() % (name.size() + 1), 1, "./%2F \n\xff:"[random() % 9]);
+      written.outputs.push_back({name, tensor});
+    }
+    const std::string id = written.outputs[0].name;
+    CaseFolderWriter writer(folder, true);
+    writer.write(id, written, {});
+    writer.commit();
+    const StoredCase read = CaseFolder(folder).read("s", id).value();
+    for (const NamedTensor& one : written.outputs) {
+      const Tensor found = find_tensor(read.outputs, one.name);
+      EXPECT_TRUE(found && found.type() == one.tensor.type() && found.same_bits(one.tensor)) << one.name;
+    }
+  }
 }
 
 TEST(Boxes, CoverEachEntryOnce) {

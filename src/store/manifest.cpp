@@ -87,13 +87,23 @@ Manifest::Manifest(const std::filesystem::path& folder) : Manifest() {
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored)) return;
   const InputFile file(path);
+  std::vector<ManifestJson> calls;
+  // Taking each call out as it ends keeps the parser's time linear.
+  const auto take = [&](int depth, ManifestJson::parse_event_t event, ManifestJson& value) {
+    constexpr int kDeepest = 100;  // copying JSON recurses
+    if (depth > kDeepest) refuse_manifest(path, "it nests too deeply");
+    if (depth != 2 || event != ManifestJson::parse_event_t::object_end) return true;
+    calls.push_back(std::move(value));
+    return false;
+  };
   try {
-    ManifestJson root = ManifestJson::parse(file.head(file.size()));
+    const ManifestJson root = ManifestJson::parse(file.head(file.size()), take);
     if (const int version = root.at(kManifestKey); version > kManifestVersion) {
       throw InputError(fmt::format("{}: has format version {}, and this opvet reads up to {}; use a newer opvet",
                                    path.string(), version, kManifestVersion));
     }
-    for (ManifestJson& entry : root.at("calls")) {
+    if (!root.at("calls").empty()) refuse_manifest(path, "a call is no object");
+    for (ManifestJson& entry : calls) {
       const std::string case_folder = entry.at("folder");
       if (!entries_->by_folder.emplace(case_folder, std::move(entry)).second)
         refuse_manifest(path, case_folder + " comes twice");

@@ -34,7 +34,8 @@ int devices_command(const Arguments& /*arguments*/) {
                                    fmt::join(printable_lines(answers[i]), "\n" + std::string(kNameWidth, ' '))));
   }
   print(Stream::out,
-        "\nA file is a device too: PATH.so (C, C++ or CUDA), PATH.py (Python) or PATH.h5 (a recording).\n");
+        "\nA file is a device too: PATH.so (C, C++ or CUDA), PATH.py (Python) or PATH.h5 (a recording).\n"
+        "So is DIR/, a folder of results as .npy files.\n");
   return kExitPassed;
 }
 

@@ -21,6 +21,7 @@
 #include "spec/read/load.hpp"
 #include "store/archive.hpp"
 #include "store/atomic_file.hpp"
+#include "store/manifest.hpp"
 
 namespace opvet {
 namespace {
@@ -59,7 +60,8 @@ std::set<fs::path> input_files(const Arguments& arguments, const std::vector<Cas
   if (arguments.run.baseline) devices.push_back(*arguments.run.baseline);
   for (const std::string& device : devices) {
     const DeviceAddress address = parse_device_address(device);
-    if (!address.is_built_in() && address.kind != DeviceKind::framework) files.insert(address.target);
+    if (!address.is_built_in() && address.kind != DeviceKind::framework)
+      files.insert({address.target, Manifest::file_in(address.target)});
   }
   for (const Case& one : cases) {
     files.insert({one.spec, one.reference});
