@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
-#include <ranges>
 
 #include "base/error.hpp"
 #include "device/device.hpp"
@@ -60,8 +59,10 @@ std::string Exporter::commit(RunOptions run) {
   std::error_code ignored;  // writing the first spec reports it
   std::filesystem::create_directory(folder_ / "specs", ignored);
   for (const auto& [suite, cases] : cases_) {
+    std::vector<std::string_view> lines;
+    for (const auto& [place, text] : cases) lines.emplace_back(text);
     write_file(folder_ / "specs" / (suite + ".json"),
-               fmt::format("{{\"version\": 1, \"cases\": [\n{}\n]}}\n", fmt::join(std::views::values(cases), ",\n")));
+               fmt::format("{{\"version\": 1, \"cases\": [\n{}\n]}}\n", fmt::join(lines, ",\n")));
   }
   run.seed = kSeedOfExports;
   return export_note(count, folder_, {folder_ / "specs"}, run);
