@@ -26,7 +26,7 @@ void read_file_name(const Field& source, const SpecContext& context, InputRecipe
   std::error_code ignored;
   if (colon == std::string::npos && !name.ends_with(".npy") &&
       !(context.stored_type && std::filesystem::is_regular_file(recipe.file, ignored)))
-    source.reject(R"("FILE.npy", or "FILE:/name" for HDF5, .npz and .safetensors)");
+    source.reject(R"("FILE.npy", "FILE.h5:/dataset", "FILE.npz:/name" or "FILE.safetensors:/name")");
 }
 
 // The shape that the source has by itself, if it has one.
