@@ -68,7 +68,7 @@ class ZipMember : public ByteSource {
   void unpack() const {
     constexpr std::size_t kChunkBytes = 1 << 20;
     const char* folder = std::getenv("TMPDIR");
-    std::string name = fmt::format("{}/opvet-XXXXXX", folder != nullptr ? folder : "/tmp");
+    std::string name = fmt::format("{}/opvet-XXXXXX", folder != nullptr && *folder != 0 ? folder : "/tmp");
     const std::string described = fmt::format("{}, unpacked into {}", place_, name.substr(0, name.rfind('/')));
     OpenFile file(::mkostemp(name.data(), O_CLOEXEC));
     if (!file) throw InputError(fmt::format("{}: cannot write: {}", described, std::strerror(errno)));
