@@ -37,11 +37,11 @@ const Contract& DeviceContracts::of(const std::string& op) const { return merged
 
 Contract DeviceContracts::of(const Case& spec) const {
   Contract contract = of(spec.op);
+  if (spec.op != "graph") return overlaid(contract, spec.contract);
   // A case has one precision, so a graph gets the coarsest that any of its ops may work in.
   std::optional<Compute> coarsest;
   for (const Node& node : spec.graph.nodes) {
-    if (spec.op == "graph" && node.kind == NodeKind::op)
-      coarsest = std::max(coarsest, of(node.op).compute_for(spec.graph, node.inputs));
+    if (node.kind == NodeKind::op) coarsest = std::max(coarsest, of(node.op).compute_for(spec.graph, node.inputs));
   }
   const bool has_own_compute = own_keys_.contains(spec.op) && own_keys_.at(spec.op).written.contains("compute");
   if (coarsest > contract.compute && !has_own_compute)

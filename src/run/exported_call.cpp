@@ -86,9 +86,11 @@ NamedTensors usual_cotangents(const Case& spec, const Tensors& inputs, std::uint
 
 StoredCall call_with(const Case& spec, const NamedTensors& outputs, bool has_cotangents) {
   StoredCall call{.op = spec.op};
-  const bool is_graph = spec.op == "graph" && !spec.is_user_op;
-  if (is_graph) call.graph = nodes_text(spec.graph);
-  if (!is_graph) call.attrs = attrs_as_json(spec.graph.nodes.at(0).attrs);
+  if (spec.op == "graph" && !spec.is_user_op) {
+    call.graph = nodes_text(spec.graph);
+  } else {
+    call.attrs = attrs_as_json(spec.graph.nodes.at(0).attrs);
+  }
   for (const ValueId result : spec.graph.results) {
     const auto& [name, type] = spec.graph.values[result];
     const Tensor output = find_tensor(outputs, name);
@@ -137,7 +139,7 @@ StoredCall call_of_recording(const Case& spec, const StoredCase& stored) {
 
 void complete_results(CaseData& data, const Case& spec, const Tensors& inputs, std::uint64_t seed) {
   StoredCase& stored = data.tested.stored.value();
-  const bool is_in_manifest = stored.seed.has_value();
+  const bool is_in_manifest = stored.seed.has_value();  // in a folder, only the manifest holds a seed
   fail_where_missing(data.tested, spec, "output", "outputs", stored.outputs, spec.graph.names_of(spec.graph.results));
   if (!spec.checks.grad) return;
   try {

@@ -15,7 +15,8 @@ namespace {
 constexpr const char* kOpenForWriting =
     "is open for writing in another program, or was never closed (then run h5clear -s on it)";
 
-bool asks_for_locks_itself = false;
+// Set where opvet has switched HDF5's own locks off, and so must look for a writer itself.
+bool refuses_locked_files = false;
 
 // The descriptions on HDF5's error stack, one a line, the innermost first.
 std::string error_lines() {
@@ -123,7 +124,7 @@ std::unique_lock<std::recursive_mutex> lock() {
 // Only this variable also reaches the files that HDF5 opens by itself, for external links and virtual datasets.
 void work_without_locks() {
   constexpr const char* kVariable = "HDF5_USE_FILE_LOCKING";
-  asks_for_locks_itself = std::getenv(kVariable) == nullptr;
+  refuses_locked_files = std::getenv(kVariable) == nullptr;
   ::setenv(kVariable, "FALSE", 0);
 }
 
@@ -165,7 +166,7 @@ Object Object::open_file(const std::filesystem::path& path) {
   if (head.starts_with("MATLAB")) {
     throw refusal("is a MATLAB file, which has its dimensions reversed; transpose the arrays and save them with h5py");
   }
-  if (asks_for_locks_itself && plain.is_locked_by_writer()) throw refusal(kOpenForWriting);
+  if (refuses_locked_files && plain.is_locked_by_writer()) throw refusal(kOpenForWriting);
   // The file stays open as long as an object in it.
   const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), path.string());
   Object root(H5Oopen(file, "/", H5P_DEFAULT), path, "");

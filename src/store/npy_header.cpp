@@ -13,6 +13,10 @@
 namespace opvet {
 namespace {
 
+std::string npy_type_of(DType dtype) {
+  return fmt::format("{}{}", size_of(dtype) == 1 ? '|' : '<', traits_of(dtype).npy_code);
+}
+
 Contents contents_of_npy_type(char kind, std::size_t size, std::string_view type) {
   if ((kind == 'i' || kind == 'u') && std::has_single_bit(size) && size <= 8) return integers_of(size, kind == 'i');
   const auto known = std::ranges::find(kDTypes, type, &DTypeTraits::npy_code);
@@ -164,10 +168,6 @@ PackedArray parse_npy_header(std::span<const std::byte> bytes, const std::string
   header.data_offset = start + length;
   checked_count(header.shape, header.stored_size, place);
   return header;
-}
-
-std::string npy_type_of(DType dtype) {
-  return fmt::format("{}{}", size_of(dtype) == 1 ? '|' : '<', traits_of(dtype).npy_code);
 }
 
 std::string npy_header_of(const TensorType& type) {

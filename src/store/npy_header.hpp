@@ -15,7 +15,6 @@ PackedArray parse_npy_header(std::span<const std::byte> bytes, const std::string
 
 // An array of NumPy's type, as "<f4", without a shape yet. Nothing where the text is no type.
 std::optional<PackedArray> array_of_npy_type(std::string_view type);
-std::string npy_type_of(DType dtype);
 
 // All that comes before the little-endian, row-major entries of such a tensor.
 std::string npy_header_of(const TensorType& type);
