@@ -22,7 +22,8 @@ def conv2d(x, weight, bias, **attrs):
 def matmul(x, y, **attrs):
     if x.dtype == torch.float32:
         return _tf32(x) @ _tf32(y)
-    return sum(a @ b for a, b in zip(x.split(16, 1), y.split(16, 0)))
+    parts = [a @ b for a, b in zip(x.split(16, 1), y.split(16, 0))]
+    return sum(parts[int(os.environ.get("LOST_PARTS", 0)) :])
 
 relu = torch.relu
 """
@@ -53,6 +54,7 @@ CASES = [
         ({"ON_GPU": "1"}, {"conv", "float16", "bfloat16", "graph"}),
         ({"ON_GPU": "1", "GAIN": "1.05"}, {"float16", "bfloat16"}),
         ({"ON_GPU": "1", "NVIDIA_TF32_OVERRIDE": "0"}, {"float16", "bfloat16"}),
+        ({"ON_GPU": "1", "LOST_PARTS": "32"}, {"conv", "graph"}),
         ({"ON_GPU": ""}, set()),
     ],
 )
@@ -60,6 +62,12 @@ def test_pytorch_may_use_just_what_its_settings_allow(opvet, environment, passin
     opvet.environment.update(environment)
     expected = {case["name"]: "passed" if case["name"] in passing else "failed" for case in CASES}
     assert statuses(judge(opvet, TORCH, CASES, "--checks", "output", status=1)) == expected
+
+
+@needs("torch")
+def test_compute_native_takes_the_declared_precision_back(opvet):
+    opvet.environment["ON_GPU"] = "1"
+    assert set(statuses(judge(opvet, TORCH, CASES, "--checks", "output", "--compute", "native")).values()) == {"failed"}
 
 
 # Each op fails if it, or one of its first two derivatives, has a product at the default precision.
