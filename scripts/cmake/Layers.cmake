@@ -70,7 +70,8 @@ layer(src/explore USES src/explore/schedule src/explore/shrink)
 layer(src/cli/terminal USES src/report src/run)
 layer(src/cli/options USES src/cli/terminal src/explore)
 layer(src/cli/output USES src/cli/options)
-layer(src/cli/commands USES src/cli/output src/diff src/spec/describe)
+layer(src/cli/serve USES src/device src/store)
+layer(src/cli/commands USES src/cli/output src/cli/serve src/diff src/spec/describe)
 layer(src/cli USES src/cli/commands)
 
 # A folder of src is a layer, and so is a folder of ops with all below it. An op's kernels belong to the backend.

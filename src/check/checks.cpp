@@ -63,11 +63,13 @@ Verdicts check_gradient_of_any_size(Trial& trial) {
 
 Verdicts run_checks(Trial& trial) {
   const Checks& checks = trial.spec.checks;
-  const std::array<Stage, 7> stages{{{"output", checks.output.has_value(), 0, check_output_of_any_size},
+  const bool may_train_otherwise = checks.output && checks.grad && trial.setting.tested.has_autograd;
+  const std::array<Stage, 8> stages{{{"output", checks.output.has_value(), 0, check_output_of_any_size},
                                      {"properties", checks.properties.has_value(), 0, check_properties},
                                      {"guard", true, 0, check_forward_guards},
                                      {"jvp", checks.jvp.has_value(), 1, check_jvp},
                                      {"grad", checks.grad.has_value(), 1, check_gradient_of_any_size},
+                                     {"output", may_train_otherwise, 0, check_forward_of_gradient},
                                      {"hessian", checks.hessian.has_value(), 2, check_hessian},
                                      {"third_order", checks.third_order.has_value(), 3, check_third_order}}};
   try {

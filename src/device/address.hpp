@@ -8,6 +8,8 @@
 
 namespace opvet {
 
+class WorkerHost;
+
 // The Python worker knows these by their values.
 enum class DeviceKind : std::uint8_t {
   cpu = 0,
@@ -22,10 +24,12 @@ enum class DeviceKind : std::uint8_t {
 // What `--device [NAME=]D` says.
 struct DeviceAddress {
   DeviceKind kind = DeviceKind::cpu;
-  std::string name;      // in reports and specs
-  std::string target;    // D
-  std::string argument;  // as typed, for rerun commands
-  std::string loader;    // JSON by which the Python package makes the kernels, in place of importing `target`
+  std::string name;            // in reports and specs
+  std::string target;          // D
+  std::string argument;        // as typed, for rerun commands
+  std::string loader;          // JSON by which the Python package makes the kernels, in place of importing `target`
+  WorkerHost* host = nullptr;  // where opvet does not start the workers itself
+  bool is_baseline = false;
 
   bool is_built_in() const { return kind <= DeviceKind::cuda; }
 };
@@ -50,6 +54,7 @@ struct DeviceInfo {
   std::map<std::string, std::string> kernels;
   std::vector<std::string> files;  // that hold the device's code or results
   std::string contract;            // as JSON; empty for none
+  bool has_autograd = false;
 };
 
 }  // namespace opvet

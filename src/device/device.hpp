@@ -14,8 +14,9 @@ enum class Fault : std::uint8_t {
   exception = 1,    // the kernel raised, or returned an error
   crash = 2,        // its worker died, or must be restarted
   timeout = 3,
-  malformed = 4,  // a result of the wrong count, dtype or shape
-  guard = 5,      // an unwritten output, a write out of bounds, or a changed input
+  malformed = 4,     // a result of the wrong count, dtype or shape
+  guard = 5,         // an unwritten output, a write out of bounds, or a changed input
+  beyond_opvet = 6,  // opvet cannot make the call, or read its result: no verdict
 };
 
 // Why a device gave no value. The message names the kernel and the cause, with a signal or a traceback if there is one.
@@ -56,8 +57,8 @@ class Device {
   virtual Index cost(const Graph& /*graph*/, const Tensors& /*inputs*/, Index /*limit*/) { return 0; }
   // What a framework's random numbers start from in each later call of a user's own op. It is 0 at first.
   virtual void reseed(int /*seed*/) {}
-  // The next call finds no state that earlier ones left.
-  virtual void restart() {}
+  // The next call finds no state that earlier ones left. False for kernels in a process that is not opvet's to end.
+  virtual bool restart() { return true; }
 };
 
 // The oracle as a device in this process.

@@ -38,9 +38,17 @@ class CaseReference final : public Reference {
       }
       return answer;
     }
+    std::optional<std::string> death;
     answer.refusal = ask_baseline(spec, [&](Device& baseline, const Computation& call) {
-      answer.results = as_doubles(baseline.run(call.graph, call.inputs));
+      try {
+        answer.results = as_doubles(baseline.run(call.graph, call.inputs));
+      } catch (const DeviceFailure& failure) {
+        // On a GPU, a failed range check costs the process.
+        if (failure.fault != Fault::crash) throw;
+        death = failure.what();
+      }
     });
+    if (death) answer.refusal = death;
     return answer;
   }
 

@@ -48,4 +48,12 @@ const AttrValue& Attrs::at(std::string_view name) const {
   return *value;
 }
 
+NamedIntegers integers_of(const Attrs& attrs) {
+  NamedIntegers integers;
+  for (const auto& [name, value] : attrs.items()) {
+    if (const Index* integer = std::get_if<Index>(&value)) integers.emplace_back(name, *integer);
+  }
+  return integers;
+}
+
 }  // namespace opvet

@@ -43,4 +43,9 @@ class Attrs {
   std::vector<Item> items_;
 };
 
+using NamedIntegers = std::vector<std::pair<std::string, Index>>;
+
+// Those attributes that are one integer.
+NamedIntegers integers_of(const Attrs& attrs);
+
 }  // namespace opvet

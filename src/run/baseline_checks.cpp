@@ -24,9 +24,12 @@ std::optional<Verdicts> run_traced_checks(const Trial& trial, const BaselineDevi
   const TracedCase traced = trace_case(trial.spec, source);
   std::string refusal = traced.refusal;
   if (traced.spec) {
-    Trial on_trace(
-        *traced.spec, trial.inputs(),
-        {.tested = setting.tested, .bound = setting.bound, .seed = setting.seed, .watcher = setting.watcher});
+    Trial on_trace(*traced.spec, trial.inputs(),
+                   {.tested = setting.tested,
+                    .bound = setting.bound,
+                    .seed = setting.seed,
+                    .watcher = setting.watcher,
+                    .traced_baseline = &baseline.untouched()});
     Verdicts verdicts = run_checks(on_trace);
     refusal = traced.doubt_about(verdicts, source);
     if (refusal.empty()) return verdicts;

@@ -15,8 +15,8 @@ auto BaselineDevice::attempt(Call call) {
   } catch (const DeviceFailure& failure) {
     const std::string message = baseline_prefix(name_) + failure.what();
     if (failure.fault == Fault::timeout) timeout_ = message;
-    throw DeviceFailure(timeout_ || failure.fault == Fault::unsupported ? Fault::unsupported : Fault::exception,
-                        message);
+    const bool has_declined = timeout_ || failure.fault == Fault::unsupported || failure.fault == Fault::beyond_opvet;
+    throw DeviceFailure(has_declined ? Fault::unsupported : Fault::exception, message);
   }
 }
 

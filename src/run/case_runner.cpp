@@ -67,6 +67,7 @@ CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
   const int most_workers = affordable_workers(std::ssize(options.devices) + (options.baseline ? 1 : 0));
   const auto open = [&](DeviceAddress address, const std::string& loader) {
     address.loader = loader;
+    address.host = options.host;
     if (!loader.empty() && !std::filesystem::exists(address.target)) address.target = address.name;  // it is no file
     return std::make_unique<OpenDevice>(std::move(address), options.jobs, most_workers, *files_,
                                         [&observer] { return observer.interrupted(); });
@@ -76,7 +77,8 @@ CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
   // Importing a framework takes seconds, so a Python baseline starts beside the devices.
   std::future<std::unique_ptr<OpenDevice>> baseline;
   if (options.baseline) {
-    const DeviceAddress address = parse_device_address(*options.baseline);
+    DeviceAddress address = parse_device_address(*options.baseline);
+    address.is_baseline = true;
     baseline = std::async(runs_in_python(address.kind) ? std::launch::async : std::launch::deferred, open, address,
                           options.baseline_loader);
   }

@@ -42,7 +42,7 @@ StoredGroup OpenDevice::recorded(const Case& spec, FileUse use) const {
 DeviceLease OpenDevice::lease(const StoredGroup& recorded, const Tensors& inputs, double timeout) const {
   std::unique_ptr<Device> device =
       pool_ ? pool_->session(timeout) : std::make_unique<RecordedDevice>(recorded.stored.value(), inputs);
-  NamedDevice named{device.get(), address_.name, address_.is_built_in(), recorded.get()};
+  NamedDevice named{device.get(), address_.name, address_.is_built_in(), recorded.get(), info().has_autograd};
   return {std::move(device), std::move(named)};
 }
 

@@ -10,12 +10,15 @@
 
 namespace opvet {
 
+class WorkerHost;
+
 struct RunOptions {
   std::vector<std::string> devices{"cpu"};  // each as typed: [NAME=]D
   std::optional<std::string> baseline;
   std::string tested_loader;  // see DeviceAddress::loader
   std::string baseline_loader;
-  bool no_trace = false;  // a PyTorch baseline is measured, as any other is
+  WorkerHost* host = nullptr;  // of the workers of every device
+  bool no_trace = false;       // a PyTorch baseline is measured, as any other is
   std::filesystem::path contract_file;
   Contracts contracts;  // of that file
   std::optional<Compute> compute;

@@ -84,6 +84,11 @@ void write_file(const fs::path& path, std::string_view bytes) {
   draft.commit();
 }
 
+bool would_lose_contents(const fs::path& path) {
+  std::error_code ignored;
+  return !is_stream(link_target(path)) && fs::is_regular_file(path, ignored) && fs::file_size(path, ignored) > 0;
+}
+
 OpenFile lock_folder(const fs::path& folder) {
   OpenFile held(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   while (::flock(held.get(), LOCK_EX) != 0 && errno == EINTR) {

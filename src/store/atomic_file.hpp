@@ -11,6 +11,9 @@ namespace opvet {
 // or a FIFO, is written straight.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+// Whether `write_file` would replace some bytes there.
+bool would_lose_contents(const std::filesystem::path& path);
+
 // Refuses a path that `write_file` could not write, so that no work is done in vain. Changes nothing.
 void require_writable(const std::filesystem::path& path);
 

@@ -16,6 +16,7 @@ namespace {
 
 // Up to this much work, the oracle judges the second call whatever it gave. Beyond it, only one that looks wrong.
 constexpr double kMostWorkOfSecondOracle = 1e6;
+constexpr const char* kInNewWorker = "than in a new worker";
 
 Tensor mapped(const Tensor& tensor, const std::function<double(double)>& map) {
   if (!tensor || !is_float(tensor.dtype())) return tensor;
@@ -63,7 +64,7 @@ class OtherInputs {
       }
       if (!is_lost && !any_repeats()) return {};
       if (trial_.has_baseline()) return is_lost || baseline_changes() ? by_expected_values() : Verdicts();
-      return computation_.order == 0 ? by_fresh_worker() : Verdicts();
+      return computation_.order == 0 && trial_.device().restart() ? by_another_call(kInNewWorker) : Verdicts();
     } catch (const DeviceFailure& failure) {
       // These inputs are not the case's, so only a fault that no input excuses counts.
       if (failure.fault != Fault::exception && failure.fault != Fault::unsupported) throw;
@@ -125,8 +126,12 @@ class OtherInputs {
       if (is_failure(before.status)) continue;
       // A result that is clipped or overflows has the same bits for many inputs, so only a right one is surely stale.
       // A trace may not hold for other inputs.
-      if (!repeats(i) || before.status != Status::passed || has_non_finite(first_[i]) || trial_.spec.is_traced())
-        return by_fresh_worker();
+      const bool was_right = before.status == Status::passed && !has_non_finite(first_[i]);
+      if (!repeats(i) || !was_right || trial_.spec.is_traced()) {
+        if (trial_.device().restart()) return by_another_call(kInNewWorker);
+        const Verdicts verdicts = by_another_call("the second time");
+        return verdicts.empty() && was_right ? by_ignored_input(i) : verdicts;
+      }
       return guard_failure(verdict, other_.result_name(i),
                            fmt::format("stale: a call with {} gave the earlier result", inputs_text()));
     }
@@ -134,11 +139,27 @@ class OtherInputs {
   }
 
   // The kernel need not be right for inputs that its spec leaves out, but its answer may not depend on earlier calls.
-  Verdicts by_fresh_worker() const {
-    trial_.device().restart();
-    const Tensors fresh = run_like(trial_, other_, first_);
-    return compare_calls(trial_, other_, fresh, results_,
-                         fmt::format("stale: a call with {} gave another result than in a new worker", inputs_text()));
+  Verdicts by_another_call(const char* when) const {
+    return compare_calls(trial_, other_, run_like(trial_, other_, first_), results_,
+                         fmt::format("stale: a call with {} gave another result {}", inputs_text(), when));
+  }
+
+  // Without a new worker, a kept result shows only as one that no longer follows some input.
+  Verdicts by_ignored_input(std::size_t i) const {
+    for (std::size_t input = 0; input < trial_.inputs().size(); ++input) {
+      if (other_.inputs[input].same_bits(computation_.inputs[input])) continue;
+      Computation changed = computation_;
+      changed.inputs[input] = other_.inputs[input];
+      const Tensors results = run_like(trial_, changed, first_);
+      if (!results[i].same_bits(first_[i])) continue;
+      const std::unique_ptr<Estimate> estimate = estimate_of(trial_, changed, results);
+      const auto is_wrong = [&](const Tensors& some) { return is_failure(verdict_by(*estimate, some, i).status); };
+      if (!is_wrong(results) || !definition_holds(trial_, changed, is_wrong)) continue;
+      return guard_failure(
+          verdict_by(*estimate, results, i), changed.result_name(i),
+          fmt::format("stale: a call with a smaller {} gave the earlier result", trial_.spec.inputs[input].name));
+    }
+    return {};
   }
 
   const char* inputs_text() const { return trial_.has_oracle() ? "halved inputs" : "smaller inputs"; }
@@ -162,6 +183,17 @@ Verdicts check_negated_cotangents(Trial& trial, const Computation& computation, 
 }
 
 }  // namespace
+
+bool definition_holds(const Trial& trial, const Computation& computation,
+                      const std::function<bool(const Tensors&)>& is_wrong) {
+  if (!trial.spec.is_traced()) return true;
+  Device* baseline = trial.setting.traced_baseline;
+  try {
+    return baseline != nullptr && !is_wrong(baseline->run(computation.graph, computation.inputs));
+  } catch (const DeviceFailure&) {
+    return false;
+  }
+}
 
 Verdicts check_forward_not_stale(Trial& trial) {
   if (!trial.is_guarded() || !trial.spec.checks.output) return {};

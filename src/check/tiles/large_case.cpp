@@ -3,6 +3,7 @@
 #include "base/thread_pool.hpp"
 #include "check/gradient/cost.hpp"
 #include "check/guards/repeat_guards.hpp"
+#include "check/guards/stale_guards.hpp"
 #include "check/tiles/tile_judge.hpp"
 #include "check/trial/cotangents.hpp"
 #include "check/trial/variables.hpp"
@@ -66,28 +67,48 @@ TiledVerdicts judge_beside_guard(Trial& trial, const Computation& computation, c
   return found;
 }
 
-// A result is stale if it stays the same for halved inputs, though a new worker gives another.
-Verdicts check_halved_inputs(Trial& trial) {
-  Computation halved = trial.forward();
-  for (Tensor& input : halved.inputs) input = scaled(input, 0.5);
-  const Tensors& first = trial.outputs();
+Computation with_halved_inputs(Computation computation) {
+  for (Tensor& input : computation.inputs) input = scaled(input, 0.5);
+  return computation;
+}
+
+// These inputs are not the case's, so only a fault that no input excuses counts. Empty where the kernel refuses them.
+Tensors results_for_halved_inputs(Trial& trial) {
   try {
-    Places repeated;
-    const Tensors second = run_like(trial, halved, first);
-    for (std::size_t i = 0; i < first.size(); ++i) {
-      if (is_float(first[i].dtype()) && second[i].same_bits(first[i])) repeated.push_back(i);
-    }
-    if (repeated.empty()) return {};
-    trial.device().restart();
-    const Tensors fresh = run_like(trial, halved, first);
-    for (const std::size_t i : repeated) {
-      if (fresh[i].same_bits(first[i])) continue;
-      return guard_failure(verdict_of(Status::failed, "a new worker gave another"), halved.result_name(i),
-                           "stale: a call with halved inputs gave the earlier result");
-    }
+    return run_like(trial, with_halved_inputs(trial.forward()), trial.outputs());
   } catch (const DeviceFailure& failure) {
-    // These inputs are not the case's, so only a fault that no input excuses counts.
     if (failure.fault != Fault::exception && failure.fault != Fault::unsupported) throw;
+    return {};
+  }
+}
+
+Places results_that_ignore_halving(Trial& trial) {
+  const Tensors second = results_for_halved_inputs(trial);
+  Places repeated;
+  for (std::size_t i = 0; i < second.size(); ++i) {
+    if (is_float(second[i].dtype()) && second[i].same_bits(trial.outputs()[i])) repeated.push_back(i);
+  }
+  return repeated;
+}
+
+// Such a result is stale if a new worker gives another. Where none can be had, it is stale if it is wrong.
+Verdicts check_not_stale(Trial& trial, const Tiling& tiling, const Places& repeated) {
+  if (repeated.empty()) return {};
+  const Tensors& first = trial.outputs();
+  const Computation halved = with_halved_inputs(trial.forward());
+  const bool is_new = trial.device().restart();
+  const Tensors fresh = is_new ? results_for_halved_inputs(trial) : Tensors();
+  for (const std::size_t i : repeated) {
+    const auto is_wrong = [&](const Tensors& results) {
+      Tensors only(results.size());
+      only[i] = results[i];
+      return is_failure(judge_in_tiles(trial, halved, tiling, only, trial.bound({})).verdicts[i].status);
+    };
+    const bool is_stale = is_new ? !fresh.empty() && !fresh[i].same_bits(first[i])
+                                 : is_wrong(first) && definition_holds(trial, halved, is_wrong);
+    if (!is_stale) continue;
+    return guard_failure(verdict_of(Status::failed, is_new ? "a new worker gave another" : "it is wrong for those"),
+                         halved.result_name(i), "stale: a call with halved inputs gave the earlier result");
   }
   return {};
 }
@@ -161,17 +182,17 @@ std::optional<Verdicts> check_large_output(Trial& trial) {
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (std::ranges::count(options.ignore, forward.result_name(i)) > 0) actual[i] = {};
   }
-  Verdicts remarks;
+  Places repeated;
   const TiledVerdicts found = judge_beside_guard(
       trial, forward, actual,
       [&] { return judge_in_tiles(trial, forward, *tiling, actual, trial.bound(options.tolerance)); },
-      [&] { remarks = check_halved_inputs(trial); });
+      [&] { repeated = results_that_ignore_halving(trial); });
   if (needs_usual_check(trial, *tiling, found)) return std::nullopt;
   Verdicts verdicts;
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (actual[i]) verdicts.emplace_back(found.verdicts[i]).tensor = forward.result_name(i);
   }
-  verdicts.insert(verdicts.end(), remarks.begin(), remarks.end());
+  std::ranges::move(check_not_stale(trial, *tiling, repeated), std::back_inserter(verdicts));
   trial.is_judged_in_tiles = true;
   return verdicts;
 }

@@ -136,6 +136,7 @@ Tensors Trial::aligned(Tensors expected, const Tensors& actual) const {
 CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
   Status status = Status::error;
   if (failure.fault == Fault::unsupported) status = Status::skipped;
+  if (failure.fault == Fault::beyond_opvet) status = Status::inconclusive;
   if (failure.fault == Fault::malformed || failure.fault == Fault::guard) status = Status::failed;
   return {.check = failure.fault == Fault::guard ? "guard" : check, .status = status, .message = failure.what()};
 }

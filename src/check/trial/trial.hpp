@@ -17,6 +17,7 @@ struct NamedDevice {
   std::string name;
   bool is_built_in = false;
   const StoredCase* recording = nullptr;  // where the device replays one
+  bool has_autograd = false;
 };
 
 // Follows a long case. Either may be empty, and both are called from any thread.
@@ -33,6 +34,7 @@ struct TrialSetting {
   std::optional<Bound> bound;  // from the command line
   std::uint64_t seed = 0;
   Watcher watcher;
+  Device* traced_baseline = nullptr;  // where the case's definition is a trace of it
 };
 
 // The results of a case that come from a decomposition, and so are free up to signs or more.
@@ -93,7 +95,7 @@ class Trial {
   std::map<ValueId, Tensor> signs_;
 };
 
-// A skip, a failure or an error, by the kind of fault.
+// Its status goes by the kind of fault.
 CheckResult verdict_of(const DeviceFailure& failure, const std::string& check);
 
 }  // namespace opvet

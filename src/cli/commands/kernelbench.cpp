@@ -1,38 +1,17 @@
 // The workers make a KernelBench problem into a spec and two devices; see src/python/opvet/_kernelbench.py.
 #include <fmt/format.h>
 
-#include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/scratch_folder.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/progress.hpp"
 #include "run/case_runner.hpp"
 
 namespace opvet {
 namespace {
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "opvet-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr)
-      throw InputError(fmt::format("cannot make {}: {}", name, std::strerror(errno)));
-    path_ = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 std::string python_file(const std::filesystem::path& path) {
   if (!std::filesystem::is_regular_file(path)) throw InputError(path.string() + ": there is no such file");

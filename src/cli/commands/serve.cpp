@@ -1,48 +1,32 @@
-// Answers the Python package. Its standard input is a socket, on which each line of JSON gets one in reply. What a
-// check prints goes to standard output and error, as with any command.
-#include <poll.h>
-#include <unistd.h>
+// Answers the Python package. What a check prints goes to standard output and error, as with any command.
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <csignal>
-#include <iostream>
-#include <nlohmann/json.hpp>
-#include <thread>
 
+#include "base/error.hpp"
+#include "base/scratch_folder.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/outcome.hpp"
+#include "cli/serve/caller.hpp"
+#include "cli/serve/stored_call.hpp"
 #include "cli/terminal/console.hpp"
 #include "graph/op.hpp"
 #include "run/run.hpp"
-#include "run/status.hpp"
-#include "store/atomic_file.hpp"
 
 namespace opvet {
 namespace {
 
-using ServedJson = nlohmann::json;
-
-// A check under way ends as after Ctrl-C once the caller is gone.
-void stop_when_caller_hangs_up() {
-  std::signal(SIGTERM, [](int) {});
-  std::thread([] {
-    pollfd socket{STDIN_FILENO, POLLRDHUP};
-    TEMP_FAILURE_RETRY(poll(&socket, 1, -1));
-    kill(getpid(), SIGTERM);
-  }).detach();
-}
-
-ServedJson signature_of_op(const std::string& name) {
+Message signature_of_op(const std::string& name) {
   const Op* op = find_op(name);
   if (op == nullptr) return nullptr;
-  ServedJson signature{{"inputs", ServedJson::array()}, {"attrs", ServedJson::array()}, {"outputs", op->outputs}};
+  Message signature{{"inputs", Message::array()}, {"attrs", Message::array()}, {"outputs", op->outputs}};
   for (const Operand& input : op->inputs) signature["inputs"].push_back(input.name);
   for (const Attribute& attr : op->attrs) signature["attrs"].push_back(attr.name);
   return signature;
 }
 
 // The caller has asked for these checks on its own arguments, so a kernel that cannot take one has failed it.
-void fail_skipped_checks(CaseResult& result, const ServedJson& hints) {
+void fail_skipped_checks(CaseResult& result, const Message& hints) {
   for (CheckResult& check : result.checks) {
     if (check.status != Status::skipped || !hints.contains(check.check)) continue;
     check.status = Status::failed;
@@ -51,62 +35,94 @@ void fail_skipped_checks(CaseResult& result, const ServedJson& hints) {
   }
 }
 
-Report judge_given(std::vector<Case> given, const ServedJson& request, const RunOptions& options, Observer& observer) {
-  for (InputRecipe& input : given.at(0).inputs) {
-    if (request.at("placed").contains(input.name)) input.layout = Layout::as_given;
+bool lacks_gradient(const CaseResult& result) {
+  return std::ranges::any_of(
+      result.checks, [](const CheckResult& check) { return check.check == "grad" && check.status == Status::skipped; });
+}
+
+// The caller learns from the loader which case a worker is for.
+RunOptions options_for(std::size_t number, RunOptions options) {
+  options.tested_loader = options.baseline_loader = std::to_string(number);
+  return options;
+}
+
+Report judge_stage(Case spec, const Message& stage, const RunOptions& options, Observer& observer) {
+  for (InputRecipe& input : spec.inputs) {
+    if (stage.at("placed").contains(input.name)) input.layout = Layout::as_given;
   }
-  Report report = run_cases(given, options, observer);
-  for (CaseResult& result : report.results) fail_skipped_checks(result, request.at("demanded"));
+  return run_cases({std::move(spec)}, options, observer);
+}
+
+// Of a call that the caller did not write, and that neither function need take. Only a wrong result counts.
+Report judge_optional_stage(const Case& spec, const Message& stage, const RunOptions& options, Observer& observer) {
+  try {
+    Report report = judge_stage(spec, stage, options, observer);
+    std::erase_if(report.results, [](const CaseResult& result) { return result.status != Status::failed; });
+    return report;
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+// Each case but the last is a stage, which is judged as it is. The variants are those of the last.
+Report judge_check(const std::vector<Case>& cases, const Message& request, const Arguments& arguments,
+                   Observer& observer) {
+  Report report;
+  std::vector<CaseResult> results;
+  for (std::size_t i = 0; i + 1 < cases.size() && report.complete; ++i) {
+    const Message& stage = request.at("stages").at(i);
+    const RunOptions options = options_for(i, arguments.run);
+    if (!stage.at("is_optional").get<bool>()) {
+      report = judge_stage(cases[i], stage, options, observer);
+      std::ranges::move(report.results, std::back_inserter(results));
+    } else if (std::ranges::none_of(results, is_failure, &CaseResult::status)) {
+      std::ranges::move(judge_optional_stage(cases[i], stage, options, observer).results, std::back_inserter(results));
+    }
+  }
+  Case varied = cases.back();
+  varied.name = varied.id = cases.front().id;
+  // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
+  if (std::ranges::any_of(results, lacks_gradient) && varied.checks.output) varied.checks.grad.reset();
+  for (CaseResult& result : results) fail_skipped_checks(result, request.at("demanded"));
+  report.results.clear();
+  if (request.at("explores").get<bool>() && report.complete)
+    report = explore({varied}, options_for(cases.size() - 1, arguments.run), arguments.explore, observer);
+  report.results.insert(report.results.begin(), results.begin(), results.end());
+  for (CaseResult& result : report.results) result.rerun.clear();
   return report;
 }
 
-// Each tensor's bytes go into a file of their own.
-ServedJson smallest_cases(const Report& report) {
-  ServedJson cases = ServedJson::object();
-  int files = 0;
+Message smallest_calls(const Report& report) {
+  Message calls = Message::object();
   for (const CaseResult& result : report.results) {
-    for (const auto& [name, value] : result.smallest_integers) cases[result.id]["integers"][name] = value;
-    for (const NamedTensor& input : result.smallest_inputs) {
-      const std::string file = std::to_string(files++) + ".bin";
-      const std::span bytes = input.tensor.bytes();
-      write_file(file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-      const Placement placement = place(input.tensor.shape(), input.tensor.layout());
-      cases[result.id]["inputs"][input.name] = {{"file", file},
-                                                {"shape", input.tensor.shape()},
-                                                {"strides", placement.strides},
-                                                {"offset", placement.offset}};
-    }
+    if (result.smallest_inputs.empty()) continue;
+    const std::string start = fmt::format("smallest-{}-", calls.size());
+    calls[result.id] = store_call(start, result.smallest_inputs, result.smallest_integers);
   }
-  return cases;
+  return calls;
 }
 
-// The request has the words of an `explore` command with one case, which is judged as it is before its variants.
-ServedJson answer_check(const ServedJson& request) {
+// The request has the words of an `explore` command.
+Message answer_check(const Message& request) {
   const auto texts = request.at("words").get<std::vector<std::string>>();
   std::vector<const char*> words(texts.size());
   std::ranges::transform(texts, words.begin(), &std::string::c_str);
   Arguments arguments = parse_arguments(static_cast<int>(words.size()), words.data());
-  arguments.run.tested_loader = request.at("tested").dump();
-  arguments.run.baseline_loader = request.at("baseline").dump();
+  CallerAsHost host(request);
+  arguments.run.host = &host;
   arguments.shows_progress = false;
-  const std::vector<Case> given = select_cases(arguments.paths, arguments.selection);
-  ServedJson smallest;
-  const int status = Outcome(arguments, given).follow([&](Observer& observer) {
-    Report report = judge_given(given, request, arguments.run, observer);
-    if (request.at("explores").get<bool>() && report.complete) {
-      const Report first = std::exchange(report, explore(given, arguments.run, arguments.explore, observer));
-      report.results.insert(report.results.begin(), first.results.begin(), first.results.end());
-    }
-    for (CaseResult& result : report.results) result.rerun.clear();
-    smallest = smallest_cases(report);
+  const std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
+  Message smallest;
+  const int status = Outcome(arguments, cases).follow([&](Observer& observer) {
+    Report report = judge_check(cases, request, arguments, observer);
+    smallest = smallest_calls(report);
     return report;
   });
   return {{"status", status}, {"smallest", smallest}};
 }
 
-ServedJson answer(const std::string& line) {
+Message answer(const Message& request) {
   try {
-    const ServedJson request = ServedJson::parse(line);
     if (request.contains("describe")) return {{"signature", signature_of_op(request.at("describe"))}};
     return answer_check(request);
   } catch (const std::bad_alloc&) {
@@ -119,12 +135,13 @@ ServedJson answer(const std::string& line) {
 
 }  // namespace
 
+// The folder is this process's own, so that it goes however the caller ends.
 int serve_command(const Arguments& /*arguments*/) {
   stop_when_caller_hangs_up();
-  for (std::string line; std::getline(std::cin, line);) {
-    const std::string reply = answer(line).dump() + "\n";
-    if (write(STDIN_FILENO, reply.data(), reply.size()) != std::ssize(reply)) break;
-  }
+  const ScratchFolder folder;
+  std::filesystem::current_path(folder.path());
+  tell_caller({{"folder", std::filesystem::current_path()}});
+  while (const std::optional<Message> request = hear_caller()) tell_caller(answer(*request));
   return kExitPassed;
 }
 

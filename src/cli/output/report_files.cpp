@@ -18,7 +18,6 @@
 #include "report/json_report.hpp"
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
-#include "spec/read/load.hpp"
 #include "store/archive.hpp"
 #include "store/atomic_file.hpp"
 #include "store/manifest.hpp"
@@ -70,15 +69,6 @@ std::set<fs::path> input_files(const Arguments& arguments, const std::vector<Cas
   return files;
 }
 
-// As in `opvet run --json a.json b.json`, typed in the belief that --json takes no value.
-bool holds_a_spec(const fs::path& path) {
-  try {
-    return path.extension() == ".json" && fs::is_regular_file(path) && !parse_spec(contents_of(path), path).empty();
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
 bool holds_a_report(const fs::path& path, Format format) {
   constexpr std::size_t kHeadBytes = 1024;
   std::error_code ignored;
@@ -86,6 +76,20 @@ bool holds_a_report(const fs::path& path, Format format) {
   std::string head(kHeadBytes, '\0');
   std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
   return head.find(writer_of(format).mark) != std::string::npos;
+}
+
+// A JSON report may have been formatted anew.
+bool holds_any_report(const fs::path& path) {
+  const auto has_format = [&](Format format) { return holds_a_report(path, format); };
+  if (std::ranges::any_of(std::array{Format::json, Format::junit, Format::html, Format::markdown}, has_format))
+    return true;
+  if (path.extension() != ".json") return false;
+  try {
+    read_report(path);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 bool is_one_destination(const std::string& a, const std::string& b) {
@@ -106,8 +110,10 @@ void prepare_path(const char* option, const fs::path& path, const std::set<fs::p
     throw InputError(
         fmt::format("{} {}: that is an input of this command; give the report another name", option, path.string()));
   }
-  if (holds_a_spec(path)) {
-    throw InputError(fmt::format("{} {}: that is a spec; give the report another name", option, path.string()));
+  // As in `opvet run --json a.json b.json`, typed in the belief that --json takes no value.
+  if (would_lose_contents(path) && !holds_any_report(path)) {
+    throw InputError(fmt::format("{} {}: that file is no report of opvet; remove it, or give the report another name",
+                                 option, path.string()));
   }
 }
 

@@ -62,8 +62,9 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-// `descriptors` become the child's 1, 2, 3 and so on; it inherits no others, and no blocked or ignored signals.
-pid_t spawn(const Launch& launch, const std::array<int, kWorkerLifeline>& descriptors) {
+// The ends become the child's descriptors 1, 2, 3 and so on; it inherits no others, and no blocked or ignored signals.
+pid_t spawn(const Launch& launch, const WorkerEnds& ends) {
+  const std::array<int, kWorkerLifeline> descriptors{ends.output, ends.output, ends.socket, ends.memory, ends.lifeline};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -110,18 +111,22 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-Process::Process(const Launch& launch) : memory_(adopt(checked(memfd_create("opvet", MFD_CLOEXEC), "memfd_create"))) {
+Process::Process(const Launch& launch)
+    : host_(launch.host), memory_(adopt(checked(memfd_create("opvet", MFD_CLOEXEC), "memfd_create"))) {
   checked(ftruncate(memory(), kKernelNameBytes), "ftruncate");
   Ends sockets = make_sockets();
   Ends lifeline = make_pipe();
   Ends output = make_pipe();
   checked(fcntl(output.read.get(), F_SETFL, O_NONBLOCK), "fcntl");
-  pid_ = spawn(launch, {output.write.get(), output.write.get(), sockets.write.get(), memory(), lifeline.read.get()});
+  const WorkerEnds ends{output.write.get(), sockets.write.get(), memory(), lifeline.read.get()};
+  pid_ = host_ != nullptr ? host_->start(ends) : spawn(launch, ends);
   // A worker loads no kernels before its first request, so these come in time.
-  arm_lifeline(lifeline.read.get(), pid_);
-  const rlimit no_core{1, 1};  // unlike 0, this also stops a dump into a pipe
-  prlimit(pid_, RLIMIT_CORE, &no_core, nullptr);
-  lift_memory_cap(pid_);
+  if (!is_host_itself()) {
+    arm_lifeline(lifeline.read.get(), pid_);
+    const rlimit no_core{1, 1};  // unlike 0, this also stops a dump into a pipe
+    prlimit(pid_, RLIMIT_CORE, &no_core, nullptr);
+  }
+  if (host_ == nullptr) lift_memory_cap(pid_);
   socket_ = std::move(sockets.read);
   lifeline_ = std::move(lifeline.write);
   output_pipe_ = std::move(output.read);
@@ -149,9 +154,14 @@ void Process::read_output() {
 }
 
 bool Process::has_ended() const {
+  if (pid_ < 0) return true;
+  if (host_ != nullptr) {
+    pollfd hang_up{socket(), POLLRDHUP};
+    return poll(&hang_up, 1, 0) > 0;
+  }
   siginfo_t info{};
   // It is not reaped yet, so that no other group can take its number before `stop` kills this one.
-  return pid_ < 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
 void Process::signal(int number) const {
@@ -160,18 +170,31 @@ void Process::signal(int number) const {
 
 std::string Process::stop(double grace) {
   if (pid_ < 0) return {};
+  if (is_host_itself()) {
+    pid_ = -1;
+    shutdown(socket(), SHUT_RDWR);
+    return "stopped answering";
+  }
   for (const double deadline = monotonic_seconds() + grace; monotonic_seconds() < deadline && !has_ended();) {
     read_output();
     std::this_thread::sleep_for(std::chrono::microseconds(500));
   }
   const bool by_itself = has_ended();
-  kill(-pid_, SIGKILL);
-  kill(pid_, SIGKILL);  // it may have left its group
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
+  const int status = kill_and_reap();
+  // LLVM's and Intel's OpenMP remove this only at a normal exit.
+  unlink(fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", pid_, getuid()).c_str());
   pid_ = -1;
   read_output();
   return by_itself ? describe_end(status) : "stopped answering";
+}
+
+int Process::kill_and_reap() const {
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);  // it may have left its group
+  if (host_ != nullptr) return host_->reap(pid_);
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
+  return status;
 }
 
 }  // namespace opvet

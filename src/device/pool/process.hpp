@@ -9,6 +9,7 @@
 
 #include "device/pool/clock.hpp"
 #include "device/pool/output.hpp"
+#include "device/worker_host.hpp"
 
 namespace opvet {
 
@@ -31,9 +32,11 @@ class Descriptor {
 struct Launch {
   std::vector<std::string> command;
   std::vector<std::string> environment;
+  WorkerHost* host = nullptr;  // starts the worker, in place of the command
 };
 
 // A child in a process group of its own. The group dies with this object, and with opvet however that ends.
+// A worker on its host's own thread is no child: it ends as either side closes the socket.
 class Process {
  public:
   enum class Event : std::uint8_t { message, end, deadline, cancelled };
@@ -47,6 +50,7 @@ class Process {
   int socket() const { return socket_.get(); }
   int memory() const { return memory_.get(); }
   CapturedOutput& output() { return output_; }
+  bool is_host_itself() const { return host_ != nullptr && !host_->forks(); }
 
   Event wait(double deadline, const std::function<bool()>& cancelled);
   bool has_ended() const;
@@ -56,8 +60,10 @@ class Process {
 
  private:
   void read_output();
+  int kill_and_reap() const;
 
-  pid_t pid_ = -1;
+  WorkerHost* host_;
+  pid_t pid_ = -1;  // -1 once it is stopped
   Descriptor socket_;
   Descriptor memory_;
   Descriptor lifeline_;

@@ -20,13 +20,17 @@ constexpr double kProgressSeconds = 0.1;  // how often the count of calls is rea
 // A worker copies and guards large tensors, and that is no part of the kernel's time.
 constexpr double kLeastBytesPerSecond = 50e6;
 
+double copying_seconds(const MessageWriter& request) {
+  return static_cast<double>(request.size()) / kLeastBytesPerSecond;
+}
+
 [[noreturn]] void refuse_device(const DeviceAddress& address, std::string_view reason) {
   throw InputError(fmt::format("device {} is not available: {}", address.target, reason));
 }
 
 Process start_process(const DeviceAddress& address) {
   try {
-    return Process(launch_for(address.kind));
+    return Process(address.host != nullptr ? Launch{.host = address.host} : launch_for(address.kind));
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::too_many_files_open) {
       throw std::system_error(error.code(), "cannot start a worker; raise `ulimit -n`, or lower --jobs");
@@ -66,6 +70,7 @@ void RemoteWorker::open(const DeviceAddress& address) {
   request.put_text(address.target);
   put_dtype_table(request);
   request.put_text(address.loader);
+  request.put_integer(address.is_baseline ? 1 : 0);
   try {
     exchange(request, kStartUpSeconds, [this] { greeting_ = get_greeting(reader_); });
   } catch (const DeviceFailure& failure) {
@@ -75,13 +80,8 @@ void RemoteWorker::open(const DeviceAddress& address) {
 }
 
 Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, double seconds, int seed) {
-  MessageWriter request = start_request(RequestKind::run);
-  request.put_text(graph);
-  put_tensors(request, inputs);
-  if (in_python_) {
-    put_placements(request, inputs);
-    request.put_integer(seed);
-  }
+  MessageWriter request = start_call(RequestKind::run, graph, inputs, seconds);
+  if (in_python_) request.put_integer(seed);
   Tensors results;
   exchange(request, seconds, [&] { results = get_tensors(reader_); });
   return results;
@@ -90,10 +90,7 @@ Tensors RemoteWorker::run(const std::string& graph, const Tensors& inputs, doubl
 Trace RemoteWorker::trace(const std::string& graph, const Tensors& inputs, bool needs_gradient, double seconds) {
   Trace trace;
   if (!in_python_) return trace;
-  MessageWriter request = start_request(RequestKind::trace);
-  request.put_text(graph);
-  put_tensors(request, inputs);
-  put_placements(request, inputs);
+  MessageWriter request = start_call(RequestKind::trace, graph, inputs, seconds);
   request.put_integer(needs_gradient ? 1 : 0);
   exchange(request, seconds, [&] { trace = get_trace(reader_); });
   return trace;
@@ -102,10 +99,7 @@ Trace RemoteWorker::trace(const std::string& graph, const Tensors& inputs, bool 
 Index RemoteWorker::cost(const std::string& graph, const Tensors& inputs, Index limit, double seconds) {
   Index cost = 0;
   if (!in_python_) return cost;
-  MessageWriter request = start_request(RequestKind::cost);
-  request.put_text(graph);
-  put_tensors(request, inputs);
-  put_placements(request, inputs);
+  MessageWriter request = start_call(RequestKind::cost, graph, inputs, seconds);
   request.put_integer(limit);
   exchange(request, seconds, [&] { cost = reader_.get_integer(); });
   return cost;
@@ -140,9 +134,21 @@ MessageWriter RemoteWorker::start_request(RequestKind kind) const {
   return request;
 }
 
+MessageWriter RemoteWorker::start_call(RequestKind kind, const std::string& graph, const Tensors& inputs,
+                                       double seconds) const {
+  MessageWriter request = start_request(kind);
+  request.put_text(graph);
+  put_tensors(request, inputs);
+  if (in_python_) {
+    put_placements(request, inputs);
+    request.put_real(seconds + copying_seconds(request));
+  }
+  return request;
+}
+
 void RemoteWorker::exchange(MessageWriter& request, double seconds, const std::function<void()>& read_reply) {
   process_.output().start(relay_);
-  const double deadline = monotonic_seconds() + seconds + static_cast<double>(request.size()) / kLeastBytesPerSecond;
+  const double deadline = is_host_itself() ? kInfinity : monotonic_seconds() + seconds + copying_seconds(request);
   take_reply(request.send(process_.socket()) ? process_.wait(deadline, cancelled_) : Process::Event::end, seconds,
              read_reply);
 }
@@ -181,7 +187,7 @@ void RemoteWorker::take_reply(Process::Event event, double seconds, const std::f
     throw;
   } catch (const std::exception& error) {
     process_.stop(0);
-    throw DeviceFailure(Fault::crash, fmt::format("{} left a damaged reply: {}", running_kernel(), error.what()));
+    throw DeviceFailure(Fault::crash, fmt::format("{} left a damaged reply: {}", culprit(), error.what()));
   }
 }
 
@@ -195,7 +201,7 @@ void RemoteWorker::give_up(Process::Event event, double seconds) {
   std::string end = process_.stop(late ? kTracebackSeconds : kExitSeconds);
   if (late) end = fmt::format("timed out after {:g} s", seconds);
   throw DeviceFailure(late ? Fault::timeout : Fault::crash,
-                      fmt::format("{} {}{}", running_kernel(), end, process_.output().take_last_lines()));
+                      fmt::format("{} {}{}", culprit(), end, process_.output().take_last_lines()));
 }
 
 std::uint64_t RemoteWorker::calls_begun() const {
@@ -205,8 +211,12 @@ std::uint64_t RemoteWorker::calls_begun() const {
 
 std::string RemoteWorker::running_kernel() const {
   std::array<char, kKernelNameBytes + 1> name{};
-  const bool known = pread(process_.memory(), name.data(), kKernelNameBytes, 0) > 0 && name[0] != '\0';
-  return known ? name.data() : "the worker";
+  return pread(process_.memory(), name.data(), kKernelNameBytes, 0) > 0 ? name.data() : "";
+}
+
+std::string RemoteWorker::culprit() const {
+  const std::string kernel = running_kernel();
+  return kernel.empty() ? "the worker" : kernel;
 }
 
 }  // namespace opvet

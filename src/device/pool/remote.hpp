@@ -27,6 +27,9 @@ class RemoteWorker {
 
   const Greeting& greeting() const { return greeting_; }
   bool is_usable() const { return !process_.has_ended(); }
+  bool is_host_itself() const { return process_.is_host_itself(); }
+  // Empty for none. It outlasts a crash.
+  std::string running_kernel() const;
 
   // `graph` is encoded.
   Tensors run(const std::string& graph, const Tensors& inputs, double seconds, int seed = 0);
@@ -45,12 +48,13 @@ class RemoteWorker {
  private:
   void open(const DeviceAddress& address);
   MessageWriter start_request(RequestKind kind) const;
+  MessageWriter start_call(RequestKind kind, const std::string& graph, const Tensors& inputs, double seconds) const;
   void exchange(MessageWriter& request, double seconds, const std::function<void()>& read_reply);
   Process::Event await_differences(TimeLimits limits);
   void take_reply(Process::Event event, double seconds, const std::function<void()>& read_reply);
   [[noreturn]] void give_up(Process::Event event, double seconds);
   std::uint64_t calls_begun() const;
-  std::string running_kernel() const;
+  std::string culprit() const;
 
   bool in_python_;
   OutputRelay* relay_;

@@ -19,7 +19,7 @@ class Session : public Device {
     const std::string prepared = pool_.kernels().prepare(graph);
     RemoteWorker& worker = lease_->worker();
     const double start = monotonic_seconds();
-    Tensors results = worker.run(prepared, inputs, timeout_, seed_);
+    Tensors results = watched(worker, graph, inputs, [&] { return worker.run(prepared, inputs, timeout_, seed_); });
     const double seconds = monotonic_seconds() - start;
     fastest_call_ = std::min(fastest_call_.value_or(seconds), seconds);
     return results;
@@ -28,26 +28,53 @@ class Session : public Device {
   Differences differences(const DifferenceRequest& request) override {
     const std::string prepared = pool_.kernels().prepare(request.graph);
     RemoteWorker& worker = lease_->worker();
-    if (!request.may_give_up) return split_differences(pool_, worker, request, prepared, {timeout_});
+    const auto split = [&](TimeLimits limits) {
+      return watched(worker, request.graph, request.inputs,
+                     [&] { return split_differences(pool_, worker, request, prepared, limits); });
+    };
+    if (!request.may_give_up) return split({timeout_});
     if (least_seconds_of(request) >= seconds_left_) throw OutOfTime();
     const double give_up_at = monotonic_seconds() + std::exchange(seconds_left_, 0);
-    Differences differences = split_differences(pool_, worker, request, prepared, {timeout_, give_up_at});
+    Differences differences = split({timeout_, give_up_at});
     seconds_left_ = give_up_at - monotonic_seconds();
     return differences;
   }
 
   Trace trace(const Graph& graph, const Tensors& inputs, bool needs_gradient) override {
-    return lease_->worker().trace(pool_.kernels().prepare(graph), inputs, needs_gradient, timeout_);
+    RemoteWorker& worker = lease_->worker();
+    return watched(worker, graph, inputs,
+                   [&] { return worker.trace(pool_.kernels().prepare(graph), inputs, needs_gradient, timeout_); });
   }
 
   Index cost(const Graph& graph, const Tensors& inputs, Index limit) override {
-    return lease_->worker().cost(pool_.kernels().prepare(graph), inputs, limit, timeout_);
+    RemoteWorker& worker = lease_->worker();
+    return watched(worker, graph, inputs,
+                   [&] { return worker.cost(pool_.kernels().prepare(graph), inputs, limit, timeout_); });
   }
 
   void reseed(int seed) override { seed_ = seed; }
-  void restart() override { lease_->worker().kill(); }
+
+  bool restart() override {
+    RemoteWorker& worker = lease_->worker();
+    if (worker.is_host_itself()) return false;
+    worker.kill();
+    return true;
+  }
 
  private:
+  // A host that lives clears the kernel's name before it replies or leaves.
+  template <class Call>
+  std::invoke_result_t<Call> watched(const RemoteWorker& worker, const Graph& graph, const Tensors& inputs,
+                                     Call call) const {
+    try {
+      return call();
+    } catch (const DeviceFailure&) {
+      const std::string kernel = worker.is_host_itself() ? worker.running_kernel() : "";
+      if (!kernel.empty()) pool_.address().host->report_death(kernel, graph, inputs);
+      throw;
+    }
+  }
+
   // 0 where nothing tells.
   double least_seconds_of(const DifferenceRequest& request) const {
     if (pool_.address().is_built_in() || fastest_call_.value_or(0) < kLeastTellingCallSeconds) return 0;

@@ -31,7 +31,7 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
       relay_(address_.target) {
   stop_clock_while_suspended();
   const double start = monotonic_seconds();
-  std::unique_ptr<RemoteWorker> spare = address_.loader.empty() ? nullptr : take_spare_worker(address_);
+  std::unique_ptr<RemoteWorker> spare = keeps_spare_worker(address_) ? take_spare_worker(address_) : nullptr;
   if (spare) spare->reopen(address_, relay_, [this] { return is_cancelled(); });
   const Greeting& greeting = idle_.emplace_back(spare ? std::move(spare) : start_worker())->greeting();
   start_up_seconds_ = monotonic_seconds() - start;
@@ -39,7 +39,8 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
   info_ = {.description = greeting.description,
            .ops = kernels_.ops(),
            .files = greeting.files,
-           .contract = greeting.contract};
+           .contract = greeting.contract,
+           .has_autograd = greeting.has_autograd};
   for (const KernelOffer& kernel : greeting.kernels) info_.kernels[kernel.name] = kernel.imported_from;
   if (address_.kind == DeviceKind::plugin) info_.files = {address_.target};
 }
@@ -47,7 +48,7 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
 WorkerPool::~WorkerPool() {
   const bool runs_users_code = address_.kind == DeviceKind::plugin || address_.kind == DeviceKind::python;
   if (!runs_users_code || is_cancelled()) return;
-  if (!address_.loader.empty() && !idle_.empty()) {
+  if (keeps_spare_worker(address_) && !idle_.empty()) {
     keep_spare_worker(address_, std::move(idle_.back()));
     idle_.pop_back();
   }

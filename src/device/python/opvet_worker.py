@@ -12,6 +12,6 @@ except ImportError as error:
 
 if __name__ == "__main__":
     sys.path.insert(0, __file__.rpartition("/")[0])
-    from opvet_bridge.server import serve
+    from opvet_bridge.process import serve
 
     serve()

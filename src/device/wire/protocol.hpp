@@ -13,12 +13,12 @@ namespace opvet {
 
 // Each request begins with its kind, and all but `close` get one reply.
 enum class RequestKind : std::uint8_t {
-  open = 0,         // DeviceKind, target, the table of dtypes → Greeting
-  run = 1,          // graph, inputs, and for Python the placement of each input and a seed → results
+  open = 0,         // DeviceKind, target, the table of dtypes, a loader, whether it is the baseline → Greeting
+  run = 1,          // graph, inputs, and for Python their placements, the seconds allowed and a seed → results
   differences = 2,  // → Differences
   close = 3,
-  trace = 4,  // only for Python: graph, inputs, their placements, whether a gradient is needed → Trace
-  cost = 5,   // only for Python: graph, inputs, their placements, a limit → a count
+  trace = 4,  // only for Python: as `run`, with whether a gradient is needed for the seed → Trace
+  cost = 5,   // only for Python: as `run`, with a limit for the seed → a count
 };
 
 // A reply begins with kSuccess, or else is a Fault, its message, and whether the worker must be replaced.

@@ -230,9 +230,7 @@ class FailureSorter {
         diagnosis.kind == FailureKind::accuracy ? explain_inaccuracy(finding, first) : diagnosis.promises;
     const Case smallest = realised(finding.smallest, first);
     for (const InputRecipe& input : smallest.inputs) first.smallest_inputs.push_back({input.name, input.values});
-    for (const auto& [name, value] : smallest.attrs.items()) {
-      if (const Index* integer = std::get_if<Index>(&value)) first.smallest_integers.emplace_back(name, *integer);
-    }
+    first.smallest_integers = integers_of(smallest.attrs);
     if (!runner_.options.repro.empty() && !runner_.observer.interrupted()) {
       runner_.case_runner.write_repro(finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
                                       runner_.device, first);

@@ -48,6 +48,9 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
                                bool in_new_worker) const {
   try {
     Case realised = explored.realise(id, options.seed);
+    // The baseline is asked first, since a kernel may well crash on what is no valid call.
+    if (const std::optional<std::string> refusal = explored.subject().refusal_of_baseline(explored, realised))
+      return skip(explored, id, std::string(kRefusedVariant) + *refusal);
     if (in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
     CaseResult result = case_runner.judge(realised, device, timeout);
     result.dtype = explored.dtype_name();

@@ -134,6 +134,11 @@ class GivenSubject : public Subject {
     return outline_of(model_, std::move(variation), lengths, dtype);
   }
 
+  std::optional<std::string> refusal_of_baseline(const ExploredCase& variant, const Case& realised) const override {
+    if (variant.is_as_given() || !reference->is_baseline()) return std::nullopt;
+    return reference->answer(realised).refusal;
+  }
+
   std::optional<std::string> refusal_of(const ExploredCase& variant, const Case& realised,
                                         std::optional<std::size_t> raising_device) const override {
     if (variant.is_as_given()) return std::nullopt;
@@ -142,7 +147,6 @@ class GivenSubject : public Subject {
     if (reference->source() == Reference::Source::kernels && raising_device)
       return reference->answer_of_kernel(realised, *raising_device).refusal;
     if (!reference->is_baseline()) return std::nullopt;
-    if (std::optional<std::string> refusal = reference->answer(realised).refusal) return refusal;
     if (!given_.named_sizes && !is_by_lengths_ && needs_broadcasting(variant))
       return "the baseline takes it only by broadcasting";
     return std::nullopt;

@@ -36,6 +36,11 @@ class Subject {
   virtual Settings own_sizes() const { return {}; }
   // Tries the reference, to find the sizes that it takes and affords. It comes once `dtypes` is final.
   virtual void learn_sizes() {}
+  // Why the baseline does not take a variant; nothing if it does, or if there is no baseline.
+  virtual std::optional<std::string> refusal_of_baseline(const ExploredCase& /*variant*/,
+                                                         const Case& /*realised*/) const {
+    return std::nullopt;
+  }
   // Why a variant that failed is no case of the op; nothing if it is one. The device is the one whose kernel raised.
   virtual std::optional<std::string> refusal_of(const ExploredCase& /*variant*/, const Case& /*realised*/,
                                                 std::optional<std::size_t> /*raising_device*/) const {

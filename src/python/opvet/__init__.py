@@ -2,5 +2,6 @@
 
 from ._check import check, check_module
 from ._report import Error, Finding, Mismatch, Report
+from ._repro import load_repro
 
-__all__ = ["Error", "Finding", "Mismatch", "Report", "check", "check_module"]
+__all__ = ["Error", "Finding", "Mismatch", "Report", "check", "check_module", "load_repro"]

@@ -1,14 +1,14 @@
 """Names the arguments of a check, and sorts them into inputs, attributes and constants."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ._arrays import dtype_of, framework_of, is_on_gpu, is_plain, require_dense
-from ._call import Call, Slot
+from ._arrays import dtype_of, framework_of, is_wrapper, why_uncopyable
 from ._report import Error
 from ._sizes import solve_dims
-from ._trees import Place, leaves, name_at, replaced
+from ._trees import Place, is_in_object, leaves, name_at, with_leaves
 
 
 def positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -44,49 +44,45 @@ class Arguments:
         self.given = {**dict(zip(names, args)), **kwargs}
         if len(self.given) < len(args) + len(kwargs):
             raise Error(f"the argument {next(name for name in names if name in kwargs)} is in both args and kwargs")
-        found = {framework_of(leaf) for _, leaf in leaves(self.given)}
-        if {"torch", "jax"} <= found:
+        found = dict(leaves(self.given))
+        frameworks = set(map(framework_of, found.values()))
+        if {"torch", "jax"} <= frameworks:
             raise Error("the arguments have both PyTorch tensors and JAX arrays")
-        self.framework = next((name for name in ("torch", "jax", "numpy") if name in found), None)
+        self.framework = next((name for name in ("torch", "jax", "numpy") if name in frameworks), None)
         self.arrays: dict[str, Any] = {}
         self.integers: dict[str, int] = {}
-        self.owners: dict[str, str] = {}  # by array, the argument that holds it
-        slots = replaced(self.given, self.slot_for)
-        self.call = Call(
-            tuple(slots[name] for name in names), {name: slots[name] for name in kwargs}, list(self.arrays)
-        )
+        self.places: dict[str, Place] = {}  # of the arrays and the integers
+        self.constants: dict[str, Any] = {}  # the other leaves, which every call gets as they are
+        for place, leaf in found.items():
+            self.sort(place, leaf)
+        # A kernel may read such a length from the object, where it does not vary.
+        self.held_lengths = {
+            leaf for place, leaf in found.items() if type(leaf) is int and leaf > 1 and is_in_object(place)
+        }
 
-    def slot_for(self, place: Place, leaf: Any) -> Any:
-        name = unused_name(name_at(str(place[0]), place[1:]), self.arrays)
-        if framework_of(leaf) and framework_of(leaf) == self.framework:
-            require_dense(name, leaf)
-            self.arrays[name], self.owners[name] = leaf, place[0]
+    def sort(self, place: Place, leaf: Any) -> None:
+        name = unused_name(name_at(str(place[0]), place[1:]), self.places)
+        if framework_of(leaf) and framework_of(leaf) == self.framework and not is_wrapper(leaf):
+            if reason := why_uncopyable(leaf):
+                raise Error(f"the argument {name} {reason}")
+            self.arrays[name], self.places[name] = leaf, place
         elif type(leaf) is int and len(place) == 1 and abs(leaf) < 2**31:
-            self.integers[name] = leaf
-        elif is_plain(leaf) or framework_of(leaf):
-            return leaf
+            self.integers[name], self.places[name] = leaf, place
         else:
-            kind = f"{type(leaf).__module__}.{type(leaf).__qualname__}".removeprefix("builtins.")
-            raise Error(
-                f"the argument {name} is a {kind}, which is neither a tensor nor a plain value; "
-                "bind it to both functions with a lambda or functools.partial"
-            )
-        return Slot(name)
+            self.constants[name] = leaf
 
-    def worker_framework(self, arrays: list[Any]) -> str:
-        """As the FRAMEWORK of a kernel file."""
-        framework = framework_of(arrays[0]) or "numpy"
-        return f"{framework}:cuda" if any(map(is_on_gpu, arrays)) else framework
+    def split(self, given: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Into args and kwargs."""
+        return tuple(given[name] for name in self.names), {key: given[key] for key in given if key not in self.names}
 
-    def mutated(self, positions: Sequence[int | str]) -> list[str]:
-        """The arrays in these arguments."""
-        found = []
-        for position in positions:
-            arrays = [name for name, owner in self.owners.items() if owner == self.name_at(position, "mutates")]
-            if not arrays:
-                raise Error(f"mutates: the argument {position!r} holds no tensor")
-            found += arrays
-        return found
+    def holding(self, values: Mapping[str, Any], undo: contextlib.ExitStack | None = None) -> dict[str, Any]:
+        """With these arrays and integers, by name. With `undo`, the caller's own objects hold them until that ends."""
+        new = {place: values[name] for name, place in self.places.items() if name in values}
+        return with_leaves(dict(self.given), new, undo)
+
+    def arrays_in(self, position: int | str, option: str) -> list[str]:
+        argument = self.name_at(position, option)
+        return [name for name in self.arrays if argument in (name, self.places[name][0])]
 
     def name_at(self, position: int | str, option: str) -> str:
         if isinstance(position, int) and -len(self.names) <= position < len(self.names):

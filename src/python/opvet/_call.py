@@ -1,63 +1,101 @@
-"""Turns a function of nested arguments into a kernel of flat inputs and results. Both the caller and the workers use it."""
+"""Turns a function of nested arguments into a kernel of flat inputs and results."""
 
-import numbers
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._arrays import framework_of
-from ._trees import Place, leaves, name_at, replaced
+from ._arguments import Arguments
+from ._kept import keep_leaves, keep_nodes
+from ._likeness import like
+from ._placements import identity_of
+from ._trees import name_at
 
-
-@dataclass(frozen=True)
-class Slot:
-    """Stands in the arguments for the input or the attribute of this name."""
-
-    name: str
+MODULE = "self"  # in names, the module stands for one more argument
 
 
 @dataclass
 class Call:
-    args: tuple[Any, ...] = ()  # with Slots
-    kwargs: dict[str, Any] = field(default_factory=dict)
-    inputs: list[str] = field(default_factory=list)  # in the order in which opvet passes them
-    parameters: dict[str, str] | None = None  # for a module: the input that stands for each of its tensors
-    results: list[Place] | None = None  # where the reference has them; None takes them as they come
-    updated: list[str] = field(default_factory=list)  # inputs that count as further results once the call has run
+    """How the flat inputs of a case become the arguments of both functions."""
 
-    def arguments(self, values: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        def fill(_: Place, leaf: Any) -> Any:
-            return values[leaf.name] if isinstance(leaf, Slot) else leaf
+    arguments: Arguments
+    inputs: dict[str, Any]  # the caller's own array for each, in the order in which opvet passes them
+    aliases: dict[str, str] = field(default_factory=dict)  # arguments that are the same tensor as an input
+    parameters: dict[str, str] | None = None  # for modules: the input that stands for each of their tensors
+    batch_counts: dict[str, Any] = field(default_factory=dict)  # of the reference's norms
+    order: list[str] | None = None  # an op of the catalogue gets its own inputs, with None for those left out
 
-        return replaced(self.args, fill), replaced(self.kwargs, fill)
+    @classmethod
+    def of(cls, arguments: Arguments, keeps_aliases: bool, module: Any = None) -> "Call":
+        call = cls(arguments, {})
+        firsts: dict[Any, str] = {}
+        for name, array in arguments.arrays.items():
+            first = firsts.setdefault(identity_of(array), name) if keeps_aliases else name
+            if first == name:
+                call.inputs[name] = array
+            else:
+                call.aliases[name] = first
+        if module is not None:
+            from ._modules import batch_counts, drawn_tensors  # it imports PyTorch
 
-    def state(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: values[slot] for name, slot in (self.parameters or {}).items()}
+            call.parameters, call.batch_counts = {}, batch_counts(module)
+            for name, tensor in drawn_tensors(module).items():
+                call.parameters[name] = name_at(MODULE, (name,))
+                call.inputs[call.parameters[name]] = tensor
+        return call
 
-    def run(self, function: Callable[..., Any], values: dict[str, Any]) -> dict[Place, Any]:
-        """All that it returns but None."""
-        args, kwargs = self.arguments(values)
+    def with_aliases(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {**values, **{alias: values[name] for alias, name in self.aliases.items()}}
+
+    def require_held_shapes(self, values: Mapping[str, Any]) -> None:
+        """A module or an object may hold a size as a number, so a variant that changes it is refused."""
+        for name, given in self.inputs.items():
+            shape, own = tuple(values[name].shape), tuple(given.shape)
+            if name in self.arguments.arrays:
+                axes = [axis for axis, length in enumerate(own) if length in self.arguments.held_lengths]
+                is_kept = not axes or (len(shape) == len(own) and all(shape[axis] == own[axis] for axis in axes))
+            else:
+                is_kept = shape == own
+            if not is_kept:
+                raise ValueError(f"{name} has the shape {list(own)}")
+
+    def prepare(
+        self,
+        function: Callable[..., Any],
+        values: Mapping[str, Any],
+        undo: contextlib.ExitStack,
+        overwritten: Container[str] = (),
+        has_gradients: bool = True,
+    ) -> dict[str, Any]:
+        """The arguments by name. The caller's objects and module hold the inputs until `undo` ends.
+
+        A backward may still read them, so that comes after it. Autograd lets a function write those in `overwritten`.
+        """
+        arguments, values = self.arguments, dict(values)
+        keep_nodes(undo, list(arguments.given.values()))
+        keep_leaves(undo, arguments.constants.values())
+        for name in self.inputs.keys() & arguments.arrays.keys() & values.keys():
+            values[name] = like(values[name], self.inputs[name], name in overwritten, has_gradients)
+        if self.parameters is not None:
+            from ._modules import laid_out_like, lend_tensors, tensors_of  # it imports PyTorch
+
+            own = tensors_of(function)
+            lent = {
+                name: count.to(own[name].device, copy=True) for name, count in self.batch_counts.items() if name in own
+            }
+            for name, slot in self.parameters.items():
+                lent[name] = like(laid_out_like(values[slot], own[name]), own[name], slot in overwritten, has_gradients)
+            lend_tensors(function, lent, undo)
+        return arguments.holding(self.with_aliases(values), undo)
+
+    def run(self, function: Callable[..., Any], prepared: Mapping[str, Any]) -> Any:
+        args, kwargs = self.arguments.split(prepared)
+        return function(*args, **kwargs)
+
+    def state(self, function: Any, prepared: Mapping[str, Any]) -> Mapping[str, Any]:
+        """All that a call may update: the arguments, and a module's tensors."""
         if self.parameters is None:
-            returned = function(*args, **kwargs)
-        else:
-            from ._modules import call_with_state  # it imports PyTorch
+            return prepared
+        from ._modules import tensors_of  # it imports PyTorch
 
-            returned = call_with_state(function, self.state(values), args, kwargs)
-        return {place: leaf for place, leaf in leaves(returned) if leaf is not None}
-
-    def flat_results(self, function: Callable[..., Any], values: dict[str, Any]) -> list[Any]:
-        found = self.run(function, values)
-        if self.results is None:
-            return list(found.values())
-        # A function that works in place may return its argument, or nothing.
-        if set(found) != set(self.results) and (self.results or not self.updated):
-            raise TypeError(f"it returned {listing(list(found))}, and the reference returns {listing(self.results)}")
-        return [found[place] for place in self.results] + [values[name] for name in self.updated]
-
-
-def listing(places: list[Place]) -> str:
-    return ", ".join(name_at("out", place) for place in places) or "nothing"
-
-
-def is_result(leaf: Any) -> bool:
-    return framework_of(leaf) is not None or isinstance(leaf, numbers.Real) or hasattr(leaf, "dtype")
+        return {**prepared, MODULE: tensors_of(function)}

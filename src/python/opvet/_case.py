@@ -1,23 +1,22 @@
-"""The spec of one check, and the kernel files of its two workers."""
+"""The cases of one check, and their spec."""
 
-import contextlib
-import re
+import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from opvet_bridge.tensors import Placement
 
-from ._arguments import Arguments, unused_name
-from ._arrays import FLOATS, copy_of, dtype_of, framework_of, placement_of, to_numpy
-from ._call import is_result
-from ._loading import Device
+from ._arrays import FLOATS, dtype_of, framework_of, to_numpy
+from ._call import Call
+from ._options import Options
+from ._outputs import Outputs
+from ._placements import placements_of
 from ._report import Error
-from ._sending import title_of
-from ._trees import name_at
 
-DTYPES = (*FLOATS, "int8", "uint8", "int16", "int32", "int64", "bool", "float8_e4m3fn", "float8_e5m2")
 CHECKS: dict[str, dict[str, Any]] = {
     "output": {},
     "properties": {},
@@ -26,94 +25,37 @@ CHECKS: dict[str, dict[str, Any]] = {
     "hessian": {"weighted": True, "allow_unused": True},
     "third_order": {},
 }
+FORWARD_CHECKS = ("output", "properties")
 
 
-def op_name_of(kernel: Any) -> str:
-    """A method such as `apply` goes by its class."""
-    owner = getattr(kernel, "__self__", None)
-    name = (
-        owner.__name__
-        if isinstance(owner, type)
-        else getattr(kernel, "__name__", getattr(kernel, "_name", type(kernel).__name__))
-    )
-    name = re.sub(r"\W", "_", str(name), flags=re.ASCII).strip("_")
-    return (
-        name if name.isidentifier() and name not in ("lambda", "graph", "partial") and not name.isupper() else "kernel"
-    )
-
-
-def attribute_json(value: Any) -> Any:
-    if isinstance(value, (tuple, list)):
-        return [attribute_json(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    return value if isinstance(value, (type(None), int, float, str)) else getattr(value, "__name__", str(value))
-
-
-@contextlib.contextmanager
-def keeping_random_state() -> Iterator[None]:
-    torch = sys.modules.get("torch")
-    with (
-        torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else [])
-        if torch
-        else contextlib.nullcontext()
-    ):
-        yield
-
-
+@dataclass
 class Case:
-    def __init__(self, op: str, arguments: Arguments, mutates: Sequence[int | str]) -> None:
-        self.op = op
-        self.arguments = arguments
-        self.call = arguments.call
-        self.arrays = dict(arguments.arrays)  # and a module's parameters
-        self.recipes: dict[str, dict[str, Any]] = {}  # of the inputs that opvet draws
-        self.mutated = arguments.mutated(mutates)
-        self.attrs: dict[str, Any] = dict(arguments.integers)
-        self.outputs: list[str] | None = None  # None for an op of the catalogue
-        self.is_differentiable = "torch" not in sys.modules or sys.modules["torch"].is_grad_enabled()
+    name: str
+    op: str
+    call: Call
+    attrs: dict[str, Any]
+    outputs: Outputs | None  # None for an op of the catalogue
+    changing: list[str]  # the inputs that the kernel may overwrite
+    changes_cotangents: bool
+    values: dict[str, Any] = field(default_factory=dict)  # in place of the caller's own, by input
+    recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the inputs that opvet draws
+    is_varied: bool = False
+    has_gradients: bool = True  # False runs it as for inference, which the caller has not asked for
 
-    def take_catalogue_op(self, signature: Mapping[str, list[str]]) -> None:
-        given = self.arguments.given.items()
-        self.call.inputs = signature["inputs"]
-        self.attrs = {name: attribute_json(value) for name, value in given if name not in signature["inputs"]}
+    @property
+    def arrays(self) -> dict[str, Any]:
+        return {**self.call.inputs, **self.values}
 
-    def take_parameters(self, reference: Any) -> None:
-        from ._modules import drawn_tensors, recipe_of  # it imports PyTorch
+    @property
+    def is_differentiable(self) -> bool:
+        if self.outputs and framework_of(next(iter(self.call.inputs.values()))) == "torch":
+            return self.outputs.is_differentiable and self.has_gradients
+        return self.has_gradients and ("torch" not in sys.modules or sys.modules["torch"].is_grad_enabled())
 
-        self.call.parameters = {}
-        for name, tensor in drawn_tensors(reference).items():
-            slot = self.call.parameters[name] = name_at("self", (name,))
-            self.arrays[slot], self.recipes[slot] = tensor, recipe_of(name, tensor)
-            self.call.inputs.append(slot)
-
-    def take_results(self, reference: Any) -> None:
-        """Calls the reference once, to see what it returns and what it updates."""
-        copies = {name: copy_of(array) for name, array in self.arrays.items()}
-        try:
-            with keeping_random_state():
-                results = self.call.run(reference, {**self.arguments.integers, **copies})
-        except Exception as error:
-            raise Error(f"the reference {title_of(reference)} raised {type(error).__name__}: {error}") from error
-        for place, leaf in results.items():
-            if not is_result(leaf):
-                raise Error(
-                    f"the reference returned a {type(leaf).__name__} as {name_at('out', place)}, which is no tensor"
-                )
-        self.call.results = list(results)
-        self.call.updated = [
-            name
-            for name in self.mutated
-            if getattr(copies[name], "_version", 0) > 0
-            or to_numpy(copies[name]).tobytes() != to_numpy(self.arrays[name]).tobytes()
-        ]
-        names = [name_at("out", place) for place in results] + [f"{name}.updated" for name in self.call.updated]
-        self.outputs = [unused_name(name, self.arrays) for name in names]
-        if not self.outputs:
-            raise Error("the reference returned no tensor; if it works in place, name those arguments in `mutates`")
-        if framework_of(next(iter(self.arrays.values()))) == "torch":
-            tensors = [*results.values(), *(copies[name] for name in self.call.updated)]
-            self.is_differentiable = any(getattr(tensor, "requires_grad", False) for tensor in tensors)
+    def placements(self) -> dict[str, Placement]:
+        """A module's parameters get the strides of each module's own."""
+        arguments = self.call.arguments.arrays
+        return placements_of({name: array for name, array in self.call.inputs.items() if name in arguments})
 
     def differentiated(self, is_asked: bool) -> list[str]:
         """A PyTorch tensor says whether it needs a gradient. A JAX array may always get one."""
@@ -130,8 +72,8 @@ class Case:
             raise Error(f"checks takes some of {', '.join(CHECKS)}, not {unknown[0]!r}")
         wrt = self.differentiated(names is not None)
         usual = ["output"] + ["properties"] * (self.outputs is None) + ["grad"] * bool(wrt)
-        checks = {name: dict(CHECKS[name]) for name in (usual if names is None else names)}
-        for name in checks.keys() - {"output", "properties"}:
+        checks = {name: dict(CHECKS[name]) for name in (usual if names is None or not self.has_gradients else names)}
+        for name in checks.keys() - FORWARD_CHECKS:
             if not wrt:
                 raise Error(f"the check {name} needs an argument that requires a gradient, and a result that has one")
             # The catalogue knows which of its inputs have no gradient.
@@ -139,70 +81,64 @@ class Case:
                 checks[name]["wrt"] = wrt
         return checks
 
-    def input_json(self, name: str, file: Path, has_gradient: bool) -> dict[str, Any]:
-        array, dtype = self.arrays[name], dtype_of(self.arrays[name])
-        if dtype not in DTYPES:
-            raise Error(f"the argument {name} has the dtype {dtype}; opvet has {', '.join(DTYPES)}")
-        if name not in self.recipes:
-            np.save(file, to_numpy(array))
-        source = self.recipes.get(name, {"shape": list(array.shape), "file": file.name})
-        return {**source, "dtype": dtype, "differentiable": has_gradient}
-
-    def json(self, folder: Path, checks: Sequence[str] | None, shapes: Any, dims: Any, contract: Any) -> dict[str, Any]:
-        """It writes the inputs' files."""
-        wrt = self.differentiated(checks is not None)
+    def json(self, files: "ArrayFiles", options: Options) -> dict[str, Any]:
+        wrt = self.differentiated(options.checks is not None)
         inputs = {
-            name: self.input_json(name, folder / f"{place}.npy", name in wrt) for place, name in enumerate(self.arrays)
+            name: {
+                **(self.recipes.get(name) or files.source_of(array)),
+                "dtype": dtype_of(array),
+                "differentiable": name in wrt,
+            }
+            for name, array in self.arrays.items()
         }
         case: dict[str, Any] = {
-            "name": self.op,
+            "name": self.name,
             "op": self.op,
             "inputs": inputs,
             "attrs": dict(self.attrs),
-            "checks": self.checks(checks),
+            "checks": self.checks(options.checks),
         }
-        if floats := self.float_dtypes():
+        if floats := [dtype for dtype in map(dtype_of, self.arrays.values()) if dtype in FLOATS]:
             case["dtype"] = floats[0]
         if self.outputs is not None:
-            case["outputs"] = self.outputs
-        if contract is not None:
-            case["contract"] = contract
-        if shapes is None and dims is not None:
-            raise Error("dims bounds the names in `shapes`, so it needs that too")
-        if shapes is not None:
-            expressions = self.arguments.expressions(shapes)
-            case["dims"] = self.arguments.dims(expressions, dims or {}) or {"unused": 1}
-            for name, shape in expressions.items():
-                if name in inputs:
-                    inputs[name]["shape"] = list(shape)
-                else:
-                    case["attrs"][name] = {"dim": str(shape)}
+            case["outputs"] = self.outputs.names(self.call.inputs)
+        if options.contract is not None:
+            case["contract"] = options.contract
+        if self.is_varied and options.shapes is not None:
+            self.add_named_sizes(case, options.shapes, options.dims or {})
         return case
 
-    def float_dtypes(self) -> list[str]:
-        return [dtype for dtype in dict.fromkeys(map(dtype_of, self.arrays.values())) if dtype in FLOATS]
+    def add_named_sizes(self, case: dict[str, Any], shapes: Any, dims: Mapping[str, Any]) -> None:
+        arguments = self.call.arguments
+        expressions = arguments.expressions(shapes)
+        case["dims"] = arguments.dims(expressions, dims) or {"unused": 1}
+        for name, shape in expressions.items():
+            if name in arguments.integers:
+                case["attrs"][name] = {"dim": str(shape)}
+            elif name not in self.call.aliases:
+                case["inputs"][name]["shape"] = list(shape)
 
-    def placements(self) -> dict[str, Any]:
-        return {name: placement for name, array in self.arguments.arrays.items() if (placement := placement_of(array))}
 
-    def device(self, is_reference: bool) -> Device:
-        arrays = list(self.arrays.values())
-        declarations: dict[str, Any] = {
-            "FRAMEWORK": self.arguments.worker_framework(arrays),
-            "PLACEMENTS": self.placements(),
-        }
-        mutated = list(self.arrays) if is_reference else self.mutated
-        if mutated:
-            # A kernel that works in place does so with its cotangents too.
-            declarations["MUTATES"] = {self.op: mutated, f"{self.op}_grad": [*mutated, "the cotangents"]}
-        if not is_reference:
-            declarations["DTYPES"] = list(dict.fromkeys(map(dtype_of, arrays)))
-        settings, devices = None, {}
-        if framework_of(arrays[0]) == "torch":
-            from ._torch_settings import TorchSettings  # it imports PyTorch
+class ArrayFiles:
+    """Writes each array once, however many cases have it."""
 
-            settings = TorchSettings()
-            own = f"cuda:{settings.gpu}" if declarations["FRAMEWORK"].endswith("cuda") else "cpu"
-            devices = {name: str(array.device) for name, array in self.arrays.items() if str(array.device) != own}
-        shapes = [tuple(self.arrays[name].shape) for name in self.call.inputs if name in self.arrays]
-        return Device(self.op, self.call, declarations, shapes, devices, settings)
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files: dict[int, str] = {}
+
+    def source_of(self, array: Any) -> dict[str, Any]:
+        if id(array) not in self.files:
+            self.files[id(array)] = f"{len(self.files)}.npy"
+            np.save(self.folder / self.files[id(array)], to_numpy(array))
+        return {"shape": list(array.shape), "file": self.files[id(array)]}
+
+
+def write_spec(path: Path, cases: list[Case], options: Options) -> None:
+    files = ArrayFiles(path.parent)
+    spec = {"cases": [case.json(files, options) for case in cases]}
+    try:
+        path.write_text(json.dumps(spec, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise Error(
+            f"contract, shapes and dims may hold only dicts, lists, strings and finite numbers: {error}"
+        ) from None

@@ -1,14 +1,22 @@
 """A torch.nn.Module as a function of its parameters."""
 
+import contextlib
+import math
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
+from ._arrays import dtype_of, is_wrapper, to_numpy
 from ._report import Error
+from ._trees import leaves, with_leaves
 
-# A tensor that starts as one number, such as a bias of 0 or a weight of 1, is drawn from so far on each side of it.
-SPREAD_OF_CONSTANT = 0.5
+# A tensor is drawn from at least this share of its median on each side of that. So is one of zeros, as if from 1.
+LEAST_SPREAD = 0.5
 STATISTICS = ("running_mean", "running_var")
+BATCH_COUNT = "num_batches_tracked"
+MOST_SAMPLED_ENTRIES = 1 << 16  # they tell the quartiles well enough
 
 
 def plain_name(name: str) -> str:
@@ -16,31 +24,52 @@ def plain_name(name: str) -> str:
     return name.replace("_orig_mod.", "")
 
 
+def buffers_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {plain_name(name): one for name, one in module.named_buffers()}
+
+
+def tensors_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {**{plain_name(name): one for name, one in module.named_parameters()}, **buffers_of(module)}
+
+
 def drawn_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     """Its float parameters, and the running statistics of its norms."""
-    statistics = [(name, one) for name, one in module.named_buffers() if name.endswith(STATISTICS)]
-    return {plain_name(name): one for name, one in [*module.named_parameters(), *statistics] if one.is_floating_point()}
+    buffers = buffers_of(module)
+    return {
+        name: one
+        for name, one in tensors_of(module).items()
+        if (name not in buffers or name.endswith(STATISTICS)) and one.is_floating_point() and not is_wrapper(one)
+    }
 
 
-def other_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """The rest of its state_dict."""
-    drawn = set(map(id, drawn_tensors(module).values()))
-    state = module.state_dict(keep_vars=True)
-    return {plain_name(name): one for name, one in state.items() if torch.is_tensor(one) and id(one) not in drawn}
+def typical_range(tensor: torch.Tensor) -> tuple[float, float]:
+    """By its quartiles, so that an outlier does not widen it. For a uniform draw, it is the range of that draw."""
+    entries = to_numpy(tensor).reshape(-1)
+    entries = entries[:: entries.size // MOST_SAMPLED_ENTRIES | 1].astype(np.float64)
+    entries = entries[np.isfinite(entries)]
+    lower, median, upper = map(float, np.percentile(entries, [25, 50, 75])) if entries.size else (0.0, 0.0, 0.0)
+    spread = max(upper - lower, LEAST_SPREAD * abs(median))
+    if spread == 0:  # a layer of such weights keeps the scale of its input, as PyTorch's default one does
+        spread = min(LEAST_SPREAD, max(math.prod(tensor.shape[1:]), 1) ** -0.5)
+    low = median - spread
+    if entries.size and entries.min() > 0:  # it may be a variance or a divisor
+        low = max(low, float(entries.min()) / 2)
+    return low, median + spread
 
 
 def recipe_of(name: str, tensor: torch.Tensor) -> dict[str, Any]:
-    """As an input of a spec. It is drawn from the range that it has, so the layers keep their scale."""
-    low, high = (tensor.min().item(), tensor.max().item()) if tensor.numel() else (0.0, 0.0)
-    if low == high:
-        spread = SPREAD_OF_CONSTANT * (abs(low) or 1)
-        low, high = low - spread, high + spread
+    """As an input of a spec."""
     domain = {} if name.endswith("running_var") else {"domain": [None, None]}
-    return {"shape": list(tensor.shape), "uniform": [low, high], **domain}
+    return {"shape": list(tensor.shape), "uniform": list(typical_range(tensor)), **domain}
+
+
+def drawn_like(tensor: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
+    entries = torch.from_numpy(np.asarray(generator.uniform(*typical_range(tensor), tuple(tensor.shape))))
+    return entries.to(tensor.dtype).to(tensor.device).requires_grad_(tensor.requires_grad)
 
 
 def type_text(tensor: torch.Tensor) -> str:
-    return f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}"
+    return f"{dtype_of(tensor)} {list(tensor.shape)}"
 
 
 def require_same_parameters(candidate: torch.nn.Module, reference: torch.nn.Module) -> None:
@@ -56,15 +85,22 @@ def require_same_parameters(candidate: torch.nn.Module, reference: torch.nn.Modu
         raise Error("the modules' parameters do not match: " + "; ".join(faults))
 
 
-def call_with_state(module: Any, state: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """The module keeps its own tensors as they are. The shapes of its parameters cannot vary, so others are refused."""
-    tensors = {name: buffer.clone() for name, buffer in module.named_buffers()}
-    for name, own in [*module.named_parameters(), *module.named_buffers()]:
-        given = state.get(plain_name(name))
-        if given is None:
-            continue
-        if given.shape != own.shape:
-            raise ValueError(f"{name} has the shape {list(own.shape)}")
-        # A norm updates its statistics in place.
-        tensors[name] = given.clone() if name in tensors else given.contiguous()
-    return torch.func.functional_call(module, tensors, args, kwargs)
+def batch_counts(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """They belong to the running statistics, but are not drawn."""
+    return {name: one for name, one in buffers_of(module).items() if name.endswith(BATCH_COUNT)}
+
+
+def laid_out_like(tensor: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
+    tensor = tensor.to(own.device)
+    if tensor.stride() == own.stride():
+        return tensor
+    return tensor.contiguous() if own.is_contiguous() else torch.empty_like(own, dtype=tensor.dtype).copy_(tensor)
+
+
+def lend_tensors(module: torch.nn.Module, tensors: Mapping[str, torch.Tensor], undo: contextlib.ExitStack) -> None:
+    """Until `undo` ends, the module has these, by name, and copies of its other buffers, which a call may update."""
+    own = tensors_of(module)
+    new = {id(one): one.clone() for name, one in buffers_of(module).items() if name not in tensors}
+    new.update({id(own[name]): tensor for name, tensor in tensors.items() if name in own})
+    # By identity, so that tied weights stay tied.
+    with_leaves(module, {place: new[id(leaf)] for place, leaf in leaves(module) if id(leaf) in new}, undo)

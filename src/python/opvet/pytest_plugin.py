@@ -1,6 +1,7 @@
-"""The option --opvet-html, which writes one page for all the checks of a pytest run."""
+"""The option --opvet-html, which writes one page for all the checks of a pytest run, and where a crash is told."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Generator
@@ -9,8 +10,8 @@ from typing import Any
 
 import pytest
 
+from . import _session
 from ._report import Report, listeners
-from ._session import find_program
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,8 +19,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # pytest captures nothing now. What it captures later is lost if the process dies.
+    earlier, _session.crash_stream = _session.crash_stream, os.dup(2)
+    config.add_cleanup(lambda: restore_crash_stream(earlier))
     if path := config.getoption("opvet_html"):
         config.pluginmanager.register(ReportPage(config.invocation_params.dir / path))
+
+
+def restore_crash_stream(earlier: int) -> None:
+    os.close(_session.crash_stream)
+    _session.crash_stream = earlier
 
 
 class ReportPage:
@@ -50,22 +59,40 @@ class ReportPage:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workerinput"):
             return
-        self.summary = self.write() if self.reports else "no check has run, so there is no report"
+        if not self.reports:
+            self.summary = "no check has run, so there is no report"
+        elif complaint := self.write():
+            self.summary = complaint
+            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+        else:
+            self.summary = f"report: {self.path}"
 
-    def write(self) -> str:
-        """Says what has come of it."""
+    def write(self) -> str | None:
+        """Says why, where it cannot."""
         seed = next(iter(self.reports.values()))["seed"]
+        stamp = self.stamp()
         with tempfile.TemporaryDirectory(prefix="opvet-") as folder:
             for number, (suite, report) in enumerate(sorted(self.reports.items())):
                 # One report holds one seed, so another goes into the name.
                 name = suite if report["seed"] == seed else f"{suite}, seed {report['seed']}"
                 results = [{**result, "suite": name} for result in report["results"]]
                 Path(folder, str(number)).write_text(json.dumps({**report, "seed": seed, "results": results}))
-            command = [str(find_program()), "report", *map(str, range(len(self.reports))), f"--html={self.path}"]
+            command = [
+                str(_session.find_program()),
+                "report",
+                *map(str, range(len(self.reports))),
+                f"--html={self.path}",
+            ]
             done = subprocess.run(
                 command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False
             )
-        return done.stderr.strip() if done.returncode > 1 else f"report: {self.path}"
+        # The status is also 2 for a page that is written, and has no verdict.
+        is_written = done.returncode in (0, 1) or self.stamp() not in (stamp, None)
+        return None if is_written else done.stderr.strip() or f"{self.path} could not be written"
+
+    def stamp(self) -> tuple[int, int] | None:
+        """It changes with each new version of the file."""
+        return (self.path.stat().st_ino, self.path.stat().st_mtime_ns) if self.path.is_file() else None
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.write_sep("-", f"opvet: {self.summary.removeprefix('opvet: ')}")

@@ -6,7 +6,7 @@ from .calls import Caller
 from .failure import Failure, Fault
 from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
-from .guards import GuardedBuffer
+from .guards import GuardedBuffer, guarded
 from .tensors import DTYPES, Shape, Tensor, numpy_dtype, same_shape
 
 
@@ -38,7 +38,7 @@ class AutogradRun:
 
     def run(self, inputs: list[Tensor], is_last: bool = False) -> list[Tensor | None]:
         graph = self.graph
-        self.buffers = {value: GuardedBuffer(tensor) for value, tensor in zip(graph.inputs, inputs)}
+        self.buffers = dict(zip(graph.inputs, guarded(inputs)))
         tensors = [self.framework.wrap(buffer) for buffer in self.buffers.values()]
         if self.caller.file.is_adapter and len(graph.gradient_steps) > 1:  # a user's kernels may not compile
             results = self.caller.attempt(self.subject, self.framework.compiled(graph, self.compute), tensors)
@@ -92,7 +92,9 @@ class AutogradRun:
             if value in self.buffers:
                 self.buffers[value].check(node.kernel, name)
         present = [argument for argument in arguments if argument is not None]
-        if not all(map(framework.owns, results)) or framework.loses_track(present, results):
+        # A gradient that the kernel owes counts as zeros where it is lost, and is judged.
+        may_skip = not self.caller.owes_gradient
+        if not all(map(framework.owns, results)) or (may_skip and framework.loses_track(present, results)):
             raise Failure(
                 Fault.UNSUPPORTED,
                 f"{node.kernel} has no gradient: its result is not connected to autograd, and there is no {node.op}_grad",
@@ -100,7 +102,7 @@ class AutogradRun:
         for place, history in histories.items():
             if framework.misses_write(originals[place], arguments[place], history, results):
                 raise Failure(
-                    Fault.UNSUPPORTED,
+                    Fault.UNSUPPORTED if may_skip else Fault.MALFORMED,
                     f"{node.kernel} has no gradient: it writes {node.input_names[place]} where autograd does not see it, "
                     f"and there is no {node.op}_grad",
                 )
@@ -125,6 +127,11 @@ class AutogradRun:
             return [inner[value] for value in of]
 
         subject = f"the autograd of {self.subject}"
+        # Results of the forward, where they are asked for too. The backward may reuse their memory.
+        shown = {value: self.framework.copy(values[value]) for value in graph.results if value in values}
+        if shown:
+            primals = self.caller.attempt(subject, self.framework.primals, [values[value] for value in wrt], replay)
+            shown.update(zip(of, primals))
         gradients = self.caller.attempt(
             subject,
             self.framework.gradients,
@@ -134,8 +141,12 @@ class AutogradRun:
             replay,
             step is not graph.gradient_steps[-1],
         )
+        # A cotangent has the name of its result in the graph, and another in MUTATES.
+        names = {cotangent: f"d_{graph.names[value]}" for value, cotangent in pairs}
         for value, buffer in self.buffers.items():
-            buffer.check(subject, graph.names[value])
+            buffer.check(subject, names.get(value, graph.names[value]))
+        if step is graph.gradient_steps[-1]:
+            values.update(shown)
         return [self.checked_gradient(subject, value, gradient) for value, gradient in zip(step.outputs, gradients)]
 
     def differentiate_forward(self, step: Node, values: dict[int, Any]) -> list[Any]:
@@ -161,6 +172,7 @@ class AutogradRun:
             raise mismatched_cotangent(self.subject, self.graph.names[value], actual.shape, expected.shape)
         if actual != expected:
             cotangent = self.framework.convert(cotangent, actual)
+        cotangent = self.framework.beside(cotangent, output)
         return self.framework.copy(cotangent) if self.mutates_cotangents else cotangent
 
     def checked_gradient(self, subject: str, value: int, gradient: Any) -> Any:

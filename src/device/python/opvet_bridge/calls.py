@@ -1,7 +1,8 @@
 """One call of a kernel: what it raises, and whether what it returns is well formed."""
 
+import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,34 @@ import numpy as np
 from .failure import Failure, Fault, explain, summary
 from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
-from .guards import check_written
+from .guards import check_written, poisoning_fresh_memory
 from .kernel_file import KernelFile
 from .large_blocks import LEAST_BYTES, packed_copy
 from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
 
 class Caller:
-    def __init__(self, file: KernelFile, note_running: Callable[[str], None]) -> None:
+    owes_gradient = False  # the kernel has shown one for other arguments
+
+    def __init__(self, file: KernelFile, note_running: Callable[[str], None], is_baseline: bool) -> None:
+        self.is_baseline = is_baseline
         self.file = file
         self.framework = file.framework
         self.note_running = note_running
         self.is_dtype_declared = False
         self.seed = 0
+
+    @contextlib.contextmanager
+    def request(self, seconds: float) -> Iterator[None]:
+        """Surrounds the answer to a request. In a worker of its own, opvet keeps the time."""
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.framework.full_precision() if self.is_baseline else self.framework.as_kernel())
+            if self.framework.has_uninitialised_arrays:
+                stack.enter_context(poisoning_fresh_memory())
+            yield
+
+    def inputs_for(self, graph: Graph, received: list[Tensor]) -> list[Tensor]:
+        return received
 
     def begin(self, graph: Graph, seed: int) -> None:
         """Comes before each run. DTYPES promises a forward and a backward, and no other derivative."""
@@ -62,9 +78,10 @@ class Caller:
 
     def call(self, graph: Graph, node: Node, arguments: list[Any]) -> list[Any]:
         """For each output: a tensor of the framework, a NumPy array, or None."""
-        attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
+        attrs = node.keywords()
         function = self.file.functions[node.kernel]
-        self.framework.poison_free_memory()
+        if not self.is_baseline:
+            self.framework.poison_free_memory()
         if not node.in_catalogue:
             self.framework.reseed(self.seed)
         try:
@@ -119,11 +136,15 @@ class Caller:
         with np.errstate(over="ignore"):
             return result.astype(numpy_dtype(kind.dtype))
 
+    def read(self, subject: str, result: Any) -> np.ndarray:
+        if not self.framework.owns(result):
+            return np.asarray(result)
+        return self.attempt(subject, self.framework.to_numpy, result)  # a lazy framework fails here
+
     def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None, is_last: bool) -> Tensor:
         """Before further calls it is copied, since it may be a buffer that the kernel will use again."""
-        if self.framework.owns(result):
-            result = self.attempt(subject, self.framework.to_numpy, result)  # a lazy framework fails here
-        array, dtype = np.asarray(result), numpy_dtype(name_of(result.dtype))
+        array = self.read(subject, result)
+        dtype = numpy_dtype(name_of(array.dtype))
         if not (is_last and array.nbytes >= LEAST_BYTES and array.flags.c_contiguous and array.dtype == dtype):
             array = packed_copy(array, dtype)
         if declared and array.shape != declared.shape and same_shape(array.shape, declared.shape):

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from .large_blocks import LEAST_BYTES
 
-SOCKET, MEMORY, LIFELINE = 3, 4, 5
 KERNEL_NAME_BYTES = 256
 PACKET_BYTES = 1 << 16
 INTEGER = struct.Struct("q")
@@ -72,36 +71,39 @@ class Writer:
 
 
 class Channel:
-    def __init__(self) -> None:
-        for descriptor in (SOCKET, MEMORY, LIFELINE):
-            os.set_inheritable(descriptor, False)
-        self.socket = socket.socket(fileno=SOCKET)
-        # A kernel's forked child that returns from it must not answer too.
-        os.register_at_fork(after_in_child=self.socket.close)
-        self.kernel_name = mmap.mmap(MEMORY, KERNEL_NAME_BYTES)
+    def __init__(self, socket_descriptor: int, memory: int) -> None:
+        self.socket = socket.socket(fileno=socket_descriptor)
+        self.socket.setblocking(True)  # whatever socket.setdefaulttimeout says
+        self.memory = memory
+        self.kernel_name = mmap.mmap(memory, KERNEL_NAME_BYTES)
+
+    def close(self) -> None:
+        if self.socket.fileno() >= 0:
+            self.socket.close()
+            self.kernel_name.close()
+            os.close(self.memory)
 
     def note_running_kernel(self, name: str) -> None:
         """Leaves the name where opvet finds it after a crash."""
         encoded = name.encode(errors="replace")[: KERNEL_NAME_BYTES - 1] + b"\0"
         self.kernel_name[: len(encoded)] = encoded
 
-    def receive(self) -> Reader | None:
-        """None where opvet is gone."""
+    def receive(self) -> Reader:
         packet = self.socket.recv(8 + PACKET_BYTES)
         if not packet:
-            return None
+            raise ConnectionError("opvet has hung up")
         spilled = INTEGER.unpack_from(packet)[0]
         if spilled == 0:
             return Reader(packet, 8)
         size = spilled + len(packet) - 8
         if size >= LEAST_BYTES:  # it is read where it is, so the reply may hold no view of it
-            os.pwrite(MEMORY, packet[8:], KERNEL_NAME_BYTES + spilled)
-            mapped = mmap.mmap(MEMORY, KERNEL_NAME_BYTES + size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+            os.pwrite(self.memory, packet[8:], KERNEL_NAME_BYTES + spilled)
+            mapped = mmap.mmap(self.memory, KERNEL_NAME_BYTES + size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
             return Reader(memoryview(mapped)[KERNEL_NAME_BYTES:])
         message = memoryview(bytearray(size))
         done = 0
         while done < spilled:
-            done += os.preadv(MEMORY, [message[done:spilled]], KERNEL_NAME_BYTES + done)
+            done += os.preadv(self.memory, [message[done:spilled]], KERNEL_NAME_BYTES + done)
         message[spilled:] = packet[8:]
         return Reader(message)
 
@@ -113,7 +115,7 @@ class Channel:
         for whole in message.parts:
             part = memoryview(whole)
             while part:
-                count = os.pwrite(MEMORY, part, KERNEL_NAME_BYTES + spilled)
+                count = os.pwrite(self.memory, part, KERNEL_NAME_BYTES + spilled)
                 spilled += count
                 part = part[count:]
         self.socket.send(INTEGER.pack(spilled))

@@ -33,12 +33,16 @@ def meter_plain_call(call: Callable[[], Any], meter: Meter, file: str) -> None:
         meter.add(ENTRIES_PER_STEP * (event == "line"))
         return on_line
 
+    earlier_hook, was_tracing = sys.gettrace(), tracemalloc.is_tracing()
     tracemalloc.start()
+    tracemalloc.reset_peak()
+    held = tracemalloc.get_traced_memory()[0]
     sys.settrace(lambda frame, *_: on_line if frame.f_code.co_filename == file else None)
     try:
         call()
     finally:
-        sys.settrace(None)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        sys.settrace(earlier_hook)
+        peak = tracemalloc.get_traced_memory()[1] - held
+        if not was_tracing:
+            tracemalloc.stop()
     meter.add(peak // BYTES_OF_NOISE * BYTES_OF_NOISE // 16)  # the worker holds several copies of each input

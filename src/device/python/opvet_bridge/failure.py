@@ -19,6 +19,7 @@ class Fault(enum.IntEnum):
     TIMEOUT = 3
     MALFORMED = 4
     GUARD = 5
+    BEYOND_OPVET = 6
 
 
 class Failure(Exception):

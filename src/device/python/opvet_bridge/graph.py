@@ -38,6 +38,10 @@ class Node:
     output_names: list[str] = field(default_factory=list)
     without_gradient: Ids = ()  # places among the inputs
 
+    def keywords(self) -> dict[str, Any]:
+        """Its attributes, as a kernel gets them."""
+        return {name: list(value) if type(value) is tuple else value for name, value in self.attrs.items()}
+
     def gradient_parts(self) -> tuple[Ids, Ids, Ids]:
         """Of a gradient step: the values, their cotangents, and what they are differentiated by."""
         count = (len(self.inputs) - len(self.outputs)) // 2

@@ -1,17 +1,20 @@
 """An input between two guard bands, as device/worker/guarded_buffer.hpp has it for C plugins."""
 
+import contextlib
 import ctypes
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .failure import Failure, Fault
 from .large_blocks import LEAST_BYTES, have_same_bits, large_block
-from .tensors import DTYPES, Placement, Tensor, name_of, packed
+from .tensors import DTYPES, Tensor, name_of, packed
 
 BAND_BYTES = 4096
 ALIGNMENT = 64
+LIBC = ctypes.CDLL(None)
 M_PERTURB = -6  # of glibc's mallopt
 FRESH_BYTE = 0x7F  # a NaN in float16, and near the largest number in the other floats
 
@@ -20,9 +23,14 @@ def entries_text(count: int) -> str:
     return f"{count} {'entry' if count == 1 else 'entries'}"
 
 
-def poison_fresh_memory() -> None:
+@contextlib.contextmanager
+def poisoning_fresh_memory() -> Iterator[None]:
     """Kernels allocate their own outputs. Left alone, what `empty` returns is often zeros, which may even be right."""
-    ctypes.CDLL(None).mallopt(M_PERTURB, FRESH_BYTE ^ 0xFF)
+    LIBC.mallopt(M_PERTURB, FRESH_BYTE ^ 0xFF)
+    try:
+        yield
+    finally:
+        LIBC.mallopt(M_PERTURB, int(os.environ.get("MALLOC_PERTURB_") or 0))
 
 
 def check_written(kernel: str, name: str, result: np.ndarray) -> None:
@@ -41,10 +49,15 @@ def count_and_first(marked: np.ndarray) -> str:
 
 
 class GuardedBuffer:
-    def __init__(self, tensor: Tensor, may_change: bool = False) -> None:
+    def __init__(self, tensor: Tensor, may_change: bool = False, first: "GuardedBuffer | None" = None) -> None:
+        """`first` is an earlier input whose memory it shares."""
         array = tensor.array
+        self.like = tensor.like
+        self.first = first
+        self.neighbours: list[GuardedBuffer] = []  # the other inputs in its memory
         self.placement = tensor.placement or packed(array.shape)
-        if may_change and 0 in self.placement.strides:  # entries that share an address cannot be overwritten one by one
+        # Entries that share an address cannot be overwritten one by one.
+        if may_change and 0 in self.placement.strides and not self.placement.block:
             self.placement = packed(array.shape)
         self.may_change = may_change
         self.shape, self.dtype = array.shape, array.dtype
@@ -54,14 +67,21 @@ class GuardedBuffer:
         self.word = DTYPES[name_of(array.dtype)].guard_bytes
         # A large packed input is compared with the array itself, which saves a copy.
         is_large = array.nbytes >= LEAST_BYTES and array.flags.c_contiguous and self.placement == packed(array.shape)
-        self.memory: Any = large_block(8 * self.words) if is_large else bytearray(self.word) * self.words
+        self.memory: Any = (
+            first.memory if first else large_block(8 * self.words) if is_large else bytearray(self.word) * self.words
+        )
         self.start = BAND_BYTES + -ctypes.addressof(ctypes.c_char.from_buffer(self.memory)) % ALIGNMENT
         if is_large:
             self.memory[: self.start], self.memory[self.start + self.extent_bytes :] = self.bands()
         self.view = self.entries_in(self.memory, array.dtype)
         self.view[...] = array
         self.before = None if is_large else bytes(self.memory)
-        self.fetch: Callable[[], None] | None = None  # refreshes `memory`, where the kernel works on a copy of it
+        self.fetch: Callable[[], Any] | None = None  # refreshes `memory`, where the kernel works on a copy of it
+        self.flat: Any = None  # the framework's own tensor of that memory
+        for other in [first, *first.neighbours] if first else []:
+            other.before = self.before
+            other.neighbours.append(self)
+            self.neighbours.append(other)
 
     def entries_in(self, memory: Any, dtype: np.dtype) -> np.ndarray:
         size = dtype.itemsize
@@ -88,12 +108,15 @@ class GuardedBuffer:
         before = self.before or self.array.tobytes().join(self.bands())
         bits = np.dtype(f"u{self.dtype.itemsize}")
         changes = np.frombuffer(self.memory, bits) ^ np.frombuffer(before, bits)
-        entries = self.entries_in(changes, bits)
-        changed = entries != 0
-        entries[...] = 0
+        for other in self.neighbours:
+            if other.may_change:
+                other.entries_in(changes, bits)[...] = 0
+        changed = self.entries_in(changes, bits) != 0
+        for one in (self, *self.neighbours):
+            one.entries_in(changes, bits)[...] = 0
         if changes.any():
             raise Failure(Fault.GUARD, f"{kernel} {self.describe_strays(np.flatnonzero(changes), name)}")
-        if not self.may_change:
+        if changed.any() and not self.may_change:
             raise Failure(
                 Fault.GUARD,
                 f"{kernel} changed its input {name}: {count_and_first(changed)}; "
@@ -110,7 +133,14 @@ class GuardedBuffer:
         )
 
 
-def placed_as_given(array: np.ndarray, placement: Placement | None) -> Tensor:
-    """Entries may share an address there, so it stays packed where those have different values."""
-    tensor = Tensor(array, placement)
-    return tensor if GuardedBuffer(tensor).view.tobytes() == array.tobytes() else Tensor(array)
+def guarded(tensors: Sequence[Tensor | None], changing: Container[int] = ()) -> list[Any]:
+    """A GuardedBuffer for each tensor that is there. `changing` has the places of those that a kernel may overwrite."""
+    firsts: dict[int, GuardedBuffer] = {}
+    buffers: list[GuardedBuffer | None] = []
+    for place, tensor in enumerate(tensors):
+        block = tensor.placement.block if tensor and tensor.placement else 0
+        buffer = GuardedBuffer(tensor, place in changing, firsts.get(block)) if tensor else None
+        if buffer and block:
+            firsts.setdefault(block, buffer)
+        buffers.append(buffer)
+    return buffers

@@ -15,7 +15,6 @@ from .failure import Failure, Fault, explain, frames_text, summary
 from .frameworks import NAMES, load_framework
 from .frameworks.base import Framework
 from .origins import imported_names, modules_beside
-from .tensors import Placement
 
 LIBRARIES = {"ml_dtypes", *(name.partition(":")[0] for name in NAMES)}
 
@@ -107,9 +106,6 @@ class KernelFile:
         self.hint = "" if self.is_adapter else framework_hint(module)
         self.imported_from = {} if self.is_adapter or is_made else imported_names(module)
         self.own_modules = [str(module.__file__)] if is_made else [] if self.is_adapter else modules_beside(module)
-        self.placements = (
-            {name: Placement(*parts) for name, parts in vars(module).get("PLACEMENTS", {}).items()} if is_made else {}
-        )
         self.dtypes = getattr(module, "DTYPES", None)
         self.path = str(module.__file__)
         self.contract = contract_of_adapter(framework) if self.is_adapter else contract_of(module)

@@ -7,7 +7,7 @@ import numpy as np
 from .autograd import AutogradRun, constant_of, mismatched_cotangent
 from .calls import Caller
 from .graph import ABSENT, Graph, Node, NodeKind
-from .guards import GuardedBuffer
+from .guards import guarded
 from .tensors import Tensor, TensorType, name_of, numpy_dtype, same_shape
 
 Values = list[Tensor | None]
@@ -64,7 +64,7 @@ def with_matching_cotangents(node: Node, arguments: Values) -> Values:
 
 def call_guarded(caller: Caller, graph: Graph, node: Node, arguments: Values) -> Values:
     mutated = caller.file.mutated_inputs(node.kernel, node.input_names)
-    buffers = [argument and GuardedBuffer(argument, place in mutated) for place, argument in enumerate(arguments)]
+    buffers = guarded(arguments, mutated)
     results = caller.call(graph, node, [buffer and caller.framework.wrap(buffer) for buffer in buffers])
     for buffer, name in zip(buffers, node.input_names):
         if buffer:

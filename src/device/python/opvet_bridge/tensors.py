@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Placement(NamedTuple):
     strides: Shape
     offset: int
     extent: int
+    block: int = 0  # inputs with the same number, other than 0, lie in one buffer
 
 
 class Tensor(NamedTuple):
@@ -42,6 +43,7 @@ class Tensor(NamedTuple):
 
     array: np.ndarray
     placement: Placement | None = None  # None for packed
+    like: Any = None  # the argument of `opvet.check` that it stands for, whose device it takes
 
 
 @functools.cache

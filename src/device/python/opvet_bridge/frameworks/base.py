@@ -1,4 +1,5 @@
 import abc
+import contextlib
 import platform
 from collections.abc import Callable
 from typing import Any
@@ -26,6 +27,14 @@ class Framework:
     def reduced_precision(self) -> dict[str, dict[str, str]]:
         """By op of the catalogue and by dtype: what the framework's settings let its own kernels work in."""
         return {}
+
+    def full_precision(self) -> contextlib.AbstractContextManager[Any]:
+        """In it, the framework's own ops do without TF32 and its like, as a baseline's must."""
+        return contextlib.nullcontext()
+
+    def as_kernel(self) -> contextlib.AbstractContextManager[Any]:
+        """In it, the framework runs nothing else in place of a kernel."""
+        return contextlib.nullcontext()
 
     def plain_reason(self, reason: str) -> str:
         """Of a skip, without what only the framework's developers need."""
@@ -67,6 +76,14 @@ class Autograd(Framework, abc.ABC):
     def compiled(self, graph: Graph, compute: Callable[..., Any]) -> Callable[..., Any]:
         """`compute`, which runs `graph`, made ready for a higher derivative of many steps."""
         return compute
+
+    def beside(self, tensor: Any, other: Any) -> Any:
+        """On the device of the other."""
+        return tensor
+
+    def primals(self, wrt: list[Any], replay: Callable[..., list[Any]]) -> list[Any]:
+        """What `replay` gives while its gradient is taken. Empty where that is the call which has been made already."""
+        return []
 
     def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
         """Whether an argument is being differentiated by, and yet no result is connected to any."""

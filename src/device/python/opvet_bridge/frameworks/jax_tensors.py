@@ -1,6 +1,7 @@
+import contextlib
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -32,18 +33,21 @@ class Tensors(Autograd):
     lacks_memory = ("RESOURCE_EXHAUSTED",)
     has_uninitialised_arrays = False
 
-    def __init__(self, device: str) -> None:
+    # Those seen, and their compiled forms. Like JAX's own caches, they belong to the process.
+    graphs: ClassVar[dict[Graph, Callable[..., Any] | None]] = {}
+
+    def __init__(self, device: str, is_guest: bool) -> None:
         self.is_on_gpu = device != "cpu"
-        if not self.is_on_gpu:
+        if not self.is_on_gpu and not is_guest:
             jax.config.update("jax_platforms", "cpu")
         try:
             self.device = jax.devices(device)[0]
         except RuntimeError as error:
             raise Failure(Fault.UNSUPPORTED, f"JAX {jax.__version__} sees no GPU: {error}") from None
-        jax.config.update("jax_default_device", self.device)
+        if not is_guest:
+            jax.config.update("jax_default_device", self.device)
         self.one = jax.device_put(np.float32(1), self.device)
         self.finish()  # a GPU that runs no kernel is not available
-        self.graphs: dict[Graph, Callable[..., Any] | None] = {}  # those seen, and their compiled forms
         self.always_wide = jax.config.jax_enable_x64
         self.description = f"JAX {jax.__version__}, {PYTHON}"
         if self.is_on_gpu:
@@ -54,6 +58,9 @@ class Tensors(Autograd):
         if not self.is_on_gpu or is_highest or os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
             return {}
         return {op: {"float32": "tf32"} for op in OPS_WITH_DEFAULT_PRODUCTS}
+
+    def full_precision(self) -> contextlib.AbstractContextManager[Any]:
+        return jax.default_matmul_precision("highest") if self.is_on_gpu else contextlib.nullcontext()
 
     def begin(self, graph: Graph) -> None:
         if graph not in self.graphs and len(self.graphs) >= GRAPHS_BETWEEN_CLEARINGS:
@@ -69,7 +76,10 @@ class Tensors(Autograd):
             jax.config.update("jax_enable_x64", needed)
 
     def wrap(self, buffer: GuardedBuffer) -> jax.Array:
-        return jax.device_put(buffer.view.copy(), self.device)  # JAX has neither layouts nor writes
+        place, like = self.device, buffer.like
+        if like is not None:
+            place = like.sharding if like.shape == buffer.shape else min(like.devices(), key=lambda one: one.id)
+        return jax.device_put(buffer.view.copy(), place)  # JAX has neither layouts nor writes
 
     def owns(self, value: Any) -> bool:
         return isinstance(value, jax.Array)
@@ -94,6 +104,9 @@ class Tensors(Autograd):
 
     def convert(self, tensor: jax.Array, kind: TensorType) -> jax.Array:
         return tensor.astype(getattr(jnp, kind.dtype)).reshape(kind.shape)
+
+    def primals(self, wrt: list[Any], replay: Callable[..., list[Any]]) -> list[Any]:
+        return list(jax.vjp(replay, *wrt)[0])
 
     def gradients(
         self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool

@@ -15,7 +15,7 @@ class Tensors(Tape):
     lacks_dtype = (") of kernel `",)
     lacks_memory = ("ResourceExhausted",)
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, is_guest: bool) -> None:
         paddle.set_device(device)
         self.description = f"Paddle {paddle.__version__}, {PYTHON}"
 

@@ -1,7 +1,6 @@
+import contextlib
 import os
-import sys
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,12 @@ from torch.autograd import forward_ad
 
 from ..failure import Failure, Fault
 from ..graph import Graph
-from ..guards import BAND_BYTES, FRESH_BYTE, GuardedBuffer
-from ..tensors import OUTSIDE_NUMPY, TensorType, name_of, numpy_dtype
+from ..guards import GuardedBuffer
+from ..tensors import OUTSIDE_NUMPY, TensorType, numpy_dtype
 from .base import PYTHON, Tape
+from .torch_devices import poison_cached_blocks, seed_generators, synchronize, tensor_in
+from .torch_settings import forbidding_eager_fallback, full_precision, without_autocast
 from .torch_tape import has_own_jvp, is_own_backward, nodes_behind, refusing_first_order
-
-
-def forbid_eager_fallback() -> None:
-    """After a few recompiles, or one that fails, torch.compile may run the plain function in place of the kernel."""
-    if dynamo := sys.modules.get("torch._dynamo"):
-        limits = ("recompile_limit", "accumulated_recompile_limit", "cache_size_limit", "accumulated_cache_size_limit")
-        settings = {**dict.fromkeys(limits, sys.maxsize), "fail_on_recompile_limit_hit": True, "suppress_errors": False}
-        for name, value in settings.items():
-            if hasattr(dynamo.config, name):  # the names differ between versions
-                setattr(dynamo.config, name, value)
 
 
 class Tensors(Tape):
@@ -39,18 +30,21 @@ class Tensors(Tape):
     lacks_memory = ("out of memory", "can't allocate memory", "not enough memory")
     can_trace = True
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, is_guest: bool) -> None:
+        self.is_guest = is_guest
         self.device = torch.device(device)
         self.description = f"PyTorch {torch.__version__}, {PYTHON}"
         if "1" in (os.environ.get("TORCHDYNAMO_DISABLE"), os.environ.get("TORCH_COMPILE_DISABLE")):
             self.description += ", with torch.compile switched off by the environment"
         if os.environ.get("TRITON_INTERPRET") == "1":
             self.description += ", under Triton's interpreter, whose bfloat16 arithmetic is itself wrong"
-        if device == "cuda":
+        if self.device.type == "cuda":
             if not torch.cuda.is_available():
                 raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} sees no GPU")
-            self.description += f", on {torch.cuda.get_device_name()}"
+            self.description += f", on {torch.cuda.get_device_name(self.device)}"
             torch.ones(1, device=device).item()  # the context starts outside any case's time, and shows that it works
+        elif self.device.type != "cpu":
+            self.description += f", on {self.device}"
 
     def reduced_precision(self) -> dict[str, dict[str, str]]:
         if self.device.type != "cuda":
@@ -70,49 +64,27 @@ class Tensors(Tape):
             reduced.setdefault(op, {})[dtype] = compute
         return reduced
 
+    def full_precision(self) -> contextlib.AbstractContextManager[Any]:
+        return full_precision()
+
+    def as_kernel(self) -> contextlib.AbstractContextManager[Any]:
+        return forbidding_eager_fallback()
+
     def begin(self, graph: Graph) -> None:
-        torch.set_grad_enabled(True)
-        forbid_eager_fallback()
+        if not self.is_guest:
+            torch.set_grad_enabled(True)
 
     def reseed(self, seed: int) -> None:
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+        seed_generators(self.device, seed)
 
     def poison_free_memory(self) -> None:
-        """PyTorch hands out blocks that it has kept, and they often hold the right result of an earlier call."""
-        if self.device.type != "cuda" or torch.cuda.get_allocator_backend() != "native":
-            return
-        for segment in torch.cuda.memory_snapshot():
-            if any(segment["segment_pool_id"]):  # a CUDA graph's own
-                continue
-            for block in segment["blocks"]:
-                if block["state"] == "inactive":
-                    layout = {
-                        "shape": (block["size"],),
-                        "typestr": "|u1",
-                        "data": (block["address"], False),
-                        "version": 2,
-                    }
-                    torch.as_tensor(SimpleNamespace(__cuda_array_interface__=layout), device=self.device).fill_(
-                        FRESH_BYTE
-                    )
-        self.finish()  # the kernel may launch on another stream
+        poison_cached_blocks(self.device)
 
     def wrap(self, buffer: GuardedBuffer) -> torch.Tensor:
-        dtype = getattr(torch, name_of(buffer.dtype))
-        strides, offset, _ = buffer.placement
-        if 0 in buffer.shape:
-            return torch.empty_strided(buffer.shape, strides, dtype=dtype, device=self.device)
-        if self.device.type == "cpu":
-            flat = torch.frombuffer(buffer.memory, dtype=dtype, offset=buffer.start, count=buffer.placement.extent)
-        else:
-            host = torch.frombuffer(buffer.memory, dtype=torch.uint8, offset=buffer.start - BAND_BYTES)
-            whole = host.to(self.device)
-            buffer.fetch = lambda: host.copy_(whole)
-            # Through DLPack, so that its storage begins with its entries, as an ordinary tensor's does.
-            flat = torch.from_dlpack(whole[BAND_BYTES : BAND_BYTES + buffer.extent_bytes]).view(dtype)
-        return flat.as_strided(buffer.shape, strides, offset).detach()
+        if buffer.like is None:
+            return tensor_in(buffer, self.device)
+        with torch.inference_mode(buffer.like.is_inference()):
+            return tensor_in(buffer, buffer.like.device)
 
     def owns(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor)
@@ -128,8 +100,10 @@ class Tensors(Tape):
         return tensor.numpy(force=True)
 
     def finish(self) -> None:
-        if self.device.type == "cuda":
-            torch.cuda.synchronize()
+        synchronize(self.device)
+
+    def beside(self, tensor: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+        return tensor.to(other.device)
 
     def track(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.requires_grad_()
@@ -156,7 +130,7 @@ class Tensors(Tape):
         if nodes:
             cotangents = [one if one.requires_grad else one.detach().requires_grad_().clone() for one in cotangents]
         self.poison_free_memory()
-        with refusing_first_order(nodes):
+        with refusing_first_order(nodes), without_autocast(self.device):
             # A compiled backward refuses to keep its graph, so the last step does not ask for that.
             return list(torch.autograd.grad(values, wrt, cotangents, create_graph=again, allow_unused=True))
 

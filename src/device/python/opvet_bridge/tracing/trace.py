@@ -47,18 +47,19 @@ class Attempt:
 
 def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autograd: bool, nudge: float = 0) -> Attempt:
     (node,) = graph.nodes
-    tensors = [caller.framework.wrap(GuardedBuffer(Tensor(tensor.array))).clone() for tensor in inputs]
+    tensors = [caller.framework.wrap(GuardedBuffer(tensor._replace(placement=None))).clone() for tensor in inputs]
     builder = Builder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
     tracer = Tracer(builder, follows_autograd, nudge)
     given: dict[int, Any] = {ABSENT: None}
-    for value, tensor in zip(graph.inputs, tensors):
+    for value, tensor, (_, _, like) in zip(graph.inputs, tensors, inputs):
+        has_gradient = tensor.dtype in FLOAT_TYPES and (like is None or like.requires_grad)
         # The copy is no leaf, so the reference may overwrite it.
-        given[value] = tensor.requires_grad_().clone() if follows_autograd and tensor.dtype in FLOAT_TYPES else tensor
+        given[value] = tensor.requires_grad_().clone() if follows_autograd and has_gradient else tensor
         tracer.memory.add_input(given[value].detach())
-    attrs = {name: list(value) if type(value) is tuple else value for name, value in node.attrs.items()}
+        tracer.memory.read(given[value].detach()).has_gradient = has_gradient
     caller.framework.reseed(0)
     with plain_kernels(all(tensor.is_cpu for tensor in tensors)), EscapeWatch(tracer), tracer:
-        returned = caller.file.functions[node.kernel](*(given[value] for value in node.inputs), **attrs)
+        returned = caller.file.functions[node.kernel](*(given[value] for value in node.inputs), **node.keywords())
     results = list(returned) if isinstance(returned, (tuple, list)) else [returned]
     if len(results) != len(node.outputs) or not all(map(torch.is_tensor, results)):
         raise Untraceable("it does not return one tensor for each output")
@@ -87,9 +88,7 @@ def trace_with_gradient(caller: Caller, graph: Graph, inputs: list[Tensor]) -> t
     return plain, False
 
 
-def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: bool) -> Trace | str:
-    """The trace, or why there is none."""
-    caller.note_running(f"the trace of {graph.nodes[0].kernel}")
+def checked_trace(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: bool) -> Trace | str:
     try:
         if needs_gradient:
             attempt, follows_autograd = trace_with_gradient(caller, graph, inputs)
@@ -103,7 +102,26 @@ def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gr
     except Untraceable as refusal:
         return str(refusal)
     except (Exception, SystemExit) as error:  # noqa: BLE001
-        run_stepwise(caller, graph, inputs)  # it raises where the reference itself is at fault
         return f"tracing it raised {summary(error).splitlines()[0]}"
     attempt.trace.may_hide_gradient |= f"{graph.nodes[0].kernel}_grad" in caller.file.functions
     return attempt.trace
+
+
+def on_host(tensor: Tensor) -> Tensor:
+    return tensor._replace(like=torch.empty(0, device="cpu", requires_grad=tensor.like.requires_grad))
+
+
+def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: bool) -> Trace | str:
+    """The trace, or why there is none."""
+    caller.note_running(f"the trace of {graph.nodes[0].kernel}")
+    has_grad_mode = torch.is_grad_enabled()
+    # In inference mode, other ops reach the tracer.
+    with torch.inference_mode(False), torch.set_grad_enabled(has_grad_mode):
+        trace = checked_trace(caller, graph, inputs, needs_gradient)
+        # A trace is a formula, so the host's serves for a device whose ops or tensors the tracer does not know.
+        if isinstance(trace, str) and any(one.like is not None and one.like.device.type != "cpu" for one in inputs):
+            of_host = checked_trace(caller, graph, list(map(on_host, inputs)), needs_gradient)
+            trace = of_host if isinstance(of_host, Trace) else trace
+    if isinstance(trace, str):
+        run_stepwise(caller, graph, inputs)  # it raises where the reference itself is at fault
+    return trace
