@@ -77,6 +77,50 @@ def test_one_tiny_wrong_entry_is_named_and_the_repro_needs_no_baseline(opvet):
     opvet("run", "found", "--device", "right.py", "--strict", status=0)
 
 
+NORM_INPUTS = {"x": [5, 3, 4], "mean": [3], "var": {"shape": [3], "uniform": [0.5, 2]}, "weight": [3], "bias": [3]}
+NORM = {"inputs": NORM_INPUTS, "outputs": ["out", "new_mean", "new_var"]}
+
+
+def test_running_statistics_are_traced_by_every_way_to_them(opvet):
+    from references.running_statistics import NORMS
+
+    defaults = {**NORM, "sweep": {"dtype": ["float64", "float32", "float16", "bfloat16"]}}
+    opvet.spec(*({"name": name, "op": f"of_{name}"} for name in NORMS), defaults=defaults)
+    file = REFERENCES / "running_statistics.py"
+    report = opvet.report(*RUN, "--device", file, "--baseline", file, status=0)
+    assert [note for note in report["notes"] if "measured" in note] == []
+    for result in report["results"]:
+        assert (result["status"], result["checks"][0]["source"]) == ("passed", "traced baseline"), result
+
+
+def test_a_wrong_update_of_statistics_that_are_inputs_fails(opvet):
+    kernel = """
+        def mine(x, mean, var, weight, bias, fault):
+            wide, momentum = x.float(), 0.12 if fault == "momentum" else 0.1
+            for_update = wide.var((0, 2), correction=0 if fault == "biased" else 1)
+            old = mean.detach().float(), var.detach().float()
+            new = [one.lerp(own.detach(), momentum).to(x.dtype) for one, own in zip(old, (wide.mean((0, 2)), for_update))]
+            out = torch.nn.functional.batch_norm(wide, None, None, weight.float(), bias.float(), True)
+            return (out * (wide if fault == "undetached" else wide.detach())).to(x.dtype), *new
+        """
+    reference = """
+        MUTATES = {"mine": ["mean", "var"]}
+        def mine(x, mean, var, weight, bias, fault):
+            return torch.nn.functional.batch_norm(x, mean, var, weight, bias, True) * x.detach(), mean, var
+        """
+    wrong = {"none": set(), "momentum": {"new_mean", "new_var"}, "biased": {"new_var"}, "undetached": {"x"}}
+    case = {
+        **CASE,
+        **NORM,
+        "inputs": {**NORM_INPUTS, "x": {"shape": [2, 3, 2], "uniform": [-4, 4]}},
+        "checks": {"output": {}, "grad": {"wrt": ["x", "weight", "bias"], "outputs": ["out"]}},
+        "sweep": {"dtype": ["float32", "float16"], "attrs.fault": list(wrong)},
+    }
+    results = report_of(opvet, kernel, reference, case=case, status=1)["results"]
+    assert {result["checks"][0]["source"] for result in results} == {"traced baseline"}
+    assert [{check["tensor"] for check in checks_of(result, "failed")} for result in results] == [*wrong.values()] * 2
+
+
 def test_a_trace_judges_hessians(opvet):
     kernel = """
         def mine(x):

@@ -134,25 +134,6 @@ def group_norm(call: Call, x: Value, weight: Value | None, bias: Value | None, *
     return scaled_by_channel(normalised(x.widened(), channels // groups * size, eps), weight, bias), None, None
 
 
-@rule("native_batch_norm")
-def batch_norm(
-    call: Call, x: Value, weight: Value | None, bias: Value | None, mean: Any, var: Any, *options: Any
-) -> Any:
-    is_training, _, eps = options
-    dtype, x = x.dtype, x.widened()
-    if is_training:
-        axes = [0, *range(2, len(x.shape))]
-        mean, var = x.reduce("mean", axes).reshape(x.shape[1:2]), x.reduce("prim.var", axes, correction=0.0)
-    scale = 1 / (var.to(x.dtype).reshape(x.shape[1:2]) + eps).apply("sqrt")
-    if is_training and dtype in HALF_TYPES and (weight is None or weight.dtype == dtype):
-        # The op returns these in the half type, and PyTorch's kernel normalises with what it has stored.
-        mean, scale = (statistic.apply("prim.may_round", to=name_of_dtype(dtype)) for statistic in (mean, scale))
-    # Kernels fold the statistics into one factor and one offset for each channel.
-    factor = scale * weight if weight else scale
-    offset = -(factor * mean)
-    return scaled_by_channel(x, factor, offset + bias if bias else offset), None, None
-
-
 @rule("_scaled_dot_product_flash_attention_for_cpu")
 def attention(
     call: Call,

@@ -1,7 +1,7 @@
 """The table of ATen ops that have a rule. A rule gets the op's arguments, with values in place of tensors, and gives the
 values of its results. Their dtypes and shapes are then made those of the real results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,7 +12,8 @@ from .values import HALF_TYPES, Builder, Value
 Rule = Callable[..., Any]
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
-# A rule may give None for a result that it lacks, KNOWN where the real result is exact, or NotImplemented.
+# A rule may give NotImplemented. For a result it may give KNOWN where the real one is exact, and None where it lacks
+# it. It may leave out the last results, which is as good as None.
 RULES: dict[str, Rule] = {}
 KNOWN = object()
 
@@ -27,13 +28,23 @@ def rule(*names: str) -> Callable[[AnyRule], AnyRule]:
     return register
 
 
+def named(op: Any, arguments: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:
+    """All arguments by their names in the op's schema, for a rule of ops that order them differently."""
+    schema = op._schema.arguments
+    return (
+        {item.name: item.default_value for item in schema}
+        | dict(zip((item.name for item in schema), arguments))
+        | options
+    )
+
+
 @dataclass
 class Call:
     graph: Builder
     op: Any
     real_arguments: tuple[Any, ...]
     real_options: dict[str, Any]
-    real_result: torch.Tensor  # the first
+    real_results: list[torch.Tensor]  # and after them the running statistics that the op has updated
     assume: Callable[[torch.Tensor], None]  # makes the trace hold only while a tensor has its real entries
 
     @property
@@ -42,11 +53,11 @@ class Call:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.real_result.shape)
+        return tuple(self.real_results[0].shape)
 
     @property
     def dtype(self) -> torch.dtype:
-        return self.graph.working_dtype(self.real_result.dtype)
+        return self.graph.working_dtype(self.real_results[0].dtype)
 
     def operands(self, *operands: Value | float) -> list[Value]:
         """In the result's dtype. Beside a half type, PyTorch keeps a number or a wider scalar in float32."""

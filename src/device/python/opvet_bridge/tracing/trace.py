@@ -33,7 +33,10 @@ def plain_kernels(is_on_cpu: bool) -> Iterator[None]:
             library.enabled = False
         stack.enter_context(sdpa_kernel([SDPBackend.FLASH_ATTENTION] * is_on_cpu + [SDPBackend.MATH]))
         if "torch._dynamo" in sys.modules:
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            if hasattr(torch.compiler, "set_stance"):
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            else:  # before PyTorch 2.6
+                stack.enter_context(sys.modules["torch._dynamo"].config.patch(disable=True))
         yield
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import entrywise, indexing, layers, reductions  # noqa: F401 (they fill RULES)
+from . import batch_norms, entrywise, indexing, layers, reductions  # noqa: F401 (they fill RULES)
 from .complex_numbers import COMPLEX_FORMULAS
 from .memory import Memory, address_of
 from .rules import KNOWN, RULES, Call
@@ -36,6 +37,8 @@ EXACT = {
 # By these a reference reads entries that no ATen op sees.
 ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
 
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
 
 def tensors_in(item: Any) -> Iterator[torch.Tensor]:
     if isinstance(item, torch.Tensor):
@@ -51,6 +54,18 @@ def mapped(item: Any, function: Callable[[torch.Tensor], Any]) -> Any:
     if isinstance(item, dict):
         return {key: mapped(part, function) for key, part in item.items()}
     return type(item)(mapped(part, function) for part in item) if type(item) in (list, tuple) else item
+
+
+def written_by(op: Any) -> list[str]:
+    return [item.name for item in op._schema.arguments if item.alias_info and item.alias_info.is_write]
+
+
+def must_run_in_parts(op: Any) -> bool:
+    """Without autograd, as in inference mode, composite ops arrive whole. One with a side effect cannot run twice."""
+    has_side_effect = (
+        torch.Tag.nondeterministic_seeded in op.tags or op.overloadpacket.__name__ in batch_norms.COMPOSITES
+    )
+    return has_side_effect and op.has_kernel_for_dispatch_key(COMPOSITE)
 
 
 @functools.cache
@@ -87,11 +102,15 @@ class Tracer(TorchDispatchMode):
                 return op.decompose(*arguments, **(options or {}))
         if op.is_view or torch.Tag.inplace_view in op.tags or op is torch.ops.aten._unsafe_view.default:
             return op(*arguments, **(options or {}))
+        if must_run_in_parts(op):
+            with self:
+                return op._op_dk(COMPOSITE, *arguments, **(options or {}))
         if op in self.in_progress:
             raise self.unknown()
         self.in_progress.append(op)
         try:
-            return (self.mutate if op._schema.is_mutable else self.compute)(op, arguments, options or {})
+            is_write = op._schema.is_mutable and tuple(written_by(op)) != batch_norms.RUNNING_STATISTICS
+            return (self.mutate if is_write else self.compute)(op, arguments, options or {})
         finally:
             self.in_progress.pop()
 
@@ -109,6 +128,13 @@ class Tracer(TorchDispatchMode):
         self.memory.write(copy, value.apply("prim.detach"))
         return copy
 
+    def as_autograd_sees(self, op: Any, arguments: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments of an op that the reference itself calls. What the op updates must not be a copy."""
+        if len(self.in_progress) > 1:
+            return arguments, options
+        updated = set(map(id, batch_norms.statistics_updated_by(op, arguments, options)))
+        return mapped((arguments, options), lambda tensor: tensor if id(tensor) in updated else self.cut_off(tensor))
+
     def assume(self, tensor: torch.Tensor) -> None:
         if self.memory.is_known(tensor):
             return
@@ -124,8 +150,10 @@ class Tracer(TorchDispatchMode):
         return 1
 
     def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
-        if len(self.in_progress) == 1:
-            arguments, options = mapped((arguments, options), self.cut_off)
+        arguments, options = self.as_autograd_sees(op, arguments, options)
+        updated = batch_norms.statistics_updated_by(op, arguments, options)
+        for statistic in updated:
+            self.memory.read(statistic)  # a constant is made of its real entries, which the op overwrites
         result = op(*arguments, **options)
         name = op.overloadpacket.__name__
         given, results = list(tensors_in([arguments, *options.values()])), list(tensors_in(result))
@@ -142,7 +170,7 @@ class Tracer(TorchDispatchMode):
             return result
         if are_known and (name in EXACT or not any(tensor.is_floating_point() for tensor in results)):
             return result
-        if self.by_rule(op, arguments, options, results) or not given:
+        if self.by_rule(op, arguments, options, results + updated) or not given:
             return result
         if torch.Tag.nondeterministic_seeded in op.tags:
             if are_known:
@@ -163,18 +191,15 @@ class Tracer(TorchDispatchMode):
         rule = RULES.get(op.overloadpacket.__name__) if op.namespace == "aten" else None
         if rule is None:
             return False
-        call = Call(self.graph, op, arguments, options, results[0], self.assume)
+        call = Call(self.graph, op, arguments, options, results, self.assume)
         values = rule(call, *mapped(arguments, self.memory.read), **mapped(options, self.memory.read))
         if values is NotImplemented or values is KNOWN:
             return values is KNOWN
-        for result, value in zip(results, values if isinstance(values, tuple) else (values,), strict=True):
+        for result, value in itertools.zip_longest(results, values if isinstance(values, tuple) else (values,)):
             if value is None:
                 self.memory.forget(result, f"a further result of {op} is unknown")
-            else:
+            elif value is not KNOWN:
                 self.store(result, value)
-        if op is torch.ops.aten.native_batch_norm.default and arguments[5]:
-            for statistic in tensors_in(arguments[3:5]):  # it writes them, though its schema does not say so
-                self.memory.forget(statistic, f"the running statistics of {op} are unknown")
         return True
 
     def by_decomposition(self, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]) -> None:
@@ -206,7 +231,7 @@ class Tracer(TorchDispatchMode):
 
     def mutate(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
         """An op in place, or with `out`, is the op that gives new tensors, and then a copy."""
-        written = [item.name for item in op._schema.arguments if item.alias_info and item.alias_info.is_write]
+        written = written_by(op)
         name = op.overloadpacket.__name__
         is_in_place = written == [op._schema.arguments[0].name] and name.endswith("_")
         if op.namespace != "aten" or not (is_in_place or set(written) <= set(options)):
@@ -219,7 +244,10 @@ class Tracer(TorchDispatchMode):
         else:
             if is_in_place:
                 name = "__" + name[3:] if name.startswith("__i") else name[:-1]
-            parts = self.without_writing(name, arguments, {key: options[key] for key in options if key not in written})
+            arguments, options = self.as_autograd_sees(
+                op, arguments, {key: options[key] for key in options if key not in written}
+            )
+            parts = self.without_writing(name, arguments, options)
         for target, part in zip(targets, tensors_in(parts), strict=True):
             self.copy(target if is_in_place else target.resize_(part.shape), part)
         if not op._schema.returns:
@@ -229,8 +257,6 @@ class Tracer(TorchDispatchMode):
     def without_writing(self, name: str, arguments: Any, options: dict[str, Any]) -> Any:
         if not hasattr(torch.ops.aten, name):
             raise self.unknown()
-        if len(self.in_progress) == 1:
-            arguments, options = mapped((arguments, options), self.cut_off)
         with self:
             return getattr(torch.ops.aten, name)(*arguments, **options)
 
@@ -246,7 +272,7 @@ class Tracer(TorchDispatchMode):
 
 
 class EscapeWatch(TorchFunctionMode):
-    """Sees the calls by which entries leave PyTorch without an ATen op."""
+    """Sees what no ATen op shows: the calls by which entries leave PyTorch, and those that autograd would refuse."""
 
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
@@ -260,4 +286,6 @@ class EscapeWatch(TorchFunctionMode):
                     raise Untraceable(f"it computes outside PyTorch, by Tensor.{function.__name__}")
                 if (factor := self.tracer.take_out(tensor)) != 1:
                     return (tensor.double() * factor).tolist()
+        if self.tracer.follows_autograd:
+            arguments, options = batch_norms.with_detached_statistics(function, arguments, options or {})
         return function(*arguments, **(options or {}))
