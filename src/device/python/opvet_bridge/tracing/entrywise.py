@@ -237,8 +237,8 @@ def invert(call: Call, x: Value) -> Value:
     return call.selected(x).apply("prim.bitwise_xor", True if call.dtype == torch.bool else -1)
 
 
-@rule("clone", "_to_copy", "lift_fresh_copy")
-def same(call: Call, x: Value, **_: Any) -> Value:
+@rule("clone", "_to_copy", "lift_fresh_copy", "_pin_memory")
+def same(call: Call, x: Value, *_: Any, **__: Any) -> Value:
     return x
 
 
@@ -253,11 +253,12 @@ def full(call: Call, *arguments: Any, **_: Any) -> Any:
     filler = arguments[-1]
     if isinstance(filler, Value) or call.dtype not in FLOAT_TYPES:
         return call.selected(filler) if isinstance(filler, Value) else KNOWN
-    return KNOWN if torch.tensor(filler, dtype=call.dtype).item() == filler else call.selected(filler)
+    return KNOWN if torch.tensor(filler, dtype=call.dtype, device="cpu").item() == filler else call.selected(filler)
 
 
 @rule("arange", "linspace")
 def steps(call: Call, *arguments: Any, **options: Any) -> Any:
     if call.dtype not in FLOAT_TYPES or any(isinstance(argument, Value) for argument in arguments):
         return NotImplemented
-    return call.graph.constant(call.op(*arguments, **{**options, "dtype": torch.float64}), call.dtype)
+    exact = call.op(*arguments, **{**options, "dtype": torch.float64, "device": "cpu"})
+    return call.graph.constant(exact, call.dtype)

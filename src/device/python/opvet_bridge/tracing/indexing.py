@@ -19,6 +19,11 @@ REARRANGEMENTS = (
 )
 
 
+def counting(count: int) -> torch.Tensor:
+    """On the CPU, whatever the default device is."""
+    return torch.arange(count, device="cpu")
+
+
 def take(x: Value, offsets: Value) -> Value:
     return x.graph.emit("prim.take", [x, offsets], offsets.shape, x.dtype)
 
@@ -30,7 +35,7 @@ def put(x: Value, offsets: Value, values: Value | float, accumulate: bool = Fals
 
 def rearranged(call: Call, x: Value, filler: float, *arguments: Any, **options: Any) -> Value:
     """The op itself, run on the entries' numbers from 1 on, tells where each goes."""
-    numbers = torch.arange(1, x.count + 1, dtype=torch.float64).reshape(x.shape)
+    numbers = counting(x.count + 1)[1:].double().reshape(x.shape)
     offsets = call.graph.constant(call.op(numbers, *arguments, **options).long())
     return take(concatenate([call.selected(filler).reshape([1]), x.reshape([x.count])], 0), offsets)
 
@@ -47,7 +52,7 @@ def pad(call: Call, x: Value, widths: list[int], value: float = 0) -> Value:
 
 @rule("tril", "triu")
 def triangle(call: Call, x: Value, diagonal: int = 0) -> Value:
-    return call.graph.constant(call.op(torch.ones(x.shape[-2:], dtype=torch.bool), diagonal)).where(x, 0)
+    return call.graph.constant(call.op(torch.ones(x.shape[-2:], dtype=torch.bool, device="cpu"), diagonal)).where(x, 0)
 
 
 @rule("cat")
@@ -73,7 +78,7 @@ def offsets_by_axis(x: Value, indices: Sequence[Value]) -> Value:
 
 
 def every_index(x: Value, size: int, axes_after: int) -> Value:
-    return x.graph.constant(torch.arange(size).reshape([size] + [1] * axes_after))
+    return x.graph.constant(counting(size).reshape([size] + [1] * axes_after))
 
 
 def offsets_along(x: Value, dim: int, index: Value) -> Value:
@@ -167,8 +172,7 @@ def embedding_bag(call: Call, table: Value, index: Value, starts: Value, *option
         return NotImplemented
     call.assume(call.real_arguments[2])
     bags = (
-        torch.searchsorted(call.real_arguments[2][: call.shape[0]].cpu().long(), torch.arange(index.count), right=True)
-        - 1
+        torch.searchsorted(call.real_arguments[2][: call.shape[0]].cpu().long(), counting(index.count), right=True) - 1
     )
     rows = index_select(call, table, 0, index).widened()
     rows = rows * weights.reshape([index.count, 1]) if weights else rows
@@ -218,10 +222,10 @@ def scatter_reduce(
         return put(start, offsets, values, accumulate=True) / counts.compare("greater", 0).where(counts, 1)
     # A table with a row for each entry of x: that entry, then its values, then that entry again as padding.
     call.assume(call.real_arguments[2])
-    targets = torch.arange(x.count).reshape(x.shape).gather(dim, call.real_arguments[2].cpu()).flatten()
+    targets = counting(x.count).reshape(x.shape).gather(dim, call.real_arguments[2].cpu()).flatten()
     ordered, places = targets.sort()
-    columns = torch.arange(len(ordered)) - torch.searchsorted(ordered, ordered)
-    table = torch.arange(x.count)[:, None].repeat(1, int(columns.max()) + 2 if len(columns) else 1)
+    columns = counting(len(ordered)) - torch.searchsorted(ordered, ordered)
+    table = counting(x.count)[:, None].repeat(1, int(columns.max()) + 2 if len(columns) else 1)
     table[ordered, columns + 1] = x.count + places
     rows = take(concatenate([start.reshape([x.count]), values.reshape([values.count])], 0), call.graph.constant(table))
     return rows.reduce("max", [1]) if reduce == "amax" else -(-rows).reduce("max", [1])

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from .reductions import rows_without_entries
-from .rules import Call, rule
+from .rules import Call, named, rule
 from .values import HALF_TYPES, Value, concatenate, name_of_dtype
 
 
@@ -36,7 +35,9 @@ def product(call: Call, x: Value, y: Value, out_dtype: Any = None) -> Value:
 
 
 @rule("addmm", "baddbmm", "addmv")
-def biased_product(call: Call, bias: Value, x: Value, y: Value, beta: float = 1, alpha: float = 1) -> Value:
+def biased_product(
+    call: Call, bias: Value, x: Value, y: Value, out_dtype: Any = None, beta: float = 1, alpha: float = 1
+) -> Value:
     sums = product(call, x, y)
     sums = sums if alpha == 1 else sums.widened() * alpha
     if beta == 0:
@@ -49,18 +50,24 @@ def by_axis(sizes: int | Sequence[int], axes: int) -> tuple[int, ...]:
     return tuple(sizes) * (axes // len(sizes))
 
 
-@rule("convolution")
-def convolution(call: Call, x: Value, weight: Value, bias: Value | None, *options: Any) -> Value:
-    stride, padding, dilation, is_transposed, output_padding, groups = options
-    steps = {"stride": stride, "padding": padding, "dilation": dilation}
-    steps |= {"output_padding": output_padding} if is_transposed else {}
-    attrs = {name: by_axis(sizes, len(x.shape) - 2) for name, sizes in steps.items()}
+def convolved(call: Call, x: Value, given: dict[str, Any]) -> Value:
+    """From the arguments of any of PyTorch's convolutions, by name."""
+    weight, bias = given["weight"], given.get("bias")
+    is_transposed = given.get("transposed", "output_padding" in given)
+    groups = given.get("groups", 1 if is_transposed else x.shape[1] // weight.shape[1])
+    steps = ("stride", "padding", "dilation", *["output_padding"] * is_transposed)
+    attrs = {name: by_axis(given.get(name, 1), len(x.shape) - 2) for name in steps}
     op = "prim.conv_transpose" if is_transposed else "prim.conv"
 
     def convolve(image: Value, filters: Value) -> Value:
         return call.graph.emit(op, [image, filters, bias], call.shape, x.dtype, groups=groups, **attrs)
 
     return as_product(x, weight, convolve)
+
+
+@rule("convolution", "_convolution", "mkldnn_convolution")
+def convolution(call: Call, x: Value, *arguments: Any, **options: Any) -> Value:
+    return convolved(call, x, named(call.op, (x, *arguments), options))
 
 
 def pooled(call: Call, op: str, x: Value, sizes: dict[str, Any], **attrs: Any) -> Value:
@@ -134,30 +141,6 @@ def group_norm(call: Call, x: Value, weight: Value | None, bias: Value | None, *
     return scaled_by_channel(normalised(x.widened(), channels // groups * size, eps), weight, bias), None, None
 
 
-@rule("_scaled_dot_product_flash_attention_for_cpu")
-def attention(
-    call: Call,
-    q: Value,
-    k: Value,
-    v: Value,
-    dropout: float = 0,
-    is_causal: bool = False,
-    attn_mask: Value | None = None,
-    scale: float | None = None,
-) -> tuple[Value, None]:
-    def for_each_head(x: Value) -> Value:
-        batch, heads, *rest = x.shape
-        groups = x.reshape([batch, heads, 1, *rest]).expand([batch, heads, q.shape[1] // heads, *rest])
-        return groups.reshape([batch, q.shape[1], *rest])
-
-    masked = attn_mask and rows_without_entries(call, call.real_options["attn_mask"], -1)
-    mask = attn_mask and attn_mask.to(q.dtype)
-    mask = masked.where(call.selected(0), mask) if masked and mask else mask
-    inputs = [q, for_each_head(k), for_each_head(v), mask]
-    out = call.graph.emit("attention", inputs, call.shape, q.dtype, causal=is_causal, scale=scale)
-    return (masked.where(call.selected(0), out) if masked else out), None
-
-
 def transposed(x: Value) -> Value:
     rank = len(x.shape)
     return x.permute([*range(rank - 2), rank - 1, rank - 2])
@@ -168,7 +151,7 @@ def solve_triangular(
     call: Call, a: Value, b: Value, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Value:
     if unitriangular:
-        a = call.graph.constant(torch.eye(a.shape[-1], dtype=torch.bool)).where(call.selected(1), a)
+        a = call.graph.constant(torch.eye(a.shape[-1], dtype=torch.bool, device="cpu")).where(call.selected(1), a)
     if left:
         return call.graph.emit("triangular_solve", [a, b], call.shape, b.dtype, upper=upper)
     shape = (*call.shape[:-2], call.shape[-1], call.shape[-2])

@@ -73,9 +73,8 @@ def prefixes(x: Value, dim: int, filler: float) -> Value:
     """With a new last axis, which has the entries along `dim` up to each one, and then the filler."""
     axis, strides = axis_of(x, dim), list(packed(x.shape).strides)
     length, step, strides[axis] = x.shape[axis], strides[axis], 0
-    is_earlier = (
-        torch.ones(length, length, dtype=torch.bool).tril().reshape(length, *[1] * len(x.shape[axis + 1 :]), length)
-    )
+    is_earlier = torch.ones(length, length, dtype=torch.bool, device="cpu").tril()
+    is_earlier = is_earlier.reshape(length, *[1] * len(x.shape[axis + 1 :]), length)
     return x.graph.constant(is_earlier).where(x.strided((*x.shape, length), (*strides, step)), filler)
 
 
@@ -160,12 +159,17 @@ def rows_without_entries(call: Call, scores: torch.Tensor, dim: int) -> Value | 
     return call.graph.constant(is_masked) if is_masked.any() else None
 
 
+def softmax_of_rows(x: Value, op: str, dim: int, masked: Value | None, of_masked: float) -> Value:
+    x = x.apply("prim.may_shift", axis=dim)
+    if masked is None:
+        return x.apply(op, axis=dim)
+    rows = masked.where(x.graph.as_value(0, x.dtype), x).apply(op, axis=dim)
+    return masked.where(x.graph.as_value(of_masked, x.dtype), rows)
+
+
 @rule("_softmax", "_log_softmax", "_safe_softmax")
 def softmax(call: Call, x: Value, dim: int, *_: Any, **__: Any) -> Value:
     op = "log_softmax" if call.name == "_log_softmax" else "softmax"
-    x = with_an_axis(x.to(call.dtype)).apply("prim.may_shift", axis=dim)
     masked = rows_without_entries(call, call.real_arguments[0], dim)
-    if masked is None:
-        return x.apply(op, axis=dim)
-    rows = masked.where(call.selected(0), x).apply(op, axis=dim)
-    return masked.where(call.selected(0 if call.name == "_safe_softmax" else math.nan), rows)
+    of_masked = 0 if call.name == "_safe_softmax" else math.nan
+    return softmax_of_rows(with_an_axis(x.to(call.dtype)), op, dim, masked, of_masked)

@@ -10,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import batch_norms, entrywise, indexing, layers, reductions  # noqa: F401 (they fill RULES)
+from . import attention, batch_norms, entrywise, gpu_ops, indexing, layers, reductions  # noqa: F401 (they fill RULES)
 from .complex_numbers import COMPLEX_FORMULAS
 from .memory import Memory, address_of
 from .rules import KNOWN, RULES, Call
@@ -34,6 +34,8 @@ EXACT = {
     "embedding",
     *indexing.REARRANGEMENTS,
 }
+# These ask or tell a device something about a tensor, and leave its entries alone.
+BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice"}
 # By these a reference reads entries that no ATen op sees.
 ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
 
@@ -60,12 +62,19 @@ def written_by(op: Any) -> list[str]:
     return [item.name for item in op._schema.arguments if item.alias_info and item.alias_info.is_write]
 
 
+def is_without_entries(arguments: Any, options: dict[str, Any]) -> bool:
+    """Whether an op works on the meta device, as when a reference builds a module there."""
+    if options.get("device") is not None:
+        return torch.device(options["device"]).type == "meta"
+    return any(tensor.is_meta for tensor in tensors_in(arguments[:1]))
+
+
 def must_run_in_parts(op: Any) -> bool:
     """Without autograd, as in inference mode, composite ops arrive whole. One with a side effect cannot run twice."""
     has_side_effect = (
         torch.Tag.nondeterministic_seeded in op.tags or op.overloadpacket.__name__ in batch_norms.COMPOSITES
     )
-    return has_side_effect and op.has_kernel_for_dispatch_key(COMPOSITE)
+    return has_side_effect and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), COMPOSITE)
 
 
 @functools.cache
@@ -101,6 +110,8 @@ class Tracer(TorchDispatchMode):
             with self:
                 return op.decompose(*arguments, **(options or {}))
         if op.is_view or torch.Tag.inplace_view in op.tags or op is torch.ops.aten._unsafe_view.default:
+            return op(*arguments, **(options or {}))
+        if op.overloadpacket.__name__ in BOOKKEEPING or is_without_entries(arguments, options or {}):
             return op(*arguments, **(options or {}))
         if must_run_in_parts(op):
             with self:
@@ -168,7 +179,8 @@ class Tracer(TorchDispatchMode):
         if any(tensor.is_complex() for tensor in given + results) and not (are_known and name in EXACT):
             self.by_real_parts(name, arguments, options, result)
             return result
-        if are_known and (name in EXACT or not any(tensor.is_floating_point() for tensor in results)):
+        is_exact = name in EXACT or (name in ("_to_copy", "_pin_memory") and result.dtype == given[0].dtype)
+        if are_known and (is_exact or not any(tensor.is_floating_point() for tensor in results)):
             return result
         if self.by_rule(op, arguments, options, results + updated) or not given:
             return result
@@ -285,7 +297,7 @@ class EscapeWatch(TorchFunctionMode):
                 if function in ESCAPES and tensor.is_floating_point() and not self.tracer.memory.is_known(tensor):
                     raise Untraceable(f"it computes outside PyTorch, by Tensor.{function.__name__}")
                 if (factor := self.tracer.take_out(tensor)) != 1:
-                    return (tensor.double() * factor).tolist()
+                    return (tensor.cpu().double() * factor).tolist()
         if self.tracer.follows_autograd:
             arguments, options = batch_norms.with_detached_statistics(function, arguments, options or {})
         return function(*arguments, **(options or {}))
