@@ -93,7 +93,8 @@ def in_blocks(q):
 def test_the_default_device_does_not_reach_the_tracers_own_tensors(opvet):
     from references.expressions import EXPRESSIONS
 
-    # Each op of the tracer sees the default device, while the reference's own tensors stay on the CPU.
+    # The rules run under the default device, while the reference's own tensors stay on the CPU. A plain call of the
+    # op would switch that device off on its way.
     source = """
 from expressions import EXPRESSIONS
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -102,8 +103,11 @@ class _OnMeta(TorchDispatchMode):
     _should_skip_dynamo = classmethod(lambda cls: False)
 
     def __torch_dispatch__(self, op, types, arguments=(), options=None):
+        declared = (str(item.type) for item in op._schema.arguments)
+        if any(kind == "Tensor" and not torch.is_tensor(item) for kind, item in zip(declared, arguments)):
+            return op(*arguments, **(options or {}))  # only this call takes a number for a tensor
         with torch.device("meta"), torch._C._EnableTorchFunction():
-            return op._op(*arguments, **(options or {}))
+            return torch._C._dispatch_call_boxed(op._handle, *arguments, **(options or {}))
 
 def _on_meta(expression):
     def run(*inputs):

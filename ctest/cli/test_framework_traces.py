@@ -167,7 +167,7 @@ def test_a_compiled_reference_is_traced_as_it_is_written(opvet):
                 with torch._C._DisableTorchDispatch():
                     return graph(*tensors)
             return run
-        mine = torch.compile(lambda x: x.sin(), backend=_opaque)
+        mine = torch.compile(lambda x: x.sin(), backend=_opaque, fullgraph=True)
         mine(torch.ones(6, 16))
         """
     assert sources_in(report_of(opvet, "x.sin()", reference, case=FORWARD, status=0)) == {"traced baseline"}

@@ -58,8 +58,8 @@ def batch_norm(call: Call, x: Value, *arguments: Any, **options: Any) -> tuple[V
     given = named(call.op, (x, *arguments), options)
     weight, bias = given["weight"], given["bias"]
     running = [given.get(name) for name in RUNNING_STATISTICS]
-    momentum = given.get("momentum", given.get("exponential_average_factor"))
-    eps = given.get("eps", given.get("epsilon"))
+    momentum = given["momentum" if "momentum" in given else "exponential_average_factor"]
+    eps = given["eps" if "eps" in given else "epsilon"]
     training = is_training(call.op, given)
     dtype, x = x.dtype, x.widened()
     # PyTorch's kernel stores the batch's statistics in the type of its parameters, and goes on with what it has stored.

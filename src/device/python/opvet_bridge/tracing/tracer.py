@@ -82,7 +82,7 @@ def decomposition_of(op: Any) -> Callable[..., Any] | None:
     """PyTorch's own formula of an op in simpler ones."""
     if op.namespace == "prims":
         return op.impl_aten
-    if op._can_decompose():
+    if op.has_kernel_for_dispatch_key(COMPOSITE):
         return op.decompose
     # It takes a second to import, and most references need none of it.
     return importlib.import_module("torch._decomp").decomposition_table.get(op)
@@ -106,7 +106,7 @@ class Tracer(TorchDispatchMode):
         return False  # or the first op would import the compiler, which takes seconds
 
     def __torch_dispatch__(self, op: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        if op.is_view and op._can_decompose():  # as `to` and `reshape` do, it may copy
+        if op.is_view and op.has_kernel_for_dispatch_key(COMPOSITE):  # as `to` and `reshape` do, it may copy
             with self:
                 return op.decompose(*arguments, **(options or {}))
         if op.is_view or torch.Tag.inplace_view in op.tags or op is torch.ops.aten._unsafe_view.default:
