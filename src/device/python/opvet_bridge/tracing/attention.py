@@ -2,11 +2,13 @@
 
 import dataclasses
 import enum
+import functools
 import math
 from typing import Any
 
 import torch
 
+from .indexing import counting
 from .layers import matmul, transposed
 from .reductions import rows_without_entries, softmax_of_rows
 from .rules import Call, named, rule
@@ -41,26 +43,29 @@ class Attention:
         groups = groups.expand([*batch, heads, self.q.shape[-3] // heads, length, width])
         return groups.reshape([*batch, self.q.shape[-3], length, width])
 
-    def is_visible(self) -> torch.Tensor:
+    def last_keys(self) -> torch.Tensor:
+        """A column with the last key that each row sees under the causal mask."""
         rows, columns = self.q.shape[-2], self.k.shape[-2]
-        shift = columns - rows if self.causal is Causal.LOWER_RIGHT else 0
-        return torch.ones(rows, columns, dtype=torch.bool, device="cpu").tril(shift)
+        return counting(rows)[:, None] + (columns - rows if self.causal is Causal.LOWER_RIGHT else 0)
 
     def is_upper_left(self) -> bool:
         is_square = self.q.shape[-2] == self.k.shape[-2]
         return self.causal is Causal.UPPER_LEFT or (self.causal is Causal.LOWER_RIGHT and is_square)
 
+    @functools.cached_property
     def masked_rows(self) -> Value | None:
-        if self.real_bias is None and self.causal is not Causal.LOWER_RIGHT:
-            return None
+        if self.causal is Causal.NONE:
+            return None if self.real_bias is None else rows_without_entries(self.call, self.real_bias, -1)
+        # Without a bias, the first key tells whether a row sees any.
         bias = torch.zeros(1, device="cpu") if self.real_bias is None else self.real_bias.cpu()
-        bias = bias if self.causal is Causal.NONE else bias.where(self.is_visible(), -math.inf)
-        return rows_without_entries(self.call, bias, -1)
+        is_visible = counting(bias.shape[-1]) <= self.last_keys()
+        return rows_without_entries(self.call, bias.where(is_visible, -math.inf), -1)
 
     def with_causal_mask(self, scores: Value) -> Value:
         if self.causal is Causal.NONE:
             return scores
-        return self.call.graph.constant(self.is_visible()).where(scores, -math.inf)
+        keys, last_keys = map(self.call.graph.constant, (counting(self.k.shape[-2]), self.last_keys()))
+        return keys.compare("less_equal", last_keys).where(scores, -math.inf)
 
     def scores(self, products: Value) -> Value:
         scores = products * (1 / math.sqrt(self.q.shape[-1]) if self.scale is None else self.scale)
@@ -69,7 +74,7 @@ class Attention:
     def output(self) -> Value:
         """A row that sees no key is zero."""
         q, k, v = self.q, self.for_each_head(self.k), self.for_each_head(self.v)
-        masked = self.masked_rows()
+        masked = self.masked_rows
         if self.bias and self.bias.has_gradient:  # the catalogue's op has none for its mask
             half = q.dtype if q.dtype in HALF_TYPES else q.half
             q, k, v = (dataclasses.replace(one.widened(), half=half) for one in (q, k, v))
@@ -84,7 +89,7 @@ class Attention:
 
     def logsumexp(self) -> Value | None:
         """Kernels differ in how they pad it, and in what they give for a row that sees no key."""
-        if self.call.real_results[1].numel() != math.prod(self.q.shape[:-1]) or self.masked_rows():
+        if self.call.real_results[1].numel() != math.prod(self.q.shape[:-1]) or self.masked_rows:
             return None
         q, k = self.q.widened(), transposed(self.for_each_head(self.k)).widened()
         products = self.call.graph.emit("matmul", [q, k], (*q.shape[:-1], k.shape[-1]), q.dtype)
