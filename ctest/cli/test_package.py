@@ -1,16 +1,13 @@
-"""`opvet.check` on NumPy functions: what it passes on, what it gives back, and the processes behind it."""
+"""`opvet.check` on NumPy functions: what it passes on, and what it gives back."""
 
+import itertools
 import os
-import subprocess
 import sys
-import threading
-import time
-from pathlib import Path
 
 import numpy as np
 import opvet as package
 import pytest
-from conftest import PACKAGES, SANITIZED
+from checking import failure_of
 
 X = np.random.default_rng(0).normal(size=(5, 12)).astype(np.float32)
 W = np.linspace(-1, 2, 12, dtype=np.float32)
@@ -19,12 +16,6 @@ FACTOR = 2
 
 def scaled(x, w):
     return x * w
-
-
-def failure_of(*arguments, **options):
-    with pytest.raises(package.Mismatch) as raised:
-        package.check(*arguments, **options)
-    return raised.value
 
 
 def test_a_right_kernel_passes_on_its_arguments_and_on_as_many_variants_as_asked():
@@ -104,7 +95,7 @@ def test_an_argument_that_both_update_is_compared():
     assert "name it in `mutates`" in str(overwriting)
 
 
-def test_the_worker_runs_the_code_as_it_is_now(monkeypatch):
+def test_the_code_runs_as_it_is_now(monkeypatch):
     def kernel(x):
         return x * FACTOR
 
@@ -115,35 +106,54 @@ def test_the_worker_runs_the_code_as_it_is_now(monkeypatch):
     package.check(lambda x: x * int(os.environ["PLANTED"]), lambda x: x + x, (X,), cases=0)
 
 
-def test_workers_last_and_a_crash_costs_one_check(capsys):
-    def kernel(x):
-        print(os.getpid())
-        return -x
+def test_an_update_of_the_reference_is_compared_without_mutates():
+    def reference(x, cache):
+        cache[...] = x
+        return 2 * x
 
-    seconds = []
-    for _ in range(5):
-        start = time.monotonic()
-        package.check(kernel, np.negative, (X,), cases=0)
-        seconds.append(time.monotonic() - start)
-    (worker,) = set(capsys.readouterr().err.split())
-    assert int(worker) != os.getpid()
-    assert min(seconds) < (1 if SANITIZED else 0.1)
-    assert "SIGABRT" in str(failure_of(lambda x: os.abort(), np.negative, (X,), cases=0))
-    package.check(kernel, np.negative, (X,), cases=0)
+    package.check(reference, reference, (X, np.zeros_like(X)), cases=3)
+    assert "cache.updated" in str(failure_of(lambda x, cache: 2 * x, reference, (X, np.zeros_like(X)), cases=0))
 
 
-class Settings:
-    pass
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_later_call_may_not_overwrite_a_result(count):
+    buffers = itertools.cycle([np.empty_like(X) for _ in range(count)])
+    package.check(lambda x: np.negative(x, out=next(buffers)).copy(), "neg", (X,), cases=0)
+    failure = failure_of(lambda x: np.negative(x, out=next(buffers)), "neg", (X,), cases=0)
+    assert "overwrote the out of an earlier call" in str(failure)
 
 
-LOCK = threading.Lock()
+def test_no_verdict_on_the_given_arguments_is_an_error_however_many_variants_pass():
+    def kernel(x, w):
+        if len(w) > 10:
+            raise NotImplementedError("too wide")
+        return x * w
+
+    with pytest.raises(package.Error, match="nothing was verified on the given arguments: kernel: too wide"):
+        package.check(kernel, scaled, (X, W), cases=20)
+
+
+def test_views_of_one_array_stay_so_and_a_read_only_one_stays_so():
+    def kernel(x, y):
+        return (x + y) * (np.shares_memory(x, y) and not y.flags.writeable)
+
+    package.check(kernel, np.add, (X[1:], np.broadcast_to(X[:-1], (4, 12))), cases=0)
+    failure_of(kernel, np.add, (X[1:], X[:-1]), cases=0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_variants_raise_no_warning():
+    with np.errstate(all="raise"):
+        report = package.check(lambda x: x * x, np.square, (X,), cases=30)
+    assert "refused" not in report.text
 
 
 @pytest.mark.parametrize(
     ("arguments", "options", "complaint"),
     [
-        ((lambda x, lock=LOCK: x, np.abs, (X,)), {}, "the kernel <lambda> cannot be sent to a worker"),
-        ((scaled, scaled, (X, Settings())), {}, "the argument w is a test_package.Settings"),
+        ((scaled, scaled, (X, np.ma.array(W))), {}, "the argument w is a MaskedArray"),
+        ((scaled, scaled, (X, W.astype(">f4"))), {}, "the argument w is not aligned, or not in this machine's"),
+        ((scaled, scaled, (X, W)), {"mutates": 0}, "mutates is a list; write [0]"),
         ((scaled, scaled, (X, W.astype(np.complex64))), {}, "the argument w has the dtype complex64"),
         ((scaled, scaled, X), {}, "write (x,) for one tensor"),
         ((scaled, X, (X, W)), {}, "the reference is a ndarray, which cannot be called"),
@@ -162,54 +172,3 @@ def test_bad_input_gets_an_error_that_names_it(arguments, options, complaint):
     with pytest.raises(package.Error) as raised:
         package.check(*arguments, **options)
     assert complaint in str(raised.value)
-
-
-def processes_with(mark):
-    def has_mark(process):
-        try:
-            return mark.encode() in (process / "environ").read_bytes()
-        except OSError:
-            return False
-
-    return [process.name for process in Path("/proc").glob("[0-9]*") if has_mark(process)]
-
-
-def python(folder, *words):
-    environment = {**os.environ, "PYTHONPATH": str(PACKAGES), "MARK": str(folder), "TMPDIR": str(folder)}
-    command = [sys.executable, *words]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-
-
-SUITE = """
-import numpy as np, opvet, pytest
-
-@pytest.mark.parametrize("slip", [0, 1])
-def test_negation(slip):
-    opvet.check(lambda x: -x + np.float32(slip), np.negative, (np.ones(3, np.float32),), cases=2, seed=slip)
-"""
-
-
-@pytest.mark.parametrize("jobs", [0, 2])
-def test_pytest_shows_no_frame_of_ours_writes_one_page_and_leaves_no_process(tmp_path, jobs):
-    (tmp_path / "test_mine.py").write_text(SUITE)
-    done = python(tmp_path, "-m", "pytest", "-p", "opvet.pytest_plugin", f"-n{jobs}", "--opvet-html=all.html")
-    assert "1 failed, 1 passed" in done.stdout, done.stdout + done.stderr
-    assert "opvet.Mismatch: FAIL" in done.stdout and "args[0] = array(" in done.stdout
-    assert str(PACKAGES) not in done.stdout
-    page = (tmp_path / "all.html").read_text()
-    assert "test_negation[0]" in page and "test_negation[1]" in page
-    assert processes_with(f"MARK={tmp_path}") == []
-    assert list(tmp_path.glob("opvet-*")) == []
-
-
-def test_a_caller_that_is_killed_in_a_check_leaves_no_process(tmp_path):
-    source = """
-import os, time, numpy as np, opvet
-caller = os.getpid()
-opvet.check(lambda x: os.kill(caller, 9) or time.sleep(50), np.negative, (np.ones(3),))
-"""
-    assert python(tmp_path, "-c", source).returncode == -9
-    deadline = time.monotonic() + 10
-    while processes_with(f"MARK={tmp_path}") and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert processes_with(f"MARK={tmp_path}") == []

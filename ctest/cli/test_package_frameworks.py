@@ -1,48 +1,21 @@
-"""`opvet.check` and `check_module` on each kind of PyTorch and JAX callable."""
+"""`opvet.check` on each kind of PyTorch and JAX callable."""
 
 import linecache
 import os
 
 import opvet as package
 import pytest
+from checking import checks_in, error_of, failure_of, passes, python
+from conftest import SOURCE
 
 os.environ["TRITON_INTERPRET"] = "1"
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 tl = triton.language
+square = pytest.importorskip("triton_squares").square
 
 torch.manual_seed(0)
 X = torch.randn(4, 24, requires_grad=True)
-
-
-def failure_of(*arguments, check=package.check, **options):
-    with pytest.raises(package.Mismatch) as raised:
-        check(*arguments, **{"cases": 0, **options})
-    return raised.value
-
-
-def checks_in(report):
-    return {(check["check"], check.get("tensor")) for check in report.results[0]["checks"]}
-
-
-@triton.jit
-def squared(x):
-    return x * x
-
-
-@triton.heuristics({"BLOCK": lambda arguments: min(triton.next_power_of_2(arguments["width"]), arguments["most"])})
-@triton.jit
-def square_rows(xs, outs, width, most, BLOCK: tl.constexpr):
-    at = tl.arange(0, BLOCK)
-    row = tl.program_id(0) * width
-    tl.store(outs + row + at, squared(tl.load(xs + row + at, at < width)), at < width)
-
-
-def square(x, most=2**20):
-    rows = x.reshape(-1, x.shape[-1]).contiguous()
-    out = torch.zeros_like(rows)
-    square_rows[(len(rows),)](rows, out, rows.shape[1], most)
-    return out.view(x.shape)
 
 
 def test_a_triton_kernel_passes_and_one_that_stops_at_a_block_fails():
@@ -138,39 +111,28 @@ def test_tensors_keep_their_dtypes_and_strides():
     assert [result["status"] for result in failure.report.results] == ["failed"] + ["passed"] * 5
 
 
-class Norm(torch.nn.Module):
-    def __init__(self, width, uses="weight bias"):
-        super().__init__()
-        self.weight, self.bias = torch.nn.Parameter(torch.ones(width)), torch.nn.Parameter(torch.zeros(width))
-        self.width, self.uses = width, uses
-
-    def forward(self, x):
-        weight = self.weight if "weight" in self.uses else self.weight.detach() + 0 * self.weight
-        return torch.layer_norm(x, [self.width], weight, self.bias * ("bias" in self.uses))
-
-
-def test_modules_share_random_parameters_whose_gradients_are_checked():
-    report = package.check_module(Norm(24), torch.nn.LayerNorm(24), (X,), cases=4, contract={"max_abs": 1e4})
-    assert {("grad", "self.weight"), ("grad", "self.bias")} <= checks_in(report)
-    reference = torch.nn.LayerNorm(24)
-    ignoring = failure_of(Norm(24, "weight"), reference, (X,), check=package.check_module, cases=2)
-    assert "output out" in str(ignoring) and ignoring.report.findings[0].parameters["bias"].any()
-    assert "grad self.weight" in str(failure_of(Norm(24, "bias"), reference, (X,), check=package.check_module))
-    assert not reference.bias.any()
-    with pytest.raises(package.Error, match=r"the reference lacks bias; weight is float32 \[8\] in the candidate"):
-        package.check_module(Norm(8), torch.nn.RMSNorm(24), (X,))
-
-
-def test_running_statistics_are_drawn_too():
-    reference = torch.nn.BatchNorm1d(24).eval()
-    package.check_module(torch.nn.BatchNorm1d(24).eval(), reference, (X,), cases=0)
-    ignoring = torch.nn.BatchNorm1d(24).eval()
-    ignoring.register_forward_pre_hook(lambda module, _: module.running_mean.zero_() is None or None)
-    failure_of(ignoring, reference, (X,), check=package.check_module)
-
-
 def test_jax_arrays_get_the_gradient_check():
     jax = pytest.importorskip("jax")
     x = jax.numpy.linspace(-1, 2, 7)
     package.check(jax.jit(lambda x: x * x), jax.numpy.square, (x,), cases=0)
     assert "grad x" in str(failure_of(lambda x: x * jax.lax.stop_gradient(x), jax.numpy.square, (x,)))
+
+
+def test_the_forward_rule_of_a_custom_vjp_is_judged_and_jax_keeps_its_settings():
+    jax = pytest.importorskip("jax")
+
+    def sine_with(factor):
+        sine = jax.custom_vjp(lambda x: jax.numpy.sin(x))
+        sine.defvjp(lambda x: (factor * jax.numpy.sin(x), x), lambda x, d: (d * jax.numpy.cos(x),))
+        return sine, jax.numpy.sin, (jax.numpy.linspace(-1, 2, 7),)
+
+    passes(*sine_with(1))
+    assert "in the call whose gradient is taken" in str(failure_of(*sine_with(1.01)))
+    assert not jax.config.jax_enable_x64 and jax.config.jax_default_device is None
+    assert "JAX's threads" in error_of(*sine_with(1), isolate=True)
+
+
+def test_the_gpu_route_on_a_mock(tmp_path):
+    tests = SOURCE / "ctest/cli/test_gpu_check.py"
+    done = python(tmp_path, "-m", "pytest", "-q", "-p", "mock_gpu", "-p", "no:cacheprovider", "-k", "not triton", tests)
+    assert done.returncode == 0 and "skipped" not in done.stdout.splitlines()[-1], done.stdout + done.stderr

@@ -13,11 +13,16 @@ constexpr std::size_t kTailBytes = 16 << 10;
 constexpr std::size_t kMostLines = 30;
 constexpr std::size_t kMostLineBytes = 400;
 
-bool is_noise(const std::string& line) {
-  const bool own_frame = line.starts_with("  File ") && (line.find("/opvet_bridge/") != std::string::npos ||
-                                                         line.find("/python/opvet/") != std::string::npos ||
-                                                         line.find("/opvet_worker.py") != std::string::npos);
-  return line.empty() || own_frame || line.starts_with("Extension modules: ");
+bool is_frame_in(const std::string& line, std::string_view path) {
+  return line.starts_with("  File ") && line.find(path) != std::string::npos;
+}
+
+// `is_below_worker` holds from the worker's first frame to the end of a stack. A fork has its parent's frames there.
+bool is_noise(const std::string& line, bool& is_below_worker) {
+  is_below_worker = is_frame_in(line, is_below_worker ? "" : "/opvet_bridge/process.py");
+  const bool is_own_frame = is_frame_in(line, "/opvet_bridge/") || is_frame_in(line, "/python/opvet/") ||
+                            is_frame_in(line, "-packages/opvet/");
+  return line.empty() || is_own_frame || is_below_worker || line.starts_with("Extension modules: ");
 }
 
 }  // namespace
@@ -52,8 +57,9 @@ void CapturedOutput::flush() {
 std::string CapturedOutput::take_last_lines() {
   std::deque<std::string> lines;
   std::istringstream stream(tail_);
+  bool is_below_worker = false;
   for (std::string line; std::getline(stream, line);) {
-    if (!is_noise(line)) lines.push_back(line.substr(0, kMostLineBytes));
+    if (!is_noise(line, is_below_worker)) lines.push_back(line.substr(0, kMostLineBytes));
   }
   if (lines.size() > kMostLines) {
     flush();

@@ -1,5 +1,6 @@
 """The cases of one check, and their spec."""
 
+import itertools
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -48,9 +49,10 @@ class Case:
 
     @property
     def is_differentiable(self) -> bool:
-        if self.outputs and framework_of(next(iter(self.call.inputs.values()))) == "torch":
-            return self.outputs.is_differentiable and self.has_gradients
-        return self.has_gradients and ("torch" not in sys.modules or sys.modules["torch"].is_grad_enabled())
+        if framework_of(next(iter(self.call.inputs.values()))) != "torch":
+            return True
+        is_followed = any(self.outputs.has_gradient) if self.outputs else sys.modules["torch"].is_grad_enabled()
+        return is_followed and self.has_gradients
 
     def placements(self) -> dict[str, Placement]:
         """A module's parameters get the strides of each module's own."""
@@ -79,6 +81,10 @@ class Case:
             # The catalogue knows which of its inputs have no gradient.
             if self.outputs is not None:
                 checks[name]["wrt"] = wrt
+        # What the reference detaches, as it does running statistics, gets no cotangent.
+        if "grad" in checks and self.outputs and any(self.outputs.has_gradient) and not all(self.outputs.has_gradient):
+            results = self.outputs.names(self.call.inputs)
+            checks["grad"]["outputs"] = list(itertools.compress(results, self.outputs.has_gradient))
         return checks
 
     def json(self, files: "ArrayFiles", options: Options) -> dict[str, Any]:

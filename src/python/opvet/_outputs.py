@@ -1,6 +1,7 @@
 """What the reference returns and updates. A kernel must give the same."""
 
 import contextlib
+import itertools
 import numbers
 import sys
 from collections.abc import Container, Mapping
@@ -34,10 +35,9 @@ def is_numeric(leaf: Any) -> bool:
 
 def form_of(leaf: Any) -> dict[str, Any]:
     """What `assert_close` compares, and the checks of entries do not. To those, a scalar and a shape of [1] are alike."""
-    if framework_of(leaf) is None:
-        return {}
-    form = {"device": device_of(leaf), "layout": str(getattr(leaf, "is_sparse", None) is not None and leaf.layout)}
-    return {**form, "shape": list(leaf.shape)} if tuple(leaf.shape) in ((), (1,)) else form
+    form = {"device": device_of(leaf), "layout": leaf.layout} if framework_of(leaf) == "torch" else {}
+    is_one_entry = framework_of(leaf) and tuple(leaf.shape) in ((), (1,))
+    return {**form, "shape": list(leaf.shape)} if is_one_entry else form
 
 
 def as_tensor(number: Any, inputs: list[Any]) -> Any:
@@ -68,11 +68,16 @@ class Outputs:
     returned: dict[Place, dict[str, Any]] = field(default_factory=dict)  # each with its form
     plain: dict[Place, Any] = field(default_factory=dict)  # what it returns beside numbers, such as a dtype
     updated: list[Place] = field(default_factory=list)  # in the arguments and a module's tensors
-    is_differentiable: bool = False
+    has_gradient: list[bool] = field(default_factory=list)  # by PyTorch's autograd, in the order of `names`
 
     def names(self, taken: Container[str]) -> list[str]:
         names = [name_at("out", place) for place in self.returned]
         return [unused_name(name, taken) for name in names + [f"{name_of(place)}.updated" for place in self.updated]]
+
+    def without(self, updates: Container[Place]) -> "Outputs":
+        kept = [True] * len(self.returned) + [place not in updates for place in self.updated]
+        updated = [place for place in self.updated if place not in updates]
+        return Outputs(self.returned, self.plain, updated, list(itertools.compress(self.has_gradient, kept)))
 
     def flat(self, returned: Any, state: Mapping[str, Any], inputs: list[Any]) -> list[Any]:
         """In the order of `names`. Raises where a function gives other things than the reference did."""
@@ -154,13 +159,11 @@ def outputs_in(returned: Any, updates: Mapping[Place, Any], before: Mapping[Plac
     if not named:
         raise Error("the reference returned no tensor, and updated no argument")
     outputs.returned = {place: form_of(leaf) for place, leaf in results.items()}
-    # A step of an optimiser updates tensors that require a gradient, and autograd does not follow it.
-    followed = [
-        leaf
-        for at, leaf in updates.items()
-        if at not in before or getattr(leaf, "grad_fn", None) is not before[at].history
-    ]
-    outputs.is_differentiable = any(getattr(leaf, "requires_grad", False) for leaf in [*results.values(), *followed])
+    outputs.has_gradient = [getattr(leaf, "requires_grad", False) for leaf in results.values()]
+    for place, leaf in updates.items():
+        # A step of an optimiser updates tensors that require a gradient, and autograd does not follow it.
+        is_followed = place not in before or getattr(leaf, "grad_fn", None) is not before[place].history
+        outputs.has_gradient.append(is_followed and getattr(leaf, "requires_grad", False))
     return outputs
 
 

@@ -14,10 +14,9 @@ MOST_KEPT_OFFSET = 1 << 12
 
 
 class View(NamedTuple):
-    """All in entries, but for the address."""
+    """Its offset and strides are in entries."""
 
     memory: Any  # the same for views of one allocation
-    address: int  # of that allocation
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -39,17 +38,19 @@ def view_of(array: Any) -> View | None:
         return None
     size = array.dtype.itemsize
     if framework_of(array) == "torch":
-        try:
-            address = array.untyped_storage().data_ptr()
-        except RuntimeError:  # as on a lazy device
+        from opvet_bridge.frameworks.torch_devices import has_strided_views  # it imports PyTorch
+
+        if not has_strided_views(array.device):
             return None
-        memory = (array.device, address or array.untyped_storage()._cdata)
-        return View(memory, address, array.storage_offset(), shape, array.stride(), size)
+        storage = array.untyped_storage()
+        return View(
+            (array.device, storage.data_ptr() or storage._cdata), array.storage_offset(), shape, array.stride(), size
+        )
     root = array
     while isinstance(root.base, np.ndarray):
         root = root.base
     strides = tuple(stride // size for stride in array.strides)
-    return View(id(root), root.ctypes.data, (array.ctypes.data - root.ctypes.data) // size, shape, strides, size)
+    return View(id(root), (array.ctypes.data - root.ctypes.data) // size, shape, strides, size)
 
 
 def identity_of(array: Any) -> Any:

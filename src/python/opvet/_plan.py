@@ -107,7 +107,7 @@ def without_unshared_buffers(outputs: Outputs, candidate: Any, reference: Any) -
     unshared = [name for name in names if name not in mine or type_text(mine[name]) != type_text(theirs[name])]
     for name in sorted(set(unshared) & set(map(plain_name, reference.state_dict()))) if unshared else ():
         raise Error(f"the reference updates {name}, {type_text(theirs[name])}, and the candidate has no such buffer")
-    return replace(outputs, updated=[at for at in outputs.updated if at[0] != MODULE or at[1] not in unshared])
+    return outputs.without([(MODULE, name) for name in unshared])
 
 
 def own_case(op: str, call: Call, kernel: Any, reference: Any, options: Options) -> Case:

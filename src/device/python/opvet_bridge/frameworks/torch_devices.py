@@ -48,6 +48,8 @@ def poison_cached_blocks(device: torch.device) -> None:
 @functools.cache
 def has_strided_views(device: torch.device) -> bool:
     """Lazy and compiled devices have only values, and no memory that views could share."""
+    if device.type in ("cpu", "cuda"):
+        return True
     try:
         whole = torch.zeros(4, device=device)
         view = whole.as_strided([2], [2], 1).detach()
@@ -74,7 +76,7 @@ def tensor_in(buffer: GuardedBuffer, device: torch.device) -> torch.Tensor:
     strides, offset, extent, _ = buffer.placement
     if 0 in buffer.shape:
         return torch.empty_strided(buffer.shape, strides, dtype=dtype, device=device)
-    if device.type not in ("cpu", "cuda") and not has_strided_views(device):
+    if not has_strided_views(device):
         host = torch.frombuffer(buffer.memory, dtype=dtype, offset=buffer.start, count=extent)
         host = host.as_strided(buffer.shape, strides, offset)
         packed = host.contiguous().to(device)

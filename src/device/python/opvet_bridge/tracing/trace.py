@@ -11,6 +11,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..calls import Caller
 from ..failure import summary
+from ..frameworks.torch_devices import has_strided_views
+from ..frameworks.torch_settings import switched_off
 from ..frameworks.torch_tape import is_own_backward, nodes_behind
 from ..graph import ABSENT, Graph, Trace
 from ..guards import GuardedBuffer
@@ -29,8 +31,7 @@ def plain_kernels(is_on_cpu: bool) -> Iterator[None]:
     """Libraries run whole layers as one op, which has no formula."""
     with contextlib.ExitStack() as stack:
         for library in (torch.backends.mkldnn, torch.backends.cudnn):
-            stack.callback(setattr, library, "enabled", library.enabled)
-            library.enabled = False
+            stack.enter_context(switched_off(library, "enabled"))
         stack.enter_context(sdpa_kernel([SDPBackend.FLASH_ATTENTION] * is_on_cpu + [SDPBackend.MATH]))
         if "torch._dynamo" in sys.modules:
             if hasattr(torch.compiler, "set_stance"):
@@ -120,9 +121,12 @@ def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gr
     has_grad_mode = torch.is_grad_enabled()
     # In inference mode, other ops reach the tracer.
     with torch.inference_mode(False), torch.set_grad_enabled(has_grad_mode):
-        trace = checked_trace(caller, graph, inputs, needs_gradient)
+        devices = {tensor.like.device for tensor in inputs if tensor.like is not None}
+        trace: Trace | str = "the tracer needs views, which its device lacks"
+        if all(map(has_strided_views, devices)):
+            trace = checked_trace(caller, graph, inputs, needs_gradient)
         # A trace is a formula, so the host's serves for a device whose ops or tensors the tracer does not know.
-        if isinstance(trace, str) and any(one.like is not None and one.like.device.type != "cpu" for one in inputs):
+        if isinstance(trace, str) and any(device.type != "cpu" for device in devices):
             of_host = checked_trace(caller, graph, list(map(on_host, inputs)), needs_gradient)
             trace = of_host if isinstance(of_host, Trace) else trace
     if isinstance(trace, str):
