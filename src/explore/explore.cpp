@@ -62,9 +62,12 @@ class Exploration {
     if (!options.export_folder.empty()) exporter_.emplace(options.export_folder);
     // The given cases of one op share its number of cases.
     std::map<std::string, int> sharing;
-    for (const auto& subject : subjects_) ++sharing[subject->op];
-    for (std::size_t i = 0; i < subjects_.size(); ++i)
-      progress_[i].wanted = (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1;
+    for (const auto& subject : subjects_) sharing[subject->op] += options.extra_cases.contains(subject->name) ? 0 : 1;
+    for (std::size_t i = 0; i < subjects_.size(); ++i) {
+      const auto extra = options.extra_cases.find(subjects_[i]->name);
+      progress_[i].wanted =
+          extra != options.extra_cases.end() ? extra->second : (options_.cases - 1) / sharing.at(subjects_[i]->op) + 1;
+    }
   }
 
   Report report() {

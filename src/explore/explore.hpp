@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "run/options.hpp"
 
 namespace opvet {
@@ -11,6 +13,8 @@ struct ExploreOptions {
   std::vector<std::string> ops;  // empty for all that the device has
   std::vector<DType> dtypes;     // likewise
   int cases = 200;               // for each op
+  // By id: the given cases that get so many variants of their own, and no share of `cases`. None is over `cases`.
+  std::map<std::string, int> extra_cases;
   int edition = kLatestEdition;
   std::optional<double> seconds;     // for the whole run
   std::optional<Index> max_entries;  // of a case's inputs

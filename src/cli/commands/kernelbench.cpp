@@ -2,11 +2,12 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/kernelbench_plan.hpp"
+#include "cli/terminal/console.hpp"
 #include "cli/terminal/progress.hpp"
 #include "run/case_runner.hpp"
 
@@ -53,6 +54,8 @@ int kernelbench_command(const Arguments& arguments) {
                           {"problem", arguments.paths[0]},
                           {"folder", folder.path()},
                           {"full_size", arguments.full_size},
+                          {"seed", arguments.run.seed},
+                          {"max_entries", arguments.explore.max_entries.value_or(0)},
                           {"has_spec", has_spec}};
     loader["model"] = "Model";
     exploring.run.baseline_loader = loader.dump();
@@ -66,13 +69,19 @@ int kernelbench_command(const Arguments& arguments) {
     const CaseRunner opened(exploring.run, progress);
   }
   set_loaders(true);
-  return explore_and_amend(exploring, [&](Report& report) {
+  const KernelBenchPlan plan(folder.path() / "plan.json");
+  if (!arguments.full_size) exploring.explore.extra_cases = plan.variant_counts(arguments.explore.cases);
+  std::string shortfall;
+  const int status = explore_and_amend(exploring, [&](Report& report) {
     for (CaseResult& result : report.results) {
       if (!result.rerun.empty()) result.rerun = arguments.rerun;
     }
-    std::ifstream notes(folder.path() / "notes.txt");
-    for (std::string note; std::getline(notes, note);) report.notes.push_back(note);
+    std::ranges::move(plan.notes(report), std::back_inserter(report.notes));
+    shortfall = plan.shortfall(report, arguments.explore.seconds.has_value());
   });
+  if (status != kExitPassed || shortfall.empty()) return status;
+  complain(shortfall);
+  return kExitUnable;
 }
 
 }  // namespace opvet

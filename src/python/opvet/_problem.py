@@ -21,6 +21,7 @@ MOST_FIXED_SIZE = 8
 NO_SIZE = re.compile("kernel|stride|padding|dilation|pool|min|max|scal|factor|value|divi|multipl|seed")
 GROUPS = re.compile("group|head(?!_dim)")
 SPATIAL = re.compile("height|width|depth|length|^[DHW]$")
+BATCH = re.compile("batch")
 BATCH_SIZE = 3
 MOST_GROUPS = 4
 # The lengths that are tried, for channels and for the rest. They are odd, so that no tile divides them, and most lie
@@ -77,7 +78,7 @@ class Problem:
         def divide(name: str, _: Any, own: int) -> int:
             if own <= MOST_FIXED_SIZE or GROUPS.search(name):
                 return own
-            return BATCH_SIZE if "batch" in name else max(own // divisor, 2)
+            return BATCH_SIZE if BATCH.search(name) else max(own // divisor, 2)
 
         sizes = {name: replaced(self.own[name], functools.partial(divide, name)) for name in self.size_names()}
         return {name: size for name, size in sizes.items() if size != self.own[name]}
@@ -99,7 +100,7 @@ class Problem:
                 return min(own, MOST_GROUPS)
             if own <= MOST_FIXED_SIZE:
                 return own
-            if "batch" in name and not keeps_equals:
+            if BATCH.search(name) and not keeps_equals:
                 return BATCH_SIZE
             divides = not SPATIAL.search(name) and any(count > 0 and own % count == 0 for count in counts)
             unit = min(max(counts), MOST_GROUPS) if divides else 1

@@ -1,59 +1,54 @@
-"""The spec of a KernelBench problem: the sizes that it is judged at, and the values of its inputs."""
+"""The spec of a KernelBench problem: its cases, and the values of their inputs."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
 
 import torch
-from opvet_bridge.cost import Meter, TooCostly
-from opvet_bridge.tracing.cost import meter_torch_call
 
-from ._arguments import Arguments, positional_names
 from ._arrays import dtype_of
-from ._modules import call_with_state, drawn_tensors, recipe_of
-from ._problem import Problem, Sizes, blaming, built, sizes_text
+from ._problem import Problem, blaming, sizes_text
+from ._problem_instance import Instance, Tensors, input_name
+from ._problem_sizes import FixedSizes, SizeSearch, odd_sizes
 from ._report import Error
-from ._trees import leaves, name_at
 
 OP = "forward"
-# Of building and calling the model once, in entries. The oracle takes some tenths of a second for so many.
-MOST_COST = 400_000
 # In float64, results within this share of their scale differ by rounding alone.
 SHARE_OF_SAME = 1e-9
+# Beside `dims`, the numbers of a shape stay fixed.
+FIXED_SHAPES = {"dims": {"unused": 1}}
 
 
-class Instance:
-    """The problem at one set of sizes."""
+def signed_results(instance: Instance, name: str) -> list[torch.Tensor] | None:
+    """Where this input is of both signs. None if the model then raises, or gives NaN."""
+    torch.manual_seed(0)
+    try:
+        results = instance.results({**instance.inputs, name: 2 * torch.randn_like(instance.inputs[name])})
+    except (RuntimeError, ValueError, AssertionError):
+        return None
+    return None if any(result.isnan().any() for result in results) else results
 
-    def __init__(self, problem: Problem, sizes: Sizes) -> None:
-        self.sizes = sizes
-        self.names = problem.names(sizes)
-        self.model = built(self.names["Model"], self.names)
-        args = self.names["get_inputs"]()
-        self.arguments = Arguments(positional_names(self.model.forward, len(args)), args, {})
-        self.call = self.arguments.call
-        self.call.parameters = {name: name_at("self", (name,)) for name in drawn_tensors(self.model)}
-        self.call.inputs += self.call.parameters.values()
 
-    def results(self, inputs: dict[str, Any], state: dict[str, Any] | None = None) -> list[torch.Tensor]:
-        """On copies, since a model may work in place."""
-        args, _ = self.call.arguments(
-            {**self.arguments.integers, **{name: one.clone() for name, one in inputs.items()}}
-        )
-        torch.manual_seed(0)
-        with torch.no_grad():
-            return [leaf for _, leaf in leaves(call_with_state(self.model, state or {}, args, {}))]
+def gives_infinities(instance: Instance) -> bool:
+    """As a mask does. On its own inputs either sign counts. On others, +inf is taken for an overflow or a pole."""
+    floats = [name for name, one in instance.inputs.items() if one.is_floating_point()]
+    signed = [result for name in floats for result in signed_results(instance, name) or []]
+    return any(one.isinf().any() for one in instance.results(instance.inputs)) or any(
+        one.isneginf().any() for one in signed
+    )
+
+
+class CaseWriter:
+    def __init__(self, instance: Instance, has_infinities: bool) -> None:
+        self.instance, self.has_infinities = instance, has_infinities
 
     def takes_signed(self, name: str) -> bool:
-        """Whether the model has finite results where this input is of both signs."""
-        try:
-            results = self.results({**self.arguments.arrays, name: 2 * torch.randn_like(self.arguments.arrays[name])})
-        except (RuntimeError, ValueError, AssertionError):
-            return False
-        return all(result.isfinite().all() for result in results)
+        results = signed_results(self.instance, name)
+        return results is not None and (self.has_infinities or all(result.isfinite().all() for result in results))
 
     def recipe(self, name: str) -> dict[str, Any]:
-        tensor = self.arguments.arrays[name]
+        tensor = self.instance.inputs[name]
         recipe = {"shape": list(tensor.shape), "dtype": dtype_of(tensor)}
         if tensor.numel() == 0 or tensor.dtype == torch.bool:
             return {**recipe, "integers": [0, 1]}
@@ -69,24 +64,32 @@ class Instance:
             return {**recipe, "normal": [0, 2], "domain": [None, None]}
         return {**recipe, "uniform": ends} if ends[0] < ends[1] else {**recipe, "constant": ends[0]}
 
-    def case(self, name: str) -> dict[str, Any]:
-        inputs = {name: self.recipe(name) for name in self.arguments.arrays}
-        for own_name, tensor in drawn_tensors(self.model).items():
-            inputs[name_at("self", (own_name,))] = {**recipe_of(own_name, tensor), "dtype": dtype_of(tensor)}
-        count = len(self.results(self.arguments.arrays))
-        dtype = next((one["dtype"] for one in inputs.values() if "float" in one["dtype"]), "float32")
-        outputs = ["out"] if count == 1 else [f"out.{place}" for place in range(count)]
+    def outputs(self) -> list[str]:
+        results = self.instance.results(self.instance.inputs)
+        names = []
+        for place, result in enumerate(results):
+            name = "out" if len(results) == 1 else f"out.{place}"
+            names += [name, f"{name}.sign_of_inf"] if self.has_infinities and result.is_floating_point() else [name]
+        return names
+
+    def case(self, name: str, varies_parameters: bool = False) -> dict[str, Any]:
+        """Parameters that do not vary are no inputs, so the guards of state meet one model that keeps them."""
+        inputs = {name: self.recipe(name) for name in self.instance.inputs}
+        for parameter, recipe in self.instance.parameter_recipes().items() if varies_parameters else ():
+            inputs[input_name(parameter)] = {**recipe, "dtype": dtype_of(self.instance.initial[parameter])}
+        tensors = [*self.instance.inputs.values(), *self.instance.initial.values()]
+        attrs = {"sizes": sizes_text(self.instance.sizes), **({"has_infinities": True} if self.has_infinities else {})}
         return {
             "name": name,
             "op": OP,
-            "dtype": dtype,
+            "dtype": next((dtype_of(one) for one in tensors if one.is_floating_point()), "float32"),
             "inputs": inputs,
-            "attrs": {"sizes": sizes_text(self.sizes)},
-            "outputs": outputs,
+            "attrs": attrs,
+            "outputs": self.outputs(),
             "checks": {"output": {}},
         }
 
-    def ignores_input(self, state: dict[str, Any]) -> bool:
+    def ignores_input(self, parameters: Tensors) -> bool:
         def wide(tensor: torch.Tensor) -> torch.Tensor:
             return tensor.double() if tensor.is_floating_point() else tensor
 
@@ -95,80 +98,58 @@ class Instance:
                 return tensor.flatten().roll(1).view_as(tensor)
             return tensor * (4 * torch.randn_like(tensor) if self.takes_signed(name) else torch.rand_like(tensor))
 
-        first = {name: wide(one) for name, one in self.arguments.arrays.items()}
+        first = {name: wide(one) for name, one in self.instance.inputs.items()}
         other = {name: changed(name, one) for name, one in first.items()}
-        tensors = {**dict(self.model.named_buffers()), **drawn_tensors(self.model), **state}
-        state = {name: wide(one) for name, one in tensors.items()}
+        state = {name: wide(one) for name, one in {**dict(self.instance.model.named_buffers()), **parameters}.items()}
         try:
-            pairs = list(zip(self.results(first, state), self.results(other, state)))
+            pairs = list(zip(self.instance.results(first, state), self.instance.results(other, state)))
         except RuntimeError:  # it has no float64
             return False
         return all(torch.allclose(a, b, SHARE_OF_SAME, SHARE_OF_SAME * 1e-3) for a, b in pairs)
 
-    def note_on_input(self) -> str | None:
-        if not self.ignores_input({}):
-            return None
-        drawn = {
-            name: torch.empty_like(one).uniform_(*recipe_of(name, one)["uniform"])
-            for name, one in drawn_tensors(self.model).items()
-        }
-        if self.ignores_input(drawn):
-            return "The problem's output does not depend on its input, so a candidate that never reads it passes."
-        return (
-            "With its initial parameters, the problem's output does not depend on its input. "
-            "With the random ones here, it does."
-        )
+    def notes_on_input(self) -> list[str]:
+        if not self.ignores_input(self.instance.initial):
+            return []
+        if self.ignores_input(self.instance.drawn):
+            return ["The problem's output does not depend on its input, so a candidate that never reads it passes."]
+        return [
+            (
+                "With its initial parameters, the problem's output does not depend on its input. "
+                "With the random ones here, it does."
+            )
+        ]
 
 
-def cost_of(problem: Problem, sizes: Sizes) -> int:
-    meter = Meter(limit=100 * MOST_COST)
-
-    def run() -> None:
-        instance = Instance(problem, sizes)
-        instance.results(instance.arguments.arrays)
-
-    try:
-        meter_torch_call(run, meter)
-    except TooCostly:
-        pass
-    return meter.spent
-
-
-def chosen_sizes(problem: Problem) -> dict[str, Sizes]:
-    """The least sizes that the problem takes, and the largest that are affordable."""
-    refusal = None
-    best: list[tuple[int, Sizes]] = []
-    for way in problem.ways_to_shrink():
-        taken: list[tuple[int, Sizes]] = []
-        for sizes in way:
-            try:
-                with blaming(f"{problem.path}, at {sizes_text(sizes) or 'its own sizes'},"):
-                    cost = cost_of(problem, sizes)
-            except Error as error:
-                refusal = refusal or error
-                continue
-            if cost <= MOST_COST or not taken:
-                taken.append((cost, sizes))
-            if cost > MOST_COST:
-                break
-        if taken and (not best or taken[0][0] < best[0][0]):
-            best = taken
-        if best and best[0][0] <= MOST_COST:
-            break
-    if not best:
-        assert refusal
-        raise Error(f"{refusal}\nIt took no smaller sizes; --full-size keeps its own.") from refusal.__cause__
-    small, large = best[0][1], best[-1][1]
-    return {"small": small, "large": large} if small != large else {"small": small}
-
-
-def write_spec(problem: Problem, folder: Path, is_full_size: bool) -> None:
-    cases, note = [], None
-    for name, sizes in ({"full": {}} if is_full_size else chosen_sizes(problem)).items():
-        with blaming(problem.path):
-            instance = Instance(problem, sizes)
-            # Beside `dims`, the numbers of a shape stay fixed.
-            cases.append({**instance.case(name), **({"dims": {"unused": 1}} if is_full_size else {})})
-            note = instance.note_on_input()
-    (folder / "notes.txt").write_text(note or "")
+def write_spec(problem: Problem, folder: Path, is_full_size: bool, most_entries: int) -> None:
+    """Beside the spec goes a plan, with what the command must know of its cases."""
+    small, large = ({}, {}) if is_full_size else odd_sizes(problem)
+    with blaming(problem.path):
+        least = Instance(problem, small)
+        has_infinities = gives_infinities(least)
+        first = CaseWriter(least, has_infinities)
+        last = CaseWriter(Instance(problem, large), has_infinities) if large != small else first
+        cases = [first.case("small", varies_parameters=True)] if least.initial or large != small else []
+        cases.append(last.case("large"))
+        notes = last.notes_on_input()
+    fixed: dict[str, FixedSizes] = {}
+    if is_full_size:
+        names = ["full.parameters", "full"][-len(cases) :]
+        cases = [{**case, "name": name, **FIXED_SHAPES} for case, name in zip(cases, names)]
+        fixed["full"] = FixedSizes({}, is_cheap=True)
+    else:
+        for name, one in SizeSearch(problem, small, most_entries).fixed_sizes().items():
+            # The search ran without values, and the problem may yet refuse the sizes for those.
+            with contextlib.suppress(Error), blaming(problem.path):
+                cases.append({**CaseWriter(Instance(problem, one.sizes), has_infinities).case(name), **FIXED_SHAPES})
+                fixed[name] = one
+    own = {name: problem.own[name] for name in problem.size_names()}
+    plan = {
+        "notes": notes,
+        "own_sizes": {name: str(size) for name, size in own.items()},
+        "fixed": [
+            {"name": name, "sizes": sizes_text({**own, **one.sizes}), "changed": [*one.sizes], "cheap": one.is_cheap}
+            for name, one in fixed.items()
+        ],
+    }
+    (folder / "plan.json").write_text(json.dumps(plan))
     (folder / "kernelbench.json").write_text(json.dumps({"cases": cases}))
