@@ -118,7 +118,7 @@ def score_right(opvet: str, problems: list[Path], folder: Path) -> bool:
         status, taken, text = run_opvet(opvet, problem, RIGHT, folder)
         passed += status == 0
         seconds.append(taken)
-        remarks = re.findall(r"is measured|does not depend on its input", text)
+        remarks = re.findall(r"is measured|does not depend on its input|nor any with [^;]*", text)
         print(
             f"{problem.parent.name}/{problem.stem}: exit {status}, {taken:.1f} s",
             *remarks,
@@ -146,12 +146,13 @@ def main() -> int:
     parser.add_argument("opvet")
     parser.add_argument("problems", type=Path, help="the folder that holds level1 and level2")
     parser.add_argument("mode", choices=["right", "faults"])
-    parser.add_argument("--only", default="level[12]/*.py", help="for `right`: a glob below that folder")
+    parser.add_argument("--only", nargs="+", default=["level[12]/*.py"], help="for `right`: globs below that folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.mode == "faults":
             return int(not score_faults(options.opvet, options.problems, Path(folder)))
-        return int(not score_right(options.opvet, sorted(options.problems.glob(options.only)), Path(folder)))
+        problems = sorted({problem for pattern in options.only for problem in options.problems.glob(pattern)})
+        return int(not score_right(options.opvet, problems, Path(folder)))
 
 
 if __name__ == "__main__":

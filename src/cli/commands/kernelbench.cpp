@@ -77,7 +77,7 @@ int kernelbench_command(const Arguments& arguments) {
       if (!result.rerun.empty()) result.rerun = arguments.rerun;
     }
     std::ranges::move(plan.notes(report), std::back_inserter(report.notes));
-    shortfall = plan.shortfall(report, arguments.explore.seconds.has_value());
+    shortfall = plan.shortfall(report, arguments.explore);
   });
   if (status != kExitPassed || shortfall.empty()) return status;
   complain(shortfall);

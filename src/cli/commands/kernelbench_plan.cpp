@@ -80,25 +80,28 @@ std::vector<std::string> KernelBenchPlan::notes(const Report& report) const {
   return notes;
 }
 
-std::string KernelBenchPlan::shortfall(const Report& report, bool has_time_limit) const {
+std::string KernelBenchPlan::shortfall(const Report& report, const ExploreOptions& options) const {
   bool has_fixed_verdict = false;
   for (const FixedCase& one : fixed_) {
     const std::vector<CaseResult> variants = variants_of(one.name, report);
     const bool is_judged = std::ranges::any_of(variants, has_verdict);
     has_fixed_verdict |= is_judged;
     // Without a time limit, a case has no variants only where the user's contract or another shard has taken them.
-    if (is_judged || (variants.empty() && (!has_time_limit || is_partial(report)))) continue;
+    if (is_judged || (variants.empty() && (!options.seconds || is_partial(report)))) continue;
     return fmt::format("no pass: there is no verdict at {}; {}", one.sizes.empty() ? "the problem's own shape" : one.sizes,
                        variants.empty() ? "no such case ran within --time" : reason_of(variants[0]));
   }
   if (!has_fixed_verdict && !is_partial(report))
     return "no pass: the contract and --max-entries leave no case at the problem's own sizes, or at aligned ones";
-  // explore draws again for a case whose values have no answer, so only the candidate's refusals count.
-  const auto declined = std::ranges::count_if(report.results, is_declined);
+  // explore draws again for values that have no answer. So those count only where that has not made up for them.
   const auto judged = std::ranges::count_if(report.results, has_verdict);
-  if (declined <= judged) return "";
-  return fmt::format("no pass: most cases were skipped, and only {} of {} have a verdict; {}", judged,
-                     report.results.size(), reason_of(*std::ranges::find_if(report.results, is_declined)));
+  const auto declined = std::ranges::count_if(report.results, is_declined);
+  const auto lacking = std::min<Index>(std::ssize(report.results), options.cases) - judged;
+  if (std::max<Index>(declined, lacking) <= judged) return "";
+  const auto example = declined > 0 ? std::ranges::find_if(report.results, is_declined)
+                                    : std::ranges::find_if_not(report.results, has_verdict);
+  return fmt::format("no pass: only {} of {} cases have a verdict; {}", judged, report.results.size(),
+                     reason_of(*example));
 }
 
 }  // namespace opvet

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 
+#include "explore/explore.hpp"
 #include "result/result.hpp"
 
 namespace opvet {
@@ -18,7 +19,7 @@ class KernelBenchPlan {
   // For the summary: the sizes that got a verdict, and those of the problem that did not.
   std::vector<std::string> notes(const Report& report) const;
   // Why a report without a failure is still no pass; empty where it is one.
-  std::string shortfall(const Report& report, bool has_time_limit) const;
+  std::string shortfall(const Report& report, const ExploreOptions& options) const;
 
  private:
   struct FixedCase {

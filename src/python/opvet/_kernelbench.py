@@ -3,7 +3,6 @@
 import collections
 import functools
 import importlib.util
-import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ from ._candidate_parameters import Pairing
 from ._loading import InterpreterLimit
 from ._problem import Problem, blaming, built, sizes_in
 from ._problem_instance import Instance, Tensors, flat, input_name, with_infinities_apart
-from ._problem_spec import OP, write_spec
+from ._problem_spec import OP, SPEC_FILE, cheap_cases, write_spec
 from ._report import Error
 
 # KernelBench asks only for a forward on contiguous tensors. --contract overrides each key.
@@ -155,9 +154,9 @@ def load(target: str, settings: dict[str, Any]) -> ModuleType:
     is_reference = settings["model"] == "Model"
     device = "cuda" if not is_reference and torch.cuda.is_available() else "cpu"
     problem, model = model_in(settings["model"], target, settings["problem"], device, settings["seed"])
-    spec = Path(settings["folder"], "kernelbench.json")
-    if is_reference and not spec.exists():
-        write_spec(problem, spec.parent, settings["full_size"], settings["max_entries"])
+    folder = Path(settings["folder"])
+    if is_reference and not (folder / SPEC_FILE).exists():
+        write_spec(problem, folder, settings["full_size"], settings["max_entries"])
 
     def forward(*tensors: torch.Tensor, sizes: str, has_infinities: bool = False) -> list[Any]:
         results = model(tensors, sizes)
@@ -166,8 +165,8 @@ def load(target: str, settings: dict[str, Any]) -> ModuleType:
     module = ModuleType(settings["model"])
     module.__file__ = target
     declarations: dict[str, Any] = {OP: forward, "FRAMEWORK": "torch:cuda" if device == "cuda" else "torch"}
-    cases = json.loads(spec.read_text())["cases"] if settings["has_spec"] else []
-    for case in cases:
+    # A costly model is built only in the worker that gets its case.
+    for case in cheap_cases(folder) if settings["has_spec"] else []:
         # Either model may overwrite its arguments, as KernelBench lets it.
         declarations["MUTATES"] = {OP: [name for name in case["inputs"] if not name.startswith(input_name(""))]}
         if not is_reference:

@@ -11,8 +11,9 @@ import torch
 from opvet_bridge.cost import Meter, TooCostly
 from opvet_bridge.tracing.cost import PRODUCTS_PER_ENTRY, CountingMode, meter_torch_call
 from opvet_bridge.tracing.trace import plain_kernels
+from opvet_bridge.tracing.tracer import tensors_in
 
-from ._problem import BATCH, GROUPS, MOST_FIXED_SIZE, SPATIAL, Problem, Sizes, blaming, sizes_text
+from ._problem import BATCH, GROUPS, MOST_FIXED_SIZE, SPATIAL, Problem, Sizes, blaming, built, sizes_text
 from ._problem_instance import Instance
 from ._report import Error
 from ._trees import Place, leaves, replaced
@@ -21,11 +22,14 @@ Lengths = dict[Place, int]  # each number among the sizes, by its name and its p
 
 # Of building and calling the model once, in entries. The oracle takes some tenths of a second for so many.
 MOST_COST = 400_000
-# Of one call at aligned sizes, and at the problem's own. These run less often, and take about one second and five.
-MOST_ALIGNED_COST = 3_000_000
-MOST_OWN_COST = 12_000_000
+# Of one call at aligned sizes, and at the problem's own. These run less often. The second takes some seconds, and
+# admits a layer of 8192 by 8192 on a small batch.
+MOST_ALIGNED_COST = 4_000_000
+MOST_OWN_COST = 16_000_000
 # A parameter is only read, so that this many of its entries cost as much as one entry of a result.
-PARAMETERS_PER_ENTRY = 2
+PARAMETERS_PER_ENTRY = 8
+# Triton's interpreter takes some milliseconds for a program, and many kernels have one for each row.
+MOST_INTERPRETED_ROWS = 512
 # The usual lengths of tiles. A kernel often has a path of its own for sizes that its tile divides.
 TILES = (32, 64, 128, 256)
 # Every size is aligned to this tile in some case, even where they cannot all be so at once.
@@ -87,11 +91,17 @@ class ForwardCounting(CountingMode):
 
 
 class AllocationLimit(CountingMode):
-    """Stops a problem before it fills a tensor that is too large for any case."""
+    """Stops a problem before it makes a tensor that is too large for any case."""
 
     def __torch_dispatch__(self, op: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        shapes = [one for one, formal in zip(arguments, op._schema.arguments) if formal.name == "size"]
-        if shapes and not op.is_view and math.prod(shapes[0]) > PARAMETERS_PER_ENTRY * self.meter.limit:
+        def without_values(place: Place, leaf: Any) -> Any:
+            return leaf.to("meta") if torch.is_tensor(leaf) else "meta" if place[-1] == "device" else leaf
+
+        planned = None
+        with contextlib.suppress(Exception):  # its shape may depend on values
+            shadows, keywords = replaced((arguments, options or {}), without_values)
+            planned = op(*shadows, **keywords)
+        if any(one.numel() > PARAMETERS_PER_ENTRY * self.meter.limit for one in tensors_in(planned)):
             raise TooCostly
         return op(*arguments, **(options or {}))
 
@@ -120,6 +130,7 @@ class SizeSearch:
         # Of two lengths of one rank, the later is as a rule that of the inner axis.
         self.own: Lengths = dict(sorted(reversed(list(leaves(self.own_sizes))), key=lambda item: rank_of(item[0])))
         self.least: Lengths = dict(leaves({**self.own_sizes, **least}))
+        self.is_interpreted = os.environ.get("TRITON_INTERPRET") == "1"
         self.costs: dict[str, float] = {}
 
     def sizes_of(self, lengths: Lengths) -> Sizes:
@@ -127,20 +138,23 @@ class SizeSearch:
         return {name: size for name, size in sizes.items() if size != self.own_sizes[name]}
 
     def measure(self, sizes: Sizes, meter: Meter) -> None:
-        instance = Instance(self.problem, sizes)
-        entries = sum(one.numel() for one in instance.inputs.values())
-        meter.add(sum(one.numel() for one in instance.initial.values()) // PARAMETERS_PER_ENTRY)
-        if entries > min(self.most_entries, meter.limit):
+        names = self.problem.names(sizes)
+        model, args = built(names["Model"], names), names["get_inputs"]()
+        inputs = [one for _, one in leaves(args) if torch.is_tensor(one)]
+        meter.add(sum(one.numel() for one in model.parameters()) // PARAMETERS_PER_ENTRY)
+        meter.add(entries := sum(one.numel() for one in inputs))
+        rows = max((math.prod(one.shape[:-1]) for one in inputs), default=0)
+        if entries > self.most_entries or (self.is_interpreted and rows > MOST_INTERPRETED_ROWS):
             raise TooCostly
-        with plain_kernels(is_on_cpu=False), ForwardCounting(meter):
-            instance.results(instance.inputs)
+        with torch.no_grad(), plain_kernels(is_on_cpu=False), ForwardCounting(meter):
+            model(*args)
 
     def measured_cost(self, sizes: Sizes) -> float:
         """Infinite where the problem refuses them. Tensors without values come first, so that nothing huge is made."""
         for device in ("meta", "cpu"):
             meter = Meter(limit=MOST_OWN_COST)
             try:
-                with torch.device(device), AllocationLimit(meter):
+                with torch.device(device), AllocationLimit(meter) if device == "cpu" else contextlib.nullcontext():
                     self.measure(sizes, meter)
             except TooCostly:
                 break
@@ -200,8 +214,7 @@ class SizeSearch:
 
     def fixed_sizes(self) -> dict[str, FixedSizes]:
         """By the name of the case. No sizes come twice."""
-        # Triton's interpreter would take minutes for a larger case.
-        limit = MOST_COST if os.environ.get("TRITON_INTERPRET") == "1" else MOST_OWN_COST
+        limit = MOST_COST if self.is_interpreted else MOST_OWN_COST
         families = {"own": self.covering(self.own, limit)}
         for tile in TILES:
             families[f"aligned{tile}"] = self.aligned(tile, min(limit, MOST_ALIGNED_COST))

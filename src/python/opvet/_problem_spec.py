@@ -14,6 +14,9 @@ from ._problem_sizes import FixedSizes, SizeSearch, odd_sizes
 from ._report import Error
 
 OP = "forward"
+# As in src/cli/commands/kernelbench.cpp.
+SPEC_FILE = "kernelbench.json"
+PLAN_FILE = "plan.json"
 # In float64, results within this share of their scale differ by rounding alone.
 SHARE_OF_SAME = 1e-9
 # Beside `dims`, the numbers of a shape stay fixed.
@@ -120,6 +123,12 @@ class CaseWriter:
         ]
 
 
+def cheap_cases(folder: Path) -> list[dict[str, Any]]:
+    """Of a spec that has been written."""
+    costly = {one["name"] for one in json.loads((folder / PLAN_FILE).read_text())["fixed"] if not one["cheap"]}
+    return [case for case in json.loads((folder / SPEC_FILE).read_text())["cases"] if case["name"] not in costly]
+
+
 def write_spec(problem: Problem, folder: Path, is_full_size: bool, most_entries: int) -> None:
     """Beside the spec goes a plan, with what the command must know of its cases."""
     small, large = ({}, {}) if is_full_size else odd_sizes(problem)
@@ -151,5 +160,5 @@ def write_spec(problem: Problem, folder: Path, is_full_size: bool, most_entries:
             for name, one in fixed.items()
         ],
     }
-    (folder / "plan.json").write_text(json.dumps(plan))
-    (folder / "kernelbench.json").write_text(json.dumps({"cases": cases}))
+    (folder / PLAN_FILE).write_text(json.dumps(plan))
+    (folder / SPEC_FILE).write_text(json.dumps({"cases": cases}))
