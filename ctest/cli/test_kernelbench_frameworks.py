@@ -204,6 +204,14 @@ def test_parameters_take_both_signs(opvet):
     opvet(*words[:-1], 30, status=1)
 
 
+def test_layers_that_are_copies_of_each_other_get_their_own_values(opvet):
+    copied = "import copy\n" + PROBLEM.replace("self.scale =", "self.again = copy.deepcopy(self.linear); self.scale =")
+    opvet.write("problem.py", copied.format("self.linear(x) + 2 * self.again(x)"))
+    for result, status in ("self.linear(x) + 2 * self.twin(x)", 0), ("3 * self.linear(x)", 1):
+        opvet.write("candidate.py", copied.format(result).replace("Model", "ModelNew").replace("again", "twin"))
+        opvet("kernelbench", "problem.py", "candidate.py", "--cases", 1, status=status)
+
+
 KEPT_CONVOLUTION = """
 def to_tf32(x):
     return ((x.contiguous().view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)

@@ -50,12 +50,9 @@ int kernelbench_command(const Arguments& arguments) {
   exploring.run.baseline = python_file(arguments.paths.at(0));
   exploring.run.devices = {python_file(arguments.paths.at(1))};
   const auto set_loaders = [&](bool has_spec) {
-    nlohmann::json loader{{"module", "_kernelbench"},
-                          {"problem", arguments.paths[0]},
-                          {"folder", folder.path()},
-                          {"full_size", arguments.full_size},
-                          {"seed", arguments.run.seed},
-                          {"max_entries", arguments.explore.max_entries.value_or(0)},
+    nlohmann::json loader{{"module", "_kernelbench"},   {"problem", arguments.paths[0]},
+                          {"folder", folder.path()},    {"full_size", arguments.full_size},
+                          {"seed", arguments.run.seed}, {"max_entries", arguments.explore.max_entries.value_or(0)},
                           {"has_spec", has_spec}};
     loader["model"] = "Model";
     exploring.run.baseline_loader = loader.dump();

@@ -71,7 +71,8 @@ std::vector<std::string> KernelBenchPlan::notes(const Report& report) const {
       for (const auto& [name, size] : sizes) joined += fmt::format("{}{}={}", joined.empty() ? "" : ", ", name, size);
       return joined;
     };
-    std::string note = fmt::format("never reached: the problem's own shape{}", is_partial(report) ? " in this shard" : "");
+    std::string note =
+        fmt::format("never reached: the problem's own shape{}", is_partial(report) ? " in this shard" : "");
     if (!own_sizes_.empty()) note += fmt::format(" ({})", text(own_sizes_));
     if (!unmet.empty() && unmet != own_sizes_) note += fmt::format(", nor any with {}", text(unmet));
     notes.push_back(note + "; --full-size runs it");
@@ -88,7 +89,8 @@ std::string KernelBenchPlan::shortfall(const Report& report, const ExploreOption
     has_fixed_verdict |= is_judged;
     // Without a time limit, a case has no variants only where the user's contract or another shard has taken them.
     if (is_judged || (variants.empty() && (!options.seconds || is_partial(report)))) continue;
-    return fmt::format("no pass: there is no verdict at {}; {}", one.sizes.empty() ? "the problem's own shape" : one.sizes,
+    return fmt::format("no pass: there is no verdict at {}; {}",
+                       one.sizes.empty() ? "the problem's own shape" : one.sizes,
                        variants.empty() ? "no such case ran within --time" : reason_of(variants[0]));
   }
   if (!has_fixed_verdict && !is_partial(report))

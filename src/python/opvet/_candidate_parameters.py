@@ -20,7 +20,7 @@ from ._trees import leaves
 Build = Callable[[], torch.nn.Module]
 
 
-def tensors_in(tree: Any) -> list[torch.Tensor]:
+def readable_in(tree: Any) -> list[torch.Tensor]:
     """Those whose values can be read now."""
     return [
         one
@@ -79,7 +79,7 @@ class Watch(TorchDispatchMode):
         raise NotImplementedError
 
     def on_registration(self, module: torch.nn.Module, name: str, tensor: Any) -> None:
-        if tensors_in(tensor):
+        if readable_in(tensor):
             with _disable_current_modes():
                 self.registrations.append(Registration(module, name, tensor))
                 if address_of(tensor) not in self.blank:
@@ -90,13 +90,13 @@ class Watch(TorchDispatchMode):
         name = op.overloadpacket.__name__
         if op.is_view and name != "lift_fresh":  # which is how torch.tensor shows
             return result
-        written = tensors_in(result)
+        written = readable_in(result)
         changed = set(map(address_of, written))
         if "empty" in name:
             self.blank |= changed
             return result
         self.blank -= changed
-        read = set() if name.endswith("_like") else set(map(address_of, tensors_in((arguments, options)))) - changed
+        read = set() if name.endswith("_like") else set(map(address_of, readable_in((arguments, options)))) - changed
         for number, one in enumerate(self.registrations):
             one.is_read |= address_of(one.tensor) in read
             if not one.is_read and address_of(one.tensor) in changed:
@@ -110,7 +110,18 @@ class Watch(TorchDispatchMode):
             stack.enter_context(modules.register_module_parameter_registration_hook(self.on_registration))
             stack.enter_context(modules.register_module_buffer_registration_hook(self.on_registration))
             stack.enter_context(self)
-            return build()
+            model = build()
+        # A copied layer registers nothing, and an assignment to `data` is no op.
+        known = {id(one.tensor) for one in self.registrations}
+        for module in model.modules():
+            own = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
+            self.registrations += [
+                Registration(module, *pair) for pair in own if readable_in(pair) and id(pair[1]) not in known
+            ]
+        for number, one in enumerate(self.registrations):
+            if not one.is_read and address_of(one.tensor) not in self.blank:
+                self.initialized(number)
+        return model
 
 
 class Survey(Watch):
@@ -119,8 +130,14 @@ class Survey(Watch):
     def __init__(self, initial: Tensors) -> None:
         super().__init__()
         self.initial = initial
-        # Any tensor of ones or zeros would match the others.
-        self.distinctive = {name for name, one in initial.items() if one.numel() and one.min() < one.max()}
+        # Values tell a parameter only if they are not all one number, and no other parameter has them.
+        self.distinctive = {
+            name
+            for name, one in initial.items()
+            if one.numel()
+            and one.min() < one.max()
+            and not any(holds(one, other) for other in initial.values() if other is not one)
+        }
         self.seen: set[str] = set()
 
     def initialized(self, number: int) -> None:
@@ -151,7 +168,9 @@ class Pairing:
         finished = named_tensors(model)
 
         def unpaired() -> Iterator[str]:
-            return (name for name in self.initial if name not in {*self.by_value, *self.by_number.values(), *self.by_name})
+            return (
+                name for name in self.initial if name not in {*self.by_value, *self.by_number.values(), *self.by_name}
+            )
 
         def take(test: Callable[[str, int], bool]) -> None:
             for name in unpaired():
@@ -168,10 +187,14 @@ class Pairing:
         swapped = {name for number, one in free.items() if paths[number] in self.initial for name in one.held}
         self.by_value = {name for name in unpaired() if name in survey.seen - swapped}
         self.by_name = {
-            name for name in unpaired() if name in finished and type_text(finished[name]) == type_text(self.initial[name])
+            name
+            for name in unpaired()
+            if name in finished and type_text(finished[name]) == type_text(self.initial[name])
         }
         taken = {*self.by_number.values(), *self.by_name}
-        free = {number: one for number, one in free.items() if paths[number] not in taken and not one.held & self.by_value}
+        free = {
+            number: one for number, one in free.items() if paths[number] not in taken and not one.held & self.by_value
+        }
         take(lambda name, number: last_part(name) == free[number].name)
         take(lambda name, number: last_part(name) in paths[number])
         take(lambda name, number: isinstance(free[number].tensor, torch.nn.Parameter))
@@ -190,7 +213,7 @@ class Pairing:
         finished = named_tensors(model)
         for name in self.by_name:
             overwrite(finished[name], values[name])
-        # A copy of a layer has the values of its original by now, and not the initial ones.
+        # One that was copied from another parameter has never had its initial values.
         for number, name in self.by_number.items():
             if name not in planting.planted:
                 overwrite(planting.registrations[number].tensor, values[name])

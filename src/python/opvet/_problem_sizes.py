@@ -128,7 +128,7 @@ class SizeSearch:
         self.problem, self.most_entries = problem, most_entries or math.inf
         self.own_sizes = {name: problem.own[name] for name in problem.size_names()}
         # Of two lengths of one rank, the later is as a rule that of the inner axis.
-        self.own: Lengths = dict(sorted(reversed(list(leaves(self.own_sizes))), key=lambda item: rank_of(item[0])))
+        self.own: Lengths = dict(sorted(list(leaves(self.own_sizes))[::-1], key=lambda item: rank_of(item[0])))
         self.least: Lengths = dict(leaves({**self.own_sizes, **least}))
         self.is_interpreted = os.environ.get("TRITON_INTERPRET") == "1"
         self.costs: dict[str, float] = {}
@@ -209,7 +209,8 @@ class SizeSearch:
         target = {place: min(tile, 1 << own.bit_length() - 1) for place, own in free.items()}
         found = self.covering(target, budget) if tile == COVERED_TILE else [self.nearest(target, budget)]
         # Equal lengths would hide a kernel that mixes them up.
-        longer = {place: ODD_MULTIPLE * tile for place in list(free)[1::2] or free if ODD_MULTIPLE * tile <= free[place]}
+        alternate = list(free)[TILES.index(tile) % 2 :: 2]
+        longer = {place: ODD_MULTIPLE * tile for place in alternate if ODD_MULTIPLE * tile <= free[place]}
         return [self.raised(lengths, longer, list(longer), min(budget, MOST_COST)) for lengths in found]
 
     def fixed_sizes(self) -> dict[str, FixedSizes]:
@@ -222,6 +223,6 @@ class SizeSearch:
         for family, members in families.items():
             for number, lengths in enumerate(members):
                 fixed = FixedSizes(self.sizes_of(lengths), self.cost(lengths) <= MOST_COST)
-                if fixed not in cases.values():
+                if fixed not in cases.values() and (lengths != self.least or lengths == self.own):
                     cases[f"{family}.{number + 1}" if len(members) > 1 else family] = fixed
-        return cases
+        return cases or {"least": FixedSizes(self.sizes_of(self.least), is_cheap=False)}
