@@ -28,6 +28,9 @@ MOST_ALIGNED_COST = 4_000_000
 MOST_OWN_COST = 16_000_000
 # A parameter is only read, so that this many of its entries cost as much as one entry of a result.
 PARAMETERS_PER_ENTRY = 8
+# A transposed convolution can take minutes in tiles. These keep it below the sizes at which those start.
+MOST_TRANSPOSED_PRODUCTS = 125_000_000
+MOST_TRANSPOSED_ENTRIES = 1_000_000
 # Triton's interpreter takes some milliseconds for a program, and many kernels have one for each row.
 MOST_INTERPRETED_ROWS = 512
 # The usual lengths of tiles. A kernel often has a path of its own for sizes that its tile divides.
@@ -86,7 +89,11 @@ class ForwardCounting(CountingMode):
         result = super().__torch_dispatch__(op, types, arguments, options)
         if op is torch.ops.aten.convolution.default:
             x, weight, _, _, _, _, is_transposed, *_ = arguments
-            self.meter.add((x if is_transposed else result).numel() * weight[0].numel() // PRODUCTS_PER_ENTRY)
+            products = (x if is_transposed else result).numel() * weight[0].numel()
+            entries = max(x.numel(), result.numel())
+            if is_transposed and (products > MOST_TRANSPOSED_PRODUCTS or entries > MOST_TRANSPOSED_ENTRIES):
+                raise TooCostly
+            self.meter.add(products // PRODUCTS_PER_ENTRY)
         return result
 
 
