@@ -50,7 +50,9 @@ class ModelNew(Model):
         super().__init__(*arguments)
         for module in self.modules():
             if "Norm" in type(module).__name__:
-                module.forward = copy.deepcopy(module).forward""",
+                plain = copy.deepcopy(module)
+                plain.reset_parameters()
+                module.forward = plain.forward""",
     ),
     "a dropped tail": (
         ["level1/22_", "level1/47_", "level2/9_"],
