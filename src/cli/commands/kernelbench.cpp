@@ -1,12 +1,13 @@
 // The workers make a KernelBench problem into a spec and two devices; see src/python/opvet/_kernelbench.py.
 #include <fmt/format.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/scratch_folder.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/kernelbench_plan.hpp"
+#include "cli/terminal/console.hpp"
 #include "cli/terminal/progress.hpp"
 #include "run/case_runner.hpp"
 
@@ -28,10 +29,9 @@ int kernelbench_command(const Arguments& arguments) {
   exploring.run.baseline = python_file(arguments.paths.at(0));
   exploring.run.devices = {python_file(arguments.paths.at(1))};
   const auto set_loaders = [&](bool has_spec) {
-    nlohmann::json loader{{"module", "_kernelbench"},
-                          {"problem", arguments.paths[0]},
-                          {"folder", folder.path()},
-                          {"full_size", arguments.full_size},
+    nlohmann::json loader{{"module", "_kernelbench"},   {"problem", arguments.paths[0]},
+                          {"folder", folder.path()},    {"full_size", arguments.full_size},
+                          {"seed", arguments.run.seed}, {"max_entries", arguments.explore.max_entries.value_or(0)},
                           {"has_spec", has_spec}};
     loader["model"] = "Model";
     exploring.run.baseline_loader = loader.dump();
@@ -45,13 +45,19 @@ int kernelbench_command(const Arguments& arguments) {
     const CaseRunner opened(exploring.run, progress);
   }
   set_loaders(true);
-  return explore_and_amend(exploring, [&](Report& report) {
+  const KernelBenchPlan plan(folder.path() / "plan.json");
+  if (!arguments.full_size) exploring.explore.extra_cases = plan.variant_counts(arguments.explore.cases);
+  std::string shortfall;
+  const int status = explore_and_amend(exploring, [&](Report& report) {
     for (CaseResult& result : report.results) {
       if (!result.rerun.empty()) result.rerun = arguments.rerun;
     }
-    std::ifstream notes(folder.path() / "notes.txt");
-    for (std::string note; std::getline(notes, note);) report.notes.push_back(note);
+    std::ranges::move(plan.notes(report), std::back_inserter(report.notes));
+    shortfall = plan.shortfall(report, arguments.explore);
   });
+  if (status != kExitPassed || shortfall.empty()) return status;
+  complain(shortfall);
+  return kExitUnable;
 }
 
 }  // namespace opvet
