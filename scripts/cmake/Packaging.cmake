@@ -19,7 +19,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake DESTINATION lib)
 
 install(DIRECTORY specs data docs/examples DESTINATION ${OPVET_DATA_DIR} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/doc/opvet PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION share/doc/opvet)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/opvet)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The opvet project")
