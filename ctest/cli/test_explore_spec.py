@@ -49,6 +49,15 @@ def test_layouts_are_compared_without_expected_values(opvet):
     assert "contiguous inputs gave another result" in first_failed_check(failure)["message"]
 
 
+def test_a_baseline_that_dies_has_refused_its_variant(opvet):
+    dying = "def gate(x, y):\n    if x.shape[-1:] == (1,): __import__('os').abort()\n    return right(x, y)"
+    wrong_there = "def gate(x, y): return right(x, y) + (x.shape[-1:] == (1,))"
+    assert (
+        explore_gate(opvet, wrong_there, "baseline", status=0, baseline=RIGHT_GATE + dying)["summary"]["passed"] == 18
+    )
+    explore_gate(opvet, wrong_there, "baseline", status=1)
+
+
 def test_sizes_that_the_baseline_refuses_are_left_out(opvet):
     even_only = "def gate(x, y):\n    assert x.shape[-1] % 2 == 0\n    return right(x, y)"
     report = explore_gate(opvet, even_only, "baseline", status=0, baseline=RIGHT_GATE + even_only)

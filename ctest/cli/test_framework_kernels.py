@@ -1,5 +1,7 @@
 """Kernel files that take a framework's tensors, and whose derivatives come from its autograd."""
 
+from pathlib import Path
+
 import pytest
 from kernel_files import checks_of, judge, messages, needs, statuses
 
@@ -100,6 +102,29 @@ def test_the_backward_that_the_user_wrote_is_what_gets_tested(opvet, framework):
     assert [statuses(results)[name] for name in ("right", "detached", "bfloat16")] == ["passed"] * 3
     if framework != "jax":  # which has neither layouts nor writes
         assert "neg changed its input x" in messages(results["in_place"])
+
+
+@needs("torch")
+def test_the_results_of_the_call_whose_gradient_is_taken_are_judged(opvet):
+    source = 'FRAMEWORK = "torch"\ndef exp(x): return x.exp() + (x.requires_grad and len(x) == 5)'
+    results = judge(opvet, source, [{"name": str(n), "op": "exp", "inputs": {"x": [n]}} for n in (4, 5)], status=1)
+    assert statuses(results) == {"4": "passed", "5": "failed"} and failing(results["5"]) == {"output"}
+    assert "in the call whose gradient is taken" in messages(results["5"])
+
+
+@pytest.mark.parametrize("ending", ["pass", "os.abort()"])
+def test_a_worker_leaves_no_registration_of_openmp_in_shared_memory(opvet, ending):
+    source = f"""
+        import os, pathlib
+        registration = f"/dev/shm/__KMP_REGISTERED_LIB_{{os.getpid()}}_{{os.getuid()}}"
+        def neg(x):
+            pathlib.Path(registration).touch()
+            pathlib.Path({str(opvet.folder / "name")!r}).write_text(registration)
+            {ending}
+            return -x
+    """
+    judge(opvet, source, [{"name": "c", "op": "neg", "inputs": {"x": [2]}}])
+    assert not Path((opvet.folder / "name").read_text()).exists()
 
 
 @needs("torch")

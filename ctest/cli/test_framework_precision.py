@@ -100,7 +100,7 @@ def test_jax_declares_tf32_for_the_ops_that_multiply_at_its_default_precision(op
     calls = {**CALLS, "svd": ({"x": [4, 3]}, {})}  # JAX has no gradient of the full matrices
     cases = [{"name": op, "op": op, "inputs": inputs, "attrs": attrs} for op, (inputs, attrs) in calls.items()]
     results = judge(opvet, f"OPS = {list(calls)}{JAX}", cases, "--checks", "output", status=1)
-    tensors = Tensors("cpu")
+    tensors = Tensors("cpu", is_guest=False)
     assert tensors.reduced_precision() == {}
     tensors.is_on_gpu = True
     multiplying = [op for op, status in statuses(results).items() if status == "error"]

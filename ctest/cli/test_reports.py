@@ -179,9 +179,22 @@ def test_a_report_replaces_no_input_or_spec(opvet, name):
     assert "neg" in (opvet.folder / name).read_text() and "summary" not in (opvet.folder / name).read_text()
 
 
+@pytest.mark.parametrize("option", ["--json", "--junit", "--html", "--markdown"])
+def test_a_report_replaces_an_empty_file_and_a_report_and_nothing_else(opvet, option):
+    page = opvet.write("page", "")
+    for _ in range(2):
+        run(opvet, case("neg"), options=[option, "page"], status=0)
+        assert page.read_text()
+    for text in ("# My notes\n", '{"loss": [1, 2]}', "<!DOCTYPE html><html></html>", "import torch\n"):
+        page.write_text(text)
+        assert "is no report" in run(opvet, case("neg"), options=[option, "page"], status=2).stderr
+        assert page.read_text() == text
+
+
 def test_a_full_disk_leaves_the_earlier_report(opvet):
     made_report(opvet, "r.json", fine="passed")
-    earlier = opvet.write("r.html", "earlier")
+    opvet("report", "r.json", "--html", "r.html", status=0)
+    earlier = (opvet.folder / "r.html").read_text()
     done = subprocess.run(
         [PROGRAM, "report", "r.json", "--html", "r.html"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
@@ -191,7 +204,7 @@ def test_a_full_disk_leaves_the_earlier_report(opvet):
         check=False,
     )
     assert done.returncode == 2 and "r.html: cannot write" in done.stderr
-    assert earlier.read_text() == "earlier"
+    assert (opvet.folder / "r.html").read_text() == earlier
     assert sorted(path.name for path in opvet.folder.iterdir()) == ["r.html", "r.json"]
     assert "No space left" in opvet("report", "r.json", "--junit", "/dev/full", status=2).stderr
 

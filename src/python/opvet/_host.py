@@ -137,7 +137,7 @@ class Host:
     def serve(self) -> dict[str, Any]:
         while True:
             poll = select.poll()
-            for descriptor in (*self.servers, self.session.socket):
+            for descriptor in (*self.servers, self.session.socket.fileno()):
                 poll.register(descriptor, select.POLLIN)
             if (ready := poll.poll()[0][0]) in self.servers:
                 self.answer(ready)

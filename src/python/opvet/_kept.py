@@ -33,8 +33,9 @@ def restore_entries(array: Any, earlier: Any) -> None:
 def keep_leaves(stack: contextlib.ExitStack, found: Iterable[Any]) -> None:
     """The entries of arrays, the smallest first, and the states of random generators."""
     distinct = {id(leaf): leaf for leaf in found}.values()
+    torch = sys.modules.get("torch")
     for leaf in distinct:
-        if isinstance(leaf, getattr(sys.modules.get("torch"), "Generator", ())):
+        if torch and isinstance(leaf, torch.Generator):
             stack.callback(leaf.set_state, leaf.get_state())
         elif isinstance(leaf, np.random.Generator):
             stack.callback(setattr, leaf.bit_generator, "state", copy.deepcopy(leaf.bit_generator.state))
@@ -92,7 +93,7 @@ def keep_random_state(stack: contextlib.ExitStack, devices: Iterable[str]) -> No
         return
     stack.callback(torch.set_rng_state, torch.get_rng_state())
     for kind in {"cuda", *(device.partition(":")[0] for device in devices)} - {"cpu"}:
-        module = getattr(torch, kind, None)
+        module: Any = getattr(torch, kind, None)
         if not getattr(module, "is_initialized", lambda: True)():
             continue
         if hasattr(module, "get_rng_state_all"):

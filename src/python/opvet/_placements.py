@@ -101,7 +101,7 @@ def overlap(a: View, b: View) -> bool:
         )
         for one in (a, b)
     ]
-    return np.shares_memory(*entries)
+    return np.shares_memory(entries[0], entries[1])
 
 
 def overlapping_pairs(arrays: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -135,7 +135,8 @@ class SizeSearch:
         self.problem, self.most_entries = problem, most_entries or math.inf
         self.own_sizes = {name: problem.own[name] for name in problem.size_names()}
         # Of two lengths of one rank, the later is as a rule that of the inner axis.
-        self.own: Lengths = dict(sorted(list(leaves(self.own_sizes))[::-1], key=lambda item: rank_of(item[0])))
+        last_first = list(leaves(self.own_sizes))[::-1]
+        self.own: Lengths = dict(sorted(last_first, key=lambda item: rank_of(item[0])))
         self.least: Lengths = dict(leaves({**self.own_sizes, **least}))
         self.is_interpreted = os.environ.get("TRITON_INTERPRET") == "1"
         self.costs: dict[str, float] = {}

@@ -94,8 +94,10 @@ class Session:
         return self.signatures[op]
 
     def hang_up(self) -> None:
-        for one in (self.socket, self.out, self.err, *self.peers):
-            one.close()
+        for end in (self.socket, *self.peers):
+            end.close()
+        self.out.close()
+        self.err.close()
 
     def close(self) -> None:
         self.hang_up()

@@ -35,7 +35,7 @@ class Kind(enum.Enum):
 
 
 @functools.lru_cache(maxsize=1024)
-def kind_of(cls: type) -> Kind:
+def kind_of_class(cls: type) -> Kind:
     home = cls.__module__ or ""
     if issubclass(cls, (tuple, list, collections.deque)):
         return Kind.SEQUENCE
@@ -50,7 +50,7 @@ def kind_of(cls: type) -> Kind:
 
 
 @functools.lru_cache(maxsize=1024)
-def slots_of(cls: type) -> list[str]:
+def slots_of_class(cls: type) -> list[str]:
     return [
         name
         for base in cls.__mro__
@@ -60,16 +60,26 @@ def slots_of(cls: type) -> list[str]:
     ]
 
 
+def kind_of(node: Any) -> Kind:
+    cls: type = type(node)
+    return kind_of_class(cls)
+
+
+def slots_of(node: Any) -> list[str]:
+    cls: type = type(node)
+    return slots_of_class(cls)
+
+
 def branches_of(node: Any) -> Branches | None:
     """None for a leaf."""
-    kind = kind_of(type(node))
+    kind = kind_of(node)
     if kind == Kind.LEAF or framework_of(node) or isinstance(node, (int, float)):
         return None
     if kind == Kind.SEQUENCE:
         return dict(enumerate(node))
     if kind == Kind.MAPPING:
         return dict(node.items())
-    members = {name: getattr(node, name) for name in slots_of(type(node)) if hasattr(node, name)}
+    members = {name: getattr(node, name) for name in slots_of(node) if hasattr(node, name)}
     return {Attribute(name): member for name, member in {**getattr(node, "__dict__", {}), **members}.items()}
 
 
@@ -79,9 +89,9 @@ def is_mutable(node: Any) -> bool:
 
 def put(node: Any, key: Any, branch: Any) -> None:
     """Past an object's own __setattr__, so that a frozen dataclass takes it too."""
-    if kind_of(type(node)) != Kind.OBJECT:
+    if kind_of(node) != Kind.OBJECT:
         node[key] = branch
-    elif key in slots_of(type(node)):
+    elif key in slots_of(node):
         object.__setattr__(node, key, branch)
     else:
         vars(node)[str(key)] = branch
@@ -92,7 +102,7 @@ def refill(node: Any, branches: Branches) -> None:
     present = branches_of(node) or {}
     if present.keys() == branches.keys():
         added: Any = ()
-    elif kind_of(type(node)) == Kind.SEQUENCE:
+    elif kind_of(node) == Kind.SEQUENCE:
         node.clear()
         node.extend(branches.values())
         return
@@ -118,7 +128,7 @@ def nodes(tree: Any) -> Iterator[tuple[Place, Any, Branches | None]]:
             seen[id(node)] = node
             for key, branch in branches.items():
                 yield from visit((*place, key), branch)
-            if kind_of(type(node)) != Kind.OBJECT:
+            if kind_of(node) != Kind.OBJECT:
                 del seen[id(node)]
 
     return visit((), tree)

@@ -38,7 +38,7 @@ class Tensors(Tape):
         dtype = name_of(buffer.dtype)
         if 0 in buffer.shape:
             return paddle.empty(buffer.shape, dtype)
-        strides, offset, extent = buffer.placement
+        strides, offset, extent, _ = buffer.placement
         # NumPy's DLPack has no bfloat16.
         entries = np.frombuffer(buffer.memory, np.int16 if dtype == "bfloat16" else dtype, extent, buffer.start)
         flat = paddle.from_dlpack(entries)
