@@ -362,7 +362,7 @@ def test_the_reference_runs_without_tf32_and_the_kernel_with_it():
 
 
 def test_flags_may_be_frozen_as_in_pytorchs_own_tests():
-    with attribute(torch.backends.m, "__allow_nonbracketed_mutation_flag", False):
+    with attribute(getattr(torch.backends, "m", torch.backends), "__allow_nonbracketed_mutation_flag", False):
         assert is_traced(passes(torch.tanh, torch.tanh, (X,), cases=2))
 
 

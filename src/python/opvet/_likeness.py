@@ -20,7 +20,8 @@ def like_tensor(tensor: Any, given: Any, may_change: bool, has_gradients: bool) 
     if tensor.requires_grad and not needs_gradient:
         tensor = tensor.detach()
     if type(given) is not type(tensor):
-        with torch.inference_mode(tensor.is_inference()):
+        # Under the tracer's mode, PyTorch 2.5 cannot make a subclass.
+        with torch.inference_mode(tensor.is_inference()), torch.utils._python_dispatch._disable_current_modes():
             tensor = tensor.as_subclass(type(given))
     if needs_gradient and not tensor.requires_grad:
         with torch.inference_mode(tensor.is_inference()):

@@ -19,9 +19,13 @@ class TimedOut(BaseException):
     """It is no Exception, so that a kernel's own handlers let it through."""
 
 
-def raise_in(thread: int, error: type[BaseException] | None) -> None:
-    """At its next line of Python. None takes back one that is still waiting."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error) if error else None)
+def raise_in(thread: int, error: type[BaseException]) -> None:
+    """At its next line of Python."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
+
+
+def let_waiting_error_in() -> None:
+    """Python raises it on entering a function. Taking one back instead makes Python 3.11 hang under a debugger."""
 
 
 def is_in_debugger(thread: int) -> bool:
@@ -72,4 +76,4 @@ class Watchdog:
         finally:
             with self.lock:
                 self.seconds_left = None
-                raise_in(self.thread, None)
+            let_waiting_error_in()
