@@ -71,6 +71,65 @@ TEST(Tiles, AreAsSharpAsTheWholeOracleOnEveryOp) {
   }
 }
 
+using Edit = std::function<void(std::vector<double>&, Random)>;
+
+// Faults, and other right answers at ties and kinks.
+const std::vector<std::pair<std::string, Edit>> kEdits{
+    {"none", [](auto&, Random) {}},
+    {"one entry", [](auto& values, Random random) { values[random.bits() % values.size()] += 3; }},
+    {"one NaN", [](auto& values, Random random) { values[random.bits() % values.size()] = kNaN; }},
+    {"a huge last entry", [](auto& values, Random) { values.back() = 1e4; }},
+    {"zeros", [](auto& values, Random) { std::ranges::fill(values, 0); }},
+    {"a gain", [](auto& values, Random) { std::ranges::for_each(values, [](double& value) { value *= 1.25; }); }},
+    {"ties count twice",
+     [](auto& values, Random) {
+       const std::vector<double> before = values;
+       for (double& value : values) value *= static_cast<double>(std::ranges::count(before, value));
+     }},
+    {"the first of a tie takes all", [](auto& values, Random) {
+       for (auto first = values.begin(); first != values.end(); ++first) {
+         const double share = *first;
+         *first *= static_cast<double>(std::count(first, values.end(), share));
+         std::replace(first + 1, values.end(), share, 0.0);
+       }
+     }}};
+
+std::vector<std::string> statuses_of(const Case& spec, const Plant& plant, std::uint64_t seed, bool counts_as_large) {
+  PlantedDevice device(plant);
+  Trial trial(spec, accepted_inputs(spec, {}, seed),
+              {.tested = {.device = &device, .is_built_in = true}, .seed = seed, .counts_as_large = counts_as_large});
+  const Verdicts verdicts = run_checks(trial);
+  EXPECT_EQ(verdicts.at(0).source.ends_with("in tiles"), counts_as_large);
+  return not_passed(verdicts);
+}
+
+TEST(Tiles, GiveEachPlantedFaultTheStatusOfTheWholeCase) {
+  int failures = 0;
+  std::uint64_t seed = 0;
+  for (
+      const char* keys :
+      {R"("op": "max", "attrs": {"axes": [1]}, "inputs": {"x": {"shape": [6, 20], "integers": [1, 5]}})",
+       R"("op": "relu", "inputs": {"x": {"shape": [6, 20], "integers": [-1, 1]}})",
+       R"("op": "maximum", "inputs": {"x": {"shape": [40], "integers": [1, 3]}, "y": {"shape": [40], "integers": [1, 3]}})",
+       R"("op": "softmax", "dtype": "bfloat16", "inputs": {"x": [6, 20]})",
+       R"("op": "softmax", "inputs": {"x": {"values": [["-inf", "-inf"], ["-inf", "-inf"], [1, 2]]}})",
+       R"("op": "exp", "dtype": "float16", "inputs": {"x": {"shape": [50], "uniform": [-20, 13]}})",
+       R"("op": "layer_norm", "inputs": {"x": [6, 20], "weight": [20]})",
+       R"("op": "matmul", "dtype": "float64", "inputs": {"x": [5, 7], "y": [7, 3]})"}) {
+    const Case spec = case_of_keys(keys);
+    for (const auto& [name, edit] : kEdits) {
+      for (const int order : {0, 1}) {
+        const Random random(++seed);
+        const Plant plant = wrong_result(order, 0, [&, &edit = edit](auto& values) { edit(values, random); });
+        const std::vector<std::string> whole = statuses_of(spec, plant, seed, false);
+        EXPECT_EQ(statuses_of(spec, plant, seed, true), whole) << keys << ", " << name << ", order " << order;
+        failures += whole.empty() ? 0 : 1;
+      }
+    }
+  }
+  EXPECT_GT(failures, 70);
+}
+
 TEST(Tiles, FollowViewsAndSlices) {
   TiledCase views(case_of_keys(R"("inputs": {"x": [6, 4, 10]}, "outputs": ["y"], "graph": [
     {"op": "exp", "inputs": ["x"], "outputs": ["e"]},

@@ -51,6 +51,24 @@ def test_a_c_program_runs_recorded_inputs_and_one_wrong_entry_is_named(opvet):
     assert results["c"]["status"] == "skipped" and "only a float32 softmax" in messages(results["c"])
 
 
+@pytest.mark.parametrize(
+    "export", [("record", "suite.json", "-o"), ("explore", "suite.json", "--cases", 2, "--export")]
+)
+@pytest.mark.parametrize("part", ["inputs", "cotangents"])
+def test_a_board_may_save_what_it_was_given_again_but_may_not_change_it(opvet, export, part):
+    opvet.spec(SQUARE)
+    opvet(*export, "out/", status=0)
+    folder = opvet.folder / "out"
+    specs = "suite.json" if export[0] == "record" else "out/specs"
+    file = folder / calls_in(folder)[0][part][0]["file"]
+    np.save(file, np.asfortranarray(np.load(file)))
+    multiply(folder)
+    opvet("run", specs, "--device", "out/", status=0)
+    np.save(file, np.load(file) + 1)
+    multiply(folder)
+    assert "has changed since opvet wrote it" in opvet("run", specs, "--device", "out/", status=2).stderr
+
+
 def calls_in(folder):
     return json.loads((folder / "manifest.json").read_text())["calls"]
 

@@ -1,5 +1,6 @@
 """`opvet diff`."""
 
+import json
 import re
 import subprocess
 import sys
@@ -104,13 +105,31 @@ def test_other_contents_and_shapes(opvet, a, same, other):
     compare(opvet, a, other, status=1)
 
 
-def test_what_cannot_be_compared_is_skipped_visibly(opvet):
+def test_what_cannot_be_read_is_an_error_until_it_is_left_out(opvet):
     with h5py.File(opvet.folder / "a.h5", "w") as file:
         file.create_dataset("ragged", (1,), h5py.vlen_dtype("i4"))[0] = [1, 2]
         file["x"] = 1.0
         file["loop"] = file["/"]
-    assert opvet("diff", "a.h5", "a.h5", status=0).stdout.splitlines()[-1] == "1 passed, 0 failed, 1 skipped"
-    opvet("diff", "a.h5", "a.h5", "--filter", "/ragged", status=2)
+    printed = opvet("diff", "a.h5", "a.h5", status=1).stdout
+    assert "--exclude" in printed and printed.splitlines()[-1] == "1 passed, 1 failed, 0 skipped"
+    opvet("diff", "a.h5", "a.h5", "--exclude", "/ragged", status=0)
+
+
+@pytest.mark.parametrize("codes", [(0x00, 0x80), (0x7F, 0xFF), (0x10, 0x11)])
+def test_one_byte_types_without_a_name_differ_where_their_bytes_do(opvet, codes):
+    for name, code in zip("ab", codes):
+        np.save(opvet.folder / name, np.array([1, code], "u1").view(ml_dtypes.float8_e4m3fnuz))
+    opvet("diff", "a.npy", "a.npy", status=0)
+    opvet("diff", "a.npy", "b.npy", status=1)
+
+
+@pytest.mark.parametrize("dtype, shape", [("F4", [2, 3]), ("F6_E2M3", [4]), ("F8_E8M0", [3]), ("YET_TO_COME", [1])])
+def test_types_of_safetensors_that_opvet_lacks_are_compared_as_bytes(opvet, dtype, shape):
+    for name, its_shape, data in (("a", shape, b"abc"), ("b", shape, b"abd"), ("c", [1, *shape], b"abc")):
+        header = json.dumps({"w": {"dtype": dtype, "shape": its_shape, "data_offsets": [0, 3]}}).encode()
+        (opvet.folder / f"{name}.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + data)
+    for other, status in (("a", 0), ("b", 1), ("c", 1)):
+        opvet("diff", "a.safetensors", f"{other}.safetensors", status=status)
 
 
 @pytest.mark.parametrize("track_order, first", [(False, "/layer2"), (True, "/layer10")])

@@ -50,8 +50,13 @@ def test_one_that_stays_or_shrinks_is_known(opvet, backward, seed):
     run_with(opvet, "", backward, "--known", "known.json", "--seed", seed, status=0)
 
 
-def test_another_guard_is_new(opvet):
+@pytest.mark.parametrize("names_guard", [True, False], ids=["today's report", "an earlier one"])
+def test_another_guard_is_new(opvet, names_guard):
     run_with(opvet, "x[0] += 1", "", "--json", "known.json", status=1)
+    report = json.loads((opvet.folder / "known.json").read_text())
+    (check,) = report["results"][0]["checks"]
+    assert (check["guard"] if names_guard else check.pop("guard")) == "changed_input"
+    opvet.write("known.json", json.dumps(report))
     run_with(opvet, "x[1] += 1", "", "--known", "known.json", status=0)
     run_with(opvet, "out = np.empty(4000, x.dtype)[:40]", "", "--known", "known.json", status=1)
 

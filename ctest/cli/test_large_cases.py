@@ -165,3 +165,38 @@ def test_a_long_case_shows_its_progress_and_its_call_gets_time_for_its_size(opve
     )
     done = opvet("run", "suite.json", "--device", "kernels.py", "--checks", "output", "--timeout", 1, status=1)
     assert "; large: " in done.stderr and "ERROR suite/small" in done.stdout and "1 passed" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "shares, status",
+    [("is_top / is_top.sum(-1, keepdims=True)", 0), ("is_top & (is_top.cumsum(-1) == 1)", 0), ("is_top", 1)],
+    ids=["even", "first", "each"],
+)
+def test_the_shares_of_tied_maxima_must_add_up(opvet, shares, status):
+    source = f"""
+        def max(x, *, axes, keepdims):
+            return x.max(-1)
+        def max_grad(x, out, d_out, *, axes, keepdims):
+            is_top = x == out[:, None]
+            return (({shares}) * d_out[:, None]).astype(x.dtype)
+    """
+    case = {
+        "name": "c",
+        "op": "max",
+        "attrs": {"axes": [-1]},
+        "inputs": {"x": {"shape": [512, 4200], "integers": [0, 999]}},
+    }
+    result = judge(opvet, source, [case], "--strict", status=status)["c"]
+    assert ("do not add up" in messages(result)) == bool(status)
+    assert status or all(check["source"].endswith("in tiles") for check in result["checks"])
+
+
+@needs("torch")
+@pytest.mark.parametrize("rows", [8, 2048])
+@pytest.mark.parametrize("mask, status", [("mask.detach()", 0), ("mask", 1)])
+def test_a_gradient_may_be_absent_at_any_size_where_the_reference_has_none(opvet, rows, mask, status):
+    opvet.write("eager.py", f'FRAMEWORK = "torch"\ndef gate(x, mask): return x * {mask}')
+    source = "def gate(x, mask): return x * mask\ndef gate_grad(x, mask, out, d_out): return d_out * mask, None"
+    case = {"name": "c", "op": "gate", "outputs": ["out"], "inputs": {"x": [rows, 1024], "mask": [1024]}}
+    result = judge(opvet, source, [case], "--baseline", "eager.py", "--strict", status=status)["c"]
+    assert ("though the baseline has one" in messages(result)) == bool(status)

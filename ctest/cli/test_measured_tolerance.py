@@ -27,7 +27,7 @@ def against_baseline(opvet, case, baseline=EXACT, **kernel):
 
 
 def test_a_kernel_that_rounds_any_input_to_a_half_type_is_differenced_on_its_baseline(opvet):
-    case = CASE | {"dtype": "bfloat16"}
+    case = CASE | {"dtype": "bfloat16", "checks": {"output": {}, "grad": {"method": "full"}}}
     inside = "x.astype(ml_dtypes.bfloat16).astype('float32')"
     result = against_baseline(opvet, case, inside=inside)
     assert result["status"] == "passed", messages(result)

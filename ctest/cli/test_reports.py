@@ -12,6 +12,7 @@ import junitparser
 import numpy as np
 import pytest
 from conftest import PROGRAM
+from kernel_files import judge
 
 KERNELS = """
 import pathlib, time
@@ -239,3 +240,18 @@ def test_a_stopped_recording_leaves_the_earlier_file(opvet, number):
     earlier = (opvet.folder / "r.h5").read_bytes()
     assert stopped_midway(opvet, number, "record", "-o", "r.h5") != 0
     assert (opvet.folder / "r.h5").read_bytes() == earlier
+
+
+def test_undecided_entries_are_counted_by_reason(opvet):
+    masked = {"name": "masked", "op": "softmax", "inputs": {"x": {"values": [["-inf"] * 3, [1, 2, 3]]}}}
+    kink = {"name": "kink", "op": "relu", "inputs": {"x": {"values": [0, 1, 2]}}}
+    source = """
+        def softmax(x, *, axis): return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+        def relu(x): return np.maximum(x, 0)
+        def relu_grad(x, out, d_out): return d_out * (x >= 0)
+    """
+    results = judge(opvet, source, [masked, kink], status=0)
+    assert results["masked"]["checks"][0]["undecided_by"] == {"convention": 3}
+    assert results["kink"]["checks"][1]["undecided_by"] == {"kink": 1}
+    line = "Undecided entries: 3 without an agreed answer, 1 at a kink or a tie."
+    assert line in opvet("report", "report.json", status=0).stdout

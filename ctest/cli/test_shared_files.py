@@ -142,7 +142,7 @@ def test_types_of_safetensors_that_are_no_numbers_here(opvet):
     (opvet.folder / "a.safetensors").write_bytes(safetensors(header))
     (opvet.folder / "b.safetensors").write_bytes(safetensors(header, b"\0\1" * 4))
     results = opvet.report("diff", "a.safetensors", "b.safetensors", status=1)["results"]
-    assert [(one["case"], one["status"]) for one in results] == [("/codes", "skipped"), ("/scales", "failed")]
+    assert [(one["case"], one["status"]) for one in results] == [("/codes", "failed"), ("/scales", "failed")]
 
 
 def test_a_broken_npz(opvet):

@@ -7,7 +7,8 @@
 namespace opvet {
 namespace {
 
-Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> attrs, Op::Oracle oracle) {
+Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> attrs, Op::Oracle oracle,
+          Positivity positivity = Positivity::unknown) {
   others.insert(others.begin(), {"x"});
   return {.name = std::move(name),
           .inputs = std::move(others),
@@ -16,6 +17,7 @@ Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> 
           .oracle = oracle,
           .formula = [](const Forward& f) { return f.in[0]; },
           .exact = true,
+          .positivity = positivity,
           .rule = [](const Backward& b) { return b.d_out; },
           .is_entrywise = true};
 }
@@ -24,7 +26,7 @@ const Op::Oracle kStoredOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
   round_to_storage(call, call.signature.float_dtype(), !call.attrs().flag("if_it_fits"));
 });
-const RegisterOp kStored(marker("_stored", {}, {flag_attr("if_it_fits")}, kStoredOracle));
+const RegisterOp kStored(marker("_stored", {}, {flag_attr("if_it_fits")}, kStoredOracle, Positivity::with_inputs));
 
 const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
@@ -97,6 +99,8 @@ const Op::Oracle kKnownWithinOracle = oracle_of([](auto& call) {
 });
 const RegisterOp kKnownWithin(marker("_known_within", {{.name = "deviation", .differentiable = false}}, {},
                                      kKnownWithinOracle));
+const RegisterOp kPositiveKnownWithin(marker("_positive_known_within", {{.name = "deviation", .differentiable = false}},
+                                             {}, kKnownWithinOracle, Positivity::always));
 
 template <class Real>
 void leave_undecided(OracleCall<Real>& call) {

@@ -47,6 +47,7 @@ const RegisterOp kMayRound(Op{
     },
     .oracle = oracle_of([](auto& call) { may_round_oracle(call); }),
     .exact = true,
+    .positivity = Positivity::with_inputs,
     .rule = may_round_rule,
     .is_entrywise = true,
 });

@@ -23,6 +23,10 @@ class Broadcast {
         exact_(call.exact_in[input]),
         stride_(now_.size() == 1 ? 0 : 1),
         deviations_(call.arithmetic.deviations) {
+    if (input < call.positive_inputs.size() && call.positive_inputs[input]) {
+      const DType dtype = call.signature.inputs[input]->dtype;
+      if (is_float(dtype)) largest_vanishing_ = least_normal(dtype) / unit_roundoff(dtype);
+    }
     if (stride_ != 0 && now_.size() != call.out[0].size()) {
       offsets_ = offsets_of(call.shapes[0], broadcast_strides(call.shape(input), call.shapes[0]));
     }
@@ -32,7 +36,9 @@ class Broadcast {
   Real exact(std::size_t i) const { return exact_[at(i)]; }
   Real deviation(std::size_t i) const { return (*this)[i] == exact(i) ? 0 : (*this)[i] - exact(i); }
   // Within its allowed error the value may be zero, so a quotient or logarithm of it has no bound.
-  bool may_vanish(std::size_t i) const { return deviations_ * std::fabs(deviation(i)) > std::fabs(exact(i)); }
+  bool may_vanish(std::size_t i) const {
+    return std::fabs(exact(i)) < largest_vanishing_ && deviations_ * std::fabs(deviation(i)) > std::fabs(exact(i));
+  }
 
  private:
   std::size_t at(std::size_t i) const { return offsets_.empty() ? i * stride_ : offsets_[i]; }
@@ -41,6 +47,7 @@ class Broadcast {
   std::span<const Real> exact_;
   std::size_t stride_;
   double deviations_;
+  double largest_vanishing_ = kInfinity;  // a sum of positive terms vanishes only where those underflow
   std::vector<Index> offsets_;
 };
 

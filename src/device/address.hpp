@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "tensor/dtype.hpp"
 
 namespace opvet {
@@ -55,6 +56,14 @@ struct DeviceInfo {
   std::vector<std::string> files;  // that hold the device's code or results
   std::string contract;            // as JSON; empty for none
   bool has_autograd = false;
+};
+
+class UnavailableDevice : public InputError {
+ public:
+  UnavailableDevice(const std::string& target, const std::string& reason)
+      : InputError("device " + target + " is not available: " + reason), reason(reason) {}
+
+  std::string reason;
 };
 
 }  // namespace opvet

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/guard.hpp"
 #include "device/differences.hpp"
 #include "graph/graph.hpp"
 
@@ -23,8 +24,12 @@ enum class Fault : std::uint8_t {
 class DeviceFailure : public std::runtime_error {
  public:
   DeviceFailure(Fault fault, const std::string& message) : std::runtime_error(message), fault(fault) {}
+  DeviceFailure(Guard guard, const std::string& message)
+      : std::runtime_error(message), fault(Fault::guard), guard(guard) {}
 
   Fault fault;
+  Guard guard = Guard::unknown;
+  bool is_of_baseline = false;
 };
 
 // Differences that may be given up took too long together, though no single call did. It is no fault of the kernel.

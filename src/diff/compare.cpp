@@ -294,10 +294,15 @@ std::optional<CheckResult> compare_datasets(const Dataset& a, const Dataset& b, 
                    fmt::format("holds {}, expected {}", a.contents().description, b.contents().description));
   }
   if (a.contents().size == 0 || b.contents().size == 0) {
-    return verdict(Status::skipped, fmt::format("holds {}, which opvet does not compare", b.contents().description));
+    return verdict(Status::error, fmt::format("holds {}, which diff cannot read; leave it out with --exclude",
+                                              b.contents().description));
   }
   try {
-    return b.contents().dtype ? NumberComparison(a, b, bound, observer).verdict() : compare_items(a, b, observer);
+    if (!b.contents().dtype) return compare_items(a, b, observer);
+    const CheckResult of_numbers = NumberComparison(a, b, bound, observer).verdict();
+    // Codes that are equal numbers in the guessed dtype, as 0 and −0 are, may differ in the true one.
+    const bool is_guessed = a.contents().is_guessed && b.contents().is_guessed;
+    return is_guessed && !bound && of_numbers.status == Status::passed ? compare_items(a, b, observer) : of_numbers;
   } catch (const Interrupted&) {
     return std::nullopt;
   }

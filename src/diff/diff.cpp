@@ -59,8 +59,7 @@ std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, con
   check->tensor = path;
   check->source = b.name;
   result.status = check->status;
-  if (result.status == Status::skipped) result.message = check->message;
-  if (result.status == Status::failed) result.rerun = diff_command(a, b, path, options.bound);
+  if (is_failure(result.status)) result.rerun = diff_command(a, b, path, options.bound);
   result.checks.push_back(std::move(*check));
   result.seconds = watch.seconds();
   return result;

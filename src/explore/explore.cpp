@@ -110,7 +110,7 @@ class Exploration {
   bool is_refused(const PlannedCase& planned) const {
     return redraws(*planned.subject) && planned.subject->reference->is_baseline() &&
            std::ranges::any_of(planned.results, [](const std::optional<CaseResult>& result) {
-             return result && result->message.starts_with(kRefusedVariant);
+             return result && result->skip_cause == SkipCause::refused_variant;
            });
   }
 
@@ -250,8 +250,8 @@ class Exploration {
   bool needs_another(const PlannedCase& planned) const {
     return is_refused(planned) || std::ranges::all_of(planned.results, [](const std::optional<CaseResult>& result) {
              return result && result->status >= Status::skipped &&
-                    (!result->checks.empty() || result->message.starts_with(kOutsideContract) ||
-                     result->message.starts_with(kRefusedVariant));
+                    (!result->checks.empty() || result->skip_cause == SkipCause::outside_contract ||
+                     result->skip_cause == SkipCause::refused_variant);
            });
   }
 

@@ -31,26 +31,24 @@ std::string text_with_input_files(const Case& spec) {
 }  // namespace
 
 CaseResult Exporter::add(const ExploredCase& explored, const std::string& id, Index place, const DeviceRunner& runner) {
-  const auto refused = [&](const std::string& cause) {
-    return runner.skip(explored, id, std::string(kRefusedVariant) + cause);
-  };
   Case spec;
   ExportedCall exported;
   try {
     spec = explored.realise(id, runner.options.seed);
-    if (const auto refusal = explored.subject().refusal_of(explored, spec, std::nullopt)) return refused(*refusal);
+    if (const auto refusal = explored.subject().refusal_of(explored, spec, std::nullopt))
+      return runner.refused(explored, id, *refusal);
     if (spec.checks.jvp && spec.checks.jvp->only_written_rules) spec.checks.jvp.reset();  // no spec can say that
     spec.contract = runner.case_runner.contracts(runner.device).of(spec);
     exported = export_call(spec, {}, kSeedOfExports, runner.case_runner.lend(std::nullopt).get());
   } catch (const DeviceFailure& failure) {
-    return refused(failure.what());
+    return runner.refused(explored, id, failure.what());
   } catch (const InputError& error) {
     return runner.skip(explored, id, error.what());
   }
   writer_.write(id, exported.given, exported.call);
   const std::scoped_lock held(mutex_);
   cases_[spec.suite][place] = text_with_input_files(spec);
-  return runner.skip(explored, id, std::string(kExported));
+  return runner.skip(explored, id, std::string(kExported), SkipCause::exported);
 }
 
 std::string Exporter::commit(RunOptions run) {

@@ -45,6 +45,26 @@ double entries_of(const Graph& graph) {
   return entries;
 }
 
+std::vector<bool> positive_values(const Graph& graph) {
+  std::vector<bool> is_positive(graph.values.size());
+  const auto spoils_nothing = [&](ValueId input) {
+    return input == kAbsent || is_positive[input] || graph.type_of(input).dtype == DType::boolean;
+  };
+  const auto has_negative = [](std::span<const double> values, Index /*first*/) {
+    return !std::ranges::all_of(values, [](double value) { return value >= 0; });
+  };
+  for (const Node& node : graph.nodes) {
+    if (node.kind == NodeKind::constant) is_positive[node.outputs[0]] = !node.constant.any_run(has_negative);
+    const Op* op = op_of(node);
+    if (op == nullptr) continue;
+    const bool only_selects = op->sources && !(op->decides && op->decides(signature_of(graph, node)));
+    const bool follows_inputs = op->positivity == Positivity::with_inputs || only_selects;
+    is_positive[node.outputs[0]] =
+        op->positivity == Positivity::always || (follows_inputs && std::ranges::all_of(node.inputs, spoils_nothing));
+  }
+  return is_positive;
+}
+
 double work_of(const Graph& graph) {
   double work = entries_of(graph);
   for (const Node& node : graph.nodes) {

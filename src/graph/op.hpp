@@ -100,6 +100,13 @@ enum class OpTier : std::uint8_t {
   internal,   // named "_NAME": only rules and formulas use it
 };
 
+// Whether an op's results are positive or zero by their form, with errors in proportion to their size.
+enum class Positivity : std::uint8_t {
+  unknown,
+  always,       // as those of exp are
+  with_inputs,  // where its float inputs are so, as for a sum
+};
+
 // All that opvet knows of an op but its kernels. It needs a name, inputs, `shapes` or `types`, and `oracle` or
 // `formula`.
 struct Op {
@@ -135,6 +142,8 @@ struct Op {
   std::function<Var(const Forward&)> formula;
   // It only selects or moves values, so nothing is rounded.
   bool exact = false;
+  // An op that only selects values, and has `sources`, need not say so.
+  Positivity positivity = Positivity::unknown;
   // Its oracle changes entries in the passes that find each Mark.
   bool marks = false;
   // Whether its last output is a decision: a step function of its inputs, which rounding may flip. Its oracle then gets
@@ -182,6 +191,9 @@ struct Op {
 
 // Whether the node gives vectors whose signs are free.
 inline bool has_free_vectors(const Node& node) { return op_of(node) != nullptr && !op_of(node)->vectors.empty(); }
+
+// By value: whether it is positive by its form, as a sum of exponentials is. No rounding error can cancel it to zero.
+std::vector<bool> positive_values(const Graph& graph);
 
 // About how many multiply-adds one run of the graph's ops takes. Choices by cost use it, so they repeat on any machine.
 double work_of(const Graph& graph);

@@ -13,8 +13,14 @@
 namespace opvet {
 namespace {
 
+static_assert(std::numeric_limits<long double>::digits >= 64,
+              "The oracle of float64 and of int64 needs a long double that is wider than double.");
+
 // Equal values round alike, so their errors add up. Every fourth sample therefore gives equal values the same noise.
 constexpr int kSamplesPerAlikeSample = 4;
+
+// From this size on, a double does not tell neighbouring integers apart.
+constexpr double kLeastWideInteger = 0x1p53;
 
 // The rms of 16 values of ξ is 1.04 ± 0.07.
 constexpr double kLeastRmsOfNoise = 0.75;
@@ -32,6 +38,7 @@ std::vector<Real> widened(const Tensor& tensor) {
   if constexpr (std::is_same_v<Real, double>) {
     return tensor.values();
   } else {
+    if (tensor.dtype() == DType::int64) return {tensor.entries<Index>().begin(), tensor.entries<Index>().end()};
     const Tensor doubles = tensor.cast(DType::float64);
     return {doubles.entries<double>().begin(), doubles.entries<double>().end()};
   }
@@ -98,6 +105,26 @@ class WideOracle final : public Oracle {
   }
 
   const Tensors& values() const override { return values_; }
+
+  Tensor rounded_value(std::size_t result) const override {
+    Tensor rounded = values_[result].cast(graph_.type_of(graph_.results[result]).dtype);
+    const std::vector<Real>& exact = slots_[graph_.results[result]].exact;
+    for (std::size_t i = 0; rounded.dtype() == DType::int64 && i < exact.size(); ++i) {
+      if (std::fabs(exact[i]) < Real(0x1p63)) rounded.entries<Index>()[i] = static_cast<Index>(exact[i]);
+    }
+    return rounded;
+  }
+
+  bool has_wide_integers() const {
+    const auto is_wide = [](Real entry) { return std::fabs(entry) >= kLeastWideInteger; };
+    for (std::size_t value = 0; value < slots_.size(); ++value) {
+      const std::vector<Real>& exact = slots_[value].exact;
+      if (!exact.empty() && graph_.values[value].type->dtype == DType::int64 && std::ranges::any_of(exact, is_wide))
+        return true;
+    }
+    return false;
+  }
+
   bool is_unrounded(std::size_t result) const override { return !slots_[graph_.results[result]].is_noisy; }
   double own_unit() const override { return std::numeric_limits<Real>::epsilon() / 2; }
 
@@ -186,6 +213,7 @@ class WideOracle final : public Oracle {
     std::vector<Real> inner_amplitude;
     std::optional<Decision<Real>> decision;
     bool has_neglected_errors = false;
+    InputFlags positive_inputs;
   };
 
   Tensors current_results() const {
@@ -209,6 +237,7 @@ class WideOracle final : public Oracle {
   }
 
   void plan() {
+    const std::vector<bool> is_positive = positive_values(graph_);
     for (const ValueId result : graph_.results) slots_[result].is_kept = true;
     for (const Node& node : graph_.nodes) {
       Step& step = steps_.emplace_back(Step{&node, op_of(node), signature_of(graph_, node)});
@@ -221,8 +250,10 @@ class WideOracle final : public Oracle {
         slots_[node.outputs.back()].is_kept = true;
       }
       step.arithmetic = model_.arithmetic(working_dtype(graph_, node, step.signature));
-      for (const ValueId input : node.inputs) {
-        if (input != kAbsent) slots_[input].last_reader = &node;
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+        if (node.inputs[i] == kAbsent) continue;
+        slots_[node.inputs[i]].last_reader = &node;
+        if (i < step.positive_inputs.size()) step.positive_inputs[i] = is_positive[node.inputs[i]];
       }
     }
   }
@@ -252,6 +283,7 @@ class WideOracle final : public Oracle {
         std::ranges::any_of(step.node->outputs, [&](ValueId output) { return slots_[output].last_reader != nullptr; });
     OracleCall<Real> call{step.signature,  step.shapes,         pass, step.arithmetic, is_read, noise_, {}, {}, {}, {},
                           step.amplitudes, step.inner_amplitude};
+    call.positive_inputs = step.positive_inputs;
     for (const ValueId input : step.node->inputs) {
       call.in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].current());
       call.exact_in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].exact);
@@ -407,12 +439,14 @@ class WideOracle final : public Oracle {
   std::vector<std::vector<Real>> squares_;
 };
 
+// Null where a double has lost bits of an integer.
 template <class Real>
 std::unique_ptr<Oracle> start_oracle_in(const Graph& graph, const Tensors& inputs, Pass first,
                                         const RoundingModel& model, Random random,
                                         const std::map<ValueId, Tensor>& shown) {
   auto own =
       std::make_unique<WideOracle<Real>>(lower_to_oracles(graph, model.is_fused), inputs, first, model, random, shown);
+  if (std::is_same_v<Real, double> && own->has_wide_integers()) return nullptr;
   if (std::unique_ptr<Oracle> following = own->following_kernel()) return following;
   return own;
 }
@@ -421,8 +455,10 @@ std::unique_ptr<Oracle> start_oracle(const Graph& graph, const Tensors& inputs, 
                                      Random random, const std::map<ValueId, Tensor>& shown) {
   const bool has_float64 =
       std::ranges::any_of(graph.values, [](const Value& value) { return value.type->dtype == DType::float64; });
-  return (has_float64 ? start_oracle_in<long double> : start_oracle_in<double>)(graph, inputs, first, model, random,
-                                                                                shown);
+  std::unique_ptr<Oracle> oracle;
+  if (!has_float64) oracle = start_oracle_in<double>(graph, inputs, first, model, random, shown);
+  if (!oracle) oracle = start_oracle_in<long double>(graph, inputs, first, model, random, shown);
+  return oracle;
 }
 
 }  // namespace
@@ -433,8 +469,10 @@ std::unique_ptr<Oracle> Oracle::create(const Graph& graph, const Tensors& inputs
 }
 
 Tensors evaluate_exactly(const Graph& graph, const Tensors& inputs) {
-  Tensors results = start_oracle(graph, inputs, Pass::value, {}, Random(0), {})->values();
-  for (std::size_t i = 0; i < results.size(); ++i) results[i] = results[i].cast(graph.type_of(graph.results[i]).dtype);
+  const std::unique_ptr<Oracle> oracle = start_oracle(graph, inputs, Pass::value, {}, Random(0), {});
+  Tensors results;
+  for (std::size_t i = 0; i < graph.results.size(); ++i)
+    results.push_back(oracle->rounded_value(i).cast(graph.type_of(graph.results[i]).dtype));
   return results;
 }
 

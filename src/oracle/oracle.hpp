@@ -39,6 +39,8 @@ class Oracle {
   virtual ~Oracle() = default;
 
   virtual const Tensors& values() const = 0;
+  // In the result's own dtype, so that an int64 has all its bits.
+  virtual Tensor rounded_value(std::size_t result) const = 0;
   // Nothing on the way to this result is rounded.
   virtual bool is_unrounded(std::size_t result) const = 0;
   // Some step may overflow, or has no agreed value, so it may be anything that is not finite.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,9 @@ enum class Pass : std::uint8_t {
   outcome,      // open decisions go another way that rounding allows
 };
 
+// By input. The ops that read one have only a few.
+using InputFlags = std::bitset<8>;
+
 template <class Real>
 struct OracleCall {
   using Number = Real;
@@ -46,6 +50,7 @@ struct OracleCall {
   std::vector<Real>& inner_amplitude;
   Decision<Real>* decision = nullptr;  // where the op decides
   bool has_neglected_errors = false;
+  InputFlags positive_inputs;  // see positive_values
 
   // Whether to work out the errors of the compute type now.
   bool wants_errors() {

@@ -144,6 +144,21 @@ ErrorMap read_map(const ReportField& field) {
   return map;
 }
 
+// Reports without the key "guard" have only these words for it.
+Guard guard_in_words(std::string_view message) {
+  constexpr std::array<std::pair<std::string_view, Guard>, 7> kWords{{{"stale", Guard::stale},
+                                                                      {"unrepeatable: ", Guard::unrepeatable},
+                                                                      {"layout: ", Guard::layout},
+                                                                      {" changed its input ", Guard::changed_input},
+                                                                      {" before it wrote them", Guard::read_output},
+                                                                      {" unwritten", Guard::unwritten},
+                                                                      {" wrote ", Guard::stray_write}}};
+  for (const auto& [words, guard] : kWords) {
+    if (message.find(words) != std::string_view::npos) return guard;
+  }
+  return Guard::unknown;
+}
+
 CheckResult read_check(const ReportField& field) {
   CheckResult check{.check = field["check"].required("a string").text(),
                     .status = field["status"].status(),
@@ -159,6 +174,11 @@ CheckResult read_check(const ReportField& field) {
                     .ratio = field["ratio"].optional_real(),
                     .resolution = field["resolution"].optional_real(),
                     .ulp = field["ulp"].optional_real()};
+  for (std::size_t reason = 0; field["undecided_by"].is_present() && reason < kUndecidedNames.size(); ++reason)
+    check.undecided_by.by_reason.at(reason) = field["undecided_by"][std::string(kUndecidedNames.at(reason))].count();
+  if (check.check == "guard")
+    check.guard = field["guard"].is_present() ? static_cast<Guard>(field["guard"].choice(kGuardNames))
+                                              : guard_in_words(check.message);
   check.worst = field["next_worst"].list(read_mismatch);
   if (field["worst"].is_present()) check.worst.insert(check.worst.begin(), read_mismatch(field["worst"]));
   check.map = read_map(field["map"]);

@@ -58,10 +58,15 @@ Written check_json(const CheckResult& check) {
   put_text(object, "source", check.source);
   object["message"] = check.message;
   put_text(object, "node", check.node);
+  if (check.guard != Guard::unknown) object["guard"] = name_of(check.guard);
   if (check.entries > 0 || !check.shape.empty()) object["shape"] = check.shape;
   if (check.entries > 0) object["entries"] = check.entries;
   object["mismatches"] = check.mismatches;
   if (check.undecided > 0) object["undecided"] = check.undecided;
+  for (std::size_t reason = 0; reason < kUndecidedNames.size(); ++reason) {
+    if (const Index count = check.undecided_by.by_reason.at(reason); count > 0)
+      object["undecided_by"][std::string(kUndecidedNames.at(reason))] = count;
+  }
   if (check.ratio) object["ratio"] = real_json(*check.ratio);
   if (check.ulp) object["ulp"] = real_json(*check.ulp);
   if (check.resolution) object["resolution"] = real_json(*check.resolution);

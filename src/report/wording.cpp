@@ -247,6 +247,25 @@ std::vector<Paragraph> change_paragraphs(const Changes& changes) {
   return paragraphs;
 }
 
+namespace {
+
+// Empty where every entry was judged.
+std::string undecided_remark(const Report& report) {
+  constexpr std::array<std::string_view, kUndecidedNames.size()> kWords{
+      "without an agreed answer", "at a kink or a tie", "behind too many decisions", "beyond the range"};
+  Lines parts;
+  for (std::size_t reason = 0; reason < kWords.size(); ++reason) {
+    Index count = 0;
+    for (const CaseResult& result : report.results) {
+      for (const CheckResult& check : result.checks) count += check.undecided_by.by_reason.at(reason);
+    }
+    if (count > 0) parts.push_back(fmt::format("{} {}", fmt::group_digits(count), kWords.at(reason)));
+  }
+  return parts.empty() ? "" : fmt::format("Undecided entries: {}.", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
 Lines remarks_on(const Report& report, const Changes& changes) {
   Lines lines;
   if (report.shard) lines.push_back(fmt::format("This is shard {}/{}.", report.shard->index, report.shard->count));
@@ -267,6 +286,7 @@ Lines remarks_on(const Report& report, const Changes& changes) {
     lines.push_back(fmt::format("{} {} skipped in cases that passed: {}.", total,
                                 total == 1 ? "check was" : "checks were", fmt::join(skipped, ", ")));
   }
+  if (std::string undecided = undecided_remark(report); !undecided.empty()) lines.push_back(std::move(undecided));
   if (changes.compared) {
     lines.push_back(fmt::format("Failures: {} new, {} known, {} fixed, {} vanished.", changes.added.size(),
                                 changes.known.size(), changes.fixed.size(), changes.vanished.size()));

@@ -18,10 +18,8 @@ const std::vector<CheckResult>& checks_as_found(const CaseResult& result) {
   return result.as_found.empty() ? result.checks : result.as_found;
 }
 
-// A guard's message begins with its kind, as "relu wrote" or "stale: a".
-std::string_view kind_of_guard(const CheckResult& check) {
-  if (check.check != "guard") return {};
-  return std::string_view(check.message).substr(0, check.message.find(' ', check.message.find(' ') + 1));
+bool may_be_same_guard(const CheckResult& a, const CheckResult& b) {
+  return a.guard == b.guard || a.guard == Guard::unknown || b.guard == Guard::unknown;
 }
 
 // An infinity or a NaN on either side.
@@ -68,7 +66,7 @@ std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool 
     if (fails_for_gaps ? check.status == Status::passed : !is_failure(check.status)) continue;
     const auto same = std::ranges::find_if(before, [&](const CheckResult& other) {
       return other.check == check.check && other.tensor == check.tensor && other.status == check.status &&
-             kind_of_guard(other) == kind_of_guard(check);
+             may_be_same_guard(other, check);
     });
     if (same == before.end()) {
       return fmt::format("{} {}", check.subject(),

@@ -25,6 +25,14 @@ inline constexpr std::array<std::string_view, 4> kFailureKindNames{"wrong", "acc
 
 inline std::string_view name_of(FailureKind kind) { return kFailureKindNames.at(static_cast<std::size_t>(kind)); }
 
+// Why a case was skipped, where what follows depends on that.
+enum class SkipCause : std::uint8_t {
+  other,
+  outside_contract,
+  refused_variant,  // the op does not take it, so it is no case of the op
+  exported,         // it was written for a board, and not run
+};
+
 // One case on one device. For `diff`, a case is a dataset.
 struct CaseResult {
   std::string suite;
@@ -34,7 +42,8 @@ struct CaseResult {
   std::string device;
   Status status = Status::passed;
   double seconds = 0;
-  std::string message;  // why it was skipped, or what an xfail did
+  std::string message;                      // why it was skipped, or what an xfail did
+  SkipCause skip_cause = SkipCause::other;  // not in reports
   std::vector<CheckResult> checks;
   Index place = 0;                    // in a shard: of its case in the whole run, so that merging restores the order
   bool has_derived_allowance = true;  // no contract, `compute` or tolerance changed it; not in reports

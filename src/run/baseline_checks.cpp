@@ -9,10 +9,10 @@
 namespace opvet {
 namespace {
 
-Verdicts run_measured_checks(Trial& trial, const BaselineDevice& baseline) {
+Verdicts run_measured_checks(Trial& trial) {
   Verdicts verdicts = run_checks(trial);
-  const auto gap = std::ranges::find_if(verdicts, [&](const CheckResult& check) {
-    return check.check == "output" && check.status == Status::skipped && baseline.has_declined_with(check.message);
+  const auto gap = std::ranges::find_if(verdicts, [](const CheckResult& check) {
+    return check.check == "output" && check.status == Status::skipped && check.origin == Origin::baseline;
   });
   return gap == verdicts.end() ? verdicts : run_checks_without_baseline(trial, gap->message);
 }
@@ -57,8 +57,9 @@ Verdicts run_checks_without_baseline(const Trial& trial, const std::string& reas
 
 Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline, TraceNotes* notes) {
   std::optional<Verdicts> verdicts = notes != nullptr ? run_traced_checks(trial, baseline, *notes) : std::nullopt;
-  if (!verdicts) verdicts = run_measured_checks(trial, baseline);
-  const std::optional<CheckResult> skip = skip_for_random_numbers(trial, *verdicts);
+  const bool is_measured = !verdicts;
+  if (is_measured) verdicts = run_measured_checks(trial);
+  const std::optional<CheckResult> skip = skip_for_random_numbers(trial, *verdicts, is_measured);
   return skip ? Verdicts{*skip} : *verdicts;
 }
 

@@ -1,22 +1,20 @@
 #include "run/baseline_device.hpp"
 
 namespace opvet {
-namespace {
-
-std::string baseline_prefix(const std::string& name) { return "the baseline " + name + ": "; }
-
-}  // namespace
 
 template <class Call>
 auto BaselineDevice::attempt(Call call) {
-  if (timeout_) throw DeviceFailure(Fault::unsupported, *timeout_);
+  if (timeout_) throw DeviceFailure(*timeout_);
   try {
     return call();
   } catch (const DeviceFailure& failure) {
-    const std::string message = baseline_prefix(name_) + failure.what();
-    if (failure.fault == Fault::timeout) timeout_ = message;
-    const bool has_declined = timeout_ || failure.fault == Fault::unsupported || failure.fault == Fault::beyond_opvet;
-    throw DeviceFailure(has_declined ? Fault::unsupported : Fault::exception, message);
+    const bool is_late = failure.fault == Fault::timeout;
+    const bool has_declined = is_late || failure.fault == Fault::unsupported || failure.fault == Fault::beyond_opvet;
+    DeviceFailure named(has_declined ? Fault::unsupported : Fault::exception,
+                        "the baseline " + name_ + ": " + failure.what());
+    named.is_of_baseline = true;
+    if (is_late) timeout_ = named;
+    throw DeviceFailure(named);
   }
 }
 
@@ -29,10 +27,6 @@ Tensors BaselineDevice::run(const Graph& graph, const Tensors& inputs) {
 
 Differences BaselineDevice::differences(const DifferenceRequest& request) {
   return attempt([&] { return device_.differences(request); });
-}
-
-bool BaselineDevice::has_declined_with(const std::string& reason) const {
-  return reason.starts_with(baseline_prefix(name_));
 }
 
 }  // namespace opvet

@@ -19,16 +19,13 @@ class BaselineDevice : public Device {
   // For calls whose failures are not to count against later ones.
   Device& untouched() const { return device_; }
 
-  // Whether this is the reason of a call that it could not make.
-  bool has_declined_with(const std::string& reason) const;
-
  private:
   template <class Call>
   auto attempt(Call call);
 
   Device& device_;
   std::string name_;
-  std::optional<std::string> timeout_;
+  std::optional<DeviceFailure> timeout_;
 };
 
 }  // namespace opvet

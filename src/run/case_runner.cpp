@@ -186,7 +186,8 @@ void CaseRunner::run_under_contract(const Case& spec, std::size_t device, double
     reason = "an exact result is not finite, and the contract says finite";
   if (reason.empty()) return;
   result.checks.clear();
-  result.message = std::string(kOutsideContract) + reason;
+  result.message = "outside the contract: " + reason;
+  result.skip_cause = SkipCause::outside_contract;
 }
 
 // Its verdicts do not count here, but its calls leave their state.

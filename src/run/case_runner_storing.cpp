@@ -46,8 +46,8 @@ void CaseRunner::record_into(const Case& spec, const OpenDevice& opened, const s
 }
 
 void CaseRunner::write_repro(const Case& spec, std::size_t device, CaseResult& result) const {
-  const auto is_of_measured_baseline = [](const CheckResult& check) { return check.source.starts_with("baseline"); };
-  const bool was_traced = !options_.no_trace && std::ranges::none_of(result.checks, is_of_measured_baseline);
+  const bool was_traced =
+      !options_.no_trace && std::ranges::count(result.checks, Origin::baseline, &CheckResult::origin) == 0;
   memory_.fits(spec, [&] { result.repro = repro_of(spec, device, was_traced).string(); });
 }
 

@@ -9,9 +9,6 @@ namespace opvet {
 
 struct DeviceInfo;
 
-// It starts the message of a case that is skipped for that reason.
-inline constexpr std::string_view kOutsideContract = "outside the contract: ";
-
 // The contracts of one device: its kernels' own, below those of the command line.
 class DeviceContracts {
  public:

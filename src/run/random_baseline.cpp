@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/trial/wide_run.hpp"
 #include "graph/op.hpp"
 
 namespace opvet {
@@ -52,7 +53,7 @@ bool has_own_numbers(const Tensor& actual, const std::vector<Tensors>& by_seed, 
 
 }  // namespace
 
-std::optional<CheckResult> skip_for_random_numbers(Trial& trial, const Verdicts& verdicts) {
+std::optional<CheckResult> skip_for_random_numbers(Trial& trial, const Verdicts& verdicts, bool is_measured) {
   const auto has_wrong_entries = [](const CheckResult& check) {
     return check.check == "output" && check.mismatches > 0;
   };
@@ -61,12 +62,16 @@ std::optional<CheckResult> skip_for_random_numbers(Trial& trial, const Verdicts&
   try {
     const std::vector<Tensors> by_seed = results_by_seed(trial);
     if (by_seed.empty()) return std::nullopt;
+    // A measured baseline gives its values in a wider dtype and packed, where it may draw other numbers.
+    trial.setting.baseline.device->reseed(0);
+    const std::optional<WideRun> wide =
+        is_measured ? run_widest(*trial.setting.baseline.device, trial.forward(), trial.spec.dtype) : std::nullopt;
     for (std::size_t i = 0; i < trial.outputs().size(); ++i) {
       const auto is_its_failure = [&](const CheckResult& check) {
         return check.check == "output" && check.tensor == trial.forward().result_name(i) && is_failure(check.status);
       };
-      if (std::ranges::any_of(verdicts, is_its_failure) && !has_own_numbers(trial.outputs()[i], by_seed, i))
-        return std::nullopt;
+      if (std::ranges::none_of(verdicts, is_its_failure) || has_own_numbers(trial.outputs()[i], by_seed, i)) continue;
+      if (!wide || !has_own_numbers(wide->results[i], by_seed, i)) return std::nullopt;
     }
   } catch (const DeviceFailure&) {
     return std::nullopt;

@@ -21,6 +21,7 @@ CaseResult export_case(const Case& spec, const CaseData& data, std::uint64_t see
   CaseResult result = runner.blank_result(spec, 0);
   result.message = !needs_device(spec) ? "it runs no kernel" : spec.skip.everywhere.value_or(std::string(kExported));
   if (!needs_device(spec) || spec.skip.everywhere) return result;
+  result.skip_cause = SkipCause::exported;
   try {
     const ExportedCall exported = export_call(spec, data, data.seed(seed), runner.lend(std::nullopt).get());
     writer.write(spec.id, exported.given, exported.call);

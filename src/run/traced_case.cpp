@@ -56,21 +56,51 @@ double entries_of_oracle(const Graph& trace, bool needs_gradient) {
   return entries;
 }
 
-// Holds the baseline itself to its trace, by the derived tolerance. Empty if it passes. Throws OpError and
-// DeviceFailure.
+// A baseline that works in float64, and rounds its results to the dtypes that it gives by itself.
+class WidenedBaseline : public Device {
+ public:
+  explicit WidenedBaseline(Device& baseline) : baseline_(baseline) {}
+
+  Tensors run(const Graph& graph, const Tensors& inputs) override {
+    const Tensors own = baseline_.run(graph, inputs);
+    const Computation wide = in_dtype({graph, {}, true, inputs}, DType::float64);
+    Tensors results = baseline_.run(wide.graph, wide.inputs);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (results[i] && own[i]) results[i] = results[i].cast(own[i].dtype());
+    }
+    return results;
+  }
+
+ private:
+  Device& baseline_;
+};
+
+// Holds the baseline itself to its trace, by the derived tolerance. Empty if it passes in some way of running it, since
+// the trace is then its formula. Throws OpError and DeviceFailure.
 std::string disagreement(Case traced, const TraceSource& source, Verdicts (*check)(Trial&)) {
   traced.tolerance = {};
   if (!traced.checks.output) traced.checks.output.emplace();
   traced.checks.output->tolerance = {};
   traced.checks.grad = GradOptions{.wrt = traced.checks.grad.value_or(GradOptions()).wrt,
                                    .outputs = traced.checks.grad.value_or(GradOptions()).outputs};
-  Trial trial(traced, packed(source.inputs),
-              {.tested = {&source.baseline}, .seed = source.seed, .watcher = source.watcher});
-  for (const CheckResult& verdict : check(trial)) {
-    if (is_failure(verdict.status))
-      return fmt::format("its own {} is further from its trace than rounding explains", verdict.subject());
+  const auto first_failure = [&](Device& baseline, const Tensors& inputs) -> std::optional<CheckResult> {
+    Trial trial(traced, inputs, {.tested = {&baseline}, .seed = source.seed, .watcher = source.watcher});
+    const Verdicts verdicts = check(trial);
+    const auto found = std::ranges::find_if(verdicts, is_failure, &CheckResult::status);
+    return found == verdicts.end() ? std::nullopt : std::optional(*found);
+  };
+  const std::optional<CheckResult> failure = first_failure(source.baseline, packed(source.inputs));
+  if (!failure) return {};
+  try {
+    // Random numbers fill a tensor in the order of its memory.
+    if (!is_packed(source.inputs) && !first_failure(source.baseline, source.inputs)) return {};
+    // Most often it is the reference that has lost digits, or has broken a tie.
+    WidenedBaseline widened(source.baseline);
+    if (!first_failure(widened, packed(source.inputs))) return {};
+  } catch (const DeviceFailure&) {
+    // It does not run in that way.
   }
-  return {};
+  return fmt::format("its own {} is further from its trace than rounding explains", failure->subject());
 }
 
 Verdicts check_own_output(Trial& trial) {
@@ -80,10 +110,14 @@ Verdicts check_own_output(Trial& trial) {
 }
 
 Verdicts check_own_gradient(Trial& trial) {
+  Verdicts verdicts = check_gradient_of_any_size(trial);
+  for (CheckResult& verdict : verdicts) verdict.check = "gradient of";
+  return verdicts;
+}
+
+std::string disagreement_on_gradient(const Case& traced, const TraceSource& source) {
   try {
-    Verdicts verdicts = check_gradient_of_any_size(trial);
-    for (CheckResult& verdict : verdicts) verdict.check = "gradient of";
-    return verdicts;
+    return disagreement(traced, source, check_own_gradient);
   } catch (const DeviceFailure&) {
     return {};  // a reference needs no gradient of its own
   }
@@ -124,8 +158,7 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
     return {.refusal =
                 fmt::format("the values of its trace have over {:.0f} million entries", kMostEntriesOfTrace / 1e6)};
   std::string refusal = disagreement(traced, source, check_own_output);
-  if (refusal.empty() && needs_gradient && trace.may_hide_gradient)
-    refusal = disagreement(traced, source, check_own_gradient);
+  if (refusal.empty() && needs_gradient && trace.may_hide_gradient) refusal = disagreement_on_gradient(traced, source);
   if (!refusal.empty()) return {.refusal = refusal};
   return {std::move(traced), pruned(std::move(assumptions))};
 }
@@ -141,7 +174,7 @@ std::string TracedCase::doubt_about(const Verdicts& verdicts, const TraceSource&
   try {
     if (may_branch_otherwise(assumptions, source.inputs, spec->rounding))
       return "its control flow or its shapes hang on a decision that a kernel may take otherwise";
-    return first->check == "output" ? "" : disagreement(*spec, source, check_own_gradient);
+    return first->check == "output" ? "" : disagreement_on_gradient(*spec, source);
   } catch (const OpError&) {
     return {};  // the oracle has taken the same inputs for the verdicts
   }

@@ -78,6 +78,8 @@ struct GradOptions {
   std::optional<Fill> cotangent_fill;
   Layout cotangent_layout = Layout::contiguous;
   Tolerance tolerance;
+
+  bool asks_for_differences() const { return method == Method::full || delta || max_relative_error; }
 };
 
 struct JvpOptions {

@@ -35,7 +35,9 @@ struct StoredCase {
   std::vector<StoredFailure> failures;
   std::string suite;
   std::map<std::string, std::string> made_from;  // see run/provenance.hpp; empty in other files
-  std::vector<std::string> wanted_grads;         // the inputs whose gradients a folder's manifest asks for
+  // From a folder's manifest.
+  std::vector<std::string> wanted_grads;       // the inputs whose gradients it asks for
+  std::map<std::string, std::string> digests;  // of the inputs and cotangents that opvet wrote, by path, as "inputs/x"
 };
 
 // A file or a folder of cases.

@@ -18,6 +18,18 @@ std::string message_in(const std::filesystem::path& file) {
   return trimmed.empty() ? file.string() + " gives no reason" : trimmed;
 }
 
+// Results for other inputs than the case's would be judged on those. Empty where all are as opvet wrote them.
+std::string first_changed_file(const StoredCase& stored) {
+  for (const CasePart& part : kCaseParts) {
+    for (const NamedTensor& one : stored.*part.tensors) {
+      const auto written = stored.digests.find(fmt::format("{}/{}", part.name, one.name));
+      if (written != stored.digests.end() && written->second != digest_of(one.tensor))
+        return fmt::format("{}/{}.npy", part.name, file_name_of(one.name));
+    }
+  }
+  return {};
+}
+
 void read_case_folder(const std::filesystem::path& folder, StoredCase& stored) {
   const std::unique_ptr<Archive> archive = open_folder(folder);
   for (const std::string& path : archive->paths()) {
@@ -28,6 +40,10 @@ void read_case_folder(const std::filesystem::path& folder, StoredCase& stored) {
     if (slash == std::string::npos)
       throw InputError(fmt::format("{}{}.npy: should be a folder with one file a tensor", folder.string(), path));
     (stored.*part->tensors).push_back(read_named(name_of_file(path.substr(slash + 1)), *archive->open(path)));
+  }
+  if (const std::string changed = first_changed_file(stored); !changed.empty()) {
+    throw InputError(fmt::format("{}: has changed since opvet wrote it; a board must leave its inputs as they are",
+                                 (folder / changed).string()));
   }
   if (archive->other_files().contains("/error.txt")) {
     stored.outputs.clear();

@@ -28,7 +28,7 @@ NamedTensor read_named(std::string name, const Dataset& dataset) {
   constexpr double kLeastHalfBits = 1024;  // as bits, smaller integers are subnormal numbers or NaN
   NamedTensor read{std::move(name), dataset.to_tensor()};
   read.may_be_half_bits =
-      dataset.contents().description.ends_with("int16") &&
+      dataset.contents().integer_bytes == 2 &&
       std::ranges::any_of(read.tensor.values(), [](double entry) { return std::fabs(entry) >= kLeastHalfBits; });
   return read;
 }

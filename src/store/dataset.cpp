@@ -15,8 +15,15 @@ Contents numbers_of(DType dtype) {
 Contents integers_of(std::size_t size, bool is_signed) {
   Contents contents = numbers_of(size < 4 || (size == 4 && is_signed) ? DType::int32 : DType::int64);
   contents.description = fmt::format("{}int{}", is_signed ? "" : "u", 8 * size);
+  contents.integer_bytes = size;
   contents.is_uint64 = size == 8 && !is_signed;
   if (size < 4) contents.narrow = parse_dtype(contents.description);
+  return contents;
+}
+
+Contents numbers_stored_by_numpy(DType dtype) {
+  Contents contents = numbers_of(dtype);
+  contents.is_guessed = dtype == DType::float8_e4m3fn;
   return contents;
 }
 

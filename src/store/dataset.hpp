@@ -13,17 +13,21 @@ namespace opvet {
 
 // What the entries of a dataset are, once read.
 struct Contents {
-  std::string description;      // as the file has it: "float32", "uint8", "text"
-  std::optional<DType> dtype;   // for numbers; other widths are read as the next dtype that holds them
-  bool is_uint64 = false;       // the bits of this int64 are unsigned
-  bool is_complex = false;      // an entry is two numbers
-  std::size_t size = 0;         // bytes of an entry; 0 where entries cannot be read
-  std::optional<DType> narrow;  // of a tensor made of integers that are read as int32
+  std::string description;        // as the file has it: "float32", "uint8", "text"
+  std::optional<DType> dtype;     // for numbers; other widths are read as the next dtype that holds them
+  bool is_uint64 = false;         // the bits of this int64 are unsigned
+  bool is_complex = false;        // an entry is two numbers
+  bool is_guessed = false;        // the file does not name this dtype, and others are stored in the same way
+  std::size_t size = 0;           // bytes of an entry; 0 where entries cannot be read
+  std::size_t integer_bytes = 0;  // of an integer, as the file has it
+  std::optional<DType> narrow;    // of a tensor made of integers that are read as int32
 };
 
 Contents numbers_of(DType dtype);
 Contents integers_of(std::size_t size, bool is_signed);
 Contents complex_of(DType part);
+// Of NumPy's code for a dtype that opvet has. NumPy stores most one-byte types of ml_dtypes under one code.
+Contents numbers_stored_by_numpy(DType dtype);
 
 class Dataset {
  public:

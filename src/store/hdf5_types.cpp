@@ -53,8 +53,8 @@ Reading opaque_reading(hid_t type) {
     return {numbers_of(DType::bfloat16), copy_type(type)};
   }
   for (const DType dtype : {DType::float8_e4m3fn, DType::float8_e5m2}) {
-    if (size == 1 && (tag.ends_with(name_of(dtype)) || tag.ends_with(traits_of(dtype).npy_code)))
-      return {numbers_of(dtype), copy_type(type)};
+    if (size == 1 && tag.ends_with(name_of(dtype))) return {numbers_of(dtype), copy_type(type)};
+    if (size == 1 && tag.ends_with(traits_of(dtype).npy_code)) return {numbers_stored_by_numpy(dtype), copy_type(type)};
   }
   const std::string tagged = tag.empty() ? "" : fmt::format(" tagged \"{}\"", tag);
   return {{.description = fmt::format("opaque entries of {} bytes{}", size, tagged), .size = size}, copy_type(type)};

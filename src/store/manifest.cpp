@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
 #include "store/atomic_file.hpp"
 #include "store/file_names.hpp"
 #include "store/input_file.hpp"
@@ -33,6 +34,7 @@ ManifestJson given_json(const std::string& folder, const NamedTensors& tensors) 
   ManifestJson list = ManifestJson::array();
   for (const NamedTensor& one : tensors) {
     ManifestJson& json = list.emplace_back(tensor_json(folder, one.name, one.tensor.type()));
+    json["digest"] = digest_of(one.tensor);
     if (one.tensor.layout() == Layout::contiguous) continue;
     const Placement placement = place(one.tensor.shape(), one.tensor.layout());
     json.update({{"offset", placement.offset}, {"strides", placement.strides}});
@@ -74,6 +76,11 @@ std::string lines_of(const ManifestJson& entry) {
 }
 
 }  // namespace
+
+std::string digest_of(const Tensor& tensor) {
+  const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+  return fmt::format("{:016x}", stable_hash(bytes));
+}
 
 struct Manifest::Entries {
   std::filesystem::path file;
@@ -126,6 +133,12 @@ std::optional<StoredCase> Manifest::find(const std::string& case_folder) const {
     for (const ManifestJson& one : entry.at("failures"))
       stored.failures.push_back({one.at("stage"), one.at("fault"), one.at("message")});
     for (const ManifestJson& one : entry.at("grads")) stored.wanted_grads.push_back(one.at("name"));
+    for (const char* part : {"inputs", "cotangents"}) {
+      for (const ManifestJson& one : entry.at(part)) {
+        if (one.contains("digest"))
+          stored.digests[fmt::format("{}/{}", part, one.at("name").get<std::string>())] = one.at("digest");
+      }
+    }
     return stored;
   } catch (const ManifestJson::exception& error) {
     refuse_manifest(entries_->file, error.what());

@@ -22,6 +22,9 @@ struct StoredCall {
   std::vector<Result> grads;
 };
 
+// Of a tensor's entries, so that it shows whether a file still holds them.
+std::string digest_of(const Tensor& tensor);
+
 // The list of a folder's cases: manifest.json, and manifest.txt for programs without a JSON parser. Throws InputError.
 class Manifest {
  public:

@@ -20,7 +20,7 @@ std::string npy_type_of(DType dtype) {
 Contents contents_of_npy_type(char kind, std::size_t size, std::string_view type) {
   if ((kind == 'i' || kind == 'u') && std::has_single_bit(size) && size <= 8) return integers_of(size, kind == 'i');
   const auto known = std::ranges::find(kDTypes, type, &DTypeTraits::npy_code);
-  if (known != kDTypes.end()) return numbers_of(known->dtype);
+  if (known != kDTypes.end()) return numbers_stored_by_numpy(known->dtype);
   if (kind == 'f' && size == sizeof(long double)) return numbers_of(DType::float64);
   if (type == "c8") return complex_of(DType::float32);
   if (type == "c16") return complex_of(DType::float64);

@@ -40,12 +40,19 @@ constexpr std::array<SafetensorsType, 16> kSafetensorsTypes{{{"BOOL", "b1"},
                                                              {"F64", "f8"},
                                                              {"C64", "c8"}}};
 
-// Other types of one byte compare as bytes. Those of fewer bits, and those yet to come, are not read.
-PackedArray array_of_safetensors_type(const std::string& name) {
+// Another type is read as its bytes. Unless those are its entries, they are one row.
+PackedArray array_of_safetensors_type(const std::string& name, const Shape& shape, Index bytes) {
   const auto* known = std::ranges::find(kSafetensorsTypes, name, &SafetensorsType::name);
-  if (known != kSafetensorsTypes.end()) return array_of_npy_type(known->npy_code).value();
-  const std::size_t size = name.starts_with("F8_") ? 1 : 0;
-  return {.contents = {.description = fmt::format("entries of type '{}'", name), .size = size}, .stored_size = size};
+  PackedArray array{.contents = {.description = fmt::format("entries of type '{}'", name), .size = 1},
+                    .stored_size = 1};
+  if (known != kSafetensorsTypes.end()) array = array_of_npy_type(known->npy_code).value();
+  array.contents.is_guessed = false;
+  array.shape = shape;
+  if (known == kSafetensorsTypes.end() && !name.starts_with("F8_")) {
+    array.contents.description = fmt::format("the bytes of {} {}", name, to_text(shape));
+    array.shape = {bytes};
+  }
+  return array;
 }
 
 class SafetensorsHeader {
@@ -107,14 +114,14 @@ class SafetensorsHeader {
 
   void add(const std::string& name, const nlohmann::json& tensor) {
     if (!tensor.contains("dtype") || !tensor["dtype"].is_string()) damaged(fmt::format("\"{}\" has no dtype", name));
-    PackedArray array = array_of_safetensors_type(tensor["dtype"].get<std::string>());
-    array.shape = whole_numbers(name, tensor, "shape");
-    if (array.shape.size() > kMostArrayAxes) damaged(fmt::format("\"{}\" has over {} axes", name, kMostArrayAxes));
+    const Shape shape = whole_numbers(name, tensor, "shape");
+    if (shape.size() > kMostArrayAxes) damaged(fmt::format("\"{}\" has over {} axes", name, kMostArrayAxes));
     const Shape offsets = whole_numbers(name, tensor, "data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1]) damaged(fmt::format("\"{}\" needs two rising offsets", name));
+    PackedArray array = array_of_safetensors_type(tensor["dtype"].get<std::string>(), shape, offsets[1] - offsets[0]);
     const Index count = checked_count(array.shape, array.stored_size, fmt::format("{}:/{}", place_, name));
     const Index needed = count * static_cast<Index>(array.stored_size);
-    if (array.stored_size > 0 && needed != offsets[1] - offsets[0]) {
+    if (needed != offsets[1] - offsets[0]) {
       damaged(fmt::format("\"{}\" has {} bytes, and {} of shape {} needs {}", name, offsets[1] - offsets[0],
                           array.contents.description, to_text(array.shape), needed));
     }

@@ -17,6 +17,7 @@ const RegisterOp kAdd(broadcasting({
     .name = "add",
     .summary = "x + y",
     .oracle = oracle_of([](auto& call) { combine_and_round(call, std::plus()); }),
+    .positivity = Positivity::with_inputs,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0], b.d_out[0]};
     },
@@ -35,6 +36,7 @@ const RegisterOp kMul(broadcasting({
     .name = "mul",
     .summary = "x · y",
     .oracle = oracle_of([](auto& call) { combine_and_round(call, std::multiplies()); }),
+    .positivity = Positivity::with_inputs,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] * b.in[1], b.d_out[0] * b.in[0]};
     },
@@ -58,6 +60,7 @@ const RegisterOp kDiv(broadcasting({
       const Broadcast y(call, 1);
       fill_output(call, [&](std::size_t i) { return y.may_vanish(i) ? kNaN : call.out[0][i]; });
     }),
+    .positivity = Positivity::with_inputs,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] / b.in[1], -(b.d_out[0] * (b.out[0] / b.in[1]))};
     },
@@ -88,6 +91,7 @@ const RegisterOp kWhere(broadcasting({
                {"y"}},
     .oracle = oracle_of([](auto& call) { select_entries(call); }),
     .exact = true,
+    .positivity = Positivity::with_inputs,
     .takes_undecided = true,
     .rule = [](const Backward& b) -> Vars {
       const Var zero = constant(b.d_out[0], 0);

@@ -31,6 +31,7 @@ const RegisterOp kCumsum(along_axis({
     .name = "cumsum",
     .summary = "running sums along axis",
     .oracle = oracle_of([](auto& call) { cumsum_oracle(call); }),
+    .positivity = Positivity::with_inputs,
     .rule = cumsum_rule,
 }));
 

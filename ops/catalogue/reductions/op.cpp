@@ -129,7 +129,10 @@ const Op::Oracle kSumOracle = oracle_of([](auto& call) {
   });
 });
 
-const RegisterOp kSum(reducing({.name = "sum", .summary = "the sum over axes (null: all)", .oracle = kSumOracle},
+const RegisterOp kSum(reducing({.name = "sum",
+                                .summary = "the sum over axes (null: all)",
+                                .oracle = kSumOracle,
+                                .positivity = Positivity::with_inputs},
                                [](const Reduction&, Var, Var, Var d) { return d; }));
 
 Var mean_formula(const Forward& f) {

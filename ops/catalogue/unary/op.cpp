@@ -44,8 +44,9 @@ const Op::Oracle kExpOracle = oracle_of([](auto& call) {
   fill_with_exp(call, call.in[0]);
   round_as_library(call, std::multiplies());
 });
-const RegisterOp kExp(elementwise({.name = "exp", .summary = "eˣ", .oracle = kExpOracle},
-                                  [](Var, Var out, Var d) { return d * out; }));
+const RegisterOp kExp(
+    elementwise({.name = "exp", .summary = "eˣ", .oracle = kExpOracle, .positivity = Positivity::always},
+                [](Var, Var out, Var d) { return d * out; }));
 
 const Op::Oracle kLogOracle = oracle_of([](auto& call) {
   map_and_round(

@@ -42,6 +42,25 @@ std::vector<Index> find_mismatches(const Tensor& actual, const Tensor& expected,
   return mismatches;
 }
 
+// Two int64 entries that differ may be equal as doubles. Moves the expected one of each such pair to the next double,
+// and describes the first pair.
+std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected) {
+  if (actual.dtype() != DType::int64 || !expected.integers) return {};
+  std::string example;
+  for (Index i = 0; i < actual.count(); ++i) {
+    const Index got = actual.entries<Index>()[i];
+    const Index wanted = expected.integers.entries<Index>()[i];
+    if (got == wanted || static_cast<double>(got) != static_cast<double>(wanted)) continue;
+    if (example.empty()) {
+      example = fmt::format("\nexactly, {} is {} and not {}", to_text(unravel(i, actual.shape())), got, wanted);
+      expected.values = expected.values.clone();
+    }
+    expected.values.entries<double>()[i] =
+        std::nextafter(static_cast<double>(got), got < wanted ? kInfinity : -kInfinity);
+  }
+  return example;
+}
+
 // Expected values that were themselves computed in a dtype may be off by as much as a kernel of that dtype.
 Tensor derived_allowance(const Comparer& comparer, const Expected& expected, Allowance allowance) {
   Tensor allowed = comparer.estimate.allowed(comparer.result, allowance).reshaped(expected.values.shape());
@@ -65,63 +84,76 @@ void allow_ulp(Tensor& allowed, const Tensor& expected, double ulp, DType dtype)
                          });
 }
 
-// An all-zero answer would pass, though the tensor is not truly zero. The estimate tells true zeros from small values.
-bool is_vacuous(const Comparer& comparer, const Tensor& expected, const Tensor& allowed) {
-  const auto is_seen = [&](Index i) {
-    const double limit = allowed.entries<double>()[i];
-    return std::isfinite(limit) && !(std::fabs(expected.entries<double>()[i]) <= limit);
-  };
+// The estimate tells true zeros from small values. An entry without an agreed answer hides nothing.
+Visibility visibility_of_tensor(const Comparer& comparer, const Tensor& expected, const Tensor& allowed) {
+  const std::span limits = allowed.entries<double>();
   for (Index i = 0; i < allowed.count(); ++i) {
-    if (is_seen(i)) return false;
+    if (visibility_of(expected.entries<double>()[i], limits[i], 0, comparer.dtype) == Visibility::seen)
+      return Visibility::seen;
   }
   const Tensor value = comparer.estimate.value(comparer.result);
   const double zero_share = comparer.estimate.zero_share(comparer.result);
   std::vector<Index> hidden;
   for (Index i = 0; i < std::min(allowed.count(), value.count()); ++i) {
-    const double size = std::fabs(value.entries<double>()[i]);
-    const double limit = allowed.entries<double>()[i];
-    if (!(size <= (std::isfinite(limit) ? zero_share * limit : 0) + kUnderflowsOfZero * least_error(comparer.dtype)))
+    if (visibility_of(value.entries<double>()[i], limits[i], zero_share, comparer.dtype) != Visibility::zero)
       hidden.push_back(i);
   }
-  if (hidden.empty()) return false;
+  if (hidden.empty()) return Visibility::zero;
   const std::vector<bool> open = comparer.estimate.marked(Mark::convention, comparer.result);
-  return open.empty() || std::ranges::any_of(hidden, [&](Index i) { return !open[i]; });
+  const bool hides = open.empty() || std::ranges::any_of(hidden, [&](Index i) { return !open[i]; });
+  return hides ? Visibility::hidden : Visibility::zero;
 }
 
-// Most entries are undecided, though they do have wrong answers. Those of a convention or a kink have none, unlike
-// those that follow from the choice of an index.
-bool is_mostly_undecided(const Comparer& comparer, const Tensor& allowed, const std::vector<bool>& excused) {
+UndecidedCounts count_undecided(const Comparer& comparer, const Tensor& allowed, const std::vector<bool>& excused) {
   const std::span limits = allowed.entries<double>();
-  if (2 * std::ranges::count(limits, kInfinity) <= allowed.count()) return false;
-  if (!is_float(comparer.dtype) ||
-      std::ranges::count(comparer.estimate.marked(Mark::choice, comparer.result), true) > 0)
-    return true;
-  const std::vector<bool> open = comparer.estimate.marked(Mark::convention, comparer.result);
-  Index undecided = 0;
+  UndecidedCounts counts;
+  if (std::ranges::count(limits, kInfinity) == 0) return counts;
+  const std::vector<bool> choices = comparer.estimate.marked(Mark::choice, comparer.result);
+  const std::vector<bool> conventions = comparer.estimate.marked(Mark::convention, comparer.result);
   for (std::size_t i = 0; i < limits.size(); ++i) {
-    undecided += limits[i] == kInfinity && (open.empty() || !open[i]) && (excused.empty() || !excused[i]) ? 1 : 0;
+    if (limits[i] != kInfinity) continue;
+    const auto has = [i](const std::vector<bool>& marks) { return i < marks.size() && marks[i]; };
+    if (has(choices) || !(is_float(comparer.dtype) || has(conventions))) {
+      ++counts[Undecided::choice];
+    } else if (has(conventions)) {
+      ++counts[Undecided::convention];
+    } else {
+      ++counts[has(excused) ? Undecided::kink : Undecided::range];
+    }
   }
-  return 2 * undecided > allowed.count();
+  return counts;
 }
 
 }  // namespace
+
+Visibility visibility_of(double expected, double allowed, double zero_share, DType dtype) {
+  const double size = std::fabs(expected);
+  const bool is_decided = std::isfinite(allowed);
+  if (is_decided && !(size <= allowed)) return Visibility::seen;
+  const double largest_zero = (is_decided ? zero_share * allowed : 0) + kUnderflowsOfZero * least_error(dtype);
+  return size <= largest_zero ? Visibility::zero : Visibility::hidden;
+}
 
 CheckResult verdict_on_other_shape(const Shape& actual, const Shape& expected) {
   return verdict_of(Status::failed,
                     fmt::format("has shape {}, and the expected values {}", to_text(actual), to_text(expected)));
 }
 
-void make_vacuous(CheckResult& verdict, std::optional<Bound> bound, DType dtype) {
-  verdict.status = Status::inconclusive;
-  verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
-                           : fmt::format("rounding in {}", name_of(dtype))) +
-                    " could hide any error here: an all-zero answer would pass";
-}
-
-void make_mostly_undecided(CheckResult& verdict) {
-  verdict.status = Status::inconclusive;
-  verdict.message =
-      fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
+void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional<Bound> bound, DType dtype) {
+  if (verdict.status != Status::passed) return;
+  // An entry at a kink or of a convention has no wrong answer, so it does not count. Such an integer may stand for any.
+  const UndecidedCounts& counts = verdict.undecided_by;
+  const Index unjudged = is_float(dtype) ? counts[Undecided::choice] + counts[Undecided::range] : counts.total();
+  if (visibility == Visibility::hidden && is_float(dtype)) {
+    verdict.status = Status::inconclusive;
+    verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
+                             : fmt::format("rounding in {}", name_of(dtype))) +
+                      " could hide any error here: an all-zero answer would pass";
+  } else if (2 * unjudged > verdict.entries) {
+    verdict.status = Status::inconclusive;
+    verdict.message =
+        fmt::format("ties or rounding leave {} of {} entries undecided", verdict.undecided, verdict.entries);
+  }
 }
 
 Tensor explicit_allowance(const Tensor& expected, Bound bound) {
@@ -144,12 +176,14 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     CheckResult verdict = given.values ? verdict_on_other_shape(actual_values.shape(), given.values.shape())
                                        : verdict_of(Status::failed, "has no counterpart among the expected values");
     verdict.source = given.source;
+    verdict.origin = given.origin;
     return {verdict};
   }
   const Tensor actual = actual_values.cast(DType::float64);
   Expected expected = given;
   expected.values = given.values.reshaped(actual.shape());
   if (!bound && estimate.is_unrounded(result)) expected.values = expected.values.cast(dtype).cast(DType::float64);
+  const std::string wide_example = bound ? "" : tell_wide_integers_apart(actual_values, expected);
 
   Comparison comparison;
   Tensor patched;
@@ -182,22 +216,21 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     const OpenResult open{estimate, result, dtype, actual, comparison.mismatches, bound || max_ulp};
     std::ranges::copy(decide_by_choices(open, expected, allowed), std::back_inserter(decided));
   }
-  const bool is_blind = is_float(dtype) && is_vacuous(*this, expected.values, allowed);
+  if (is_float(dtype)) comparison.visibility = visibility_of_tensor(*this, expected.values, allowed);
   const std::optional<double> resolution = resolution_of(expected.values, allowed);
   measure(std::move(allowed));
   CheckResult& verdict = comparison.verdict = tally(actual, patched, comparison.allowed);
   if (on_tally) on_tally(patched, comparison.allowed);
+  if (is_failure(verdict.status)) verdict.message += wide_example;
   verdict.resolution = resolution;
   verdict.source = expected.source;
+  verdict.origin = expected.origin;
   verdict.has_non_finite_answer = std::ranges::any_of(
       given.values.entries<double>(), [&](double value) { return !(std::fabs(value) <= largest_finite(dtype)); });
   if ((measures_ulp || max_ulp) && is_float(dtype)) verdict.ulp = worst_ulp(actual, patched, comparison.allowed, dtype);
   if (!comparison.mismatches.empty()) verdict.excess = excess_of(actual, patched, comparison.allowed, dtype);
-  if (verdict.status == Status::passed && is_blind) {
-    make_vacuous(verdict, bound, dtype);
-  } else if (verdict.status == Status::passed && is_mostly_undecided(*this, comparison.allowed, excused)) {
-    make_mostly_undecided(verdict);
-  }
+  verdict.undecided_by = count_undecided(*this, comparison.allowed, excused);
+  doubt_blind_pass(verdict, comparison.visibility, bound, dtype);
   // Finite differences know nothing of the ends of the range.
   for (const Index entry : decided) comparison.allowed.entries<double>()[entry] = kInfinity;
   for (Index i = 0; i < patched.count(); ++i) {

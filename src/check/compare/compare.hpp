@@ -5,10 +5,21 @@
 
 namespace opvet {
 
+// Whether an answer of all zeros would fail.
+enum class Visibility : std::uint8_t {
+  zero,    // no, and rightly, since the values are truly zero
+  hidden,  // no, though some value is not zero
+  seen,    // yes
+};
+
+// Of one entry. `zero_share` is as for Estimate.
+Visibility visibility_of(double expected, double allowed, double zero_share, DType dtype);
+
 struct Comparison {
   CheckResult verdict;
   Tensor allowed;  // absent where the shapes differ; infinite for an entry that the ends of the range decide
   std::vector<Index> mismatches;
+  Visibility visibility = Visibility::seen;
 };
 
 // Judges one tensor of a device, of dtype `dtype`, by an explicit bound or else by the estimate's allowance.
@@ -27,9 +38,9 @@ struct Comparer {
 };
 
 CheckResult verdict_on_other_shape(const Shape& actual, const Shape& expected);
-// Each turns a pass into an inconclusive verdict.
-void make_vacuous(CheckResult& verdict, std::optional<Bound> bound, DType dtype);
-void make_mostly_undecided(CheckResult& verdict);
+// A pass becomes inconclusive if an all-zero answer would have passed too, or if over half of the entries could not be
+// judged.
+void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional<Bound> bound, DType dtype);
 
 Tensor explicit_allowance(const Tensor& expected, Bound bound);
 

@@ -27,9 +27,7 @@ double longest_step(const Line& line) {
 }
 
 bool is_widest_already(const Computation& computation) {
-  const auto is_packed = [](const Tensor& input) { return input.layout() == Layout::contiguous; };
-  return !computation.is_user_op && is_all_float64(computation.graph) &&
-         std::ranges::all_of(computation.inputs, is_packed);
+  return !computation.is_user_op && is_all_float64(computation.graph) && is_packed(computation.inputs);
 }
 
 // Whether differences of a graph that is differentiated so many times can describe its next derivative.
@@ -312,7 +310,7 @@ void Differencer::require_repeatable(const std::vector<Line>& lines, const std::
     if (std::isfinite(first.change) == std::isfinite(again[k].near) &&
         !(std::fabs(first.change - again[k].near) > allowed))
       continue;
-    throw DeviceFailure(Fault::guard,
+    throw DeviceFailure(Guard::unrepeatable,
                         fmt::format("unrepeatable: a call for {} gave another result the second time", source_));
   }
 }

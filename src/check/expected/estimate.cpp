@@ -74,6 +74,10 @@ class OracleEstimate final : public Estimate {
     return is_unrounded(result) ? exact.cast(dtypes_[result]).cast(DType::float64) : exact;
   }
 
+  Tensor integers(std::size_t result) override {
+    return dtypes_[result] == DType::int64 ? oracle_->rounded_value(result) : Tensor();
+  }
+
   Tensor allowed(std::size_t result, Allowance allowance) override {
     if (samples_ == 0 && !is_unrounded(result)) refine();
     const Tensor& exact = oracle_->values()[result];

@@ -11,15 +11,6 @@ namespace opvet {
 // A value within a few underflows of zero counts as zero, since any kernel may flush it.
 inline constexpr double kUnderflowsOfZero = 4;
 
-// Where expected values come from.
-enum class Origin : std::uint8_t {
-  none,  // there are only the tested kernel's own results
-  reference_file,
-  baseline,
-  oracle,
-  own_kernel,  // another run of the tested kernel, usually in a wider dtype
-};
-
 // One result under each of many ways in which a right kernel may take its open decisions. Tensors are float64.
 struct Outcomes {
   int count = 0;  // 0 where no decision is open
@@ -46,6 +37,8 @@ class Estimate {
   virtual ~Estimate() = default;
 
   virtual Tensor value(std::size_t result) = 0;
+  // The same with all 64 bits, for an int64 result. Absent for any other.
+  virtual Tensor integers(std::size_t /*result*/) { return {}; }
   // Infinite for an undecided entry.
   virtual Tensor allowed(std::size_t result, Allowance allowance) = 0;
   // Takes more samples; false when all are taken.

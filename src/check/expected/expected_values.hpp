@@ -10,6 +10,7 @@ struct Expected {
   std::optional<DType> rounded_in;  // where they come from a kernel or a file, and so have errors of their own
   Origin origin = Origin::none;
   std::string source;  // for reports
+  Tensor integers;     // the values of an int64 tensor, with all their bits; else absent
 };
 
 // Of a file's or a baseline's tensor, which may be absent.
@@ -44,6 +45,11 @@ class ExpectedValues {
   bool uses_estimate() const { return baseline_.empty() && estimate_->origin != Origin::none; }
   // Whether finite differences need only confirm a derivative. Otherwise they must resolve it by themselves.
   bool settles_derivative(std::size_t result) const;
+  // Whether an own op's baseline gives this derivative. It then says what is right, also where that is not the slope:
+  // it may detach a value, or follow a convention.
+  bool defines_derivative(std::size_t result) const {
+    return estimate_->origin == Origin::baseline && estimate_->has_value(result);
+  }
 
  private:
   const Trial& trial_;

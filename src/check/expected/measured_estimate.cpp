@@ -7,6 +7,7 @@
 #include "check/expected/entry_scales.hpp"
 #include "check/expected/estimate.hpp"
 #include "check/trial/wide_run.hpp"
+#include "oracle/noise.hpp"
 #include "tensor/convert.hpp"
 
 namespace opvet {
@@ -46,6 +47,12 @@ constexpr double kSampleWeightInHalf = 0.25;
 
 // A smooth result moves by about its allowed error when the inputs move by a few roundings. A decision makes it jump.
 constexpr double kAllowancesOfJump = 4;
+
+// A result that changes by so many times its inputs' move may have jumped. It has if a much shorter move changes it
+// about as much. That move must stand out of the wide run's own roundings.
+constexpr double kLeastGainOfJump = 8;
+constexpr double kShorteningOfMove = 64;
+constexpr double kLeastRoundingsOfMove = 16;
 
 // An estimate of the longest sum in a kernel: its longest axis, or the entries that it folds into one.
 double longest_sum(const Tensors& inputs, const Tensor& result) {
@@ -152,6 +159,11 @@ class MeasuredEstimate final : public Estimate {
   }
 
   Tensor value(std::size_t result) override { return values_[result]; }
+  Tensor integers(std::size_t result) override {
+    const bool is_int64 =
+        result < of_baseline_.size() && of_baseline_[result] && of_baseline_[result].dtype() == DType::int64;
+    return is_int64 ? of_baseline_[result] : Tensor();
+  }
   bool has_value(std::size_t result) const override { return results_[result].has_value; }
 
   Tensor allowed(std::size_t result, Allowance allowance) override {
@@ -201,12 +213,14 @@ class MeasuredEstimate final : public Estimate {
   Outcomes outcomes(std::size_t result, bool /*follows*/) override {
     if (!may_have_outcomes || !results_[result].has_value) return {};
     complete();
-    const auto value_in = [this, result, step = step_of_outcomes()](int number) {
+    const auto value_in = [this, result, step = step_of_outcomes(), keeps_ties = !may_rank_otherwise()](int number) {
       Random direction = random_.fork("outcome").fork(number);
+      const std::uint64_t salt = direction.bits();
+      const auto move = [&](double x) {
+        return x + step * (keeps_ties ? noise_of_value(x, salt) : direction.away_from_zero()) * x;
+      };
       const std::optional<Tensors> results =
-          number == 0
-              ? narrow_.value().results
-              : wide_.value().run_moved(moved_, [&](double x) { return x + step * direction.away_from_zero() * x; });
+          number == 0 ? narrow_.value().results : wide_.value().run_moved(moved_, move);
       const bool fits = results && (*results)[result] && (*results)[result].count() == values_[result].count();
       return fits ? (*results)[result] : values_[result];
     };
@@ -229,6 +243,16 @@ class MeasuredEstimate final : public Estimate {
     double step;  // of its samples
     bool has_value;
   };
+
+  // Equal inputs are exactly equal, so a comparison of them has one answer. They may still rank in any order, which
+  // shows where the kernel gives other indices than the baseline.
+  bool may_rank_otherwise() const {
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      const DType dtype = results_[i].dtype;
+      if (is_integral(dtype) && dtype != DType::boolean && !tested_.results[i].same_bits(values_[i])) return true;
+    }
+    return false;
+  }
 
   // A baseline whose integers change with its dtype decides on values that it has rounded to that dtype.
   double step_of_outcomes() const {
@@ -273,7 +297,8 @@ class MeasuredEstimate final : public Estimate {
     Device& baseline = *trial.setting.baseline.device;
     wide_ = run_widest(baseline, computation_, dtype_);
     try {
-      narrow_ = WideRun{&baseline, dtype_, computation_, as_doubles(trial.run_baseline(computation_))};
+      of_baseline_ = trial.run_baseline(computation_);
+      narrow_ = WideRun{&baseline, dtype_, computation_, as_doubles(of_baseline_)};
     } catch (const DeviceFailure& failure) {
       // A baseline without a gradient leaves the differences to decide.
       if (!wide_ && (computation_.order == 0 || failure.fault != Fault::unsupported)) throw;
@@ -324,6 +349,28 @@ class MeasuredEstimate final : public Estimate {
     return run.run_moved(moved_, [&](double x) { return round_to(dtype, x + step * direction.away_from_zero() * x); });
   }
 
+  // A move that parts a tie, or crosses a threshold, changes a result by as much however short it is. That is another
+  // outcome and no rounding error, so such an entry of the sample gets its unmoved value.
+  std::optional<Tensors> without_jumps(std::optional<Tensors> sample, double step) const {
+    if (!sample || !may_have_outcomes || step / kShorteningOfMove < kLeastRoundingsOfMove * wide_unit_) return sample;
+    std::optional<Tensors> near;
+    for (std::size_t result = 0; result < sample->size(); ++result) {
+      const Tensor& unmoved = wide_.value().results[result];
+      if (!unmoved) continue;
+      const double scale = root_mean_square(unmoved);
+      Tensor& moved = (*sample)[result] = (*sample)[result].clone();
+      for (Index i = 0; i < unmoved.count(); ++i) {
+        const double value = unmoved.entries<double>()[i];
+        const double change = std::fabs(moved.entries<double>()[i] - value);
+        if (!(change > kLeastGainOfJump * step * (std::fabs(value) + scale))) continue;
+        if (!near) near = run_moved(wide_.value(), step / kShorteningOfMove, DType::float64);
+        if (!near) return sample;
+        if (2 * std::fabs((*near)[result].entries<double>()[i] - value) > change) moved.entries<double>()[i] = value;
+      }
+    }
+    return sample;
+  }
+
   // Moves each input by about one rounding. The change of the wide results shows how sensitive the op is. The gap
   // between the baseline's narrow and wide results shows how much it rounds inside.
   void add_sample() {
@@ -331,11 +378,11 @@ class MeasuredEstimate final : public Estimate {
     const std::optional<Tensors> wide = wide_ ? run_moved(*wide_, step, dtype_) : std::nullopt;
     if (!wide) return;
     // A finer result gets a run of its own, with moves that only the wide dtype can hold.
-    std::map<std::pair<double, DType>, std::optional<Tensors>> moved{{{step, dtype_}, wide}};
+    std::map<std::pair<double, DType>, std::optional<Tensors>> moved{{{step, dtype_}, without_jumps(wide, step)}};
     for (std::size_t i = 0; i < results_.size(); ++i) {
       const Result& own = results_[i];
       const auto [found, is_new] = moved.try_emplace({own.step, own.precision});
-      if (is_new) found->second = run_moved(*wide_, own.step, own.precision);
+      if (is_new) found->second = without_jumps(run_moved(*wide_, own.step, own.precision), own.step);
       if (const std::optional<Tensors>& sample = found->second)
         squares_.add(*sample, wide_->results, is_half(own.precision) ? kSampleWeightInHalf : kSampleWeight, i);
     }
@@ -364,6 +411,7 @@ class MeasuredEstimate final : public Estimate {
   WideRun tested_;
   std::optional<WideRun> wide_;
   std::optional<WideRun> narrow_;  // the baseline in the case's own dtypes
+  Tensors of_baseline_;            // the results of that, as it gave them
 
   double wide_unit_ = unit_roundoff(DType::float64);
   Tensors values_;

@@ -1,11 +1,10 @@
 #include "check/gradient/gradient.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "check/gradient/judge.hpp"
 #include "check/gradient/method.hpp"
+#include "check/gradient/missing.hpp"
 #include "check/gradient/optest_rule.hpp"
 #include "check/guards/repeat_guards.hpp"
 #include "check/guards/stale_guards.hpp"
@@ -26,29 +25,19 @@ bool lacks_gradient(Trial& trial) {
   return false;
 }
 
-// An own op says by None that an input has no gradient. Where another source has one, that may be an oversight or a
-// table that is not trained, so it is a skipped check.
 Verdicts named_verdicts(const Trial& trial, const DeviceGradients& actual, const std::vector<MergedVerdict>& verdicts,
                         std::optional<Method> method) {
-  const auto given = std::ranges::count_if(actual.raw, &Tensor::operator bool);
-  const bool leaves_some_out = given > 0 && given < std::ssize(actual.raw) && trial.spec.checks.grad->wrt.empty() &&
-                               (!trial.has_oracle() || trial.spec.is_traced());
-  const std::vector<bool> is_missed = leaves_some_out ? has_gradient_elsewhere(trial, actual) : std::vector<bool>();
-  const std::string none = trial.spec.op + "_grad gave no gradient for it";
+  std::vector<bool> is_missed;
   Verdicts named;
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    if (actual.raw[i]) {
-      named.push_back(verdicts[i].result());
-    } else if (!leaves_some_out) {
-      named.push_back(verdict_of(Status::failed, none));
-    } else if (is_missed[i]) {
-      named.push_back(
-          verdict_of(Status::skipped,
-                     fmt::format(R"({}, though the {} has one; if that is meant, name the other inputs in "wrt")", none,
-                                 trial.has_baseline() || trial.spec.is_traced() ? "baseline" : "reference file")));
-    } else {
-      continue;
-    }
+    const auto reference_has_one = [&]() -> bool {
+      if (is_missed.empty()) is_missed = has_gradient_elsewhere(trial, actual);
+      return is_missed[i];
+    };
+    const std::optional<CheckResult> verdict =
+        actual.raw[i] ? verdicts[i].result() : verdict_on_missing_gradient(trial, actual.raw, reference_has_one);
+    if (!verdict) continue;
+    named.push_back(*verdict);
     named.back().tensor = actual.variables[i].name;
     if (method) named.back().method = method == Method::full ? "full" : "probe";
   }

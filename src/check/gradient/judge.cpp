@@ -54,8 +54,10 @@ class GradientJudge {
       tolerances_[i] =
           bound_ ? explicit_allowance(actual_.values[i], *bound_) : estimate().allowed(i, Estimate::Allowance::likely);
     }
-    for (std::size_t i = 0; method && i < count(); ++i)
+    for (std::size_t i = 0; method && i < count(); ++i) {
+      if (sources.defines_derivative(i) && !options_.asks_for_differences()) continue;
       add_differences(i, *method, sources.settles_derivative(i) ? Effort::confirm : Effort::resolve);
+    }
     add_ties(method);
     return verdicts_;
   }

@@ -23,10 +23,11 @@ bool are_equal(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Verdicts guard_failure(CheckResult verdict, const std::string& tensor, const std::string& what) {
+Verdicts guard_failure(CheckResult verdict, const std::string& tensor, Guard guard, const std::string& what) {
   verdict.check = "guard";
   verdict.tensor = tensor;
-  verdict.message = what + ": " + verdict.message;
+  verdict.guard = guard;
+  verdict.message = std::string(name_of(guard)) + ": " + what + ": " + verdict.message;
   return {verdict};
 }
 
@@ -40,7 +41,7 @@ Tensors run_like(const Trial& trial, const Computation& computation, const Tenso
 }
 
 Verdicts compare_calls(Trial& trial, const Computation& computation, const Tensors& first, const Tensors& again,
-                       const std::string& what) {
+                       Guard guard, const std::string& what) {
   if (std::ranges::equal(again, first, are_equal)) return {};
   const std::unique_ptr<Estimate> estimate = estimate_of(trial, computation, first, first);
   const Tensors expected =
@@ -53,7 +54,7 @@ Verdicts compare_calls(Trial& trial, const Computation& computation, const Tenso
                                        estimate->marked(Mark::tie, i))
                                    .verdict
                              : verdict_of(Status::failed, "only one of the calls gave it");
-    if (is_failure(verdict.status)) return guard_failure(verdict, computation.result_name(i), what);
+    if (is_failure(verdict.status)) return guard_failure(verdict, computation.result_name(i), guard, what);
   }
   return {};
 }
@@ -65,17 +66,17 @@ Verdicts check_repeatable(Trial& trial, const Computation& computation, const Te
   Verdicts verdicts;
   for (int repeats = work_of(computation.graph) < kCheapWork ? 2 : 1; repeats > 0 && verdicts.empty(); --repeats) {
     const std::optional<Computation> packed = repeats == 1 ? with_contiguous_inputs(trial, computation) : std::nullopt;
-    verdicts = compare_calls(
-        trial, computation, first, run_like(trial, packed ? *packed : computation, first),
-        packed ? "layout: contiguous inputs gave another result" : "unrepeatable: the same call gave another result");
+    verdicts = compare_calls(trial, computation, first, run_like(trial, packed ? *packed : computation, first),
+                             packed ? Guard::layout : Guard::unrepeatable,
+                             packed ? "contiguous inputs gave another result" : "the same call gave another result");
   }
   return verdicts;
 }
 
 Verdicts check_still_repeatable(Trial& trial, const Computation& computation, const Tensors& first) {
   if (!trial.is_guarded()) return {};
-  return compare_calls(trial, computation, first, run_like(trial, computation, first),
-                       "unrepeatable: the same call gave another result after others");
+  return compare_calls(trial, computation, first, run_like(trial, computation, first), Guard::unrepeatable,
+                       "the same call gave another result after others");
 }
 
 }  // namespace opvet

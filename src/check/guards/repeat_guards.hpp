@@ -15,7 +15,7 @@ Verdicts check_still_repeatable(Trial& trial, const Computation& computation, co
 Tensors run_like(const Trial& trial, const Computation& computation, const Tensors& first);
 // Fails, with `what` as its reason, where `again` is further from `first` than rounding explains.
 Verdicts compare_calls(Trial& trial, const Computation& computation, const Tensors& first, const Tensors& again,
-                       const std::string& what);
-Verdicts guard_failure(CheckResult verdict, const std::string& tensor, const std::string& what);
+                       Guard guard, const std::string& what);
+Verdicts guard_failure(CheckResult verdict, const std::string& tensor, Guard guard, const std::string& what);
 
 }  // namespace opvet

@@ -132,16 +132,16 @@ class OtherInputs {
         const Verdicts verdicts = by_another_call("the second time");
         return verdicts.empty() && was_right ? by_ignored_input(i) : verdicts;
       }
-      return guard_failure(verdict, other_.result_name(i),
-                           fmt::format("stale: a call with {} gave the earlier result", inputs_text()));
+      return guard_failure(verdict, other_.result_name(i), Guard::stale,
+                           fmt::format("a call with {} gave the earlier result", inputs_text()));
     }
     return {};
   }
 
   // The kernel need not be right for inputs that its spec leaves out, but its answer may not depend on earlier calls.
   Verdicts by_another_call(const char* when) const {
-    return compare_calls(trial_, other_, run_like(trial_, other_, first_), results_,
-                         fmt::format("stale: a call with {} gave another result {}", inputs_text(), when));
+    return compare_calls(trial_, other_, run_like(trial_, other_, first_), results_, Guard::stale,
+                         fmt::format("a call with {} gave another result {}", inputs_text(), when));
   }
 
   // Without a new worker, a kept result shows only as one that no longer follows some input.
@@ -156,8 +156,8 @@ class OtherInputs {
       const auto is_wrong = [&](const Tensors& some) { return is_failure(verdict_by(*estimate, some, i).status); };
       if (!is_wrong(results) || !definition_holds(trial_, changed, is_wrong)) continue;
       return guard_failure(
-          verdict_by(*estimate, results, i), changed.result_name(i),
-          fmt::format("stale: a call with a smaller {} gave the earlier result", trial_.spec.inputs[input].name));
+          verdict_by(*estimate, results, i), changed.result_name(i), Guard::stale,
+          fmt::format("a call with a smaller {} gave the earlier result", trial_.spec.inputs[input].name));
     }
     return {};
   }
@@ -178,8 +178,8 @@ Verdicts check_negated_cotangents(Trial& trial, const Computation& computation, 
   for (Tensor& cotangent : std::span(negated.inputs).subspan(trial.inputs().size())) cotangent = scaled(cotangent, -1);
   Tensors results = trial.run(negated);
   for (Tensor& gradient : results) gradient = scaled(gradient, -1);
-  return compare_calls(trial, computation, first, results,
-                       "stale: a call with negated cotangents did not negate the gradient");
+  return compare_calls(trial, computation, first, results, Guard::stale,
+                       "a call with negated cotangents did not negate the gradient");
 }
 
 }  // namespace

@@ -34,9 +34,13 @@ class BlockJudge {
                                       : sources_.estimate().allowed(i, Estimate::Allowance::likely);
     }
     bool is_settled = true;
-    for (std::size_t i = 0; i < variables_.size(); ++i) is_settled &= sources_.settles_derivative(i);
+    bool is_defined = true;
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      is_settled &= sources_.settles_derivative(i);
+      is_defined &= sources_.defines_derivative(i);
+    }
     try {
-      add_differences(is_settled ? Effort::confirm : Effort::resolve);
+      if (!is_defined) add_differences(is_settled ? Effort::confirm : Effort::resolve);
     } catch (const OutOfTime& slow) {
       for (JudgedBlock& block : judged_) {
         if (!is_settled) block.verdict.add(verdict_of(Status::inconclusive, slow.what()));

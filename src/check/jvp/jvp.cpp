@@ -38,14 +38,16 @@ class JvpJudge {
   Verdicts judge() {
     if (!bound_ && !sources_.uses_estimate()) sources_.estimate().complete();
     bool is_settled = true;
+    bool is_defined = true;
     for (std::size_t i = 0; i < raw_.size(); ++i) {
       for (const Expected& expected : sources_.of(i)) compare(i, expected);
       is_settled &= sources_.settles_derivative(i);
+      is_defined &= sources_.defines_derivative(i);
       if (tolerances_[i]) continue;
       tolerances_[i] = bound_ ? explicit_allowance(actual_[i], *bound_)
                               : sources_.estimate().allowed(i, Estimate::Allowance::likely);
     }
-    if (std::ranges::none_of(verdicts_, &MergedVerdict::has_failed))
+    if (!is_defined && std::ranges::none_of(verdicts_, &MergedVerdict::has_failed))
       add_differences(is_settled ? Effort::confirm : Effort::resolve);
     Verdicts named;
     for (std::size_t i = 0; i < raw_.size(); ++i) {

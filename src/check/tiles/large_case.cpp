@@ -2,6 +2,7 @@
 
 #include "base/thread_pool.hpp"
 #include "check/gradient/cost.hpp"
+#include "check/gradient/missing.hpp"
 #include "check/guards/repeat_guards.hpp"
 #include "check/guards/stale_guards.hpp"
 #include "check/tiles/tile_judge.hpp"
@@ -29,22 +30,25 @@ bool needs_whole_tensors(const Graph& graph, const Node& node) {
   return op->identities || has_free_vectors(node);
 }
 
-bool asks_for_differences(const GradOptions& options) {
-  return options.method == Method::full || options.delta || options.max_relative_error;
+bool allows_tiles(const Case& spec) {
+  if (spec.is_user_op && !spec.definition) return false;
+  const Graph& graph = spec.graph_with_rules();
+  return std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_whole_tensors(graph, node); });
 }
 
 // Tiles stand in for the oracle, and for no other source of expected values.
 bool may_judge_in_tiles(const Trial& trial) {
-  return !trial.has_baseline() && trial.setting.reference == nullptr && suits_tiles(trial.spec);
+  return !trial.has_baseline() && trial.setting.reference == nullptr &&
+         (trial.setting.counts_as_large ? allows_tiles(trial.spec) : suits_tiles(trial.spec));
 }
 
 std::optional<Tiling> tiling_of(const Trial& trial, const Computation& computation) {
   return Tiling::create(*computation.oracle_graph(), trial.spec.rounding.is_fused);
 }
 
-// Only finite differences can judge a kink, and only the whole model knows how far a long sum in order may drift.
+// Only the whole model knows the members of a tie that spans tiles, and how far a long sum in order may drift.
 bool needs_usual_check(Trial& trial, const Tiling& tiling, const TiledVerdicts& found) {
-  return (found.has_excused_tie || (tiling.has_split_sums && has_failure(found.verdicts))) &&
+  return (found.has_shared_tie || (tiling.has_split_sums && has_failure(found.verdicts))) &&
          entries_of(trial.forward().graph) <= kMostEntriesOfSecondOpinion;
 }
 
@@ -108,18 +112,9 @@ Verdicts check_not_stale(Trial& trial, const Tiling& tiling, const Places& repea
                                  : is_wrong(first) && definition_holds(trial, halved, is_wrong);
     if (!is_stale) continue;
     return guard_failure(verdict_of(Status::failed, is_new ? "a new worker gave another" : "it is wrong for those"),
-                         halved.result_name(i), "stale: a call with halved inputs gave the earlier result");
+                         halved.result_name(i), Guard::stale, "a call with halved inputs gave the earlier result");
   }
   return {};
-}
-
-// An own op says by None that an input has no gradient. Beside a trace, that may be a table that is not trained.
-CheckResult verdict_on_missing_gradient(const Trial& trial, const Tensors& gradients) {
-  const std::string none = trial.spec.op + "_grad gave no gradient for it";
-  if (!trial.spec.is_traced() || !trial.spec.checks.grad->wrt.empty() ||
-      std::ranges::none_of(gradients, &Tensor::operator bool))
-    return verdict_of(Status::failed, none);
-  return verdict_of(Status::skipped, none + R"(; if that is meant, name the other inputs in "wrt")");
 }
 
 bool is_negative_of(const Tensor& a, const Tensor& b) {
@@ -146,11 +141,10 @@ Tensors other_gradients(Trial& trial, const Computation& computation, const Tens
 }  // namespace
 
 bool suits_tiles(const Case& spec) {
-  if (spec.is_user_op && !spec.definition) return false;
+  if (!allows_tiles(spec)) return false;
   const Graph& graph = spec.graph_with_rules();
   const auto is_large = [](const Value& value) { return count_of(value.type->shape) >= kLeastEntriesOfLargeValue; };
-  return (std::ranges::any_of(graph.values, is_large) || work_of(graph) >= kLeastWorkOfLargeCase) &&
-         std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_whole_tensors(graph, node); });
+  return std::ranges::any_of(graph.values, is_large) || work_of(graph) >= kLeastWorkOfLargeCase;
 }
 
 bool is_all_in_tiles(const Case& spec) {
@@ -170,7 +164,7 @@ bool is_all_in_tiles(const Case& spec) {
   for (const std::size_t place : gradient_inputs(spec)) wrt.push_back(graph.inputs[place]);
   if (of.empty() || wrt.empty()) return true;
   graph.results = graph.add_gradient(of, cotangents, wrt);
-  return !asks_for_differences(*checks.grad) && Tiling::create(graph, spec.rounding.is_fused);
+  return !checks.grad->asks_for_differences() && Tiling::create(graph, spec.rounding.is_fused);
 }
 
 std::optional<Verdicts> check_large_output(Trial& trial) {
@@ -199,7 +193,7 @@ std::optional<Verdicts> check_large_output(Trial& trial) {
 
 std::optional<Verdicts> check_large_gradient(Trial& trial) {
   const GradOptions& options = *trial.spec.checks.grad;
-  if (!may_judge_in_tiles(trial) || asks_for_differences(options) || should_defer_oracle(trial)) return std::nullopt;
+  if (!may_judge_in_tiles(trial) || options.asks_for_differences() || should_defer_oracle(trial)) return std::nullopt;
   const Places wrt = gradient_inputs(trial.spec);
   const Tensors cotangents = main_cotangents(trial);
   if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) return std::nullopt;
@@ -207,28 +201,36 @@ std::optional<Verdicts> check_large_gradient(Trial& trial) {
   const std::optional<Tiling> tiling = tiling_of(trial, computation);
   if (!tiling) return std::nullopt;
 
+  DoubtfulTies doubts;
   const auto judge = [&](const Tensors& gradients) {
-    return judge_in_tiles(trial, computation, *tiling, gradients, trial.bound(options.tolerance));
+    return judge_in_tiles(trial, computation, *tiling, gradients, trial.bound(options.tolerance), {wrt, &doubts});
   };
   const Tensors first = trial.run(computation);
   Tensors second;
-  const TiledVerdicts found = judge_beside_guard(
+  TiledVerdicts found = judge_beside_guard(
       trial, computation, first, [&] { return judge(first); },
       [&] { second = other_gradients(trial, computation, first); });
   if (needs_usual_check(trial, *tiling, found)) return std::nullopt;
+  judge_doubtful_ties(trial, cotangents, wrt, first, doubts, found.verdicts);
 
-  const Graph& graph = trial.spec.graph;
-  Verdicts verdicts = found.verdicts;
+  const auto name_of_input = [&](std::size_t i) { return trial.spec.inputs[wrt[i]].name; };
+  Verdicts verdicts;
   for (std::size_t i = 0; i < wrt.size(); ++i) {
-    if (!first[i]) verdicts[i] = verdict_on_missing_gradient(trial, first);
-    verdicts[i].tensor = graph.name_of(graph.inputs[wrt[i]]);
+    const auto reference_has_one = [&] {
+      Tensors zeros(wrt.size());
+      zeros[i] = {trial.inputs()[wrt[i]].dtype(), trial.inputs()[wrt[i]].shape()};
+      return judge(zeros).verdicts[i].status != Status::passed;
+    };
+    const std::optional<CheckResult> verdict =
+        first[i] ? found.verdicts[i] : verdict_on_missing_gradient(trial, first, reference_has_one);
+    if (verdict) verdicts.emplace_back(*verdict).tensor = name_of_input(i);
   }
   if (second.empty() || has_failure(verdicts)) return verdicts;
   const Verdicts again = judge(second).verdicts;
   const auto wrong = std::ranges::find_if(again, is_failure, &CheckResult::status);
   if (wrong != again.end())
-    verdicts.push_back(guard_failure(*wrong, verdicts[wrong - again.begin()].tensor,
-                                     "stale or unrepeatable: a call with negated cotangents gave a wrong gradient")[0]);
+    verdicts.push_back(guard_failure(*wrong, name_of_input(wrong - again.begin()), Guard::stale,
+                                     "a call with negated cotangents gave a wrong gradient")[0]);
   return verdicts;
 }
 

@@ -27,7 +27,7 @@ class TileTally {
     const double largest = largest_finite(dtype_);
     Index beyond_range = 0;
     for (const double value : expected) beyond_range += std::fabs(value) <= largest ? 0 : 1;
-    const Visibility visibility = visibility_of(expected, allowed);
+    const Visibility visibility = visibility_of_part(part);
     const auto ulp = measures_ulp_ ? worst_ulp(part.actual, part.expected, part.allowed, dtype_) : std::nullopt;
     const Excess excess = part.open.empty() ? Excess() : excess_of(part.actual, part.expected, part.allowed, dtype_);
     Tally own = tally_.blank();
@@ -41,6 +41,7 @@ class TileTally {
     visibility_ = std::max(visibility_, visibility);
     ulp_ = std::max(ulp_, ulp);
     excess_.include(excess);
+    undecided_ += part.undecided;
   }
 
   CheckResult result(std::optional<Bound> bound) const {
@@ -48,31 +49,24 @@ class TileTally {
     verdict.resolution = resolution;
     verdict.has_non_finite_answer = has_non_finite_answer_;
     verdict.ulp = ulp_;
-    if (is_failure(verdict.status)) {
-      verdict.excess = excess_;
-    } else if (is_float(dtype_) && visibility_ == Visibility::hidden) {
-      make_vacuous(verdict, bound, dtype_);
-    } else if (2 * verdict.undecided > verdict.entries) {
-      make_mostly_undecided(verdict);
-    }
+    verdict.undecided_by = undecided_;
+    if (is_failure(verdict.status)) verdict.excess = excess_;
+    doubt_blind_pass(verdict, visibility_, bound, dtype_);
     return verdict;
   }
 
   std::optional<double> resolution;
 
  private:
-  // Whether some value stands out of its allowed error, or else is at least no true zero.
-  enum class Visibility : std::uint8_t { zero, hidden, seen };
-
-  Visibility visibility_of(std::span<const double> expected, std::span<const double> allowed) const {
+  // The full model has seen each entry that is undecided, and has left its own answer in the part.
+  Visibility visibility_of_part(const TileResult& part) const {
     constexpr double kShareOfTrueZero = 0x1p-24;  // of the allowed error, as the oracle's own errors are
-    Visibility visibility = Visibility::zero;
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      const double size = std::fabs(expected[i]);
-      const bool is_decided = std::isfinite(allowed[i]);
-      if (is_decided && !(size <= allowed[i])) return Visibility::seen;
-      if (!(size <= (is_decided ? kShareOfTrueZero * allowed[i] : 0) + kUnderflowsOfZero * least_error(dtype_)))
-        visibility = Visibility::hidden;
+    Visibility visibility = part.visibility;
+    for (Index i = 0; i < part.allowed.count() && visibility != Visibility::seen; ++i) {
+      const double allowed = part.allowed.entries<double>()[i];
+      if (std::isfinite(allowed))
+        visibility =
+            std::max(visibility, visibility_of(part.expected.entries<double>()[i], allowed, kShareOfTrueZero, dtype_));
     }
     return visibility;
   }
@@ -85,17 +79,18 @@ class TileTally {
   Visibility visibility_ = Visibility::zero;
   std::optional<double> ulp_;
   Excess excess_;
+  UndecidedCounts undecided_;
 };
 
 // An entry passes the screen, or else the full model in a small part of its tile. Where shared values have a part in
 // it, it fails only once their σ is complete too.
 class PlanJudge {
  public:
-  PlanJudge(Trial& trial, TiledComputation& tiled, const TilePlan& plan, FixedAllowance fixed)
-      : trial_(trial), tiled_(tiled), plan_(plan), fixed_(fixed) {}
+  PlanJudge(Trial& trial, TiledComputation& tiled, const TilePlan& plan, FixedAllowance fixed, const TieNotes& ties)
+      : trial_(trial), tiled_(tiled), plan_(plan), fixed_(fixed), ties_(ties) {}
 
-  void add_result(std::size_t value, const Tensor& actual, TileTally& tally) {
-    results_.push_back({value, actual.reshaped(plan_.shape), &tally});
+  void add_result(std::size_t place, std::size_t value, const Tensor& actual, TileTally& tally) {
+    results_.push_back({place, value, actual.reshaped(plan_.shape), &tally});
   }
 
   void judge() {
@@ -114,11 +109,10 @@ class PlanJudge {
     measure_resolution();
   }
 
-  bool has_excused_tie() const { return has_excused_tie_; }
-
  private:
   struct Result {
-    std::size_t value;
+    std::size_t place;  // among the computation's results
+    std::size_t value;  // among the plan's
     Tensor actual;
     TileTally* tally;
   };
@@ -127,8 +121,13 @@ class PlanJudge {
   bool judge_tile(const Box& box, bool may_fail) {
     std::vector<TileResult> parts;
     parts.reserve(results_.size());
-    for (const Result& result : results_)
-      parts.push_back({result.value, result.actual.dtype(), part_of(result.actual, box).cast(DType::float64)});
+    for (const Result& result : results_) {
+      const Tensor actual = part_of(result.actual, box);
+      parts.push_back({.value = result.value,
+                       .dtype = actual.dtype(),
+                       .actual = actual.cast(DType::float64),
+                       .integers = actual.dtype() == DType::int64 ? actual : Tensor()});
+    }
     screen_tile(*tiled_.screening_oracle(tiled_.tile(plan_, box)), trial_.spec.rounding, fixed_, parts);
     for (const Box& inner : boxes_of_open_entries(box, parts)) {
       if (!judge_fully(box, inner, parts) && !may_fail) return false;
@@ -164,23 +163,58 @@ class PlanJudge {
     const Tile tile = tiled_.tile(plan_, in_whole);
     const std::unique_ptr<Estimate> estimate = oracle_estimate(trial_, tile.computation, tile.shown);
     bool has_passed = true;
-    for (TileResult& part : parts) {
+    bool has_excused_tie = false;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      TileResult& part = parts[i];
       if (part.open.empty()) continue;
       const auto keep = [&](const Tensor& expected, const Tensor& allowed) {
         put_part(part.expected, inner, expected);
         put_part(part.allowed, inner, allowed);
       };
-      const Comparer compare{*estimate, part.value, part.dtype, fixed_.bound, fixed_.max_ulp, false, keep};
-      const Tensor actual = part_of(part.actual, inner);
+      const Comparer compare{.estimate = *estimate,
+                             .result = part.value,
+                             .dtype = part.dtype,
+                             .bound = fixed_.bound,
+                             .max_ulp = fixed_.max_ulp,
+                             .on_tally = keep};
+      const Tensor actual = part_of(results_[i].actual, in_whole);
       const Expected expected = estimated_values(*estimate, part.value);
-      std::size_t mismatches = compare(actual, expected).mismatches.size();
-      if (mismatches > 0 && tile.computation.order > 0) {
-        const std::size_t left = compare(actual, expected, estimate->marked(Mark::tie, part.value)).mismatches.size();
-        if (left < std::exchange(mismatches, left)) has_excused_tie_ = true;
+      Comparison comparison = compare(actual, expected);
+      if (const std::size_t mismatches = comparison.mismatches.size(); mismatches > 0 && ties_.doubts != nullptr) {
+        comparison = compare(actual, expected, estimate->marked(Mark::tie, part.value));
+        has_excused_tie |= comparison.mismatches.size() < mismatches;
       }
-      has_passed &= mismatches == 0;
+      has_passed &= comparison.mismatches.empty();
+      part.visibility = std::max(part.visibility, comparison.visibility);
+      part.undecided += comparison.verdict.undecided_by;
     }
+    if (has_excused_tie) ties_.doubts->add(tied_entries(*estimate, in_whole));
     return has_passed;
+  }
+
+  TiedEntries tied_entries(Estimate& estimate, const Box& box) const {
+    TiedEntries entries;
+    for (const Result& result : results_) {
+      const std::vector<bool> is_tied = estimate.marked(Mark::tie, result.value);
+      const Tensor input = trial_.inputs()[ties_.wrt[result.place]].reshaped(plan_.shape);
+      const std::vector<double> points = part_of(input, box).values();
+      const std::vector<double> actual = part_of(result.actual, box).values();
+      const Tensor expected = estimate.value(result.value);
+      const Tensor allowed = fixed_.bound ? explicit_allowance(expected, *fixed_.bound)
+                                          : estimate.allowed(result.value, Estimate::Allowance::likely);
+      for_each_run(plan_.shape, box, [&](Index in_whole, Index in_part, Index length) {
+        for (Index i = in_part; i < in_part + length; ++i) {
+          if (!is_tied[i]) continue;
+          entries.push_back({.result = result.place,
+                             .entry = in_whole + i - in_part,
+                             .point = points[i],
+                             .actual = actual[i],
+                             .expected = expected.entries<double>()[i],
+                             .allowed = allowed.entries<double>()[i]});
+        }
+      });
+    }
+    return entries;
   }
 
   // The screen's allowance would overstate it. The last entries serve, since the first ones of a causal op are special.
@@ -207,14 +241,14 @@ class PlanJudge {
   TiledComputation& tiled_;
   const TilePlan& plan_;
   FixedAllowance fixed_;
+  const TieNotes& ties_;
   std::vector<Result> results_;
-  std::atomic<bool> has_excused_tie_ = false;
 };
 
 }  // namespace
 
 TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
-                             std::optional<Bound> bound) {
+                             std::optional<Bound> bound, const TieNotes& ties) {
   const FixedAllowance fixed{bound, computation.order == 0 ? trial.spec.rounding.max_ulp : std::nullopt};
   const ValueIds& results = tiling.lowered.results;
   TiledVerdicts found{Verdicts(actual.size())};
@@ -230,14 +264,14 @@ TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const
   }
   TiledComputation tiled(trial, computation, tiling);
   for (const TilePlan& plan : tiling.plans) {
-    PlanJudge judge(trial, tiled, plan, fixed);
+    PlanJudge judge(trial, tiled, plan, fixed, ties);
     for (std::size_t i = 0; i < actual.size(); ++i) {
       const auto value = std::ranges::find(plan.values, results[i]);
       if (tallies[i] && value != plan.values.end())
-        judge.add_result(value - plan.values.begin(), actual[i], *tallies[i]);
+        judge.add_result(i, value - plan.values.begin(), actual[i], *tallies[i]);
     }
     judge.judge();
-    found.has_excused_tie |= judge.has_excused_tie() || tiled.has_shared_tie();
+    found.has_shared_tie |= tiled.has_shared_tie();
   }
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (tallies[i]) found.verdicts[i] = tallies[i]->result(bound);

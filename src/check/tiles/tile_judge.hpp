@@ -1,16 +1,23 @@
 #pragma once
 
+#include "check/tiles/tile_ties.hpp"
 #include "check/tiles/tiled_computation.hpp"
 
 namespace opvet {
 
 struct TiledVerdicts {
-  Verdicts verdicts;             // by result; a blank one where `actual` has none
-  bool has_excused_tie = false;  // a derivative differs from the oracle's at a kink or a tie
+  Verdicts verdicts;            // by result; a blank one where `actual` has none
+  bool has_shared_tie = false;  // its members lie in several tiles, so what depends on it is undecided
+};
+
+// For a gradient. Entries at a kink or a tie pass in the tiles, and those in doubt are noted.
+struct TieNotes {
+  Places wrt;  // by result
+  DoubtfulTies* doubts = nullptr;
 };
 
 // Compares a device's results with the oracle's at every entry, in memory that does not grow with them. Throws OpError.
 TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
-                             std::optional<Bound> bound);
+                             std::optional<Bound> bound, const TieNotes& ties = {});
 
 }  // namespace opvet

@@ -51,6 +51,13 @@ bool find_open_entries(TileResult& result) {
   return has_hope;
 }
 
+// Doubles do not tell wide integers apart.
+void open_other_integers(TileResult& result, const Tensor& exact) {
+  for (Index i = 0; i < exact.count(); ++i) {
+    if (result.integers.entries<Index>()[i] != exact.entries<Index>()[i]) result.open.push_back(i);
+  }
+}
+
 }  // namespace
 
 void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowance& fixed,
@@ -64,6 +71,7 @@ void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowanc
         result.expected = result.expected.cast(result.dtype).cast(DType::float64);
       result.allowed = least_allowance(oracle, model, fixed, result);
       wants_sample |= find_open_entries(result) || (samples == 0 && !result.open.empty());
+      if (result.integers) open_other_integers(result, oracle.rounded_value(result.value));
     }
     if (!wants_sample || fixed.bound || fixed.max_ulp || samples == kMostScreenSamples) return;
     oracle.add_sample();

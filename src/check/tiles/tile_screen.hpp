@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/compare/compare.hpp"
 #include "check/tiles/tiled_computation.hpp"
 
 // A first look at a tile, by a lower bound of the allowed error. It can pass an entry, but never fail one.
@@ -10,9 +11,13 @@ struct TileResult {
   std::size_t value;  // among the plan's
   DType dtype;
   Tensor actual;
+  Tensor integers;  // the same with all 64 bits, for an int64 result
   Tensor expected;
   Tensor allowed;
   std::vector<Index> open;  // the entries that have not passed
+  // Of the entries that the full model has judged.
+  UndecidedCounts undecided;
+  Visibility visibility = Visibility::zero;
 };
 
 // How results are judged, where that is not by their σ.
@@ -21,7 +26,7 @@ struct FixedAllowance {
   std::optional<double> max_ulp;
 };
 
-// Fills in all but `actual`.
+// Fills in all but `actual` and `integers`.
 void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowance& fixed,
                  std::vector<TileResult>& results);
 

@@ -80,7 +80,11 @@ std::optional<Tiling> Tiling::create(const Graph& graph, bool is_fused, double m
 }
 
 TiledComputation::TiledComputation(Trial& trial, const Computation& computation, const Tiling& tiling)
-    : trial_(trial), computation_(computation), tiling_(tiling), screening_model_(trial.spec.rounding) {
+    : trial_(trial),
+      computation_(computation),
+      tiling_(tiling),
+      screening_model_(trial.spec.rounding),
+      is_positive_(positive_values(tiling.lowered)) {
   const Graph& graph = tiling.lowered;
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     tensors_[graph.inputs[i]] =
@@ -163,7 +167,8 @@ Tile TiledComputation::tile(const TilePlan& plan, const Box& box) const {
       const DType dtype = graph.type_of(value).dtype;
       const ValueId exact = graph.add_constant("shared", dtype, part_of(shared_.at(origin).value, part));
       const ValueId deviation = graph.add_constant("deviation", dtype, part_of(shared_.at(origin).deviation, part));
-      graph.nodes.push_back({.op = "_known_within", .inputs = {exact, deviation}, .outputs = {value}});
+      const char* op = is_positive_[origin] ? "_positive_known_within" : "_known_within";
+      graph.nodes.push_back({.op = op, .inputs = {exact, deviation}, .outputs = {value}});
     }
   }
   std::ranges::move(steps, std::back_inserter(graph.nodes));

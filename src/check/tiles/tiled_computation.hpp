@@ -57,6 +57,7 @@ class TiledComputation {
   const Computation& computation_;
   const Tiling& tiling_;
   RoundingModel screening_model_;
+  std::vector<bool> is_positive_;      // by value
   std::map<ValueId, Tensor> tensors_;  // of the inputs and the constants
   std::map<ValueId, Tensor> shown_;
   std::map<ValueId, Shared> shared_;

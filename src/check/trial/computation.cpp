@@ -72,6 +72,10 @@ Tensors packed(Tensors tensors) {
   return tensors;
 }
 
+bool is_packed(const Tensors& tensors) {
+  return std::ranges::all_of(tensors, [](const Tensor& tensor) { return tensor.layout() == Layout::contiguous; });
+}
+
 Tensors as_doubles(Tensors tensors) {
   for (Tensor& tensor : tensors) {
     if (tensor) tensor = tensor.cast(DType::float64);

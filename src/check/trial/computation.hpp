@@ -36,6 +36,7 @@ bool is_all_float64(const Graph& graph);
 
 // Each in the contiguous layout.
 Tensors packed(Tensors tensors);
+bool is_packed(const Tensors& tensors);
 
 // Each as float64; an absent one stays absent.
 Tensors as_doubles(Tensors tensors);

@@ -48,7 +48,7 @@ bool is_far_from(const Tensors& results, const Tensors& earlier, const Computati
 
 void require_unspoilt(Device& device, const Computation& computation, const Tensors& inputs, const Tensors& results) {
   if (!is_far_from(results, device.run(computation.graph, inputs), computation)) return;
-  throw DeviceFailure(Fault::guard,
+  throw DeviceFailure(Guard::unrepeatable,
                       "unrepeatable: a call that opvet made to measure the kernel gave another result the second time");
 }
 

@@ -138,7 +138,11 @@ CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
   if (failure.fault == Fault::unsupported) status = Status::skipped;
   if (failure.fault == Fault::beyond_opvet) status = Status::inconclusive;
   if (failure.fault == Fault::malformed || failure.fault == Fault::guard) status = Status::failed;
-  return {.check = failure.fault == Fault::guard ? "guard" : check, .status = status, .message = failure.what()};
+  return {.check = failure.fault == Fault::guard ? "guard" : check,
+          .status = status,
+          .message = failure.what(),
+          .guard = failure.guard,
+          .origin = failure.is_of_baseline ? Origin::baseline : Origin::none};
 }
 
 }  // namespace opvet

@@ -35,6 +35,7 @@ struct TrialSetting {
   std::uint64_t seed = 0;
   Watcher watcher;
   Device* traced_baseline = nullptr;  // where the case's definition is a trace of it
+  bool counts_as_large = false;       // it is judged in tiles where its ops allow that, however small it is
 };
 
 // The results of a case that come from a decomposition, and so are free up to signs or more.

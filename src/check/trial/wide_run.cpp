@@ -16,6 +16,11 @@ constexpr double kLargestLabel = 0x1p16;
 constexpr double kMoveBelowHalfTypes = 0x1p-18;
 constexpr double kMoveAboveHalfTypes = 0x1p-6;
 constexpr Index kFewerChangesInHalfTypes = 8;
+// A result with steps, as a gradient has at a kink, changes seldom under the small move too. But few of its entries
+// change under the large one, against those that change under a far larger one, and each changes by much of its size.
+constexpr double kMoveAcrossSteps = 0x1p-2;
+constexpr Index kMoreChangesAcrossSteps = 2;
+constexpr double kMostGainOfRounding = 16;
 
 // At this step, the fourth difference of a smooth function is about 2⁻⁸⁰ of it, so all that shows is rounding noise.
 constexpr double kFourthDifferenceStep = 0x1p-20;
@@ -32,7 +37,7 @@ std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, co
     const auto is_half_type = [](const Tensor& tensor) { return tensor && is_half(tensor.dtype()); };
     // A kernel that gives a half type whatever it is given has no wide run.
     if (must_be_wide && std::ranges::any_of(results, is_half_type)) return std::nullopt;
-    return as_doubles(results);
+    return results;
   } catch (const DeviceFailure& failure) {
     if (failure.fault == Fault::crash || failure.fault == Fault::timeout ||
         (failure.fault == Fault::guard && !must_be_wide))
@@ -44,6 +49,7 @@ std::optional<Tensors> run_unless_refused(Device& device, const Graph& graph, co
 // Nothing where the results change their sizes.
 std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
   std::optional<Tensors> results = run_unless_refused(*run.device, run.computation.graph, inputs, false);
+  if (results) results = as_doubles(*results);
   if (results && is_far_from(*results, run.results, run.computation)) {
     require_unspoilt(*run.device, run.computation, inputs, *results);
     require_unspoilt(*run.device, run.computation, run.computation.inputs, run.results);
@@ -52,19 +58,30 @@ std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
   return results && std::ranges::equal(*results, run.results, is_alike) ? results : std::nullopt;
 }
 
-// In one result, or without one in all.
-Index changed_entries(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, double step,
-                      Random random) {
+struct Changes {
+  Index all = 0;
+  Index gently = 0;  // by no more than a rounding passes on
+};
+
+// Of the entries of one float result, or without one of all.
+Changes changed_entries(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, double step,
+                        Random random) {
   const std::optional<Tensors> results =
       run.run_moved(moved, [&](double x) { return x + step * random.away_from_zero() * x; });
-  Index changed = 0;
+  Changes changes;
   for (std::size_t result = 0; results && result < results->size(); ++result) {
-    for (Index i = 0; only.value_or(result) == result && i < run.results[result].count(); ++i) {
-      changed +=
-          std::fabs((*results)[result].entries<double>()[i] - run.results[result].entries<double>()[i]) > 0 ? 1 : 0;
+    const bool is_integer = !run.is_integer.empty() && run.is_integer[result];
+    if (only.value_or(result) != result || is_integer || !run.results[result]) continue;
+    const double scale = root_mean_square(run.results[result]);
+    for (Index i = 0; i < run.results[result].count(); ++i) {
+      const double value = run.results[result].entries<double>()[i];
+      const double change = std::fabs((*results)[result].entries<double>()[i] - value);
+      if (!(change > 0)) continue;
+      ++changes.all;
+      if (change <= kMostGainOfRounding * step * (std::fabs(value) + scale)) ++changes.gently;
     }
   }
-  return changed;
+  return changes;
 }
 
 }  // namespace
@@ -92,7 +109,8 @@ std::optional<WideRun> run_widest(Device& device, const Computation& computation
     WideRun run{&device, dtype, in_dtype(computation, dtype)};
     if (std::optional<Tensors> results =
             run_unless_refused(device, run.computation.graph, run.computation.inputs, true)) {
-      run.results = std::move(*results);
+      for (const Tensor& result : *results) run.is_integer.push_back(result && !is_float(result.dtype()));
+      run.results = as_doubles(std::move(*results));
       return run;
     }
   }
@@ -137,8 +155,10 @@ bool has_non_finite(const Tensor& tensor) {
 }
 
 bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random) {
-  const Index at_small_moves = changed_entries(run, moved, only, kMoveBelowHalfTypes, random);
-  return kFewerChangesInHalfTypes * at_small_moves < changed_entries(run, moved, only, kMoveAboveHalfTypes, random);
+  const auto changed_by = [&](double step) { return changed_entries(run, moved, only, step, random); };
+  const Index at_large_moves = changed_by(kMoveAboveHalfTypes).gently;
+  return kFewerChangesInHalfTypes * changed_by(kMoveBelowHalfTypes).all < at_large_moves &&
+         changed_by(kMoveAcrossSteps).all <= kMoreChangesAcrossSteps * at_large_moves;
 }
 
 bool may_hold_labels(const Tensor& input) {

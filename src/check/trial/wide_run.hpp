@@ -13,7 +13,8 @@ struct WideRun {
   Device* device = nullptr;
   DType dtype = DType::float64;
   Computation computation;
-  Tensors results;  // float64
+  Tensors results;               // float64
+  std::vector<bool> is_integer;  // by result, as the device gave it; empty for none
 
   // The float64 results with each float entry x of the first `moved` inputs replaced by move(x); nothing on a refusal.
   // An input whose entries are all whole numbers stays, since it may hold indices or labels.

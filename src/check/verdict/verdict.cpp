@@ -1,6 +1,7 @@
 #include "check/verdict/verdict.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace opvet {
@@ -25,6 +26,13 @@ void Excess::include(const Excess& other) {
   std::ranges::transform(abs_beside_rel, other.abs_beside_rel, abs_beside_rel.begin(),
                          [](double a, double b) { return std::max(a, b); });
 }
+
+UndecidedCounts& UndecidedCounts::operator+=(const UndecidedCounts& other) {
+  std::ranges::transform(by_reason, other.by_reason, by_reason.begin(), std::plus());
+  return *this;
+}
+
+Index UndecidedCounts::total() const { return std::accumulate(by_reason.begin(), by_reason.end(), Index{0}); }
 
 CheckResult verdict_of(Status status, std::string message) { return {.status = status, .message = std::move(message)}; }
 

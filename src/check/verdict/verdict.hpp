@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/guard.hpp"
 #include "tensor/shape.hpp"
 
 namespace opvet {
@@ -50,20 +51,51 @@ struct Excess {
   bool is_only_at_extremes = true;                   // where it is near either end of that range
 };
 
+// Where expected values come from.
+enum class Origin : std::uint8_t {
+  none,  // there are only the tested kernel's own results
+  reference_file,
+  baseline,
+  oracle,
+  own_kernel,  // another run of the tested kernel, usually in a wider dtype
+};
+
+// Why no answer fails for an entry.
+enum class Undecided : std::uint8_t {
+  convention,  // frameworks disagree on it in good faith, as on a softmax row that is fully masked
+  kink,        // it is a derivative at a kink or a tie
+  choice,      // it hangs on more decisions than can be tried
+  range,       // an overflow, or a divisor that rounding may take to zero, leaves it without a bound
+};
+
+inline constexpr std::array<std::string_view, 4> kUndecidedNames{"convention", "kink", "choice", "range"};
+
+struct UndecidedCounts {
+  Index& operator[](Undecided reason) { return by_reason.at(static_cast<std::size_t>(reason)); }
+  Index operator[](Undecided reason) const { return by_reason.at(static_cast<std::size_t>(reason)); }
+  UndecidedCounts& operator+=(const UndecidedCounts& other);
+  Index total() const;
+
+  std::array<Index, kUndecidedNames.size()> by_reason{};
+};
+
 // The verdict of one check on one tensor.
 struct CheckResult {
   std::string check;  // one of a spec's checks, or "guard", "expect" or "diff"
   Status status = Status::passed;
   std::string tensor;
-  std::string method;   // "full" or "probe"
-  std::string source;   // of the expected values, as "reference device" or "finite differences, float64"
-  std::string message;  // as "4 of 2,052 entries differ, all at index 512 of axis 1"; may have several lines
-  std::string node;     // the first wrong node of a graph
+  std::string method;            // "full" or "probe"
+  std::string source;            // of the expected values, as "reference device" or "finite differences, float64"
+  std::string message;           // as "4 of 2,052 entries differ, all at index 512 of axis 1"; may have several lines
+  std::string node;              // the first wrong node of a graph
+  Guard guard = Guard::unknown;  // of the check "guard"
+  Origin origin = Origin::none;  // of the expected values, or of the failure to give some; not in reports
 
   Shape shape;
   Index entries = 0;
   Index mismatches = 0;
   Index undecided = 0;                 // entries for which no answer fails
+  UndecidedCounts undecided_by;        // none for those of finite differences, and in earlier reports
   std::optional<double> ratio;         // the worst error over its allowed error: at most 1 for a pass
   std::optional<double> resolution;    // a relative error of this size would show in a quarter of the entries
   std::optional<double> ulp;           // the worst error in ulp, where it was asked for

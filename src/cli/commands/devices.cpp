@@ -14,11 +14,10 @@ namespace {
 std::string availability_of(const std::string& name) {
   try {
     return "works: " + WorkerPool(parse_device_address(name), 1).info().description;
+  } catch (const UnavailableDevice& error) {
+    return "not available: " + error.reason;
   } catch (const InputError& error) {
-    const std::string_view message = error.what();
-    const std::size_t reason = message.find("not available");  // the device's name is already in the first column
-    return reason == std::string_view::npos ? fmt::format("not available: {}", message)
-                                            : std::string(message.substr(reason));
+    return fmt::format("not available: {}", error.what());
   }
 }
 

@@ -10,7 +10,6 @@
 #include "cli/terminal/exit_status.hpp"
 #include "cli/terminal/progress.hpp"
 #include "report/terminal.hpp"
-#include "run/exported_call.hpp"
 
 namespace opvet {
 namespace {
@@ -28,7 +27,9 @@ std::optional<Report> read_known(const Arguments& arguments) {
 std::string shortfall_of(const Report& report, bool exports) {
   if (!report.complete) return "the results are incomplete";
   if (exports)
-    return std::ranges::count(report.results, kExported, &CaseResult::message) > 0 ? "" : "nothing was exported";
+    return std::ranges::count(report.results, SkipCause::exported, &CaseResult::skip_cause) > 0
+               ? ""
+               : "nothing was exported";
   if (report.shard && report.shard->count > 1) return "";  // only the merged report can tell
   if (report.results.empty()) return "nothing was verified: there are no results";
   const std::vector<std::string> devices = unverified_devices(report);

@@ -25,7 +25,7 @@ double copying_seconds(const MessageWriter& request) {
 }
 
 [[noreturn]] void refuse_device(const DeviceAddress& address, std::string_view reason) {
-  throw InputError(fmt::format("device {} is not available: {}", address.target, reason));
+  throw UnavailableDevice(address.target, std::string(reason));
 }
 
 Process start_process(const DeviceAddress& address) {
@@ -177,7 +177,10 @@ void RemoteWorker::take_reply(Process::Event event, double seconds, const std::f
   try {
     if (const std::int64_t outcome = reader_.get_integer(); outcome != kSuccess) {
       const std::string message = reader_.get_text();
-      if (reader_.get_integer() != 0) process_.stop(0);
+      const bool needs_restart = reader_.get_integer() != 0;
+      const auto guard = static_cast<Guard>(reader_.get_integer());
+      if (needs_restart) process_.stop(0);
+      if (guard != Guard::unknown) throw DeviceFailure(guard, message);
       throw DeviceFailure(static_cast<Fault>(outcome), message);
     }
     read_reply();

@@ -101,8 +101,8 @@ class GuardedCall {
     throw DeviceFailure(fault, fmt::format("{} {}", roles_.kernel, what));
   }
 
-  void guard(const std::optional<std::string>& complaint) const {
-    if (complaint) fail(Fault::guard, *complaint);
+  void guard(Guard kind, const std::optional<std::string>& complaint) const {
+    if (complaint) throw DeviceFailure(kind, fmt::format("{} {}", roles_.kernel, *complaint));
   }
 
   // A user's own op may have returned another type than the one that its cotangent was made for.
@@ -178,8 +178,9 @@ class GuardedCall {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (!inputs_[i]) continue;
       inputs_[i]->fetch(memory_);
-      guard(inputs_[i]->stray_write(roles_.inputs[i]));
-      if (!mutates(i) && std::ranges::count(shared_input_, i) == 0) guard(inputs_[i]->change(roles_.inputs[i]));
+      guard(Guard::stray_write, inputs_[i]->stray_write(roles_.inputs[i]));
+      if (!mutates(i) && std::ranges::count(shared_input_, i) == 0)
+        guard(Guard::changed_input, inputs_[i]->change(roles_.inputs[i]));
     }
   }
 
@@ -192,9 +193,9 @@ class GuardedCall {
                                          type_text(output->type())));
     }
     output->fetch(memory_);
-    guard(output->stray_write(name));
+    guard(Guard::stray_write, output->stray_write(name));
     if (is_read && start_ == OutputStart::poison && !shared_input_[index] && !is_narrow_code(output->type().dtype))
-      guard(output->unwritten(name));
+      guard(Guard::unwritten, output->unwritten(name));
     return output->entries();
   }
 
@@ -241,10 +242,11 @@ Tensors call_guarded(const Library& library, const Graph& graph, const Node& nod
     });
     if (read.empty()) continue;
     const Roles roles = roles_of(graph, node);
-    throw DeviceFailure(Fault::guard, fmt::format("{} read {} of {} entries of {} before it wrote them (or added to "
-                                                  "them without clearing them), the first at {}",
-                                                  roles.kernel, read.size(), results[i].count(), roles.outputs[i],
-                                                  to_text(unravel(read[0], results[i].shape()))));
+    throw DeviceFailure(Guard::read_output,
+                        fmt::format("{} read {} of {} entries of {} before it wrote them (or added to "
+                                    "them without clearing them), the first at {}",
+                                    roles.kernel, read.size(), results[i].count(), roles.outputs[i],
+                                    to_text(unravel(read[0], results[i].shape()))));
   }
   return results;
 }

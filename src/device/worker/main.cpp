@@ -87,11 +87,12 @@ class Server {
   std::unique_ptr<Device> device_;
 };
 
-MessageWriter failure_reply(Fault fault, const std::string& message, bool needs_restart) {
+MessageWriter failure_reply(Fault fault, const std::string& message, bool needs_restart, Guard guard = Guard::unknown) {
   MessageWriter reply(kWorkerMemory);
   reply.put_integer(static_cast<std::int64_t>(fault));
   reply.put_text(message);
   reply.put_integer(needs_restart ? 1 : 0);
+  reply.put_integer(static_cast<std::int64_t>(guard));
   return reply;
 }
 
@@ -107,7 +108,7 @@ MessageWriter reply_to(Server& server, RequestKind kind, MessageReader& request)
     const bool on_gpu = failure.fault == Fault::crash && !running_kernel().empty();
     return failure_reply(failure.fault,
                          on_gpu ? fmt::format("{} crashed with {}", running_kernel(), failure.what()) : failure.what(),
-                         server.is_spoilt_by(failure.fault));
+                         server.is_spoilt_by(failure.fault), failure.guard);
   } catch (const std::bad_alloc&) {
     return failure_reply(Fault::exception, "the worker ran out of memory", true);
   } catch (const std::exception& error) {

@@ -50,7 +50,7 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
     Case realised = explored.realise(id, options.seed);
     // The baseline is asked first, since a kernel may well crash on what is no valid call.
     if (const std::optional<std::string> refusal = explored.subject().refusal_of_baseline(explored, realised))
-      return skip(explored, id, std::string(kRefusedVariant) + *refusal);
+      return refused(explored, id, *refusal);
     if (in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
     CaseResult result = case_runner.judge(realised, device, timeout);
     result.dtype = explored.dtype_name();
@@ -64,20 +64,22 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
     const bool has_raised = result.status == Status::error && !symptom_of(result, timeout).hangs;
     const std::optional<std::string> refusal =
         explored.subject().refusal_of(explored, realised, has_raised ? std::optional(device) : std::nullopt);
-    return refusal ? skip(explored, id, std::string(kRefusedVariant) + *refusal) : result;
+    return refusal ? refused(explored, id, *refusal) : result;
   } catch (const InputError& error) {
     return skip(explored, id, error.what());
   }
 }
 
-CaseResult DeviceRunner::skip(const ExploredCase& explored, const std::string& id, std::string reason) const {
+CaseResult DeviceRunner::skip(const ExploredCase& explored, const std::string& id, std::string reason,
+                              SkipCause cause) const {
   return {.suite = explored.subject().suite,
           .id = id,
           .op = explored.subject().op,
           .dtype = explored.dtype_name(),
           .device = case_runner.address(device).name,
           .status = Status::skipped,
-          .message = std::move(reason)};
+          .message = std::move(reason),
+          .skip_cause = cause};
 }
 
 Prober::Prober(const DeviceRunner& runner, CaseResult failure)

@@ -19,9 +19,6 @@ struct Symptom {
 
 Symptom symptom_of(const CaseResult& result, double timeout);
 
-// It starts the message of a variant that is skipped since it is no case of the op.
-inline constexpr std::string_view kRefusedVariant = "the op does not seem to take this variant: ";
-
 // Runs cases on one device.
 struct DeviceRunner {
   const CaseRunner& case_runner;
@@ -39,7 +36,12 @@ struct DeviceRunner {
   // A case that its op refuses is skipped.
   CaseResult judge(const ExploredCase& explored, const std::string& id, double timeout,
                    bool in_new_worker = false) const;
-  CaseResult skip(const ExploredCase& explored, const std::string& id, std::string reason) const;
+  CaseResult skip(const ExploredCase& explored, const std::string& id, std::string reason,
+                  SkipCause cause = SkipCause::other) const;
+  // Of a variant that is no case of the op.
+  CaseResult refused(const ExploredCase& explored, const std::string& id, const std::string& refusal) const {
+    return skip(explored, id, "the op does not seem to take this variant: " + refusal, SkipCause::refused_variant);
+  }
 };
 
 enum class Probe : std::uint8_t {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from opvet_bridge.failure import Failure, Fault
+from opvet_bridge.failure import Failure, Guard
 from opvet_bridge.tensors import raw_bytes
 
 # So a kernel that takes turns among a few buffers shows too. The latest results are held whatever their size.
@@ -46,7 +46,7 @@ class EarlierResults:
         for held in (held for call in earlier for held in call):
             if self.is_overwritten(held):
                 raise Failure(
-                    Fault.GUARD,
+                    Guard.OVERWRITTEN_RESULT,
                     f"{held.subject} overwrote the {held.name} of an earlier call, which its caller still held; "
                     "if it reuses that memory by design, check a copy of its result",
                 )

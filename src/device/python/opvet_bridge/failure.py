@@ -22,10 +22,20 @@ class Fault(enum.IntEnum):
     BEYOND_OPVET = 6
 
 
+class Guard(enum.IntEnum):
+    """As in base/guard.hpp."""
+
+    UNKNOWN = 0
+    STRAY_WRITE = 1
+    UNWRITTEN = 2
+    CHANGED_INPUT = 3
+    OVERWRITTEN_RESULT = 4
+
+
 class Failure(Exception):
-    def __init__(self, fault: Fault, message: str) -> None:
+    def __init__(self, cause: Fault | Guard, message: str) -> None:
         super().__init__(message)
-        self.fault = fault
+        self.fault, self.guard = (Fault.GUARD, cause) if isinstance(cause, Guard) else (cause, Guard.UNKNOWN)
 
 
 def summary(error: BaseException) -> str:

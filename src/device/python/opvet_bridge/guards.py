@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .failure import Failure, Fault
+from .failure import Failure, Guard
 from .large_blocks import LEAST_BYTES, have_same_bits, large_block
 from .tensors import DTYPES, Tensor, name_of, packed
 
@@ -40,7 +40,7 @@ def check_written(kernel: str, name: str, result: np.ndarray) -> None:
     poison = int.from_bytes(bytes([FRESH_BYTE]) * result.itemsize, "little")
     unwritten = result.view(f"u{result.itemsize}") == poison
     if np.count_nonzero(unwritten):
-        raise Failure(Fault.GUARD, f"{kernel} left part of {name} unwritten: {count_and_first(unwritten)}")
+        raise Failure(Guard.UNWRITTEN, f"{kernel} left part of {name} unwritten: {count_and_first(unwritten)}")
 
 
 def count_and_first(marked: np.ndarray) -> str:
@@ -115,10 +115,10 @@ class GuardedBuffer:
         for one in (self, *self.neighbours):
             one.entries_in(changes, bits)[...] = 0
         if changes.any():
-            raise Failure(Fault.GUARD, f"{kernel} {self.describe_strays(np.flatnonzero(changes), name)}")
+            raise Failure(Guard.STRAY_WRITE, f"{kernel} {self.describe_strays(np.flatnonzero(changes), name)}")
         if changed.any() and not self.may_change:
             raise Failure(
-                Fault.GUARD,
+                Guard.CHANGED_INPUT,
                 f"{kernel} changed its input {name}: {count_and_first(changed)}; "
                 "if that is by design, declare it in MUTATES",
             )

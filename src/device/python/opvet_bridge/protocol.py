@@ -174,5 +174,5 @@ def failure_reply(failure: Failure) -> Writer:
     reply = Writer()
     reply.integers(failure.fault)
     reply.text(str(failure))
-    reply.integers(failure.fault == Fault.CRASH)
+    reply.integers(failure.fault == Fault.CRASH, failure.guard)
     return reply

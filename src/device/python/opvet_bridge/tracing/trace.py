@@ -47,11 +47,12 @@ class Attempt:
     has_read_rounded_number: bool
     is_connected: bool  # some result has a gradient
     has_own_function: bool
+    has_drawn: bool  # random numbers
 
 
 def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autograd: bool, nudge: float = 0) -> Attempt:
     (node,) = graph.nodes
-    tensors = [caller.framework.wrap(GuardedBuffer(tensor._replace(placement=None))).clone() for tensor in inputs]
+    tensors = [caller.framework.wrap(GuardedBuffer(tensor)).clone() for tensor in inputs]
     builder = Builder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
     tracer = Tracer(builder, follows_autograd, nudge)
     given: dict[int, Any] = {ABSENT: None}
@@ -77,7 +78,8 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autog
     builder.graph.results = tuple(value.id for value in values + tracer.assumptions)
     has_own_function = any(map(is_own_backward, nodes_behind([result.grad_fn for result in results])))
     trace = Trace(builder.graph, len(tracer.assumptions), tracer.has_hidden_gradient)
-    return Attempt(trace, tracer.has_read_rounded_number, any(one.requires_grad for one in results), has_own_function)
+    is_connected = any(one.requires_grad for one in results)
+    return Attempt(trace, tracer.has_read_rounded_number, is_connected, has_own_function, tracer.has_drawn)
 
 
 def trace_with_gradient(caller: Caller, graph: Graph, inputs: list[Tensor]) -> tuple[Attempt, bool]:
@@ -92,12 +94,21 @@ def trace_with_gradient(caller: Caller, graph: Graph, inputs: list[Tensor]) -> t
     return plain, False
 
 
-def checked_trace(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: bool) -> Trace | str:
+def first_attempt(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: bool) -> tuple[Attempt, bool]:
+    """And whether it follows autograd."""
+    if needs_gradient:
+        return trace_with_gradient(caller, graph, inputs)
+    return trace_once(caller, graph, inputs, follows_autograd=False), False
+
+
+def checked_trace(caller: Caller, graph: Graph, given: list[Tensor], needs_gradient: bool) -> Trace | str:
     try:
-        if needs_gradient:
-            attempt, follows_autograd = trace_with_gradient(caller, graph, inputs)
-        else:
-            attempt, follows_autograd = trace_once(caller, graph, inputs, False), False
+        inputs = [tensor._replace(placement=None) for tensor in given]
+        attempt, follows_autograd = first_attempt(caller, graph, inputs, needs_gradient)
+        # Random numbers fill a tensor in the order of its memory, so the kernel's layout decides which entry gets which.
+        if attempt.has_drawn and any(tensor.placement for tensor in given):
+            inputs = given
+            attempt, follows_autograd = first_attempt(caller, graph, inputs, needs_gradient)
         # A number that only picks a branch does no harm. As a constant, it would hide the rounding errors in it.
         if attempt.has_read_rounded_number:
             nudged = trace_once(caller, graph, inputs, follows_autograd, NUDGE)

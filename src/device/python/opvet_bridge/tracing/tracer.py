@@ -98,6 +98,7 @@ class Tracer(TorchDispatchMode):
         self.nudge = nudge
         self.assumptions: list[Value] = []  # each is all true for the inputs that the trace holds for
         self.has_read_rounded_number = False
+        self.has_drawn = False
         self.has_hidden_gradient = False  # autograd may give another gradient than the graph's
         self.in_progress: list[Any] = []
 
@@ -166,6 +167,7 @@ class Tracer(TorchDispatchMode):
         for statistic in updated:
             self.memory.read(statistic)  # a constant is made of its real entries, which the op overwrites
         result = op(*arguments, **options)
+        self.has_drawn |= torch.Tag.nondeterministic_seeded in op.tags
         name = op.overloadpacket.__name__
         given, results = list(tensors_in([arguments, *options.values()])), list(tensors_in(result))
         if name == "_local_scalar_dense":
@@ -252,6 +254,7 @@ class Tracer(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded in op.tags:
             if not all(map(self.memory.is_known, tensors_in([arguments[1:], *options.values()]))):
                 raise Untraceable(f"{op} draws random numbers that depend on the inputs")
+            self.has_drawn = True
             parts = [op(arguments[0].clone(), *arguments[1:], **options) if is_in_place else op(*arguments, **options)]
         else:
             if is_in_place:
