@@ -109,6 +109,14 @@ def test_a_reference_that_loses_digits_keeps_its_trace():
         library._destroy()
 
 
+@pytest.mark.parametrize("function", [torch.linalg.cross, lambda x, y: torch.logit(x.abs() / 8 + y.abs() / 8)])
+def test_in_a_half_type_a_kernel_may_round_as_its_reference_does_or_as_the_trace_does(function):
+    args = tuple(randn(200, 3, seed=seed).bfloat16().requires_grad_() for seed in (0, 1))
+    passes(function, function, args)
+    assert is_traced(passes(lambda x, y: function(x.float(), y.float()).bfloat16(), function, args))
+    failure_of(lambda x, y: 1.25 * function(x, y), function, args)
+
+
 @pytest.mark.parametrize("view", [lambda x: x.T, lambda x: x.T[::2], lambda x: x[:1].expand(4, 16)])
 def test_a_random_op_is_judged_on_the_kernels_layout(view):
     def dropout(x):

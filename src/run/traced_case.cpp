@@ -75,9 +75,12 @@ class WidenedBaseline : public Device {
   Device& baseline_;
 };
 
+// In which dtypes a baseline may show that it agrees with its trace.
+enum class Runs : std::uint8_t { own_dtypes, also_float64 };
+
 // Holds the baseline itself to its trace, by the derived tolerance. Empty if it passes in some way of running it, since
 // the trace is then its formula. Throws OpError and DeviceFailure.
-std::string disagreement(Case traced, const TraceSource& source, Verdicts (*check)(Trial&)) {
+std::string disagreement(Case traced, const TraceSource& source, Verdicts (*check)(Trial&), Runs runs) {
   traced.tolerance = {};
   if (!traced.checks.output) traced.checks.output.emplace();
   traced.checks.output->tolerance = {};
@@ -96,7 +99,7 @@ std::string disagreement(Case traced, const TraceSource& source, Verdicts (*chec
     if (!is_packed(source.inputs) && !first_failure(source.baseline, source.inputs)) return {};
     // Most often it is the reference that has lost digits, or has broken a tie.
     WidenedBaseline widened(source.baseline);
-    if (!first_failure(widened, packed(source.inputs))) return {};
+    if (runs == Runs::also_float64 && !first_failure(widened, packed(source.inputs))) return {};
   } catch (const DeviceFailure&) {
     // It does not run in that way.
   }
@@ -115,9 +118,9 @@ Verdicts check_own_gradient(Trial& trial) {
   return verdicts;
 }
 
-std::string disagreement_on_gradient(const Case& traced, const TraceSource& source) {
+std::string disagreement_on_gradient(const Case& traced, const TraceSource& source, Runs runs) {
   try {
-    return disagreement(traced, source, check_own_gradient);
+    return disagreement(traced, source, check_own_gradient, runs);
   } catch (const DeviceFailure&) {
     return {};  // a reference needs no gradient of its own
   }
@@ -157,8 +160,8 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   if (entries_of_oracle(definition, needs_gradient) > kMostEntriesOfTrace && !is_all_in_tiles(traced))
     return {.refusal =
                 fmt::format("the values of its trace have over {:.0f} million entries", kMostEntriesOfTrace / 1e6)};
-  std::string refusal = disagreement(traced, source, check_own_output);
-  if (refusal.empty() && needs_gradient && trace.may_hide_gradient) refusal = disagreement_on_gradient(traced, source);
+  std::string refusal = disagreement(traced, source, check_own_output, Runs::also_float64);
+  if (refusal.empty() && needs_gradient && trace.may_hide_gradient) refusal = disagreement_on_gradient(traced, source, Runs::also_float64);
   if (!refusal.empty()) return {.refusal = refusal};
   return {std::move(traced), pruned(std::move(assumptions))};
 }
@@ -174,9 +177,15 @@ std::string TracedCase::doubt_about(const Verdicts& verdicts, const TraceSource&
   try {
     if (may_branch_otherwise(assumptions, source.inputs, spec->rounding))
       return "its control flow or its shapes hang on a decision that a kernel may take otherwise";
-    return first->check == "output" ? "" : disagreement_on_gradient(*spec, source);
+    // Many of PyTorch's ops round to a half type between steps that a trace does not show, and a kernel may do the same.
+    const auto is_half_value = [](const Value& value) { return is_half(value.type->dtype); };
+    const bool has_half_type = std::ranges::any_of(spec->definition.value().values, is_half_value);
+    if (first->check == "output") return has_half_type ? disagreement(*spec, source, check_own_output, Runs::own_dtypes) : "";
+    return disagreement_on_gradient(*spec, source, has_half_type ? Runs::own_dtypes : Runs::also_float64);
   } catch (const OpError&) {
     return {};  // the oracle has taken the same inputs for the verdicts
+  } catch (const DeviceFailure&) {
+    return {};  // and so has the baseline, for its trace
   }
 }
 
