@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 # HDF5's find module needs C.
-project(opvet VERSION 0.1.0 DESCRIPTION "A testbench for numeric operators" LANGUAGES C CXX)
+file(STRINGS src/python/opvet/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/python/opvet/__init__.py)
+project(opvet VERSION ${version} DESCRIPTION "A testbench for numeric operators" LANGUAGES C CXX)
 
 option(OPVET_CUDA "Build the cuda device where the CUDA Toolkit is found" ON)
 option(OPVET_TESTS "Build the tests" ON)

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "check/checks.hpp"
-#include "run/expectation.hpp"
+#include "run/data/expectation.hpp"
 #include "spec/read/load.hpp"
 
 // Judges cases on the oracle with a fault planted in it.

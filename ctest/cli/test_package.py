@@ -24,6 +24,10 @@ def test_a_right_kernel_passes_on_its_arguments_and_on_as_many_variants_as_asked
     assert {result["dtype"] for result in report.results} == {"float32"}
 
 
+def test_the_package_has_the_version_of_the_program(opvet):
+    assert f"opvet {package.__version__}\n" in opvet("--version", status=0).stdout
+
+
 def test_a_fault_of_other_sizes_is_shrunk_to_arguments_that_show_it():
     def kernel(x, w):
         return x * w * (np.arange(len(w)) < 40)

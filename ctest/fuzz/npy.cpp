@@ -1,6 +1,6 @@
 #include "base/error.hpp"
 #include "fuzz/targets.hpp"
-#include "store/npy_header.hpp"
+#include "store/arrays/npy_header.hpp"
 
 namespace opvet {
 

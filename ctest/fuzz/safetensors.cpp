@@ -1,4 +1,4 @@
-#include "store/safetensors.hpp"
+#include "store/archives/safetensors.hpp"
 
 #include <algorithm>
 

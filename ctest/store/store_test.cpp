@@ -10,11 +10,11 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "store/archive.hpp"
-#include "store/atomic_file.hpp"
-#include "store/case_file.hpp"
-#include "store/case_folder.hpp"
-#include "store/npy_header.hpp"
+#include "store/archives/archive.hpp"
+#include "store/arrays/npy_header.hpp"
+#include "store/cases/case_file.hpp"
+#include "store/cases/case_folder.hpp"
+#include "store/files/atomic_file.hpp"
 
 namespace opvet {
 namespace {

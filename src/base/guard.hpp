@@ -20,7 +20,8 @@ enum class Guard : std::uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 9> kGuardNames{
-    "unknown", "stray_write", "unwritten", "changed_input", "overwritten_result", "read_output", "unrepeatable", "layout", "stale"};
+    "unknown",     "stray_write",  "unwritten", "changed_input", "overwritten_result",
+    "read_output", "unrepeatable", "layout",    "stale"};
 
 inline std::string_view name_of(Guard guard) { return kGuardNames.at(static_cast<std::size_t>(guard)); }
 

@@ -9,7 +9,7 @@
 #include "cli/output/report_files.hpp"
 #include "cli/terminal/console.hpp"
 #include "cli/terminal/progress.hpp"
-#include "store/archive.hpp"
+#include "store/archives/archive.hpp"
 
 int main(int count, char** words) {
   using namespace opvet;

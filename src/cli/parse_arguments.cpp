@@ -14,7 +14,7 @@
 #include "cli/help_text.hpp"
 #include "cli/options/numbers.hpp"
 #include "cli/options/shard_option.hpp"
-#include "run/rerun_words.hpp"
+#include "run/options/rerun_words.hpp"
 #include "spec/read/read_contract.hpp"
 
 namespace opvet {

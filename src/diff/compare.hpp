@@ -5,7 +5,7 @@
 #include "check/verdict/verdict.hpp"
 #include "result/observer.hpp"
 #include "spec/case.hpp"
-#include "store/dataset.hpp"
+#include "store/arrays/dataset.hpp"
 
 namespace opvet {
 

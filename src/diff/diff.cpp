@@ -8,7 +8,7 @@
 #include "base/stopwatch.hpp"
 #include "diff/compare.hpp"
 #include "diff/other_files.hpp"
-#include "store/archive.hpp"
+#include "store/archives/archive.hpp"
 
 namespace opvet {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "store/file_format.hpp"
-#include "store/npz.hpp"
+#include "store/archives/file_format.hpp"
+#include "store/archives/npz.hpp"
 
 namespace opvet {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "result/result.hpp"
-#include "run/options.hpp"
+#include "run/options/options.hpp"
 
 namespace opvet {
 

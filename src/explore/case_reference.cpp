@@ -2,7 +2,7 @@
 
 #include "check/trial/computation.hpp"
 #include "oracle/oracle.hpp"
-#include "run/traced_case.hpp"
+#include "run/baseline/traced_case.hpp"
 
 namespace opvet::explorer {
 namespace {

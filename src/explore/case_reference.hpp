@@ -1,7 +1,7 @@
 #pragma once
 
 #include "explore/subjects/reference.hpp"
-#include "run/case_runner.hpp"
+#include "run/runner/case_runner.hpp"
 
 namespace opvet::explorer {
 

@@ -11,8 +11,9 @@
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
 #include "explore/shrink/findings.hpp"
-#include "run/rerun_words.hpp"
-#include "run/shard.hpp"
+#include "run/options/rerun_words.hpp"
+#include "run/options/shard.hpp"
+#include "run/runner/run_report.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -71,7 +72,7 @@ class Exploration {
   }
 
   Report report() {
-    Report report = case_runner_.empty_report("explore");
+    Report report = empty_report(case_runner_, "explore");
     report.edition = options_.edition;
     report.complete = judge_in_rounds();
     settle_skips();
@@ -88,7 +89,7 @@ class Exploration {
     std::ranges::move(notes_on_subjects(subjects_, refused), std::back_inserter(report.notes));
     add_subjects_without_cases(report);
     if (has_run_out_of_time_) report.notes.emplace_back("--time ended the run before all its cases were made.");
-    case_runner_.add_notes(report);
+    add_notes(case_runner_, report);
     if (exporter_) report.notes.push_back(report.complete ? exporter_->commit(run_) : "no file was changed");
     return report;
   }
@@ -296,7 +297,7 @@ class Exploration {
       add_option(words, option, fmt::format("{}", value));
     };
     if (!subject.spec.empty()) words.push_back(path_word(subject.spec));
-    case_runner_.add_option_words(words, device);
+    add_option_words(case_runner_, words, device);
     add("--op", subject.op);
     if (!options_.dtypes.empty() || case_runner_.device_count() > 1) {
       for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));

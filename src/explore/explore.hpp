@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "run/options.hpp"
+#include "run/options/options.hpp"
 
 namespace opvet {
 

@@ -7,11 +7,11 @@
 
 #include "base/error.hpp"
 #include "device/device.hpp"
-#include "run/exported_call.hpp"
-#include "run/record_folder.hpp"
+#include "run/data/exported_call.hpp"
+#include "run/storing/record_folder.hpp"
 #include "spec/build/case_json.hpp"
-#include "store/atomic_file.hpp"
-#include "store/file_names.hpp"
+#include "store/files/atomic_file.hpp"
+#include "store/files/file_names.hpp"
 
 namespace opvet::explorer {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "explore/shrink/prober.hpp"
-#include "store/case_folder.hpp"
+#include "store/cases/case_folder.hpp"
 
 namespace opvet::explorer {
 

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "explore/case_reference.hpp"
+#include "run/runner/run_report.hpp"
 #include "spec/read/read_contract.hpp"
 
 namespace opvet::explorer {
@@ -85,8 +86,8 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
   }
   std::erase_if(subjects, [](const auto& subject) { return subject->dtypes.empty(); });
   if (!subjects.empty()) return subjects;
-  Report hints = case_runner.empty_report("explore");
-  case_runner.add_notes(hints);
+  Report hints = empty_report(case_runner, "explore");
+  add_notes(case_runner, hints);
   hints.notes.insert(hints.notes.begin(),
                      !options.dtypes.empty() ? "nothing to explore: no op takes a dtype that --dtype names"
                      : !given.empty()        ? "nothing to explore: no case runs a kernel of the device"

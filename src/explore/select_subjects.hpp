@@ -2,7 +2,7 @@
 
 #include "explore/explore.hpp"
 #include "explore/subjects/subject.hpp"
-#include "run/case_runner.hpp"
+#include "run/runner/case_runner.hpp"
 
 namespace opvet::explorer {
 

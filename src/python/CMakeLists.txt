@@ -1,5 +1,5 @@
 # The package lies beside the worker's code, where both the workers and a user's PYTHONPATH find it.
-file(GLOB package_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opvet/*.py opvet/py.typed)
+file(GLOB_RECURSE package_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} opvet/*.py opvet/py.typed)
 opvet_python_files(opvet_package ${CMAKE_CURRENT_SOURCE_DIR} ${package_sources})
 
 # A wheel has the package and its metadata in site-packages. Any other installation gets them where Debian's Python

@@ -4,9 +4,11 @@
 
 #include "base/thread_pool.hpp"
 #include "check/tiles/large_case.hpp"
-#include "run/case_files.hpp"
-#include "run/expectation.hpp"
-#include "run/results_in_order.hpp"
+#include "run/data/case_files.hpp"
+#include "run/data/expectation.hpp"
+#include "run/runner/results_in_order.hpp"
+#include "run/runner/run_report.hpp"
+#include "run/storing/repro.hpp"
 
 namespace opvet {
 namespace {
@@ -49,17 +51,17 @@ Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Obse
     runner.validate_baseline(cases[number]);
   });
 
-  Report report = runner.empty_report("run");
+  Report report = empty_report(runner, "run");
   add_results(report, runner, observer, cases.size() * names.size(), [&](std::size_t number) {
     const Case& spec = cases[number / names.size()];
     const std::size_t device = number % names.size();
     CaseResult result = runner.judge(spec, device);
     if (!is_failure(result.status) || observer.interrupted()) return result;
-    result.rerun = runner.rerun_words(spec.spec, spec.full_id(), device);
-    if (!options.repro.empty() && !result.checks.empty()) runner.write_repro(spec, device, result);
+    result.rerun = rerun_words(runner, spec.spec, spec.full_id(), device);
+    if (!options.repro.empty() && !result.checks.empty()) write_repro(runner, spec, device, result);
     return result;
   });
-  runner.add_notes(report);
+  add_notes(runner, report);
   return report;
 }
 

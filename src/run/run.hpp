@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/options.hpp"
+#include "run/options/options.hpp"
 
 namespace opvet {
 

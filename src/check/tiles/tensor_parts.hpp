@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "store/box.hpp"
+#include "store/arrays/box.hpp"
 #include "tensor/tensor.hpp"
 
 namespace opvet {

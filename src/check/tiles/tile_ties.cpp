@@ -25,7 +25,9 @@ EntryMarks marks_of(const TiedEntries& entries, const Tensors& gradients) {
 }  // namespace
 
 bool DoubtfulTies::Doubt::operator<(const Doubt& other) const {
-  const auto order = [](const Doubt& one) { return std::tuple(-one.size, one.members[0].result, one.members[0].entry); };
+  const auto order = [](const Doubt& one) {
+    return std::tuple(-one.size, one.members[0].result, one.members[0].entry);
+  };
   return order(*this) < order(other);
 }
 
@@ -69,7 +71,8 @@ void judge_doubtful_ties(Trial& trial, const Tensors& cotangents, const Places& 
   if (entries_of(*trial.forward().oracle_graph()) > kMostEntriesOfDifferences) {
     CheckResult& verdict = verdicts[(shared.empty() ? large : shared)[0].result];
     verdict.status = Status::inconclusive;
-    verdict.message = "it differs from the oracle at kinks or ties, and is too large for the differences that judge those";
+    verdict.message =
+        "it differs from the oracle at kinks or ties, and is too large for the differences that judge those";
     return;
   }
   Differencer differencer(trial, trial.forward());
@@ -78,7 +81,8 @@ void judge_doubtful_ties(Trial& trial, const Tensors& cotangents, const Places& 
   const std::vector<Variable> variables = variables_of(trial, wrt);
   std::vector<ClaimedGradient> claimed;
   for (const Tensor& gradient : as_doubles(gradients))
-    claimed.push_back({&variables[claimed.size()], gradient, {DType::float64, variables[claimed.size()].values.shape()}});
+    claimed.push_back(
+        {&variables[claimed.size()], gradient, {DType::float64, variables[claimed.size()].values.shape()}});
   for (const TiedEntries* entries : {&shared, &large}) {
     for (const TiedEntry& tied : *entries) claimed[tied.result].tolerance.entries<double>()[tied.entry] = tied.allowed;
   }

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "check/trial/trial.hpp"
-#include "store/box.hpp"
+#include "store/arrays/box.hpp"
 
 // At a kink or a tie, a gradient may differ from the oracle's, and only finite differences say by how much. Those are
 // costly at model size, so the tiles pick the few entries that are most in doubt.

@@ -7,7 +7,7 @@
 #include "check/verdict/verdict.hpp"
 #include "device/device.hpp"
 #include "spec/case.hpp"
-#include "store/case_file.hpp"
+#include "store/cases/case_file.hpp"
 
 namespace opvet {
 

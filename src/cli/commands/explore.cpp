@@ -7,7 +7,7 @@
 #include "cli/output/outcome.hpp"
 #include "explore/accepting_contract.hpp"
 #include "spec/read/read_contract.hpp"
-#include "store/atomic_file.hpp"
+#include "store/files/atomic_file.hpp"
 
 namespace opvet {
 namespace {

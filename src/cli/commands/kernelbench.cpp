@@ -1,4 +1,4 @@
-// The workers make a KernelBench problem into a spec and two devices; see src/python/opvet/_kernelbench.py.
+// The workers make a KernelBench problem into a spec and two devices; see src/python/opvet/_kernelbench.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -9,7 +9,7 @@
 #include "cli/commands/kernelbench_plan.hpp"
 #include "cli/terminal/console.hpp"
 #include "cli/terminal/progress.hpp"
-#include "run/case_runner.hpp"
+#include "run/runner/case_runner.hpp"
 
 namespace opvet {
 namespace {
@@ -29,9 +29,12 @@ int kernelbench_command(const Arguments& arguments) {
   exploring.run.baseline = python_file(arguments.paths.at(0));
   exploring.run.devices = {python_file(arguments.paths.at(1))};
   const auto set_loaders = [&](bool has_spec) {
-    nlohmann::json loader{{"module", "_kernelbench"},   {"problem", arguments.paths[0]},
-                          {"folder", folder.path()},    {"full_size", arguments.full_size},
-                          {"seed", arguments.run.seed}, {"max_entries", arguments.explore.max_entries.value_or(0)},
+    nlohmann::json loader{{"module", "_kernelbench.devices"},
+                          {"problem", arguments.paths[0]},
+                          {"folder", folder.path()},
+                          {"full_size", arguments.full_size},
+                          {"seed", arguments.run.seed},
+                          {"max_entries", arguments.explore.max_entries.value_or(0)},
                           {"has_spec", has_spec}};
     loader["model"] = "Model";
     exploring.run.baseline_loader = loader.dump();

@@ -1,7 +1,7 @@
 #include "base/paths.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/outcome.hpp"
-#include "run/record_folder.hpp"
+#include "run/storing/record_folder.hpp"
 
 namespace opvet {
 

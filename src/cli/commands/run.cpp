@@ -5,7 +5,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/options/shard_option.hpp"
 #include "cli/output/outcome.hpp"
-#include "run/shard.hpp"
+#include "run/options/shard.hpp"
 
 namespace opvet {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "cli/options/selection.hpp"
 #include "explore/explore.hpp"
-#include "run/record.hpp"
+#include "run/storing/record.hpp"
 
 namespace opvet {
 

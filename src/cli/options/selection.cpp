@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "cli/terminal/console.hpp"
 #include "spec/read/load.hpp"
-#include "store/case_file.hpp"
+#include "store/cases/case_file.hpp"
 
 namespace opvet {
 namespace {

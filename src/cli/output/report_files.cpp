@@ -18,9 +18,9 @@
 #include "report/json_report.hpp"
 #include "report/junit.hpp"
 #include "report/markdown.hpp"
-#include "store/archive.hpp"
-#include "store/atomic_file.hpp"
-#include "store/manifest.hpp"
+#include "store/archives/archive.hpp"
+#include "store/cases/manifest.hpp"
+#include "store/files/atomic_file.hpp"
 
 namespace opvet {
 namespace {

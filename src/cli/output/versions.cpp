@@ -5,7 +5,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "cli/options/arguments.hpp"
-#include "store/archive.hpp"
+#include "store/archives/archive.hpp"
 
 namespace opvet {
 

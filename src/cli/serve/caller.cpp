@@ -16,7 +16,7 @@
 #include "base/scratch_folder.hpp"
 #include "base/text.hpp"
 #include "cli/serve/stored_call.hpp"
-#include "store/atomic_file.hpp"
+#include "store/files/atomic_file.hpp"
 
 namespace opvet {
 namespace {

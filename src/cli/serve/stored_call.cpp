@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "store/npy.hpp"
+#include "store/arrays/npy.hpp"
 
 namespace opvet {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "report/summary.hpp"
-#include "run/options.hpp"
+#include "run/options/options.hpp"
 
 namespace opvet {
 

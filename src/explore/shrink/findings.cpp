@@ -10,6 +10,7 @@
 #include "explore/shrink/kinds.hpp"
 #include "explore/shrink/precision.hpp"
 #include "explore/shrink/shrink.hpp"
+#include "run/storing/repro.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -232,8 +233,8 @@ class FailureSorter {
     for (const InputRecipe& input : smallest.inputs) first.smallest_inputs.push_back({input.name, input.values});
     first.smallest_integers = integers_of(smallest.attrs);
     if (!runner_.options.repro.empty() && !runner_.observer.interrupted()) {
-      runner_.case_runner.write_repro(finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
-                                      runner_.device, first);
+      write_repro(runner_.case_runner, finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
+                  runner_.device, first);
     }
     for (CaseResult* result : finding.results) {
       result->kind = diagnosis.kind;

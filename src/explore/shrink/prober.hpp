@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "explore/subjects/explored_case.hpp"
-#include "run/case_runner.hpp"
+#include "run/runner/case_runner.hpp"
 
 namespace opvet::explorer {
 

@@ -4,4 +4,6 @@ from ._check import check, check_module
 from ._report import Error, Finding, Mismatch, Report
 from ._repro import load_repro
 
+__version__ = "0.2.0"
+
 __all__ = ["Error", "Finding", "Mismatch", "Report", "check", "check_module", "load_repro"]

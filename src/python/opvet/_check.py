@@ -7,17 +7,17 @@ from typing import Any
 
 from opvet_bridge.failure import summary
 
-from ._arrays import device_of, framework_of
-from ._case import FORWARD_CHECKS, Case, write_spec
-from ._host import Host
-from ._hosted import ends_check
-from ._kept import keep_random_state, keep_reachable, keeping_modes
-from ._options import Options, Shapes
-from ._plan import planned_cases
+from ._cases.case import FORWARD_CHECKS, Case, write_spec
+from ._cases.options import Options, Shapes
+from ._cases.plan import planned_cases
 from ._report import Error, Mismatch, Report
 from ._repro import given_json
-from ._session import Session, sessions
-from ._trees import leaves
+from ._serving.host import Host
+from ._serving.hosted import ends_check
+from ._serving.session import Session, sessions
+from ._values.arrays import device_of, framework_of
+from ._values.kept import keep_random_state, keep_reachable, keeping_modes
+from ._values.trees import leaves
 from ._verdict import verdict_of
 
 FORWARD_ONLY = '\nFor a kernel without a backward, pass contract={"order": 0}, or tensors that require no gradient.'

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from opvet_bridge.tensors import numpy_dtype, packed
 
-from ._arrays import device_of, framework_of
-from ._case import Case
+from ._cases.case import Case
 from ._report import Error
+from ._values.arrays import device_of, framework_of
 
 
 def given_json(case: Case) -> list[tuple[str, dict[str, Any]]]:

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _report
-from ._arrays import dtype_of, framework_of
-from ._case import Case
+from ._cases.case import Case
 from ._report import Error, Finding, Mismatch, Report
 from ._repro import given_json, read_call
-from ._session import Session, take_text
-from ._trees import leaves, name_at
+from ._serving.session import Session, take_text
+from ._values.arrays import dtype_of, framework_of
+from ._values.trees import leaves, name_at
 
 MOST_SHOWN_ENTRIES = 32
 MOST_SHOWN_ARGUMENTS = 24

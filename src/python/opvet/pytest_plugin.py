@@ -10,8 +10,8 @@ from typing import Any
 
 import pytest
 
-from . import _session
 from ._report import Report, listeners
+from ._serving import session as serving
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,15 +20,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     # pytest captures nothing now. What it captures later is lost if the process dies.
-    earlier, _session.crash_stream = _session.crash_stream, os.dup(2)
+    earlier, serving.crash_stream = serving.crash_stream, os.dup(2)
     config.add_cleanup(lambda: restore_crash_stream(earlier))
     if path := config.getoption("opvet_html"):
         config.pluginmanager.register(ReportPage(config.invocation_params.dir / path))
 
 
 def restore_crash_stream(earlier: int) -> None:
-    os.close(_session.crash_stream)
-    _session.crash_stream = earlier
+    os.close(serving.crash_stream)
+    serving.crash_stream = earlier
 
 
 class ReportPage:
@@ -78,7 +78,7 @@ class ReportPage:
                 results = [{**result, "suite": name} for result in report["results"]]
                 Path(folder, str(number)).write_text(json.dumps({**report, "seed": seed, "results": results}))
             command = [
-                str(_session.find_program()),
+                str(serving.find_program()),
                 "report",
                 *map(str, range(len(self.reports))),
                 f"--html={self.path}",

@@ -1,0 +1,1 @@
+"""From the caller's call to the cases of a spec."""

@@ -1,0 +1,1 @@
+"""The `opvet serve` process, and the caller as its worker."""

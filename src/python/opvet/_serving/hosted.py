@@ -1,0 +1,173 @@
+"""The kernel or the reference of one case, as a device that runs in the caller's process and in its state."""
+
+import bdb
+import contextlib
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from opvet_bridge.calls import Caller
+from opvet_bridge.cost import TooCostly
+from opvet_bridge.failure import Failure, Fault, explain, frames_text
+from opvet_bridge.frameworks.base import Framework
+from opvet_bridge.graph import Graph
+from opvet_bridge.guards import guarded
+from opvet_bridge.kernel_file import KernelFile
+from opvet_bridge.protocol import NOTHING
+from opvet_bridge.tensors import Tensor, TensorType
+
+from .._cases.case import Case
+from .._values.arrays import device_of, dtype_of, framework_of
+from .._values.kept import keeping_modes
+from .._values.trees import leaves
+from .earlier_results import EarlierResults
+from .interpreter import limiting_launches
+from .watchdog import TimedOut, Watchdog
+
+
+class Leaving(BaseException):
+    """Carries an exception that ends the whole check past every handler, to the caller."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+def ends_check(error: BaseException) -> bool:
+    """Ctrl-C, a debugger's quit, and pytest's skip, exit and time-out."""
+    outcomes = sys.modules.get("_pytest.outcomes")
+    of_pytest = (outcomes.OutcomeException, outcomes.Exit) if outcomes else ()
+    return isinstance(error, (KeyboardInterrupt, bdb.BdbQuit, *of_pytest))
+
+
+@contextlib.contextmanager
+def as_own_limit() -> Iterator[None]:
+    """What opvet's own code raises is no fault of a kernel."""
+    try:
+        yield
+    except Failure:
+        raise
+    except Exception as error:  # noqa: BLE001
+        raise Failure(Fault.BEYOND_OPVET, explain("opvet cannot make this call: its own code", error)) from None
+
+
+class HostedCaller(Caller):
+    def __init__(
+        self,
+        case: Case,
+        function: Callable[..., Any],
+        framework: Framework,
+        note_running: Callable[[str], None],
+        is_baseline: bool,
+        watchdog: Watchdog | None,
+    ) -> None:
+        """A fork has no watchdog, since opvet keeps its time."""
+        self.case, self.function, self.watchdog = case, function, watchdog
+        self.running = ""
+        self.tell_running = note_running
+        self.placements = {} if case.is_varied else case.placements()
+        self.undo = contextlib.ExitStack()  # of the latest call
+        self.earlier = EarlierResults(self.read)
+        self.owes_gradient = case.is_varied and not is_baseline
+        super().__init__(KernelFile(self.kernel_module(is_baseline), framework, is_made=True), self.note, is_baseline)
+
+    def note(self, running: str) -> None:
+        self.running = running
+        self.tell_running(running)
+
+    def kernel_module(self, is_baseline: bool) -> ModuleType:
+        case = self.case
+        module = ModuleType("reference" if is_baseline else "kernel")
+        module.__file__ = getattr(getattr(self.function, "__code__", None), "co_filename", "")
+        changing = list(case.call.inputs) if is_baseline else case.changing
+        cotangents = ["the cotangents"] if is_baseline or case.changes_cotangents else []
+        vars(module).update(
+            {case.op: self.run_flat, "MUTATES": {case.op: changing, f"{case.op}_grad": changing + cotangents}}
+        )
+        if not is_baseline:
+            vars(module)["DTYPES"] = list(dict.fromkeys(map(dtype_of, case.call.inputs.values())))
+        return module
+
+    def run_flat(self, /, *inputs: Any, **attrs: Any) -> list[Any]:
+        case, call = self.case, self.case.call
+        self.undo.close()
+        values = {name: array for name, array in zip(call.order or call.inputs, inputs) if array is not None}
+        call.require_held_shapes(values)
+        has_given_shapes = all(values[name].shape == array.shape for name, array in call.inputs.items())
+        with as_own_limit():
+            if not has_given_shapes:
+                self.undo.enter_context(limiting_launches())
+            overwritten = case.changing if case.is_differentiable else ()
+            prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
+        with contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad():
+            returned = call.run(self.function, prepared)
+        if case.outputs is None:
+            return [leaf for _, leaf in leaves(returned) if leaf is not None]
+        results = case.outputs.flat(returned, call.state(self.function, prepared), list(values.values()))
+        if not (self.is_baseline or case.is_varied):
+            case.outputs.require_forms(returned)
+        return results
+
+    def inputs_for(self, graph: Graph, received: list[Tensor]) -> list[Tensor]:
+        """Entries may share an address as given, so they stay apart and packed where those have different values."""
+        apart, as_given = [], []
+        for value, tensor in zip(graph.inputs, received):
+            name = graph.names[value]
+            is_placed = tensor.placement is not None and tensor.placement.extent == NOTHING
+            apart.append(Tensor(tensor.array, None if is_placed else tensor.placement, self.case.call.inputs.get(name)))
+            as_given.append(apart[-1]._replace(placement=self.placements[name]) if is_placed else None)
+        is_intact = all(buffer.view.tobytes() == buffer.array.tobytes() for buffer in guarded(as_given) if buffer)
+        return [placed if placed and is_intact else packed for placed, packed in zip(as_given, apart)]
+
+    def require_working_device(self) -> None:
+        try:
+            self.framework.finish()
+        except Exception:  # noqa: BLE001
+            raise Failure(Fault.BEYOND_OPVET, "an earlier call has left the device unusable") from None
+
+    def enter_precautions(self, stack: contextlib.ExitStack) -> None:
+        """For variants, which are not the caller's choice."""
+        # They overflow on purpose, and the caller may have made warnings into errors.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        stack.enter_context(np.errstate(all="ignore"))
+        arrays = self.case.call.inputs.values()
+        if self.is_baseline and any(framework_of(one) == "torch" and device_of(one) != "cpu" for one in arrays):
+            from .range_checks import CheckingOnHost  # it imports PyTorch
+
+            stack.enter_context(CheckingOnHost())
+
+    @contextlib.contextmanager
+    def request(self, seconds: float) -> Iterator[None]:
+        self.require_working_device()
+        with as_own_limit(), contextlib.ExitStack() as stack:
+            if self.watchdog:  # opvet takes a name that stays for the death of this process
+                stack.callback(self.tell_running, "")
+            stack.enter_context(keeping_modes())
+            stack.enter_context(super().request(seconds))
+            stack.callback(self.undo.close)
+            if self.case.is_varied:
+                self.enter_precautions(stack)
+            try:
+                with self.watchdog.limiting(seconds) if self.watchdog else contextlib.nullcontext():
+                    yield
+            except TimedOut as late:
+                raise Failure(
+                    Fault.TIMEOUT, f"{self.running} timed out after {seconds:.3g} s{frames_text(late)}"
+                ) from None
+            self.earlier.require_unchanged()
+
+    def failure_for(self, subject: str, error: BaseException) -> Failure:
+        if isinstance(error, (TimedOut, TooCostly, Leaving)):
+            raise error
+        if self.watchdog and ends_check(error):
+            raise Leaving(error)
+        return super().failure_for(subject, error)
+
+    def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None, is_last: bool) -> Tensor:
+        tensor = super().to_host(subject, name, result, declared, is_last)
+        if not self.is_baseline:
+            self.earlier.add(subject, name, result, tensor.array)
+        return tensor

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "store/arrays/dataset.hpp"
+#include "store/files/byte_source.hpp"
+
+namespace opvet {
+
+inline constexpr std::size_t kMostArrayAxes = 64;  // as in NumPy
+
+// An array whose entries follow each other without gaps, as a header of .npy or safetensors describes it.
+struct PackedArray {
+  Contents contents;
+  char kind = 'f';              // NumPy's letter for the type; 'O' where it holds pickled objects
+  std::size_t stored_size = 0;  // bytes of an entry in the file
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+  std::size_t data_offset = 0;
+};
+
+// The caller has checked that the source holds all of its entries.
+std::unique_ptr<Dataset> open_packed_array(std::shared_ptr<const ByteSource> source, PackedArray array,
+                                           std::string place);
+
+}  // namespace opvet
