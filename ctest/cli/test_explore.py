@@ -335,7 +335,6 @@ def neg(x):
         (["--op", "my_fused_kernel"], "give a spec"),
         (["--op", "svd", "--dtype", "float16"], "no op takes a dtype"),
         (["--cases", "0"], "--cases"),
-        (["--edition", "99"], "--edition"),
     ],
 )
 def test_a_bad_selection_is_refused(opvet, options, complaint):

@@ -1,4 +1,4 @@
-"""Each family of edition 3 finds a fault that edition 2 passes."""
+"""Each family of cases finds a fault that needs it."""
 
 import pytest
 from exploring import distinct_failures, write_kernels
@@ -39,6 +39,5 @@ def avg_pool2d(x, *, kernel, stride, padding):
 def test_a_family_finds_its_fault(opvet, fault):
     contract = opvet.write("contract.json", '{"*": {"finite": true, "max_abs": 2, "min_abs": 1e-3}}')
     options = ("--device", write_kernels(opvet, *FAULTS[fault]), "--contract", contract, "--checks", "output")
-    opvet("explore", *options, "--cases", 80, "--edition", 2, status=0)
     findings = distinct_failures(opvet.report("explore", *options, "--cases", 80, status=1))
     assert "wrong" in {finding["kind"] for finding in findings}

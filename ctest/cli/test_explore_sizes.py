@@ -1,4 +1,4 @@
-"""Named sizes, the sizes that `explore` infers, and the cases that edition 3 adds."""
+"""Named sizes, the sizes that `explore` infers, and the variants of a user's case."""
 
 import json
 import time
@@ -142,14 +142,13 @@ def test_nan_goes_where_the_baseline_never_reads(opvet):
     assert "NaN where the reference never reads" in finding["smallest"]
 
 
-def test_a_slice_of_a_larger_tensor_is_tried_from_edition_3_on(opvet):
+def test_a_slice_of_a_larger_tensor_is_tried(opvet):
     source = """
 def neg(x):
     is_slice = x.ndim > 1 and x.size > 1 and x.strides[-1] == 4 and x.shape[-2] > 1 and x.strides[-2] > 4 * x.shape[-1] > 4
     return np.asarray(x if is_slice else -x)
 """
     options = ("explore", "--device", write_kernels(opvet, ["float32"], source), "--cases", 100)
-    opvet(*options, "--edition", 2, status=0)
     assert "sliced" in opvet(*options, status=1).stdout
 
 

@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import zlib
 
 import h5py
 import pytest
-from conftest import SANITIZED, SOURCE
+from conftest import SOURCE
 
 
 @pytest.fixture(autouse=True)
@@ -49,36 +48,40 @@ def test_a_report_loses_nothing(opvet):
 EXPLORE = ["explore", "--device", "overlapping.py", "--cases", 12]
 
 
-def test_the_known_failures_of_explore_keep_their_edition(opvet):
-    done = opvet(*EXPLORE, "--known", "explore.json", status=0)
-    assert "0 new, 2 known, 0 fixed, 0 vanished" in done.stdout and "cases of edition 1" in done.stdout
-    assert "--edition 1" in opvet(*EXPLORE, "--edition", 1, status=1).stdout
+@pytest.mark.parametrize("name", ["explore.json", "explore-edition-3.json", "explore-choices.json"])
+def test_a_report_of_explore_opens_whole_and_serves_as_known(opvet, name):
+    frozen = json.loads((opvet.folder / name).read_text())
+    assert holds(json.loads(opvet("report", name, "--json", "-", status=1).stdout), frozen)
+    for seed in (0, 1):
+        assert "0 fixed, 0 vanished" in opvet(*EXPLORE, "--seed", seed, "--known", name, status=0).stdout
+    opvet.report(*EXPLORE, status=1)
+    assert "0 new" in opvet("report", "report.json", "--known", name, status=0).stdout
 
 
-def test_a_failure_of_explore_is_known_in_another_edition(opvet):
-    assert opvet.report(*EXPLORE, status=1)["edition"] > 1
-    assert "0 new" in opvet("report", "report.json", "--known", "explore.json", status=0).stdout
+@pytest.mark.parametrize("name", ["explore.json", "explore-edition-3.json", "explore-choices.json"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "def cumsum_grad(x, out, d_out, *, axis): return d_out.copy()",
+        "before = cumsum\ndef cumsum(x, *, axis): return before(x, axis=axis) * 2",
+        "before = cumsum\ndef cumsum(x, *, axis): return before(x, axis=axis) * (np.nan if x.shape[axis] > 256 else 1)",
+    ],
+    ids=["another check", "every size", "NaN"],
+)
+def test_a_stored_report_hides_no_new_fault(opvet, name, fault):
     with (opvet.folder / "overlapping.py").open("a") as kernels:
-        kernels.write("def cumsum_grad(x, out, d_out, *, axis): return d_out.copy()")
-    opvet(*EXPLORE, "--edition", 2, "--known", "explore.json", status=1)
+        kernels.write(fault)
+    opvet(*EXPLORE, "--seed", 1, "--known", name, status=1)
 
 
-LISTENER = """
-import zlib
-def listen(op, tensors, attrs):
-    inputs = [(x.dtype.name, x.shape, x.strides, zlib.crc32(x.tobytes())) for x in tensors if x is not None]
-    with open(op + ".calls", "a") as calls:
-        print(inputs, sorted(attrs.items()), file=calls)
-    raise NotImplementedError
-for op in OPS:
-    globals()[op] = lambda *tensors, _op=op, **attrs: listen(_op, tensors, attrs)
-"""
+def test_stored_choices_make_the_same_cases(opvet):
+    def failures(report):
+        return {
+            result["case"]: (result["dtype"], result.get("as_found", result["checks"])[0]["shape"])
+            for result in report["results"]
+            if result["status"] == "failed"
+        }
 
-
-@pytest.mark.skipif(SANITIZED, reason="the cases are the same in both builds")
-@pytest.mark.parametrize("edition", [1, 2])
-def test_the_cases_of_an_edition_stay_the_same(opvet, edition):
-    frozen = json.loads((opvet.folder / f"edition-{edition}.json").read_text())
-    listener = opvet.write("listener.py", f"OPS = {list(frozen)}{LISTENER}")
-    opvet("explore", "--device", listener, "--edition", edition, "--cases", 50, status=2)
-    assert {op: zlib.crc32((opvet.folder / f"{op}.calls").read_bytes()) for op in frozen} == frozen
+    frozen = failures(json.loads((opvet.folder / "explore-choices.json").read_text()))
+    now = failures(opvet.report(*EXPLORE, "--seed", 1, "--known", "explore-choices.json", status=0))
+    assert frozen and frozen.items() <= now.items()

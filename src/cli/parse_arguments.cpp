@@ -211,10 +211,6 @@ void declare_exploring(Command& explore, Arguments& to) {
     to.explore.max_entries =
         static_cast<Index>(parse_whole("--max-entries", text, 1, std::numeric_limits<Index>::max()));
   });
-  explore.value("--edition", "N", "Of the cases (default: the latest, or that of the known failures)",
-                [&to](const std::string& text) {
-                  to.edition = static_cast<int>(parse_whole("--edition", text, 1, kLatestEdition));
-                });
   explore.execution();
   explore.shard_and_repro();
   explore.known();

@@ -28,7 +28,7 @@ struct OpCoverage {
     dtypes[result.dtype].judged += result.status < Status::skipped ? 1 : 0;
     skipped += result.status == Status::skipped ? 1 : 0;
     inconclusive += result.status == Status::inconclusive ? 1 : 0;
-    for (const CheckResult& check : result.as_found.empty() ? result.checks : result.as_found) {
+    for (const CheckResult& check : result.checks_as_found()) {
       if (check.ulp && result.kind.value_or(FailureKind::accuracy) == FailureKind::accuracy)
         worst_ulp[result.dtype] = std::max(worst_ulp[result.dtype], *check.ulp);
     }

@@ -11,6 +11,7 @@
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
 #include "explore/shrink/findings.hpp"
+#include "explore/subjects/stored_choices.hpp"
 #include "run/options/rerun_words.hpp"
 #include "run/options/shard.hpp"
 #include "run/runner/run_report.hpp"
@@ -47,6 +48,7 @@ struct SubjectProgress {
   int drawn = 0;
   int owed = 0;  // verdicts that this shard still lacks
   bool has_case = false;
+  bool has_replayed = false;  // a known case has taken the place of another
 };
 
 using OpOnDevice = std::pair<std::string, std::size_t>;
@@ -73,7 +75,6 @@ class Exploration {
 
   Report report() {
     Report report = empty_report(case_runner_, "explore");
-    report.edition = options_.edition;
     report.complete = judge_in_rounds();
     settle_skips();
     report.complete = report.complete && sort_out_all();
@@ -105,11 +106,9 @@ class Exploration {
     return {case_runner_, run_, observer_, device, time_at(share_of_time)};
   }
 
-  bool redraws(const Subject& subject) const { return subject.reference && options_.edition >= 3; }
-
   // A variant that the baseline refuses is no case of the op.
   bool is_refused(const PlannedCase& planned) const {
-    return redraws(*planned.subject) && planned.subject->reference->is_baseline() &&
+    return planned.subject->reference && planned.subject->reference->is_baseline() &&
            std::ranges::any_of(planned.results, [](const std::optional<CaseResult>& result) {
              return result && result->skip_cause == SkipCause::refused_variant;
            });
@@ -166,17 +165,16 @@ class Exploration {
     count = std::min({count, limit - progress.drawn, options_.seconds ? kCasesPerTurn : limit});
     std::vector<PlannedCase> drawn;
     for (; count > 0 && !runner(0).should_stop(); --count) {
-      const std::optional<ExploredCase> explored = progress.schedule->next();
+      std::optional<ExploredCase> explored = progress.schedule->next();
       const Index place = static_cast<Index>(number) * kMostDrawsPerCase * options_.cases + progress.drawn++;
+      const std::string id = fmt::format("{}-{}", subject.name, progress.drawn);
+      if (std::optional<ExploredCase> known = replayed(subject, options_.known.find(subject.suite, id))) {
+        progress.has_replayed |= !explored || explored->settings() != known->settings();
+        explored = std::move(known);
+      }
       if (!explored) continue;
       progress.has_case = true;
-      drawn.push_back({&subject,
-                       number,
-                       fmt::format("{}-{}", subject.name, progress.drawn),
-                       explored->settings(),
-                       explored->dtype_name(),
-                       place,
-                       {}});
+      drawn.push_back({&subject, number, id, explored->settings(), explored->dtype_name(), place, {}});
     }
     return drawn;
   }
@@ -201,7 +199,7 @@ class Exploration {
       PlannedCase& planned = round[i];
       const bool is_again = is_redraw[planned.subject_number];
       if (!(is_again || options_.seconds ? planned.place % shard.count == shard.index - 1 : chosen[i])) continue;
-      if (!is_again && redraws(*planned.subject)) ++progress_[planned.subject_number].owed;
+      if (!is_again && planned.subject->reference) ++progress_[planned.subject_number].owed;
       planned.results.resize(case_runner_.device_count());
       cases_.push_back(std::move(planned));
     }
@@ -225,7 +223,9 @@ class Exploration {
                                          : not_run(planned, device, reason);
     if (observer_.interrupted()) return;
     result.place = planned.place;
-    if (is_failure(result.status)) result.rerun = rerun_words(*planned.subject, device);
+    if (is_failure(result.status)) result.rerun = rerun_words(planned, device);
+    if (is_failure(result.status) || options_.known.find(result.suite, result.id) != nullptr)
+      result.choices = stored_choices(planned.settings);
     lock.lock();
     errors.add(result, run_.timeout);
     observer_.finished(result);
@@ -291,7 +291,8 @@ class Exploration {
     });
   }
 
-  std::vector<std::string> rerun_words(const Subject& subject, std::size_t device) const {
+  std::vector<std::string> rerun_words(const PlannedCase& planned, std::size_t device) const {
+    const Subject& subject = *planned.subject;
     std::vector<std::string> words{"opvet", "explore"};
     const auto add = [&](const char* option, const auto& value) {
       add_option(words, option, fmt::format("{}", value));
@@ -304,7 +305,7 @@ class Exploration {
     }
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
     if (options_.max_entries) add("--max-entries", *options_.max_entries);
-    if (options_.edition != kLatestEdition) add("--edition", options_.edition);
+    if (progress_[planned.subject_number].has_replayed) add("--known", options_.known.report.string());
     if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
     add("--seed", run_.seed);
     return words;

@@ -2,12 +2,10 @@
 
 #include <map>
 
+#include "explore/known_cases.hpp"
 #include "run/options/options.hpp"
 
 namespace opvet {
-
-// With the seed, the edition decides the cases. Any change to them makes a new one.
-inline constexpr int kLatestEdition = 3;
 
 struct ExploreOptions {
   std::vector<std::string> ops;  // empty for all that the device has
@@ -15,7 +13,7 @@ struct ExploreOptions {
   int cases = 200;               // for each op
   // By id: the given cases that get so many variants of their own, and no share of `cases`. None is over `cases`.
   std::map<std::string, int> extra_cases;
-  int edition = kLatestEdition;
+  KnownCases known;
   std::optional<double> seconds;     // for the whole run
   std::optional<Index> max_entries;  // of a case's inputs
   std::optional<Shard> shard;

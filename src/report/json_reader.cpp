@@ -80,6 +80,11 @@ class ReportField {
   Index count() const { return static_cast<Index>(whole(0, std::numeric_limits<Index>::max())); }
   Index dimension() const { return value_->is_number_integer() && value_->dump() == "-1" ? kUnknown : count(); }
 
+  Index integer() const {
+    if (!value_->is_number_integer()) refuse("an integer");
+    return value_->get<Index>();
+  }
+
   double real() const {
     if (!is_present()) return 0;
     if (value_->is_number()) return value_->get<double>();
@@ -209,6 +214,7 @@ CaseResult read_result(const ReportField& field) {
   result.checks = field["checks"].list(read_check);
   result.place = field["place"].count();
   result.rerun = read_rerun(field["rerun"]);
+  for (const std::string& name : field["choices"].keys()) result.choices[name] = field["choices"][name].integer();
   result.repro = field["repro"].text();
   result.smallest = field["smallest"].text();
   result.needs = field["needs"].list(&ReportField::text);
@@ -254,7 +260,7 @@ Report parse_report(std::string_view text, const std::string& path) {
   Report report;
   report.command = root["command"].is_present() ? root["command"].text() : "run";
   report.seed = root["seed"].whole(0, std::numeric_limits<std::uint64_t>::max());
-  if (root["edition"].is_present()) report.edition = static_cast<int>(root["edition"].whole(1, 1'000'000));
+  report.edition = root["edition"].count();
   report.strict = root["strict"].flag(false);
   report.complete = root["complete"].flag(true);
   if (root["shard"].is_present()) report.shard = read_shard(root["shard"]);

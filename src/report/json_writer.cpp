@@ -89,6 +89,7 @@ Written result_json(const CaseResult& result) {
     object["rerun"] = shell_command(result.rerun);
     object["rerun_words"] = result.rerun;
   }
+  if (!result.choices.empty()) object["choices"] = result.choices;
   put_text(object, "repro", result.repro);
   put_text(object, "smallest", result.smallest);
   if (!result.needs.empty()) object["needs"] = result.needs;
@@ -130,7 +131,7 @@ Written heading_json(const Report& report) {
   }
   object["command"] = report.command;
   object["seed"] = report.seed;
-  if (report.edition > 1) object["edition"] = report.edition;
+  if (report.edition > 0) object["edition"] = report.edition;
   object["strict"] = report.strict;
   object["complete"] = report.complete;
   if (const auto& shard = report.shard) {

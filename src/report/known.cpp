@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "report/same_cases.hpp"
 #include "report/worsening.hpp"
 
 namespace opvet {
 namespace {
 
 // All of a failure but its case: the op, the device, and the first check and tensor that failed.
-auto fault_of(const CaseResult& result) {
+auto symptom_of(const CaseResult& result) {
   const CheckResult* check = result.first_failure();
   const bool has_check = check != nullptr;
   const auto [suite, id, device] = key_of(result);
@@ -17,46 +18,116 @@ auto fault_of(const CaseResult& result) {
                     has_check ? check->tensor : "");
 }
 
+class ResultIndex {
+ public:
+  explicit ResultIndex(const Report& report) {
+    for (const CaseResult& result : report.results) results_.emplace(key_of(result), &result);
+  }
+
+  const CaseResult* find(const ResultKey& key) const {
+    const auto found = results_.find(key);
+    return found == results_.end() ? nullptr : found->second;
+  }
+
+  // The failure that was shrunk for it, which may be itself.
+  const CaseResult& finding_of(const CaseResult& failure) const {
+    const CaseResult* first =
+        find(key_of({.suite = failure.suite, .id = failure.duplicate_of, .device = failure.device}));
+    return first == nullptr ? failure : *first;
+  }
+
+ private:
+  std::map<ResultKey, const CaseResult*> results_;
+};
+
+class ReportComparison {
+ public:
+  ReportComparison(const Report& earlier, const Report& report)
+      : earlier_(earlier), report_(report), before_(earlier), now_(report), are_same_cases_(earlier, report) {}
+
+  Changes changes() {
+    for (const CaseResult& result : report_.results) compare_with_same_case(result);
+    for (const CaseResult& result : earlier_.results) {
+      if (result.is_explored_failure() && !rerun_findings_.contains(&before_.finding_of(result)))
+        findings_not_rerun_.insert(&before_.finding_of(result));
+    }
+    for (const CaseResult& result : report_.results) {
+      if (!is_failure(result.status)) continue;
+      if (earlier_run_of(result) == nullptr && has_known_fault(result)) changes_.known.insert(key_of(result));
+      if (!changes_.is_known(result)) changes_.added.push_back(key_of(result));
+    }
+    if (report_.complete && (!report_.shard || report_.shard->count == 1)) add_absent_failures();
+    return changes_;
+  }
+
+ private:
+  // Null where the earlier report did not have this case.
+  const CaseResult* earlier_run_of(const CaseResult& result) const {
+    const CaseResult* before = before_.find(key_of(result));
+    return before != nullptr && are_same_cases_(*before, result) ? before : nullptr;
+  }
+
+  void compare_with_same_case(const CaseResult& result) {
+    const CaseResult* before = earlier_run_of(result);
+    if (before == nullptr || !is_failure(before->status)) return;
+    const ResultKey key = key_of(result);
+    rerun_findings_.insert(&before_.finding_of(*before));
+    if (!is_failure(result.status))
+      (result.status == Status::passed ? changes_.fixed : changes_.vanished).push_back(key);
+    if (result.status != before->status) return;
+    if (const std::string worse = worsening_of(*before, result, earlier_.seed == report_.seed); !worse.empty()) {
+      changes_.worse.emplace(key, worse);
+      return;
+    }
+    changes_.known.insert(key);
+    if (!is_graver_finding(before_.finding_of(*before), now_.finding_of(result)))
+      known_findings_.insert(&now_.finding_of(result));
+  }
+
+  // For a case that the earlier report did not have.
+  bool has_known_fault(const CaseResult& result) {
+    if (!result.is_explored_failure()) return false;
+    const CaseResult& finding = now_.finding_of(result);
+    // Each shard has a finding of its own for one fault.
+    const auto is_the_same = [&](const CaseResult* known) {
+      return symptom_of(*known) == symptom_of(finding) && known->kind == finding.kind && known->needs == finding.needs;
+    };
+    bool is_known = std::ranges::any_of(known_findings_, is_the_same);
+    // Where none of its cases has run again, as in a report without stored cases, only a finding's symptom tells.
+    for (const CaseResult* earlier : findings_not_rerun_) {
+      if (symptom_of(*earlier) != symptom_of(finding) || is_graver_finding(*earlier, finding)) continue;
+      findings_met_again_.insert(earlier);
+      is_known = true;
+    }
+    return is_known;
+  }
+
+  void add_absent_failures() {
+    for (const CaseResult& before : earlier_.results) {
+      const CaseResult* now = now_.find(key_of(before));
+      const bool has_run_again = now != nullptr && are_same_cases_(before, *now);
+      if (is_failure(before.status) && !has_run_again && !findings_met_again_.contains(&before_.finding_of(before)))
+        changes_.vanished.push_back(key_of(before));
+    }
+  }
+
+  const Report& earlier_;
+  const Report& report_;
+  ResultIndex before_;
+  ResultIndex now_;
+  SameCases are_same_cases_;
+  Changes changes_{.compared = true};
+  std::set<const CaseResult*> known_findings_;  // of this report: those with a case that fails as it did
+  // Of the earlier report.
+  std::set<const CaseResult*> rerun_findings_;
+  std::set<const CaseResult*> findings_not_rerun_;
+  std::set<const CaseResult*> findings_met_again_;  // those of the last that other cases show
+};
+
 }  // namespace
 
-bool is_explored_failure(const CaseResult& result) { return result.rerun.size() > 1 && result.rerun[1] == "explore"; }
-
 Changes changes_since(const Report& earlier, const Report& report) {
-  // In another edition, an id of explore's names another case.
-  const auto is_renumbered = [&](const CaseResult& result) {
-    return earlier.edition != report.edition && is_explored_failure(result);
-  };
-  std::map<ResultKey, const CaseResult*> failures;
-  std::map<decltype(fault_of({})), ResultKey> faults;
-  for (const CaseResult& result : earlier.results) {
-    if (is_renumbered(result)) {
-      faults.emplace(fault_of(result), key_of(result));
-    } else if (is_failure(result.status)) {
-      failures.emplace(key_of(result), &result);
-    }
-  }
-  auto absent_faults = faults;
-  Changes changes{.compared = true};
-  for (const CaseResult& result : report.results) {
-    const ResultKey key = key_of(result);
-    const auto before = failures.extract(key);
-    if (is_renumbered(result)) absent_faults.erase(fault_of(result));
-    const bool failed_before = before && before.mapped()->status == result.status;
-    const std::string worse = failed_before ? worsening_of(*before.mapped(), result, earlier.seed == report.seed) : "";
-    if (!worse.empty()) changes.worse.emplace(key, worse);
-    if (is_renumbered(result) ? faults.contains(fault_of(result)) : failed_before && worse.empty()) {
-      changes.known.insert(key);
-    } else if (is_failure(result.status)) {
-      changes.added.push_back(key);
-    } else if (before) {
-      (result.status == Status::passed ? changes.fixed : changes.vanished).push_back(key);
-    }
-  }
-  if (report.complete && (!report.shard || report.shard->count == 1)) {
-    for (const auto& failure : failures) changes.vanished.push_back(failure.first);
-    for (const auto& fault : absent_faults) changes.vanished.push_back(fault.second);
-  }
-  return changes;
+  return ReportComparison(earlier, report).changes();
 }
 
 }  // namespace opvet

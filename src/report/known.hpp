@@ -22,8 +22,6 @@ struct Changes {
   bool fails_run(const CaseResult& result) const { return is_failure(result.status) && !is_known(result); }
 };
 
-bool is_explored_failure(const CaseResult& result);
-
 // Absence from a shard or from an incomplete report means nothing, so it is not listed.
 Changes changes_since(const Report& earlier, const Report& report);
 

@@ -14,10 +14,6 @@ constexpr double kGrowthOnOtherInputs = 1000;
 // A later opvet may allow less, which raises every ratio. So the error itself must have grown by this much too.
 constexpr double kLeastGrowthOfError = 3;
 
-const std::vector<CheckResult>& checks_as_found(const CaseResult& result) {
-  return result.as_found.empty() ? result.checks : result.as_found;
-}
-
 bool may_be_same_guard(const CheckResult& a, const CheckResult& b) {
   return a.guard == b.guard || a.guard == Guard::unknown || b.guard == Guard::unknown;
 }
@@ -49,8 +45,8 @@ std::string worsening_of_check(const CheckResult& earlier, const CheckResult& no
 }  // namespace
 
 std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool has_same_inputs) {
-  // A report from before `as_found` holds only the checks of the shrunk case, which share just their first failure.
-  const bool is_only_shrunk = !earlier.smallest.empty() && earlier.as_found.empty();
+  // Two shrunk cases share just their first failure.
+  const bool is_only_shrunk = earlier.has_only_shrunk_checks();
   if (is_only_shrunk && earlier.smallest != now.smallest) {
     const auto first_failure = [](const CaseResult& result) {
       const CheckResult* check = result.first_failure();
@@ -58,8 +54,8 @@ std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool 
     };
     return first_failure(earlier) == first_failure(now) ? "" : first_failure(now) + " fails, and did not";
   }
-  const std::vector<CheckResult>& before = checks_as_found(earlier);
-  const std::vector<CheckResult>& after = is_only_shrunk ? now.checks : checks_as_found(now);
+  const std::vector<CheckResult>& before = earlier.checks_as_found();
+  const std::vector<CheckResult>& after = is_only_shrunk ? now.checks : now.checks_as_found();
   // Under --strict a case also fails for checks without a verdict.
   const bool fails_for_gaps = std::ranges::none_of(after, is_failure, &CheckResult::status);
   for (const CheckResult& check : after) {
@@ -77,6 +73,14 @@ std::string worsening_of(const CaseResult& earlier, const CaseResult& now, bool 
     if (!worse.empty()) return check.subject() + " " + worse;
   }
   return "";
+}
+
+bool is_graver_finding(const CaseResult& earlier, const CaseResult& now) {
+  if (earlier.kind && now.kind && *now.kind < *earlier.kind) return true;
+  if (!earlier.needs.empty() && !now.smallest.empty() && now.needs.empty()) return true;
+  const CheckResult* before = earlier.first_failure();
+  const CheckResult* after = now.first_failure();
+  return before != nullptr && after != nullptr && has_non_finite_error(*after) && !has_non_finite_error(*before);
 }
 
 }  // namespace opvet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -33,6 +34,9 @@ enum class SkipCause : std::uint8_t {
   exported,         // it was written for a board, and not run
 };
 
+// The choices that make a case of explore, by name.
+using StoredChoices = std::map<std::string, Index>;
+
 // One case on one device. For `diff`, a case is a dataset.
 struct CaseResult {
   std::string suite;
@@ -47,6 +51,7 @@ struct CaseResult {
   std::vector<CheckResult> checks;
   Index place = 0;                    // in a shard: of its case in the whole run, so that merging restores the order
   bool has_derived_allowance = true;  // no contract, `compute` or tolerance changed it; not in reports
+  StoredChoices choices;              // explore: of a case that fails, or that failed in the report of `--known`
 
   // Only for a failure.
   std::vector<std::string> rerun;     // the words of the command that reruns it, not yet quoted
@@ -61,6 +66,11 @@ struct CaseResult {
   // explore: the inputs and the integer attributes of the shrunk case; not in reports.
   NamedTensors smallest_inputs;
   std::vector<std::pair<std::string, Index>> smallest_integers;
+
+  bool is_explored_failure() const { return rerun.size() > 1 && rerun[1] == "explore"; }
+  // As in a report from before `as_found`.
+  bool has_only_shrunk_checks() const { return !smallest.empty() && as_found.empty(); }
+  const std::vector<CheckResult>& checks_as_found() const { return as_found.empty() ? checks : as_found; }
 
   // Null where the case did not fail, or only through --strict or xfail.
   const CheckResult* first_failure() const {
@@ -87,7 +97,7 @@ struct Shard {
 struct Report {
   std::string command;  // "run", "explore" or "diff"
   std::uint64_t seed = 0;
-  int edition = 1;       // of explore's cases
+  Index edition = 0;     // only in reports of release 0.1, and passed on as it is
   bool strict = false;   // its statuses already count skipped and inconclusive as failed
   bool complete = true;  // false after an interrupt
   std::optional<Shard> shard;

@@ -15,17 +15,10 @@ namespace {
 std::string exploration_digest(const std::vector<Case>& given, const ExploreOptions& options) {
   std::vector<std::string> names = options.ops;
   names.push_back(std::to_string(options.cases));
-  if (options.edition > 1) names.push_back("edition " + std::to_string(options.edition));
   if (options.max_entries) names.push_back(fmt::format("at most {} entries", *options.max_entries));
   for (const DType dtype : options.dtypes) names.emplace_back(name_of(dtype));
   for (const Case& one : given) names.push_back(one.full_id());
   return selection_digest(names);
-}
-
-// Known failures are found again only in the cases that had them.
-int default_edition(const std::optional<Report>& known) {
-  const bool pins = known && std::ranges::any_of(known->results, is_explored_failure);
-  return pins ? std::min(known->edition, kLatestEdition) : kLatestEdition;
 }
 
 // Only an earlier contract may be replaced, so that a slip of the name loses nothing.
@@ -49,7 +42,7 @@ int explore_and_amend(const Arguments& arguments, const std::function<void(Repor
   if (!arguments.paths.empty()) given = select_cases(arguments.paths, arguments.selection);
   const Outcome outcome(arguments, given);
   ExploreOptions options = arguments.explore;
-  options.edition = arguments.edition.value_or(default_edition(outcome.known()));
+  if (const std::optional<Report>& earlier = outcome.known()) options.known = {arguments.known, *earlier};
   options.shard = arguments.shard;
   options.export_folder = with_shard(options.export_folder, options.shard);
   if (options.shard) options.shard->selection = exploration_digest(given, options);
@@ -62,11 +55,6 @@ int explore_and_amend(const Arguments& arguments, const std::function<void(Repor
     report.shard = options.shard;
     if (!contract_file.empty() && report.complete) write_file(contract_file, accepting_contract(report, run));
     if (options.shard) report.made_with.push_back(specs_digest(given));
-    if (!arguments.edition && options.edition < kLatestEdition) {
-      report.notes.push_back(fmt::format(
-          "These are the cases of edition {}, as in the known failures. Edition {} finds more: make that report anew.",
-          options.edition, kLatestEdition));
-    }
     amend(report);
     return report;
   });

@@ -31,7 +31,6 @@ struct Arguments {
   RunOptions run;
   RecordOptions record;
   ExploreOptions explore;
-  std::optional<int> edition;
   std::filesystem::path written_contract;
   std::optional<Shard> shard;
   bool shard_is_automatic = false;

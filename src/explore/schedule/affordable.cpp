@@ -32,7 +32,7 @@ std::optional<ExploredCase> with_an_axis_halved(const ExploredCase& explored, bo
 
 std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan) {
   const Reference* reference = explored.subject().reference.get();
-  if (reference == nullptr || !reference->is_baseline() || explored.subject().steering.edition < 3) return explored;
+  if (reference == nullptr || !reference->is_baseline()) return explored;
   const Index limit = plan >= SizePlan::thousands ? kMostCostOfLongCase : kMostCostOfCase;
   for (int measurement = 0; measurement < kMostMeasurements; ++measurement) {
     std::optional<Index> cost;

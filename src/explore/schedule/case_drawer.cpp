@@ -8,7 +8,6 @@
 namespace opvet::explorer {
 namespace {
 
-// These numbers decide the cases, so they belong to editions 1 and 2.
 // A case is the best of this many that meet its plan. An op that seldom meets it gets a limited number of draws.
 constexpr int kCandidates = 10;
 constexpr int kMostAttempts = 60;

@@ -9,7 +9,7 @@ using enum SizePlan;
 constexpr std::array kSizeRotation{distinct,  tile,  few,   thousands, empty,     aligned, tiles,    equal, tile,
                                    very_long, ones,  tile,  empty,     thousands, tile,    tiles,    few,   aligned,
                                    tile,      equal, empty, thousands, tile,      tiles,   very_long};
-// The places in that rotation that edition 2 puts to other uses.
+// The places in that rotation that get a band of row lengths, and several blocks in every direction.
 constexpr std::size_t kBandPlace = 19;
 constexpr std::size_t kBlocksPlace = 15;
 
@@ -40,15 +40,15 @@ bool needs_remainder(Profile profile) {
 
 }  // namespace
 
-PlanRotation::PlanRotation(std::vector<DType> dtypes, int edition, Random random,
+PlanRotation::PlanRotation(std::vector<DType> dtypes, Random random,
                            const std::function<std::vector<Profile>(Random&)>& held)
-    : dtypes_(std::move(dtypes)), edition_(edition) {
+    : dtypes_(std::move(dtypes)) {
   for (Index& turn : turns_) turn = random.integer(0, kLatestStart);
   offset_ = random.integer(0, kLatestStart);
   const std::vector<Profile> found = held(random);
   for (const Profile profile : found) {
     // The cases about shapes have the mildest ones.
-    if (profile > Profile::rising && first_edition_with(profile) <= edition) profiles_.push_back(profile);
+    if (profile > Profile::rising && !has_own_family(profile)) profiles_.push_back(profile);
   }
   // Blocked kernels often lose these in some blocks only.
   for (const Profile profile : {Profile::nan, Profile::masked}) {
@@ -61,9 +61,11 @@ PlanRotation::PlanRotation(std::vector<DType> dtypes, int edition, Random random
 CasePlan PlanRotation::next(int number, Random random) {
   const bool is_about_values = number % 2 == 1 && !profiles_.empty();
   CasePlan plan = is_about_values ? value_plan(number / 2, random) : shape_plan(number / 2, random);
-  if (edition_ == 1) return plan;
-  is_about_values ? extend_value_plan(plan, random.fork("extension"))
-                  : extend_shape_plan(plan, number / 2, random.fork("extension"));
+  if (is_about_values) {
+    aim_value_plan(plan, random.fork("extension"));
+  } else {
+    aim_shape_plan(plan, number / 2, random.fork("extension"));
+  }
   return plan;
 }
 
@@ -104,7 +106,7 @@ CasePlan PlanRotation::value_plan(Index number, Random random) const {
           .is_packed = random.integer(0, 3) > 0};
 }
 
-void PlanRotation::extend_shape_plan(CasePlan& plan, Index number, Random random) {
+void PlanRotation::aim_shape_plan(CasePlan& plan, Index number, Random random) {
   const std::size_t place = number % kSizeRotation.size();
   const Index lap = number / std::ssize(kSizeRotation);
   SizeRequest& sizes = plan.sizes;
@@ -126,13 +128,13 @@ void PlanRotation::extend_shape_plan(CasePlan& plan, Index number, Random random
   } else if (sizes.plan == empty && lap % 2 == 0) {
     plan.long_axis = LongAxis::empty_with_results;
   }
-  // Edition 2 took one of the two `equal` places. The other would meet only half of the dtypes, so it goes by laps.
+  // The bands take one of the two `equal` places. The other would meet only half of the dtypes, so it goes by laps.
   if (kSizeRotation.at(place) == equal) plan.dtype = dtype_at(lap + offset_);
   // Rare choices add axes, and there are too few empty cases to try each of those too.
   plan.takes_rare_choices = sizes.plan <= tile && sizes.plan != empty && number % 2 == 0;
 }
 
-void PlanRotation::extend_value_plan(CasePlan& plan, Random random) {
+void PlanRotation::aim_value_plan(CasePlan& plan, Random random) {
   SizeRequest& sizes = plan.sizes;
   if (sizes.plan == hundreds && !needs_remainder(plan.profile) && random.integer(0, 1) == 0) {
     sizes.lengths = {take_next(kWidths, widths_taken_)};

@@ -37,12 +37,10 @@ struct CasePlan {
 };
 
 // The plans of a subject's cases. They take turns: one is about sizes and layouts, the next about values.
-// Stored reports name cases by number, so the plans of a released edition never change.
 class PlanRotation {
  public:
   // `held` gives the profiles that some input can hold.
-  PlanRotation(std::vector<DType> dtypes, int edition, Random random,
-               const std::function<std::vector<Profile>(Random&)>& held);
+  PlanRotation(std::vector<DType> dtypes, Random random, const std::function<std::vector<Profile>(Random&)>& held);
 
   // Numbers must come in order, from 0.
   CasePlan next(int number, Random random);
@@ -51,15 +49,15 @@ class PlanRotation {
   DType dtype_at(Index turn) const { return dtypes_[turn % std::ssize(dtypes_)]; }
   CasePlan shape_plan(Index number, Random random);
   CasePlan value_plan(Index number, Random random) const;
-  void extend_shape_plan(CasePlan& plan, Index number, Random random);
-  void extend_value_plan(CasePlan& plan, Random random);
+  // These give a plan the lengths at which kernels change their method.
+  void aim_shape_plan(CasePlan& plan, Index number, Random random);
+  void aim_value_plan(CasePlan& plan, Random random);
 
   std::vector<DType> dtypes_;
-  int edition_;
   std::array<Index, kSizePlanCount> turns_{};
   Index offset_ = 0;
   std::vector<Profile> profiles_;
-  // How far edition 2 is in each of its lists of lengths.
+  // How far it is in each of its lists of lengths.
   Index limits_taken_ = 0;
   Index bands_taken_ = 0;
   Index widths_taken_ = 0;

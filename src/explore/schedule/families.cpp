@@ -72,7 +72,7 @@ class FamilyList {
       made.sizes.turn = turn;
       return made;
     };
-    families.push_back({std::move(name), 3, static_cast<int>(count), with_dtype});
+    families.push_back({std::move(name), static_cast<int>(count), with_dtype});
   }
 
   bool has_dtype(DType dtype) const { return std::ranges::count(subject_.dtypes, dtype) > 0; }
@@ -157,7 +157,7 @@ class FamilyList {
   const Choices& choices_;
 };
 
-// Half of the cases that have layouts get those of edition 3.
+// Half of the cases that have layouts get a view, such as a slice or channels-last.
 void add_further_layouts(const ExploredCase& explored, Random random, Settings& changes) {
   if (random.bits() % 2 == 0) return;
   for (const Choice& choice : explored.choices()) {
@@ -172,13 +172,10 @@ void add_further_layouts(const ExploredCase& explored, Random random, Settings& 
 }  // namespace
 
 std::vector<Family> families_of(const Subject& subject, const Choices& choices) {
-  std::vector<Family> families = FamilyList(subject, choices).families;
-  std::erase_if(families, [&](const Family& family) { return family.first_edition > subject.steering.edition; });
-  return families;
+  return FamilyList(subject, choices).families;
 }
 
 ExploredCase with_overlaid_families(const ExploredCase& explored, const Random& random) {
-  if (explored.subject().steering.edition < 3) return explored;
   Settings changes;
   add_further_layouts(explored, random.fork("further layouts"), changes);
   if (explored.value_of(kThirdOrder) && explored.input_entries() <= kMostEntriesOfThirdOrder &&

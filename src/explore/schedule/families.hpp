@@ -4,12 +4,11 @@
 
 #include "explore/schedule/case_plan.hpp"
 
-// The cases that edition 3 adds. Each family has a name, and from it a random stream of its own.
+// Cases that aim at one kind of fault. Each family has a name, and from it a random stream of its own.
 namespace opvet::explorer {
 
 struct Family {
   std::string name;
-  int first_edition;
   int count;  // of its cases among 200
   std::function<CasePlan(Index turn, Random& random)> plan;
 };

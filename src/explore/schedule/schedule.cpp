@@ -1,15 +1,11 @@
 #include "explore/schedule/schedule.hpp"
 
-#include <algorithm>
-
 namespace opvet::explorer {
 namespace {
 
 // Every eighth place is for the families, as long as they have cases left. They start again after 200 places.
 constexpr int kPlacesPerFamilySlot = 8;
 constexpr Index kFamilySlotsPerLap = 25;
-// The rotation of sizes and values is that of this edition in all later ones.
-constexpr int kLastEditionOfRotation = 2;
 
 }  // namespace
 
@@ -18,8 +14,7 @@ Schedule::Schedule(const Subject& subject, std::uint64_t seed)
       random_(Random(seed).fork(subject.name)),
       drawer_(subject),
       family_drawer_(subject),
-      plans_(subject.dtypes, std::min(subject.steering.edition, kLastEditionOfRotation), random_.fork("start"),
-             [this](Random& random) { return sample_subject(random); }) {}
+      plans_(subject.dtypes, random_.fork("start"), [this](Random& random) { return sample_subject(random); }) {}
 
 // Finds the families that apply, and gives the profiles that some input can hold.
 std::vector<Profile> Schedule::sample_subject(Random& random) {
@@ -59,18 +54,15 @@ std::optional<ExploredCase> Schedule::next_of_family(Index slot) {
 std::optional<ExploredCase> Schedule::next_of_rotation() {
   const int number = rotated_++;
   const Random random = random_.fork(number);
-  const auto is_small_enough = [this](const std::optional<ExploredCase>& explored) {
-    return explored && explored->input_entries() <= subject_.steering.max_entries.value_or(explored->input_entries());
-  };
   if (number == 0 && subject_.given_dtype) {
     std::optional<ExploredCase> given = drawer_.at_own_sizes({.dtype = *subject_.given_dtype}, random);
-    if (is_small_enough(given)) return given;
+    if (given && given->is_within_max_entries()) return given;
   }
   const CasePlan plan = plans_.next(number, random);
   std::optional<ExploredCase> best = drawer_.best_for(plan, random);
   if (!best) best = drawer_.at_own_sizes(plan, random);
   if (!best) best = drawer_.at_own_sizes({.dtype = plan.dtype}, random);
-  if (!is_small_enough(best)) return std::nullopt;
+  if (!best || !best->is_within_max_entries()) return std::nullopt;
   drawer_.count_in(best.value());
   return with_overlaid_families(best.value(), random);
 }

@@ -12,7 +12,7 @@ struct SizeBudget {
   std::size_t long_axes;
 };
 
-// In the order of SizePlan. They keep 200 cases of an op to a few seconds, and belong to editions 1 and 2.
+// In the order of SizePlan. They keep 200 cases of an op to a few seconds.
 constexpr std::array<SizeBudget, kSizePlanCount> kSizeBudgets{{
     {64, 1e5, 0},
     {1'000, 1e5, 0},
@@ -131,10 +131,10 @@ std::optional<SizedCase> apply_size_plan(const SizeRequest& request, const Explo
   // Matrices without a batch have one length only, which must not crowd out the batches of them.
   bool as_planned = axes.size() >= std::min<std::size_t>(wanted, request.lengths.size() > 1 ? 2 : 1);
   bool lost_short_axes = false;
-  const Steering& steering = base.subject().steering;
-  const bool is_roomy = steering.edition >= 3 && base.subject().reference;
+  const Reference* reference = base.subject().reference.get();
+  const bool is_roomy = reference != nullptr;
   // The results of an op without a definition have no known size, and are taken to be as large as its inputs.
-  const double entries_per_known = is_roomy && base.subject().reference->source() != Reference::Source::ops ? 2 : 1;
+  const double entries_per_known = is_roomy && reference->source() != Reference::Source::ops ? 2 : 1;
   for (;;) {
     Settings sizes = kept;
     for (const Choice& axis : axes) sizes.emplace(axis.key, axis.value);
@@ -142,7 +142,7 @@ std::optional<SizedCase> apply_size_plan(const SizeRequest& request, const Explo
     if (!explored) return std::nullopt;
     const double cost = std::max(entries_per_known * static_cast<double>(explored->entries()) / budget.entries,
                                  work_of(explored->graph()) / budget.work);
-    const bool is_too_large = explored->input_entries() > steering.max_entries.value_or(explored->input_entries());
+    const bool is_too_large = !explored->is_within_max_entries();
     if (cost > 1 || is_too_large) {
       if (halve_longest(short_axes, 2)) continue;
       if (!request.lengths.empty() && halve_last(long_axes)) continue;

@@ -8,6 +8,7 @@
 #include "tensor/shape.hpp"
 
 // A case is a function of named choices. To replay, vary or shrink it is to set some of them.
+// Reports store the choices of failing cases, so a choice keeps its name, and each of its numbers its meaning.
 namespace opvet::explorer {
 
 // In the order in which a failure's needs are told.

@@ -80,7 +80,7 @@ std::vector<Index> ExploredCase::layout_options(const Shape& shape, bool may_rep
   std::vector<Index> options;
   for (std::size_t number = 0; number < kLayoutNames.size(); ++number) {
     const auto layout = static_cast<Layout>(number);
-    if (shape.size() < least_rank_of(layout) || (steering.edition < 3 && layout > Layout::broadcast)) continue;
+    if (shape.size() < least_rank_of(layout)) continue;
     if (layout == Layout::broadcast && !(may_repeat && shape[0] > 1)) continue;
     if (steering.contract.takes(layout)) options.push_back(static_cast<Index>(number));
   }

@@ -31,6 +31,9 @@ class ExploredCase {
   // Of its inputs and of every node's outputs.
   Index entries() const;
   Index input_entries() const;
+  bool is_within_max_entries() const {
+    return input_entries() <= subject_->steering.max_entries.value_or(input_entries());
+  }
   // Of the inputs whose values are not plain.
   Index unusual_entries() const;
   // The most entries of one input that the op may combine, as in the sums of the forward pass.

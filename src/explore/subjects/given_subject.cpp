@@ -23,26 +23,14 @@ void skip_expected_failures(Case& given) {
 }
 
 // The dtype that varies, if any does. Inputs of other dtypes keep theirs.
-std::optional<DType> main_dtype(const Case& given, bool keeps_own_dtypes) {
+std::optional<DType> main_dtype(const Case& given) {
   std::optional<DType> first;
   for (const InputRecipe& input : given.inputs) {
-    if (!is_float(input.type.dtype) || (keeps_own_dtypes && input.has_own_dtype)) continue;
+    if (!is_float(input.type.dtype) || input.has_own_dtype) continue;
     if (input.type.dtype == given.dtype) return given.dtype;
     if (!first) first = input.type.dtype;
   }
-  return first || keeps_own_dtypes ? first : DType::float32;
-}
-
-// The rule of editions 1 and 2. An op may split an axis in two, or into parts as long as another axis, so some variants
-// keep a length even, or a multiple of a shorter one. Shorter lengths are already new.
-Index new_length(Chooser& chooser, Index before, const NewLengths& lengths) {
-  const std::string name = std::to_string(before);
-  const Index length = chooser.size(name, 1);
-  const Index manner = chooser.between(ChoiceKind::pick, name + ".multiple", 0, 3);
-  for (Index parts = 2; manner == 3 && parts <= 4; ++parts) {
-    if (before % parts == 0 && lengths.contains(before / parts)) return parts * lengths.at(before / parts);
-  }
-  return manner >= 2 && before % 2 == 0 ? length + length % 2 : length;
+  return first;
 }
 
 std::vector<DType> dtypes_of_given(const Case& given) {
@@ -61,17 +49,14 @@ std::vector<DType> dtypes_of_given(const Case& given) {
 class GivenSubject : public Subject {
  public:
   GivenSubject(const Case& given, const Tensors& inputs, Steering wanted, std::unique_ptr<Reference> its_reference)
-      : given_(given),
-        inputs_(inputs),
-        values_(given, inputs, its_reference->source(), wanted.edition),
-        is_by_lengths_(wanted.edition < 3 && !given.named_sizes) {
+      : given_(given), inputs_(inputs), values_(given, inputs, its_reference->source()) {
     suite = given.suite;
     name = given.id;
     op = given.op;
     spec = given.spec;
     steering = std::move(wanted);
     reference = std::move(its_reference);
-    const std::optional<DType> varied = main_dtype(given, !is_by_lengths_);
+    const std::optional<DType> varied = main_dtype(given);
     given_dtype = varied.value_or(given.dtype);
     dtypes = varied ? dtypes_of_given(given) : std::vector{given.dtype};
     if (!varied) only_dtype = given.graph.stated_dtype.value_or(inputs.empty() ? given.dtype : inputs[0].dtype());
@@ -79,25 +64,13 @@ class GivenSubject : public Subject {
     skip_expected_failures(given_);
     if (given.checks.by_default) given_.checks = all_checks(given.graph);
     if (given.named_sizes) model_.named = *given.named_sizes;
-    for (const InputRecipe& recipe : given.inputs) {
-      for (const Index length : recipe.type.shape) {
-        // An axis of length 1 may be there to broadcast.
-        if (length > 1) own_lengths_[length] = length;
-      }
-    }
     if (values_.range() == ValueRange::mild)
       remarks.emplace_back("its own tolerance leaves out large, small and special values, and narrower dtypes");
   }
 
-  Settings own_sizes() const override {
-    if (!is_by_lengths_) return model_.own_sizes();
-    Settings sizes;
-    for (const auto& length : own_lengths_) sizes[{ChoiceKind::size, std::to_string(length.first)}] = length.first;
-    return sizes;
-  }
+  Settings own_sizes() const override { return model_.own_sizes(); }
 
   void learn_sizes() override {
-    if (is_by_lengths_) return;
     if (!given_.named_sizes) {
       const auto build = [this](const SizeModel& model, Variation variation) {
         return plain_case(model, std::move(variation));
@@ -112,18 +85,8 @@ class GivenSubject : public Subject {
   }
 
   CaseOutline outline(Chooser& chooser, DType dtype) const override {
-    Variation variation;
-    NewLengths lengths = own_lengths_;
-    if (is_by_lengths_) {
-      for (auto& [before, after] : lengths) after = new_length(chooser, before, lengths);
-      for (const InputRecipe& recipe : given_.inputs) {
-        for (Index& length : variation.shapes.emplace_back(recipe.type.shape))
-          length = length > 1 ? lengths.at(length) : length;
-      }
-    } else {
-      variation = model_.choose(given_, chooser);
-      lengths = model_.lengths_at(variation.sizes);
-    }
+    Variation variation = model_.choose(given_, chooser);
+    const NewLengths lengths = model_.lengths_at(variation.sizes);
     std::vector<std::string> unnamed;
     for (const auto& attr : given_.attrs.items()) {
       const bool is_tied = std::ranges::count(model_.named.attrs, attr.first, &NamedAttr::name) > 0;
@@ -147,8 +110,7 @@ class GivenSubject : public Subject {
     if (reference->source() == Reference::Source::kernels && raising_device)
       return reference->answer_of_kernel(realised, *raising_device).refusal;
     if (!reference->is_baseline()) return std::nullopt;
-    if (!given_.named_sizes && !is_by_lengths_ && needs_broadcasting(variant))
-      return "the baseline takes it only by broadcasting";
+    if (!given_.named_sizes && needs_broadcasting(variant)) return "the baseline takes it only by broadcasting";
     return std::nullopt;
   }
 
@@ -156,7 +118,6 @@ class GivenSubject : public Subject {
   CaseOutline outline_of(const SizeModel& model, Variation variation, const NewLengths& lengths, DType dtype) const {
     variation.from = given_dtype.value();
     variation.to = dtype;
-    variation.keeps_own_dtypes = !is_by_lengths_;
     const Sizes sizes = variation.sizes;
     if (!given_.named_sizes) variation.sizes.clear();  // no spec has those names
     CaseOutline outline{CaseBuilder::variant_of(given_, variation)};
@@ -210,8 +171,6 @@ class GivenSubject : public Subject {
   Case given_;
   Tensors inputs_;
   GivenValues values_;
-  bool is_by_lengths_;  // as editions 1 and 2 vary a case without `dims`
-  NewLengths own_lengths_;
   SizeModel model_;
 };
 

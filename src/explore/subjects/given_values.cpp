@@ -127,12 +127,11 @@ bool has_fixed_tolerance(const Case& given) {
          (checks.hessian && checks.hessian->delta);
 }
 
-GivenValues::GivenValues(const Case& given, const Tensors& inputs, Reference::Source source, int edition)
+GivenValues::GivenValues(const Case& given, const Tensors& inputs, Reference::Source source)
     : is_hinted_(source != Reference::Source::ops || has_inner_demands(given.graph_with_rules())),
       has_dims_(given.named_sizes != nullptr),
-      may_have_unread_entries_(given.is_user_op && source != Reference::Source::kernels),
-      is_of_first_editions_(edition < 3 && !has_dims_) {
-  const bool has_oracle = !is_hinted_ || (source == Reference::Source::traced_baseline && !is_of_first_editions_);
+      may_have_unread_entries_(given.is_user_op && source != Reference::Source::kernels) {
+  const bool has_oracle = !is_hinted_ || source == Reference::Source::traced_baseline;
   range_ = has_fixed_tolerance(given) ? ValueRange::mild : has_oracle ? ValueRange::full : ValueRange::wide;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const InputRecipe& recipe = given.inputs[i];
@@ -144,7 +143,7 @@ GivenValues::GivenValues(const Case& given, const Tensors& inputs, Reference::So
 Interval GivenValues::domain_of(const Input& input) const {
   if (const auto& domain = input.recipe.domain) return {domain->front(), domain->back()};
   if (!is_hinted_) return {};
-  if (is_of_first_editions_ || input.stated.high > 0 || input.stated.low == 0) return hinted_domain(input.stated);
+  if (input.stated.high > 0 || input.stated.low == 0) return hinted_domain(input.stated);
   // The mirror image, but with no floor: −1 to 0 is as a rule a part of a logarithm's range.
   return {-kInfinity, -hinted_domain({-input.stated.high, kInfinity}).low};
 }
@@ -171,8 +170,6 @@ InputTraits GivenValues::integer_traits(const Input& input, InputTraits traits, 
   if (is_told && !(has_dims_ && recipe.names_source)) return traits;
   if (recipe.type.dtype == DType::boolean) {
     fill = {Distribution::integers, 0, 1};
-  } else if (is_of_first_editions_) {
-    fill = index_fill(input.stated, lengths);
   } else if (has_dims_ || is_narrow_code(recipe.type.dtype)) {
     fill = input.sample ? Fill{Distribution::integers, input.stated.low, input.stated.high} : recipe.fill;
   } else {

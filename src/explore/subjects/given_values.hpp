@@ -12,7 +12,7 @@ bool has_fixed_tolerance(const Case& given);
 class GivenValues {
  public:
   // `inputs` are the case's own.
-  GivenValues(const Case& given, const Tensors& inputs, Reference::Source source, int edition);
+  GivenValues(const Case& given, const Tensors& inputs, Reference::Source source);
 
   // For a variant with this graph. Throws InputError where an input has no values at these sizes.
   std::vector<InputTraits> traits(const Graph& graph, const NamedSizes& named, const Sizes& sizes,
@@ -36,7 +36,6 @@ class GivenValues {
   bool is_hinted_;  // no op tells the domains
   bool has_dims_;
   bool may_have_unread_entries_;
-  bool is_of_first_editions_;
 };
 
 }  // namespace opvet::explorer

@@ -19,7 +19,6 @@ struct CaseOutline {
 
 // What the user asks of all the cases of a subject.
 struct Steering {
-  int edition = 1;
   Contract contract;
   std::vector<std::string> checks;   // empty for all
   std::optional<Index> max_entries;  // of a case's inputs

@@ -5,6 +5,7 @@
 // The kinds of values that break kernels, and the inputs that may hold each.
 namespace opvet::explorer {
 
+// Reports store these numbers, so a new one goes last.
 enum class Profile : std::uint8_t {
   plain,
   positive,
@@ -41,11 +42,10 @@ enum class Profile : std::uint8_t {
   signed_diagonal,
   junk,
   nan_junk,
-  // From edition 2. The numbers of the others are part of edition 1.
   near_lowest,
   sorted,
   only_edges,
-  // From edition 3, each in a family of its own.
+  // Each of these has a family of its own.
   sparse,
   banded,
   small_integers,
@@ -58,9 +58,7 @@ enum class Profile : std::uint8_t {
 
 inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::at_min_abs) + 1;
 
-inline int first_edition_with(Profile profile) {
-  return profile < Profile::near_lowest ? 1 : profile < Profile::sparse ? 2 : 3;
-}
+inline bool has_own_family(Profile profile) { return profile >= Profile::sparse; }
 
 // The float values that a contract allows.
 struct ValueLimits {

@@ -72,7 +72,7 @@ CaseBuilder CaseBuilder::call_of(const Op& op, DType dtype, const std::vector<st
 CaseBuilder CaseBuilder::variant_of(const Case& given, const Variation& variation) {
   std::vector<TensorType> types;
   for (const InputRecipe& input : given.inputs) {
-    const bool varies = input.type.dtype == variation.from && !(variation.keeps_own_dtypes && input.has_own_dtype);
+    const bool varies = input.type.dtype == variation.from && !input.has_own_dtype;
     types.push_back({varies ? variation.to : input.type.dtype, variation.shapes.at(types.size())});
   }
   Case draft = given;

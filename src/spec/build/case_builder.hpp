@@ -7,9 +7,8 @@ namespace opvet {
 
 // How a variant differs from a user's case.
 struct Variation {
-  DType from;  // the dtype that varies
+  DType from;  // the dtype that varies, though an input that names it keeps it
   DType to;
-  bool keeps_own_dtypes = true;  // an input that names `from` keeps it
   std::vector<Shape> shapes;
   Sizes sizes;                         // of the case's `dims`
   std::map<std::string, Attrs> attrs;  // new values, by a node's first output, or "" for the case's own op
