@@ -51,6 +51,8 @@ EXPLORE = ["explore", "--device", "overlapping.py", "--cases", 12]
 @pytest.mark.parametrize("name", ["explore.json", "explore-edition-3.json", "explore-choices.json"])
 def test_a_report_of_explore_opens_whole_and_serves_as_known(opvet, name):
     frozen = json.loads((opvet.folder / name).read_text())
+    for result in frozen["results"]:
+        result.pop("place", None)  # only for merging
     assert holds(json.loads(opvet("report", name, "--json", "-", status=1).stdout), frozen)
     for seed in (0, 1):
         assert "0 fixed, 0 vanished" in opvet(*EXPLORE, "--seed", seed, "--known", name, status=0).stdout

@@ -56,6 +56,15 @@ def test_another_fault_of_the_same_tensor_is_new(opvet, stored, seed, known, oth
     opvet(*EXPLORE, "--seed", seed, "--known", "known.json", status=1)
 
 
+def test_another_fault_is_new_beside_a_report_without_stored_cases(opvet, stored):
+    for result in failures(stored).values():
+        del result["choices"]
+    opvet.write("known.json", json.dumps(stored))
+    opvet(*EXPLORE, "--seed", 1, "--known", "known.json", status=0)
+    write_kernel(opvet, other=STRIDED)
+    opvet(*EXPLORE, "--seed", 1, "--known", "known.json", status=1)
+
+
 def test_a_case_that_passed_is_new_though_its_fault_is_known(opvet, stored):
     write_kernel(opvet, known="x.size > 20")
     opvet(*EXPLORE, "--known", "known.json", status=1)

@@ -11,7 +11,7 @@
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
 #include "explore/shrink/findings.hpp"
-#include "explore/subjects/stored_choices.hpp"
+#include "explore/stored_choices.hpp"
 #include "run/options/rerun_words.hpp"
 #include "run/options/shard.hpp"
 #include "run/runner/run_report.hpp"
@@ -104,6 +104,10 @@ class Exploration {
 
   DeviceRunner runner(std::size_t device, double share_of_time = kShareOfTimeForCases) const {
     return {case_runner_, run_, observer_, device, time_at(share_of_time)};
+  }
+
+  bool is_known(const PlannedCase& planned) const {
+    return options_.known.find(planned.subject->suite, planned.id) != nullptr;
   }
 
   // A variant that the baseline refuses is no case of the op.
@@ -224,8 +228,7 @@ class Exploration {
     if (observer_.interrupted()) return;
     result.place = planned.place;
     if (is_failure(result.status)) result.rerun = rerun_words(planned, device);
-    if (is_failure(result.status) || options_.known.find(result.suite, result.id) != nullptr)
-      result.choices = stored_choices(planned.settings);
+    if (is_failure(result.status) || is_known(planned)) result.choices = stored_choices(planned.settings);
     lock.lock();
     errors.add(result, run_.timeout);
     observer_.finished(result);
@@ -280,7 +283,8 @@ class Exploration {
         if (!result || result->status == Status::skipped) continue;
         std::vector<RunCase>& history = histories[{planned.subject->op, device}];
         if (is_failure(result->status))
-          failures[{planned.subject->op, device}].push_back({planned.explored(), &*result, history.size()});
+          failures[{planned.subject->op, device}].push_back(
+              {planned.explored(), &*result, history.size(), is_known(planned)});
         if (result->status != Status::error) history.push_back({planned.id, [&planned] { return planned.explored(); }});
       }
     }

@@ -18,6 +18,10 @@ auto symptom_of(const CaseResult& result) {
                     has_check ? check->tensor : "");
 }
 
+bool is_same_finding(const CaseResult& earlier, const CaseResult& now) {
+  return symptom_of(earlier) == symptom_of(now) && earlier.needs == now.needs && !is_graver_finding(earlier, now);
+}
+
 class ResultIndex {
  public:
   explicit ResultIndex(const Report& report) {
@@ -80,26 +84,31 @@ class ReportComparison {
       return;
     }
     changes_.known.insert(key);
-    if (!is_graver_finding(before_.finding_of(*before), now_.finding_of(result)))
-      known_findings_.insert(&now_.finding_of(result));
+    lasting_findings_.insert(&before_.finding_of(*before));
   }
 
   // For a case that the earlier report did not have.
   bool has_known_fault(const CaseResult& result) {
     if (!result.is_explored_failure()) return false;
     const CaseResult& finding = now_.finding_of(result);
-    // Each shard has a finding of its own for one fault.
-    const auto is_the_same = [&](const CaseResult* known) {
-      return symptom_of(*known) == symptom_of(finding) && known->kind == finding.kind && known->needs == finding.needs;
-    };
-    bool is_known = std::ranges::any_of(known_findings_, is_the_same);
-    // Where none of its cases has run again, as in a report without stored cases, only a finding's symptom tells.
+    bool is_known = std::ranges::any_of(lasting_findings_,
+                                        [&](const CaseResult* earlier) { return is_same_finding(*earlier, finding); });
     for (const CaseResult* earlier : findings_not_rerun_) {
-      if (symptom_of(*earlier) != symptom_of(finding) || is_graver_finding(*earlier, finding)) continue;
+      if (!may_be_same_finding(*earlier, finding)) continue;
       findings_met_again_.insert(earlier);
       is_known = true;
     }
     return is_known;
+  }
+
+  // Other cases may shrink to other conditions, so a finding that has not run again goes by its symptom. One that has
+  // come back with its own conditions stands for no other of that kind.
+  bool may_be_same_finding(const CaseResult& earlier, const CaseResult& now) const {
+    if (is_same_finding(earlier, now)) return true;
+    return symptom_of(earlier) == symptom_of(now) && !is_graver_finding(earlier, now) &&
+           std::ranges::none_of(findings_now_, [&](const CaseResult* other) {
+             return other->kind == now.kind && is_same_finding(earlier, *other);
+           });
   }
 
   void add_absent_failures() {
@@ -117,8 +126,9 @@ class ReportComparison {
   ResultIndex now_;
   SameCases are_same_cases_;
   Changes changes_{.compared = true};
-  std::set<const CaseResult*> known_findings_;  // of this report: those with a case that fails as it did
+  std::vector<const CaseResult*> findings_now_ = findings_of(report_);
   // Of the earlier report.
+  std::set<const CaseResult*> lasting_findings_;  // with a case that fails as it did
   std::set<const CaseResult*> rerun_findings_;
   std::set<const CaseResult*> findings_not_rerun_;
   std::set<const CaseResult*> findings_met_again_;  // those of the last that other cases show

@@ -65,6 +65,9 @@ std::vector<std::string> size_limits_of(const Finding& finding) {
   return texts;
 }
 
+// Small cases shrink soonest. Known ones come before all others, so that they give the findings that they gave before.
+std::pair<bool, Index> turn_of(const Failure& failure) { return {!failure.is_known, failure.explored.entries()}; }
+
 class FailureSorter {
  public:
   FailureSorter(const std::vector<RunCase>& history, const DeviceRunner& runner) : history_(history), runner_(runner) {}
@@ -95,7 +98,7 @@ class FailureSorter {
         milder.emplace_back(failure, diagnosis);
       }
     }
-    std::ranges::stable_sort(milder, {}, [](const auto& one) { return one.first->explored.entries(); });
+    std::ranges::stable_sort(milder, {}, [](const auto& one) { return turn_of(*one.first); });
     for (const auto& [failure, diagnosis] : milder) add(*failure, diagnosis);
     for (Finding& finding : findings_) conclude(finding);
   }
@@ -253,7 +256,7 @@ class FailureSorter {
 }  // namespace
 
 void sort_out_failures(std::vector<Failure> failures, const std::vector<RunCase>& history, const DeviceRunner& runner) {
-  std::ranges::stable_sort(failures, {}, [](const Failure& failure) { return failure.explored.entries(); });
+  std::ranges::stable_sort(failures, {}, turn_of);
   FailureSorter(history, runner).sort_out(failures);
 }
 

@@ -8,6 +8,7 @@ struct Failure {
   ExploredCase explored;
   CaseResult* result;
   std::size_t earlier_cases;  // how many of the op's cases the device had run before
+  bool is_known = false;      // the report of `--known` has stored it
 };
 
 // Takes the failures of one op on one device, and all its cases that ran, in order. Gives each failure its kind,

@@ -1,4 +1,4 @@
-#include "explore/subjects/stored_choices.hpp"
+#include "explore/stored_choices.hpp"
 
 #include <fmt/format.h>
 
