@@ -15,8 +15,8 @@ include(Settings)
 include(Dependencies)
 
 # In the order of their dependencies.
-foreach(folder src/base src/tensor src/graph src/oracle ops src/device src/store src/spec src/check src/run src/diff
-               src/report src/explore src/cli src/python)
+foreach(folder src/base src/tensor src/graph src/rounding src/oracle ops src/judge src/device src/store src/spec
+               src/check src/reference src/run src/diff src/report src/explore src/cli src/python)
   add_subdirectory(${folder})
 endforeach()
 

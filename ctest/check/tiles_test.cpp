@@ -2,10 +2,10 @@
 #include <numeric>
 
 #include "base/thread_pool.hpp"
-#include "check/expected/estimate.hpp"
-#include "check/tiles/tile_judge.hpp"
+#include "check/tiles/large_case.hpp"
 #include "check/trial/cotangents.hpp"
-#include "check/verdict/tally.hpp"
+#include "judge/tiles/tile_judge.hpp"
+#include "judge/verdict/tally.hpp"
 #include "planted.hpp"
 #include "spec/describe/example.hpp"
 
@@ -30,7 +30,7 @@ struct TiledCase {
       least_tiles = std::min(least_tiles, plan.tile_count());
       shared_plans += std::ssize(plan.shared);
     }
-    return judge_in_tiles(trial, computation, tiling, actual, {}).verdicts;
+    return judge_tiles(computation, tiling, actual, setting_of_tiles(trial), {}, {}, {}).verdicts;
   }
 
   // The right results pass. One entry fails, and alone, if it is off by twice what the whole oracle allows.

@@ -1,4 +1,4 @@
-#include "check/verdict/tally.hpp"
+#include "judge/verdict/tally.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "check/verdict/tally.hpp"
 #include "diff/scans.hpp"
+#include "judge/verdict/tally.hpp"
 #include "tensor/convert.hpp"
 
 namespace opvet {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 #include "result/observer.hpp"
 #include "spec/case.hpp"
 #include "store/arrays/dataset.hpp"

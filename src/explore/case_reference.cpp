@@ -1,8 +1,9 @@
 #include "explore/case_reference.hpp"
 
-#include "check/trial/computation.hpp"
+#include "judge/estimate/computation.hpp"
 #include "oracle/oracle.hpp"
-#include "run/baseline/traced_case.hpp"
+#include "reference/traced_case.hpp"
+#include "reference/wider_dtypes.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -82,22 +83,16 @@ class CaseReference final : public Reference {
   }
 
  private:
-  // A baseline may lack the case's dtype, so it has refused only if it refuses the wider ones too.
+  // Why it refuses the case, if it does.
   std::optional<std::string> ask_baseline(const Case& spec,
                                           const std::function<void(Device&, const Computation&)>& ask) const {
     const std::unique_ptr<Device> baseline = runner_.lend(std::nullopt);
-    const Computation call = call_of(spec);
-    std::optional<std::string> raised;
-    for (const Computation& one : {call, in_dtype(call, DType::float32), in_dtype(call, DType::float64)}) {
-      try {
-        ask(*baseline, one);
-        return std::nullopt;
-      } catch (const DeviceFailure& failure) {
-        if (failure.fault != Fault::exception && failure.fault != Fault::unsupported) return std::nullopt;
-        if (failure.fault == Fault::exception && !raised) raised = failure.what();
-      }
+    try {
+      in_own_or_wider_dtype(call_of(spec), [&](const Computation& call, bool /*is_wider*/) { ask(*baseline, call); });
+    } catch (const DeviceFailure& failure) {
+      if (failure.fault == Fault::exception) return failure.what();
     }
-    return raised;
+    return std::nullopt;
   }
 
   const CaseRunner& runner_;

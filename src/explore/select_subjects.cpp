@@ -61,7 +61,7 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
   Subjects subjects;
   for (const Case& one : given) {
     if (one.expect) continue;
-    if (one.is_traced()) {
+    if (one.is_traced) {
       throw InputError(
           fmt::format("{}: case {} holds a trace for its own inputs alone; explore the spec that it came from",
                       one.spec.string(), one.id));

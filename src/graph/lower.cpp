@@ -4,60 +4,12 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <set>
-
-#include "graph/reverse.hpp"
 
 namespace opvet {
 namespace {
 
-// Adds a node's replacement to the graph, and gives the values that stand for its outputs.
-using Replace = std::function<Vars(Graph& graph, const Node& node)>;
-
-Vars keep(Graph& graph, const Node& node) {
-  graph.nodes.push_back(node);
-  return vars_of(graph, node.outputs);
-}
-
-// Replaces each node in turn. With `pass_on`, later nodes read what it makes of a node's output; results do not.
-Graph rewritten(const Graph& source, const Replace& replace,
-                const std::function<Var(const Node&, Var)>& pass_on = nullptr) {
-  Graph graph{.values = source.values,
-              .inputs = source.inputs,
-              .stated_dtype = source.stated_dtype,
-              .in_place = source.in_place};
-  ValueIds as_result(source.values.size());
-  std::iota(as_result.begin(), as_result.end(), 0);
-  ValueIds as_operand = as_result;
-  for (Node node : source.nodes) {
-    for (ValueId& input : node.inputs) input = input == kAbsent ? kAbsent : as_operand[input];
-    const Vars outputs = replace(graph, node);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      as_result[node.outputs[i]] = outputs[i].id();
-      as_operand[node.outputs[i]] = (pass_on ? pass_on(node, outputs[i]) : outputs[i]).id();
-    }
-  }
-  for (const ValueId result : source.results) graph.results.push_back(as_result[result]);
-  return pruned(std::move(graph));
-}
-
 Var add_with_ops(Var like, const Vars& terms) {
   return terms.empty() ? filled(like, like.shape(), 0) : std::accumulate(terms.begin(), terms.end(), Var(), plus);
-}
-
-// A loop over slices gives a term for each, and in any one entry nearly all of them are zeros, which round nothing.
-Var add_in_one_step(Var like, const Vars& terms) {
-  return terms.empty() ? add_with_ops(like, terms) : emit("_prim.accumulate", terms);
-}
-
-Vars apply_rule(const Op& op, const Backward& backward);
-
-ReverseRules rules_as_written(Graph& graph) {
-  return {[&graph](const Node& node, const Vars& cotangents) {
-            return apply_rule(*op_of(node),
-                              {vars_of(graph, node.inputs), vars_of(graph, node.outputs), cotangents, node.attrs});
-          },
-          add_with_ops};
 }
 
 Vars apply_rule(const Op& op, const Backward& backward) {
@@ -79,24 +31,6 @@ Vars apply_rule(const Op& op, const Backward& backward) {
   auto next = present.begin();
   for (const Var input : backward.in) gradients.push_back(is_float_value(input) ? *next++ : Var());
   return gradients;
-}
-
-// As written, and notes each sum that a rule makes only for its own arithmetic.
-ReverseRules rules_noting_sums(Graph& graph, std::set<ValueId>& inner_sums) {
-  ReverseRules rules = rules_as_written(graph);
-  rules.pull_back = [&graph, &inner_sums, apply = rules.pull_back](const Node& node, const Vars& cotangents) {
-    const std::size_t first = graph.nodes.size();
-    Vars gradients = apply(node, cotangents);
-    const std::span steps = std::span(graph.nodes).subspan(first);
-    for (const Node& sum : steps) {
-      const auto computes_with_it = [&](const Node& step) {
-        return op_of(step) != nullptr && !op_of(step)->exact && std::ranges::count(step.inputs, sum.outputs[0]) > 0;
-      };
-      if (sum.op == "sum" && std::ranges::any_of(steps, computes_with_it)) inner_sums.insert(sum.outputs[0]);
-    }
-    return gradients;
-  };
-  return rules;
 }
 
 // Runs a narrower node's rule in float64, from outputs that are computed again, so that none of its steps overflows.
@@ -125,33 +59,6 @@ Vars tangents_by_rules(Graph& graph, const Node& node, const ReverseRules& rules
   const std::size_t first_node = graph.nodes.size();
   const Var gradient = reverse(graph, {of, cotangents, {node.inputs.end()[-2]}}, rules)[0];
   return reverse(graph, {{gradient.id()}, {node.inputs.back()}, cotangents}, rules, first_node);
-}
-
-Graph without_gradient_steps(const Graph& source, const std::function<ReverseRules(Graph&)>& rules_for) {
-  return rewritten(source, [&](Graph& graph, const Node& node) {
-    if (node.kind == NodeKind::tangent) return tangents_by_rules(graph, node, rules_for(graph));
-    return node.kind == NodeKind::gradient ? reverse(graph, GradientStep(node), rules_for(graph)) : keep(graph, node);
-  });
-}
-
-// Replaces the chosen ops by their formulas, and the chosen ops within those.
-Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen) {
-  return [is_chosen](Graph& graph, const Node& node) {
-    const Op* op = op_of(node);
-    if (op == nullptr || !is_chosen(*op)) return keep(graph, node);
-    const auto first_node = std::ssize(graph.nodes);
-    const Var output = op->formula({vars_of(graph, node.inputs), node.attrs, graph.type_of(node.outputs[0]).shape});
-    std::vector<Node> inner(graph.nodes.begin() + first_node, graph.nodes.end());
-    graph.nodes.resize(first_node);
-    ValueIds alias(graph.values.size());
-    std::iota(alias.begin(), alias.end(), 0);
-    for (Node& step : inner) {
-      for (ValueId& input : step.inputs) input = input == kAbsent ? kAbsent : alias[input];
-      const Vars outputs = expand_formulas(is_chosen)(graph, step);
-      for (std::size_t i = 0; i < outputs.size(); ++i) alias[step.outputs[i]] = outputs[i].id();
-    }
-    return Vars{Var(graph, alias[output.id()])};
-  };
 }
 
 Var add_node(Graph& graph, NodeKind kind, const Vars& inputs, Var like) {
@@ -201,35 +108,6 @@ Vars call_jvp_kernels(Graph& graph, const Node& step) {
   return results;
 }
 
-// A kernel may round a constant such as 0.1 to its dtype, or keep it wider. The constants of rules and formulas are
-// added after this, and stay exact.
-Graph with_stored_constants(const Graph& source) {
-  return rewritten(source, keep, [](const Node& node, Var output) {
-    const bool is_rounded = node.kind == NodeKind::constant &&
-                            !node.constant.cast(output.dtype()).cast(node.constant.dtype()).same_bits(node.constant);
-    return is_rounded ? emit("_stored", {output}) : output;
-  });
-}
-
-// The wider values from which differentiated results are cast to a half type, each with that type.
-std::map<ValueId, DType> values_behind_half_results(const Graph& graph) {
-  std::map<ValueId, DType> behind;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->kind == NodeKind::gradient || node->kind == NodeKind::tangent) {
-      const ValueIds of = node->kind == NodeKind::gradient ? GradientStep(*node).of
-                                                           : ValueIds(node->inputs.begin(), node->inputs.end() - 2);
-      for (const ValueId result : of) {
-        if (is_half(graph.type_of(result).dtype)) behind[result] = graph.type_of(result).dtype;
-      }
-    }
-    const auto found = behind.find(node->outputs[0]);
-    if (found == behind.end() || op_of(*node) == nullptr || !op_of(*node)->sources) continue;
-    behind[node->inputs[0]] = found->second;
-    behind.erase(found);
-  }
-  return behind;
-}
-
 // Nothing unless each row of the offsets points into the same row of x.
 Tensor offsets_in_rows(const Tensor& offsets, const Shape& shape, Index axes) {
   if (!std::equal(shape.begin(), shape.begin() + axes, offsets.shape().begin()) || offsets.count() == 0) return {};
@@ -244,6 +122,40 @@ Tensor offsets_in_rows(const Tensor& offsets, const Shape& shape, Index axes) {
 }
 
 }  // namespace
+
+ReverseRules rules_as_written(Graph& graph) {
+  return {[&graph](const Node& node, const Vars& cotangents) {
+            return apply_rule(*op_of(node),
+                              {vars_of(graph, node.inputs), vars_of(graph, node.outputs), cotangents, node.attrs});
+          },
+          add_with_ops};
+}
+
+Graph without_gradient_steps(const Graph& source, const std::function<ReverseRules(Graph&)>& rules_for) {
+  return rewritten(source, [&](Graph& graph, const Node& node) {
+    if (node.kind == NodeKind::tangent) return tangents_by_rules(graph, node, rules_for(graph));
+    return node.kind == NodeKind::gradient ? reverse(graph, GradientStep(node), rules_for(graph)) : keep(graph, node);
+  });
+}
+
+Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen) {
+  return [is_chosen](Graph& graph, const Node& node) {
+    const Op* op = op_of(node);
+    if (op == nullptr || !is_chosen(*op)) return keep(graph, node);
+    const auto first_node = std::ssize(graph.nodes);
+    const Var output = op->formula({vars_of(graph, node.inputs), node.attrs, graph.type_of(node.outputs[0]).shape});
+    std::vector<Node> inner(graph.nodes.begin() + first_node, graph.nodes.end());
+    graph.nodes.resize(first_node);
+    ValueIds alias(graph.values.size());
+    std::iota(alias.begin(), alias.end(), 0);
+    for (Node& step : inner) {
+      for (ValueId& input : step.inputs) input = input == kAbsent ? kAbsent : alias[input];
+      const Vars outputs = expand_formulas(is_chosen)(graph, step);
+      for (std::size_t i = 0; i < outputs.size(); ++i) alias[step.outputs[i]] = outputs[i].id();
+    }
+    return Vars{Var(graph, alias[output.id()])};
+  };
+}
 
 Graph with_offsets_in_rows(const Graph& lowered, const std::function<Tensor(ValueId)>& constant_value) {
   return rewritten(lowered, [&](Graph& graph, const Node& node) {
@@ -308,29 +220,6 @@ Graph with_sums_in_two_steps(const Graph& lowered, Index least_terms) {
     return Vars{
         as_one_sum(emit("sum", {as_one_sum(emit("sum", {x}, {{"axes", inner}, {"keepdims", true}}))}, node.attrs))};
   });
-}
-
-Graph lower_to_oracles(const Graph& graph, bool is_fused) {
-  if (graph.is_lowered_to_oracles) return graph;
-  std::set<ValueId> inner_sums;
-  const auto rules = [&](Graph& target) {
-    ReverseRules noting = rules_noting_sums(target, inner_sums);
-    if (is_fused) noting.add_up = add_in_one_step;
-    return noting;
-  };
-  const auto read_back = is_fused ? values_behind_half_results(graph) : std::map<ValueId, DType>();
-  const auto mark_stored = [&](const Node& node, Var output) {
-    const Op* op = op_of(node);
-    const auto stored = read_back.find(node.outputs[0]);
-    if (op != nullptr && stored != read_back.end() && is_float(output.dtype()) && !is_half(output.dtype()))
-      return emit("prim.may_round", {output}, {{"to", std::string(name_of(stored->second))}});
-    if (op == nullptr || op->exact || !is_half(output.dtype())) return output;
-    return emit("_stored", {output}, {{"if_it_fits", inner_sums.contains(node.outputs[0])}});
-  };
-  const bool has_constants = std::ranges::count(graph.nodes, NodeKind::constant, &Node::kind) > 0;
-  return rewritten(has_constants ? without_gradient_steps(with_stored_constants(graph), rules)
-                                 : without_gradient_steps(graph, rules),
-                   expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
 }
 
 }  // namespace opvet

@@ -2,11 +2,18 @@
 
 #include <functional>
 
-#include "graph/graph.hpp"
+#include "graph/reverse.hpp"
+#include "graph/rewrite.hpp"
 
 // Turns gradient and tangent steps into nodes that a device can run. Inputs and results keep their order and types, and
 // the outputs of the nodes that stay keep their ids.
 namespace opvet {
+
+// The ops' derivative rules, in the graph's own dtypes.
+ReverseRules rules_as_written(Graph& graph);
+Graph without_gradient_steps(const Graph& source, const std::function<ReverseRules(Graph&)>& rules_for);
+// Replaces the chosen ops by their formulas, and the chosen ops within those.
+Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen);
 
 // For built-in devices: derivative rules, widened to float64. The result holds only constants and ops
 // that have a kernel: the catalogue's, and the internal ones without a formula.
@@ -25,10 +32,5 @@ Graph with_offsets_in_rows(const Graph& lowered, const std::function<Tensor(Valu
 // A sum of at least so many terms becomes sums of rows and their total. Their errors lack only the one-sided part that
 // alike terms give.
 Graph with_sums_in_two_steps(const Graph& lowered, Index least_terms);
-
-// For the oracle: derivative rules in the graph's own dtypes, and formulas, down to ops that have an oracle.
-// A half-type value that passes from one node to another is marked as stored.
-// With `is_fused`, the graph stands for one kernel with one backward, which reads the results as they were stored.
-Graph lower_to_oracles(const Graph& graph, bool is_fused = false);
 
 }  // namespace opvet

@@ -182,6 +182,11 @@ struct Op {
   // What must hold between float64 copies of the inputs and a device's outputs.
   std::function<std::vector<Identity>(const Signature&, const Tensors& inputs, const Tensors& outputs)> identities;
 
+  // Its first two inputs are the operands of a matrix product, which tensor cores may take.
+  bool is_product = false;
+  // Adding one number to all entries along `axis` changes no result, so a kernel may subtract the largest.
+  bool ignores_shift = false;
+
   OpTier tier() const;
   bool is_internal() const { return tier() == OpTier::internal; }
   // For an input of a valid node, which may be a repetition of the last.

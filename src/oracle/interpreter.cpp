@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "graph/freedom.hpp"
-#include "graph/lower.hpp"
 #include "oracle/oracle.hpp"
 #include "oracle/oracle_call.hpp"
+#include "rounding/allowances.hpp"
 
 namespace opvet {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/random.hpp"
 #include "graph/graph.hpp"
-#include "oracle/rounding_model.hpp"
+#include "rounding/rounding_model.hpp"
 
 namespace opvet {
 

@@ -8,7 +8,7 @@
 #include "graph/op.hpp"
 #include "oracle/decision.hpp"
 #include "oracle/noise.hpp"
-#include "oracle/rounding_model.hpp"
+#include "rounding/rounding_model.hpp"
 
 // What an op's oracle sees. Real is double, or long double where the graph holds a float64.
 namespace opvet {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 #include "tensor/tensor.hpp"
 
 // Results are plain values, and every report is a pure function of them.

@@ -1,1 +1,1 @@
-opvet_library(run LINKS opvet_check)
+opvet_library(run LINKS opvet_reference)

@@ -9,7 +9,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/op_error.hpp"
-#include "oracle/rounding_model.hpp"
+#include "rounding/rounding_model.hpp"
 #include "spec/contract.hpp"
 #include "spec/named_sizes.hpp"
 #include "tensor/fill.hpp"
@@ -29,12 +29,6 @@ struct InputRecipe {
   bool has_own_dtype = false;
   bool is_differentiable = true;
   std::optional<std::array<double, 2>> domain;  // which `explore` stays inside
-};
-
-// |actual − expected| ≤ atol + rtol·|expected|
-struct Bound {
-  double rtol = 0;
-  double atol = 0;
 };
 
 // Empty where the tolerance is to be derived.
@@ -156,6 +150,7 @@ struct Case {
   Checks checks;      // with `expect` and no `checks`, none
   Tolerance tolerance;
   RoundingModel rounding;
+  bool is_traced = false;  // the definition is a trace of a reference, which holds only for the case's own inputs
   Reasons skip;
   Reasons xfail;
   std::optional<Expectation> expect;
@@ -163,8 +158,6 @@ struct Case {
 
   // The graph whose ops have derivative rules, where there is one.
   const Graph& graph_with_rules() const { return definition ? *definition : graph; }
-  // The definition is a trace of a reference, which holds only for the case's own inputs.
-  bool is_traced() const { return rounding.is_fused; }
   std::span<const Case> earlier_cases() const { return after ? *after : std::span<const Case>(); }
   std::string full_id() const { return suite + "/" + id; }
 };

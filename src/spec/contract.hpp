@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
-#include "oracle/rounding_model.hpp"
+#include "rounding/rounding_model.hpp"
 
 namespace opvet {
 

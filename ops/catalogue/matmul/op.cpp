@@ -137,6 +137,7 @@ const RegisterOp kMatmul(Op{
     .rule = matmul_rule,
     .parallel_axes = matmul_parallel_axes,
     .batches = true,
+    .is_product = true,
 });
 
 }  // namespace

@@ -1,7 +1,7 @@
 // layer_norm and rms_norm, over the last axis.
 #include <cmath>
 
-#include "oracle/rounding_model.hpp"
+#include "rounding/rounding_model.hpp"
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 

@@ -26,6 +26,7 @@ const RegisterOp kSoftmax(along_axis({
     .rule = [](const Backward& b) -> Vars {
       return {b.out[0] * (b.d_out[0] - total(b.out[0] * b.d_out[0], softmax_axes(b.attrs)))};
     },
+    .ignores_shift = true,
 }));
 
 const RegisterOp kLogSoftmax(along_axis({
@@ -35,6 +36,7 @@ const RegisterOp kLogSoftmax(along_axis({
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] - exp(b.out[0]) * total(b.d_out[0], softmax_axes(b.attrs))};
     },
+    .ignores_shift = true,
 }));
 
 }  // namespace

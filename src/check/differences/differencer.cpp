@@ -62,7 +62,7 @@ Differencer::Differencer(Trial& trial, const Computation& function, bool only_or
   if (has_oracle) {
     if (!has_slopes(*function.oracle_graph(), function.order)) return;
     // A trace takes as constant whatever its reference reads as a number, and a kernel's differences would not.
-    if (!only_oracle && !trial.spec.is_traced() && !trial.has_wrong_output && trial.spec.rounding.is_native()) {
+    if (!only_oracle && !trial.spec.is_traced && !trial.has_wrong_output && trial.spec.rounding.is_native()) {
       try_device(trial.setting.tested, DType::float64);
     }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/expected/estimate.hpp"
+#include "check/expected/case_estimate.hpp"
 #include "check/trial/wide_run.hpp"
 
 namespace opvet {

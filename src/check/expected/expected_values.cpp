@@ -19,17 +19,6 @@ bool has_values(const std::vector<Expected>& all, std::size_t result) {
 
 }  // namespace
 
-Expected rounded_values(const Tensor& tensor) {
-  if (!tensor) return {};
-  return {.values = tensor.cast(DType::float64),
-          .rounded_in = tensor.dtype(),
-          .integers = tensor.dtype() == DType::int64 ? tensor : Tensor()};
-}
-
-Expected estimated_values(Estimate& estimate, std::size_t result) {
-  return {estimate.value(result), std::nullopt, estimate.origin, estimate.source, estimate.integers(result)};
-}
-
 const StoredCase* reference_in_force(const Trial& trial) {
   return trial.has_baseline() ? nullptr : trial.setting.reference;
 }

@@ -1,21 +1,9 @@
 #pragma once
 
-#include "check/expected/estimate.hpp"
+#include "check/expected/case_estimate.hpp"
 
 // The one place that chooses what a check compares a device's results with.
 namespace opvet {
-
-struct Expected {
-  Tensor values;                    // float64
-  std::optional<DType> rounded_in;  // where they come from a kernel or a file, and so have errors of their own
-  Origin origin = Origin::none;
-  std::string source;  // for reports
-  Tensor integers;     // the values of an int64 tensor, with all their bits; else absent
-};
-
-// Of a file's or a baseline's tensor, which may be absent.
-Expected rounded_values(const Tensor& tensor);
-Expected estimated_values(Estimate& estimate, std::size_t result);
 
 // The case's reference file, or null where it has none or a baseline takes its place.
 const StoredCase* reference_in_force(const Trial& trial);

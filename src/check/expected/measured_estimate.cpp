@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/expected/case_estimate.hpp"
 #include "check/expected/entry_scales.hpp"
-#include "check/expected/estimate.hpp"
 #include "check/trial/wide_run.hpp"
 #include "oracle/noise.hpp"
 #include "tensor/convert.hpp"

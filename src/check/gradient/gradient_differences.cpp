@@ -6,8 +6,8 @@
 #include <map>
 #include <numeric>
 
-#include "check/compare/compare.hpp"
-#include "check/compare/range_outcomes.hpp"
+#include "judge/compare/compare.hpp"
+#include "judge/compare/range_outcomes.hpp"
 
 namespace opvet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "check/differences/differencer.hpp"
 #include "check/differences/slices.hpp"
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 
 namespace opvet {
 

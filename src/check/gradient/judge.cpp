@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "check/compare/compare.hpp"
+#include "check/derivative/derivative_judge.hpp"
 #include "check/gradient/cost.hpp"
 #include "check/gradient/groups.hpp"
 #include "check/gradient/kinks.hpp"
@@ -26,46 +26,40 @@ class GradientJudge {
         differences_(trial, differencer, actual.cotangents, options_.max_relative_error ? std::nullopt : options_.delta,
                      Effort::confirm),
         bound_(trial.bound(options_.tolerance)),
-        tolerances_(count()),
-        kinks_(count()),
-        verdicts_(count()) {}
+        kinks_(count()) {
+    for (std::size_t i = 0; i < count(); ++i) gradients_.push_back({actual.values[i], actual.variables[i].dtype});
+  }
 
   // Nothing where they do not settle it.
   std::optional<std::vector<MergedVerdict>> by_differences_alone(Method method) {
     if (std::ranges::any_of(actual_.values, has_non_finite)) return std::nullopt;
     for (std::size_t i = 0; i < count(); ++i)
-      tolerances_[i] = explicit_allowance(actual_.values[i], bound_.value_or(Bound()));
+      gradients_[i].tolerance = explicit_allowance(actual_.values[i], bound_.value_or(Bound()));
     for (std::size_t i = 0; i < count(); ++i) add_differences(i, method, Effort::resolve);
     const auto has_passed = [](const MergedVerdict& verdict) { return verdict.result().status == Status::passed; };
-    if (std::ranges::all_of(verdicts_, has_passed) && !differencer_.has_met_kink()) return verdicts_;
-    verdicts_.assign(count(), {});
+    if (std::ranges::all_of(verdicts(), has_passed) && !differencer_.has_met_kink()) return verdicts();
+    for (ClaimedDerivative& gradient : gradients_) gradient.verdict = {};
     return std::nullopt;
   }
 
   std::vector<MergedVerdict> by_all_sources(std::optional<Method> method, bool has_cotangents_of_file) {
     const ExpectedValues& sources = sources_.emplace(expected_gradients(trial_, actual_, has_cotangents_of_file));
-    // Differences use the allowed error too. A comparison with the estimate takes as many samples as that needs, and
-    // without one, all are taken.
-    if (!bound_ && !sources.uses_estimate()) estimate().complete();
-    for (std::size_t i = 0; i < count(); ++i) {
-      if (!actual_.values[i]) continue;
-      for (const Expected& expected : sources.of(i)) add_comparison(i, expected);
-      if (tolerances_[i]) continue;
-      tolerances_[i] =
-          bound_ ? explicit_allowance(actual_.values[i], *bound_) : estimate().allowed(i, Estimate::Allowance::likely);
-    }
+    const DerivativeJudge judge(gradients_, sources, bound_);
+    judge.compare(std::bind_front(&GradientJudge::excuse_kinks, this));
     for (std::size_t i = 0; method && i < count(); ++i) {
-      if (sources.defines_derivative(i) && !options_.asks_for_differences()) continue;
-      add_differences(i, *method, sources.settles_derivative(i) ? Effort::confirm : Effort::resolve);
+      const std::optional<Effort> effort = judge.effort_of_differences(i);
+      if (effort || options_.asks_for_differences()) add_differences(i, *method, effort.value_or(Effort::confirm));
     }
     add_ties(method);
-    return verdicts_;
+    return verdicts();
   }
 
  private:
   std::size_t count() const { return actual_.variables.size(); }
   Estimate& estimate() const { return sources_.value().estimate(); }
-  ClaimedGradient claimed(std::size_t i) const { return {&actual_.variables[i], actual_.values[i], tolerances_[i]}; }
+  ClaimedGradient claimed(std::size_t i) const {
+    return {&actual_.variables[i], actual_.values[i], gradients_[i].tolerance};
+  }
 
   // Without the entries that differences cannot judge one by one.
   ClaimedGradient claimed_slopes(std::size_t i) const {
@@ -74,34 +68,38 @@ class GradientJudge {
     return gradient;
   }
 
-  void add_comparison(std::size_t i, const Expected& expected) {
-    const Comparer compare{estimate(), i, actual_.variables[i].dtype, bound_};
-    Comparison comparison = compare(actual_.values[i], expected);
-    if (comparison.allowed) tolerances_[i] = comparison.allowed;
-    if (!comparison.mismatches.empty()) {
-      const Kinks found =
-          find_kinks(differences_, claimed_slopes(i), comparison.mismatches, estimate().marked(Mark::tie, i));
-      // Those of an earlier source stay excused.
-      kinks_[i].resize(std::max(kinks_[i].size(), found.excused.size()));
-      for (std::size_t entry = 0; entry < found.excused.size(); ++entry) {
-        if (found.excused[entry]) kinks_[i][entry] = true;
-      }
-      if (!kinks_[i].empty()) comparison = compare(actual_.values[i], expected, kinks_[i]);
-      if (found.failure && !is_failure(comparison.verdict.status)) comparison.verdict = *found.failure;
+  std::vector<MergedVerdict> verdicts() const {
+    std::vector<MergedVerdict> all(count());
+    std::ranges::transform(gradients_, all.begin(), &ClaimedDerivative::verdict);
+    return all;
+  }
+
+  // Differences go on to judge the excused entries, so those keep their allowed error.
+  Comparison excuse_kinks(const Comparer& compare, const Expected& expected, const Comparison& first) {
+    const std::size_t i = compare.result;
+    gradients_[i].tolerance = first.allowed;
+    const Kinks found = find_kinks(differences_, claimed_slopes(i), first.mismatches, estimate().marked(Mark::tie, i));
+    // Those of an earlier source stay excused.
+    kinks_[i].resize(std::max(kinks_[i].size(), found.excused.size()));
+    for (std::size_t entry = 0; entry < found.excused.size(); ++entry) {
+      if (found.excused[entry]) kinks_[i][entry] = true;
     }
-    verdicts_[i].add(comparison.verdict);
+    Comparison second = kinks_[i].empty() ? first : compare(actual_.values[i], expected, kinks_[i]);
+    if (found.failure && !is_failure(second.verdict.status)) second.verdict = *found.failure;
+    second.allowed = first.allowed;
+    return second;
   }
 
   void add_differences(std::size_t i, Method method, Effort effort) {
-    if (!actual_.values[i] || verdicts_[i].has_failed()) return;
+    if (!actual_.values[i] || gradients_[i].verdict.has_failed()) return;
     if (effort == Effort::confirm) {
-      if (differencer_) verdicts_[i].add(judge_by_differences(i, method, effort));
+      if (differencer_) gradients_[i].verdict.add(judge_by_differences(i, method, effort));
     } else if (differencer_) {
-      verdicts_[i].add_foundation(judge_by_differences(i, method, effort));
+      gradients_[i].verdict.add_foundation(judge_by_differences(i, method, effort));
     } else {
-      verdicts_[i] = {};
-      verdicts_[i].add(verdict_of(Status::inconclusive,
-                                  "finite differences need results as fine as those of float32, or a definition"));
+      gradients_[i].verdict = {};
+      gradients_[i].verdict.add(verdict_of(
+          Status::inconclusive, "finite differences need results as fine as those of float32, or a definition"));
     }
   }
 
@@ -133,7 +131,7 @@ class GradientJudge {
   // In a random direction, the rounding errors of a narrow gradient add up and hide one wrong entry. The same kernel's
   // gradient in a wider dtype shows it, and the narrow one is then tried at that entry.
   Probed probe_wide_gradient(std::size_t i, GradientDifferences& differences, const Probed& narrow) {
-    Tensor tolerance = tolerances_[i].clone();
+    Tensor tolerance = gradients_[i].tolerance.clone();
     for (double& entry : tolerance.entries<double>()) entry *= estimate().zero_share(i);
     Probed wide = differences.probe({&actual_.variables[i], estimate().value(i), tolerance});
     if (wide.verdict.status == Status::passed) return wide;
@@ -158,10 +156,11 @@ class GradientJudge {
     }
     const Shares shares =
         check_shares(differences_, gradients, trial_.has_oracle() ? known : repeated_values(gradients));
-    if (shares.failure) verdicts_[shares.gradient].add(*shares.failure);
+    if (shares.failure) gradients_[shares.gradient].verdict.add(*shares.failure);
     if (shares.failure || !shares.sees_something || trial_.has_oracle() || method != Method::full) return;
     // Moving one tied entry resolves nothing, but moving them together has.
-    for (MergedVerdict& verdict : verdicts_) {
+    for (ClaimedDerivative& gradient : gradients_) {
+      MergedVerdict& verdict = gradient.verdict;
       if (verdict.result().status != Status::inconclusive) continue;
       verdict = {};
       verdict.add(CheckResult{.source = differencer_.source()});
@@ -176,9 +175,8 @@ class GradientJudge {
   std::optional<Bound> bound_;
   std::optional<ExpectedValues> sources_;
   // By variable.
-  Tensors tolerances_;
   EntryMarks kinks_;
-  std::vector<MergedVerdict> verdicts_;
+  std::vector<ClaimedDerivative> gradients_;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "check/compare/compare.hpp"
 #include "check/trial/cotangents.hpp"
+#include "judge/compare/compare.hpp"
 
 namespace opvet {
 namespace {

@@ -63,11 +63,11 @@ std::vector<bool> has_gradient_elsewhere(const Trial& trial, const DeviceGradien
   if (stored == nullptr && trial.has_baseline())
     baseline = run_widest(*trial.setting.baseline.device, actual.computation, trial.spec.dtype);
   Tensors given = baseline ? baseline->results : Tensors(actual.variables.size());
-  if (trial.spec.is_traced()) given = evaluate_exactly(*actual.computation.oracle_graph(), actual.computation.inputs);
+  if (trial.spec.is_traced) given = evaluate_exactly(*actual.computation.oracle_graph(), actual.computation.inputs);
   std::vector<bool> found;
   for (std::size_t i = 0; i < actual.variables.size(); ++i) {
     Tensor gradient = given[i];
-    if (stored != nullptr && !trial.spec.is_traced()) gradient = find_tensor(stored->grads, actual.variables[i].name);
+    if (stored != nullptr && !trial.spec.is_traced) gradient = find_tensor(stored->grads, actual.variables[i].name);
     found.push_back(gradient && root_mean_square(gradient.cast(DType::float64)) > 0);
   }
   return found;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "check/compare/compare.hpp"
+#include "judge/compare/compare.hpp"
 
 namespace opvet {
 namespace {

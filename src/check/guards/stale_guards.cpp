@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/compare/compare.hpp"
 #include "check/guards/repeat_guards.hpp"
 #include "check/trial/spoilt_calls.hpp"
 #include "check/trial/wide_run.hpp"
+#include "judge/compare/compare.hpp"
 #include "oracle/noise.hpp"
 
 namespace opvet {
@@ -127,7 +127,7 @@ class OtherInputs {
       // A result that is clipped or overflows has the same bits for many inputs, so only a right one is surely stale.
       // A trace may not hold for other inputs.
       const bool was_right = before.status == Status::passed && !has_non_finite(first_[i]);
-      if (!repeats(i) || !was_right || trial_.spec.is_traced()) {
+      if (!repeats(i) || !was_right || trial_.spec.is_traced) {
         if (trial_.device().restart()) return by_another_call(kInNewWorker);
         const Verdicts verdicts = by_another_call("the second time");
         return verdicts.empty() && was_right ? by_ignored_input(i) : verdicts;
@@ -186,7 +186,7 @@ Verdicts check_negated_cotangents(Trial& trial, const Computation& computation, 
 
 bool definition_holds(const Trial& trial, const Computation& computation,
                       const std::function<bool(const Tensors&)>& is_wrong) {
-  if (!trial.spec.is_traced()) return true;
+  if (!trial.spec.is_traced) return true;
   Device* baseline = trial.setting.traced_baseline;
   try {
     return baseline != nullptr && !is_wrong(baseline->run(computation.graph, computation.inputs));

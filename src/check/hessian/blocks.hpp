@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/hessian/derivatives.hpp"
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 
 namespace opvet {
 

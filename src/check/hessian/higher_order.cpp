@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/compare/compare.hpp"
+#include "check/derivative/slopes.hpp"
 #include "check/gradient/gradient.hpp"
 #include "check/hessian/blocks.hpp"
-#include "check/hessian/slopes.hpp"
 #include "check/trial/validate.hpp"
+#include "judge/compare/compare.hpp"
 
 namespace opvet {
 namespace {

@@ -1,10 +1,8 @@
 #include "check/jvp/jvp.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "check/compare/compare.hpp"
-#include "check/hessian/slopes.hpp"
+#include "check/derivative/slopes.hpp"
 #include "check/trial/wide_run.hpp"
 #include "graph/freedom.hpp"
 
@@ -26,32 +24,22 @@ Places results_with_tangents(Trial& trial) {
 class JvpJudge {
  public:
   JvpJudge(Trial& trial, const JvpProduct& product)
-      : trial_(trial),
-        product_(product),
-        bound_(trial.bound(trial.spec.checks.jvp->tolerance)),
-        raw_(trial.run(product.computation)),
-        actual_(as_doubles(raw_)),
-        sources_(expected_tangents()),
-        tolerances_(raw_.size()),
-        verdicts_(raw_.size()) {}
+      : trial_(trial), product_(product), raw_(trial.run(product.computation)), sources_(expected_tangents()) {
+    for (const Tensor& tangent : raw_) claimed_.push_back({tangent.cast(DType::float64), tangent.dtype()});
+  }
 
   Verdicts judge() {
-    if (!bound_ && !sources_.uses_estimate()) sources_.estimate().complete();
-    bool is_settled = true;
-    bool is_defined = true;
-    for (std::size_t i = 0; i < raw_.size(); ++i) {
-      for (const Expected& expected : sources_.of(i)) compare(i, expected);
-      is_settled &= sources_.settles_derivative(i);
-      is_defined &= sources_.defines_derivative(i);
-      if (tolerances_[i]) continue;
-      tolerances_[i] = bound_ ? explicit_allowance(actual_[i], *bound_)
-                              : sources_.estimate().allowed(i, Estimate::Allowance::likely);
-    }
-    if (!is_defined && std::ranges::none_of(verdicts_, &MergedVerdict::has_failed))
-      add_differences(is_settled ? Effort::confirm : Effort::resolve);
+    const DerivativeJudge judge(claimed_, sources_, trial_.bound(trial_.spec.checks.jvp->tolerance));
+    judge.compare([&](const Comparer& comparer, const Expected& expected, const Comparison& /*first*/) {
+      const std::vector<bool> excused = excuse_entries(comparer.result, expected);
+      return comparer(claimed_[comparer.result].actual, expected, excused);
+    });
+    const auto has_failed = [](const ClaimedDerivative& tangent) { return tangent.verdict.has_failed(); };
+    const std::optional<Effort> effort = judge.effort_of_differences();
+    if (effort && std::ranges::none_of(claimed_, has_failed)) add_differences(*effort);
     Verdicts named;
     for (std::size_t i = 0; i < raw_.size(); ++i) {
-      named.push_back(verdicts_[i].result());
+      named.push_back(claimed_[i].verdict.result());
       named.back().tensor = trial_.forward().result_name(product_.results[i]) + "/" + product_.variable.name;
     }
     return named;
@@ -78,15 +66,16 @@ class JvpJudge {
   // No slope is agreed at a kink or a tie, or where the result itself is not finite.
   std::vector<bool> excuse_entries(std::size_t i, const Expected& expected) {
     std::vector<bool> excused = sources_.estimate().marked(Mark::tie, i);
-    excused.resize(actual_[i].count());
+    Tensor& actual = claimed_[i].actual;
+    excused.resize(actual.count());
     const std::vector<double> result = trial_.outputs()[product_.results[i]].values();
     // A decomposition's rule may get the zeros of a triangle by cancellation.
     const double noise = trial_.freedom ? trial_.spec.rounding.residual_limit * unit_roundoff(raw_[i].dtype()) *
                                               root_mean_square(expected.values)
                                         : -1;
-    actual_[i] = actual_[i].clone();
+    actual = actual.clone();
     for (std::size_t entry = 0; entry < excused.size(); ++entry) {
-      double& slope = actual_[i].entries<double>()[entry];
+      double& slope = actual.entries<double>()[entry];
       const bool is_zero = result[entry] == 0 && expected.values.entries<double>()[entry] == 0;
       if (!std::isfinite(result[entry])) slope = 0;
       if (!std::isfinite(result[entry]) || (is_zero && std::fabs(slope) <= noise)) excused[entry] = true;
@@ -94,82 +83,25 @@ class JvpJudge {
     return excused;
   }
 
-  void compare(std::size_t i, const Expected& expected) {
-    const Comparer comparer{sources_.estimate(), i, raw_[i].dtype(), bound_};
-    Comparison comparison = comparer(actual_[i], expected);
-    if (!comparison.mismatches.empty()) {
-      const std::vector<bool> excused = excuse_entries(i, expected);
-      comparison = comparer(actual_[i], expected, excused);
-    }
-    tolerances_[i] = comparison.allowed;
-    verdicts_[i].add(comparison.verdict);
-  }
-
-  // Each entry of each result gets a slot. Gives each result's first slot.
-  std::vector<Index> project_on_entries(Differencer& differencer) const {
-    std::vector<Index> firsts{0};
-    Tensors weights(trial_.outputs().size());
-    Tensors slots(weights.size());
-    for (const std::size_t result : product_.results) {
-      const Shape& shape = trial_.outputs()[result].shape();
-      weights[result] = Tensor::filled(DType::float64, shape, 1);
-      const std::span slot = (slots[result] = Tensor(DType::int64, shape)).entries<Index>();
-      std::iota(slot.begin(), slot.end(), firsts.back());
-      firsts.push_back(firsts.back() + count_of(shape));
-    }
-    differencer.project(weights, slots, firsts.back());
-    return firsts;
-  }
-
   void add_differences(Effort effort) {
     Differencer differencer(trial_, trial_.forward());
-    double step = 0;
-    std::vector<Line> lines;
-    if (differencer) lines = {line_along(product_.variable, product_.direction, differencer.relative_step(), {}, step)};
-    if (step == 0) return add_unresolved(effort);
-    const std::vector<Index> firsts = project_on_entries(differencer);
-    std::vector<Claim> claims;
-    for (std::size_t i = 0; i < raw_.size(); ++i) {
-      for (Index entry = 0; entry < actual_[i].count(); ++entry) {
-        const double tolerance = tolerances_[i].entries<double>()[entry];
-        if (std::isfinite(tolerance))
-          claims.push_back({0, firsts[i] + entry, step * actual_[i].entries<double>()[entry], step * tolerance});
-      }
-    }
-    const std::vector<Slope> slopes = differencer.measure(lines, claims, effort);
-    bool sees_something = false;
-    for (std::size_t i = 0, k = 0; i < raw_.size(); ++i) {
-      Tensor expected = actual_[i].clone();
-      Tensor allowed = Tensor::filled(DType::float64, expected.shape(), kInfinity);
-      for (; k < claims.size() && claims[k].slot < firsts[i + 1]; ++k) {
-        if (!slopes[k].supports(claims[k]) && !slopes[k].refutes(claims[k])) continue;
-        const double error = slopes[k].error + claims[k].tolerance;
-        sees_something |= std::fabs(slopes[k].change) > error;
-        expected.entries<double>()[claims[k].slot - firsts[i]] = slopes[k].change / step;
-        allowed.entries<double>()[claims[k].slot - firsts[i]] = error / step;
-      }
-      CheckResult verdict = verdict_on_slopes(actual_[i], expected, allowed, sources_.estimate(), i, effort);
-      verdict.source = differencer.source();
-      verdicts_[i].add(verdict);
-    }
-    if (!sees_something && std::ranges::any_of(slopes, [](const Slope& slope) { return slope.change != 0; }))
-      add_unresolved(effort);
-  }
-
-  void add_unresolved(Effort effort) {
-    for (MergedVerdict& verdict : verdicts_) {
-      if (effort == Effort::resolve) verdict.add(verdict_of(Status::inconclusive, kNothingResolved));
-    }
+    const Tensors rows{product_.direction};
+    ProductDirections directions{product_.variable, rows, std::nullopt, {}, trial_.outputs().size()};
+    for (const std::size_t result : product_.results)
+      directions.results.push_back({result, trial_.outputs()[result].shape()});
+    const Resolved resolved = differencer
+                                  ? std::ranges::max(judge_by_slopes(claimed_, directions, differencer,
+                                                                     sources_.estimate(), effort, Patience::unlimited))
+                                  : Resolved::nothing;
+    if (effort != Effort::resolve || resolved != Resolved::nothing) return;
+    for (ClaimedDerivative& tangent : claimed_) tangent.verdict.add(verdict_of(Status::inconclusive, kNothingResolved));
   }
 
   Trial& trial_;
   const JvpProduct& product_;
-  std::optional<Bound> bound_;
   Tensors raw_;
-  Tensors actual_;  // float64
   ExpectedValues sources_;
-  Tensors tolerances_;
-  std::vector<MergedVerdict> verdicts_;
+  std::vector<ClaimedDerivative> claimed_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "check/compare/compare.hpp"
+#include "judge/compare/compare.hpp"
 
 namespace opvet {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/compare/compare.hpp"
-#include "check/compare/excess.hpp"
 #include "graph/identity.hpp"
+#include "judge/compare/compare.hpp"
+#include "judge/compare/excess.hpp"
 
 namespace opvet {
 namespace {

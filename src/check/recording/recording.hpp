@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/trial/trial.hpp"
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 
 // Storing a device's answers to all that the checks ask, and giving them again.
 namespace opvet {

@@ -5,9 +5,11 @@
 #include "check/gradient/missing.hpp"
 #include "check/guards/repeat_guards.hpp"
 #include "check/guards/stale_guards.hpp"
-#include "check/tiles/tile_judge.hpp"
+#include "check/tiles/tile_ties.hpp"
 #include "check/trial/cotangents.hpp"
 #include "check/trial/variables.hpp"
+#include "graph/decisions.hpp"
+#include "judge/tiles/tile_judge.hpp"
 
 namespace opvet {
 namespace {
@@ -44,6 +46,15 @@ bool may_judge_in_tiles(const Trial& trial) {
 
 std::optional<Tiling> tiling_of(const Trial& trial, const Computation& computation) {
   return Tiling::create(*computation.oracle_graph(), trial.spec.rounding.is_fused);
+}
+
+TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
+                             std::optional<Bound> bound, const TieNotes& ties = {}) {
+  try {
+    return judge_tiles(computation, tiling, actual, setting_of_tiles(trial), trial.setting.watcher, bound, ties);
+  } catch (const Interrupted&) {
+    throw DeviceFailure(Fault::crash, "interrupted");
+  }
 }
 
 // Only the whole model knows the members of a tie that spans tiles, and how far a long sum in order may drift.
@@ -139,6 +150,13 @@ Tensors other_gradients(Trial& trial, const Computation& computation, const Tens
 }
 
 }  // namespace
+
+OracleSetting setting_of_tiles(Trial& trial) {
+  OracleSetting setting = oracle_setting(trial);
+  const Graph& forward = *trial.forward().oracle_graph();
+  if (has_decisions(forward)) setting.shown = decisions_in(forward, trial.outputs());
+  return setting;
+}
 
 bool suits_tiles(const Case& spec) {
   if (!allows_tiles(spec)) return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/trial/trial.hpp"
+#include "check/expected/case_estimate.hpp"
 
 // The checks of a case that is too large for a whole oracle, finite differences and the many calls of the usual guards.
 namespace opvet {
@@ -13,5 +13,8 @@ bool is_all_in_tiles(const Case& spec);
 // Each gives nothing where the usual check must run. Its verdicts include those of the guards.
 std::optional<Verdicts> check_large_output(Trial& trial);
 std::optional<Verdicts> check_large_gradient(Trial& trial);
+
+// With the decisions that the kernel has shown.
+OracleSetting setting_of_tiles(Trial& trial);
 
 }  // namespace opvet

@@ -59,7 +59,7 @@ Places gradient_inputs(const Case& spec) {
   Places places = differentiable_inputs(spec, options.wrt);
   const Graph& graph = spec.graph_with_rules();
   // Where a reference detaches an input, a kernel's gradient for it must be zero.
-  if (options.wrt.empty() && !spec.is_traced())
+  if (options.wrt.empty() && !spec.is_traced)
     std::erase_if(places, [&](std::size_t place) { return !reaches(graph, place, graph.results); });
   return places;
 }

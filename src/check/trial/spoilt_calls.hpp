@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/trial/computation.hpp"
 #include "device/device.hpp"
+#include "judge/estimate/computation.hpp"
 
 // Many calls only measure a kernel, and nothing has expected values for them. One that looks spoilt is made again.
 namespace opvet {

@@ -94,7 +94,7 @@ void Trial::run_forward() {
       }
       if (type) values[i] = values[i].reshaped(type->shape);
       type = values[i].type();
-      if (spec.is_traced()) fit_trace_to(values[i], i);
+      if (spec.is_traced) fit_trace_to(values[i], i);
     }
   }
   outputs_ = std::move(values);

@@ -3,9 +3,10 @@
 #include <functional>
 #include <map>
 
-#include "check/trial/computation.hpp"
-#include "check/verdict/verdict.hpp"
+#include "base/watcher.hpp"
 #include "device/device.hpp"
+#include "judge/estimate/computation.hpp"
+#include "judge/verdict/verdict.hpp"
 #include "spec/case.hpp"
 #include "store/cases/case_file.hpp"
 
@@ -18,12 +19,6 @@ struct NamedDevice {
   bool is_built_in = false;
   const StoredCase* recording = nullptr;  // where the device replays one
   bool has_autograd = false;
-};
-
-// Follows a long case. Either may be empty, and both are called from any thread.
-struct Watcher {
-  std::function<void(const std::string& step)> on_progress;
-  std::function<bool()> is_interrupted;
 };
 
 // What a case is judged with.

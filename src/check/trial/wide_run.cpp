@@ -148,12 +148,6 @@ double working_unit(const WideRun& run, std::size_t moved, Random random) {
   return unit_roundoff(is_narrow || kEntriesPerNoisyOne * noisy > changed ? DType::float32 : DType::float64);
 }
 
-bool has_non_finite(const Tensor& tensor) {
-  return tensor && tensor.any_run([](std::span<const double> values, Index /*first*/) {
-    return std::ranges::any_of(values, [](double entry) { return !std::isfinite(entry); });
-  });
-}
-
 bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, Random random) {
   const auto changed_by = [&](double step) { return changed_entries(run, moved, only, step, random); };
   const Index at_large_moves = changed_by(kMoveAboveHalfTypes).gently;
@@ -164,17 +158,6 @@ bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std
 bool may_hold_labels(const Tensor& input) {
   return std::ranges::all_of(
       input.values(), [](double value) { return value == std::floor(value) && std::fabs(value) < kLargestLabel; });
-}
-
-double root_mean_square(const Tensor& tensor) {
-  long double squares = 0;
-  Index count = 0;
-  for (const double value : tensor.values()) {
-    if (!std::isfinite(value)) continue;
-    squares += static_cast<long double>(value) * value;
-    ++count;
-  }
-  return count == 0 ? 0 : static_cast<double>(std::sqrt(squares / count));
 }
 
 }  // namespace opvet

@@ -3,8 +3,9 @@
 #include <functional>
 
 #include "base/random.hpp"
-#include "check/trial/computation.hpp"
 #include "device/device.hpp"
+#include "judge/estimate/computation.hpp"
+#include "tensor/statistics.hpp"
 
 // Running a kernel in a wider dtype than its case's, and measuring its noise there.
 namespace opvet {
@@ -35,10 +36,5 @@ bool is_rounded_to_half(const WideRun& run, std::size_t moved, std::optional<std
 
 // Whether all its entries are small whole numbers, so that it may hold indices or labels.
 bool may_hold_labels(const Tensor& input);
-
-bool has_non_finite(const Tensor& tensor);
-
-// Of the finite entries.
-double root_mean_square(const Tensor& tensor);
 
 }  // namespace opvet

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "check/compare/excess.hpp"
 #include "graph/op.hpp"
+#include "judge/compare/excess.hpp"
 
 namespace opvet::explorer {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/trial/trial.hpp"
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 #include "run/data/case_data.hpp"
 
 // What a case's op and checks refuse: a spec error, unless the case expects it.

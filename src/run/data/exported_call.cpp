@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/trial/cotangents.hpp"
+#include "reference/wider_dtypes.hpp"
 #include "run/data/expectation.hpp"
 #include "run/data/provenance.hpp"
 #include "spec/build/case_json.hpp"
@@ -43,28 +44,15 @@ NamedTensors with_floats_in(DType dtype, NamedTensors tensors) {
   return tensors;
 }
 
-// A baseline may lack the case's dtype, so it is asked in the wider ones too.
 NamedTensors outputs_of_baseline(const Case& spec, const Tensors& inputs, Device& baseline) {
   Computation call{spec.graph, {}, true, packed(inputs)};
   call.graph.in_place.clear();
-  const auto run = [&](const Computation& one) {
+  return in_own_or_wider_dtype(call, [&](const Computation& one, bool is_wider) {
     NamedTensors outputs;
     for (const Tensor& output : baseline.run(one.graph, one.inputs))
       outputs.push_back({one.result_name(outputs.size()), output});
-    return outputs;
-  };
-  try {
-    return run(call);
-  } catch (const DeviceFailure&) {
-    for (const DType wider : {DType::float32, DType::float64}) {
-      try {
-        return with_floats_in(spec.dtype, run(in_dtype(call, wider)));
-      } catch (const DeviceFailure&) {
-        // The first failure is the one to report.
-      }
-    }
-    throw;
-  }
+    return is_wider ? with_floats_in(spec.dtype, outputs) : outputs;
+  });
 }
 
 // Those of the gradient check; none where there is no check, or the outputs' types are unknown.

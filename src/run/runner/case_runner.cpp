@@ -12,7 +12,7 @@
 #include "check/checks.hpp"
 #include "check/trial/wide_run.hpp"
 #include "device/pool/launch.hpp"
-#include "run/baseline/baseline_checks.hpp"
+#include "reference/baseline_checks.hpp"
 #include "run/data/expectation.hpp"
 #include "run/data/exported_call.hpp"
 #include "run/devices/open_device.hpp"

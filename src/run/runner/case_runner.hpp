@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "device/address.hpp"
-#include "run/baseline/trace_notes.hpp"
+#include "reference/trace_notes.hpp"
 #include "run/devices/contracts.hpp"
 #include "run/options/options.hpp"
 #include "run/runner/memory_shortage.hpp"

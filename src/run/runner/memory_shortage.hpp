@@ -3,7 +3,7 @@
 #include <functional>
 #include <shared_mutex>
 
-#include "check/verdict/verdict.hpp"
+#include "judge/verdict/verdict.hpp"
 #include "spec/case.hpp"
 
 namespace opvet {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "check/recording/recording.hpp"
-#include "run/baseline/traced_case.hpp"
+#include "reference/traced_case.hpp"
 #include "run/data/expectation.hpp"
 #include "run/devices/open_device.hpp"
 #include "run/storing/repro_files.hpp"

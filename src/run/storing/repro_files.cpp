@@ -80,7 +80,7 @@ std::filesystem::path write_repro_files(const std::vector<ReproCase>& cases, con
   if (file) file->commit();
   std::filesystem::path path = options.repro / (stem + ".json");
   // With a line for each entry of its constants, a trace would soon pass the limit on a spec's size.
-  write_file(path, root.dump(spec.is_traced() ? -1 : 2, ' ', false, SpecJson::error_handler_t::replace) + "\n");
+  write_file(path, root.dump(spec.is_traced ? -1 : 2, ' ', false, SpecJson::error_handler_t::replace) + "\n");
   return path;
 }
 

@@ -149,7 +149,7 @@ void add_trace_json(const Graph& trace, SpecJson& json) {
 SpecJson case_json(const Case& spec) {
   // A variant keeps the user's own words for all that a builder cannot change: nodes, outputs and tolerance.
   SpecJson json = spec.json.empty() ? SpecJson{{"name", spec.name}, {"op", spec.op}} : SpecJson::parse(spec.json);
-  if (spec.is_traced()) add_trace_json(spec.graph_with_rules(), json);
+  if (spec.is_traced) add_trace_json(spec.graph_with_rules(), json);
   if (!spec.contract.empty()) json["contract"] = SpecJson::parse(spec.contract.text());
   json.erase("after");
   if (!spec.is_built) return json;

@@ -157,7 +157,8 @@ void read_call(const Field& field, const SpecContext& context, Case& into) {
   if (!nodes.empty()) wire_nodes(graph, nodes, absent, traced ? traced : field.find("outputs"), into.dtype, budget);
   if (traced && !(field.find("definition") && read_output_names(field.at("outputs")).size() == graph.results.size()))
     traced->fail(R"("traced" goes with a "definition", and names one of its values for each of "outputs")");
-  into.rounding.is_fused = traced.has_value();
+  into.is_traced = traced.has_value();
+  into.rounding.is_fused = into.is_user_op && !nodes.empty();
 
   std::vector<InputRecipe> recipes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

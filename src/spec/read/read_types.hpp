@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
-#include "oracle/rounding_model.hpp"
+#include "rounding/rounding_model.hpp"
 #include "spec/json/field.hpp"
 
 // Dtypes, shapes, and the room that they take. All of it throws SpecFault.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "store/arrays/box.hpp"
+#include "tensor/box.hpp"
 #include "tensor/tensor.hpp"
 
 // Arrays in files, read a box at a time. All of it throws InputError.

@@ -12,7 +12,7 @@ from .indexing import counting
 from .layers import matmul, transposed
 from .reductions import rows_without_entries, softmax_of_rows
 from .rules import Call, named, rule
-from .values import HALF_TYPES, Value
+from .values import Value
 
 
 class Causal(enum.Enum):
@@ -76,8 +76,7 @@ class Attention:
         q, k, v = self.q, self.for_each_head(self.k), self.for_each_head(self.v)
         masked = self.masked_rows
         if self.bias and self.bias.has_gradient:  # the catalogue's op has none for its mask
-            half = q.dtype if q.dtype in HALF_TYPES else q.half
-            q, k, v = (dataclasses.replace(one.widened(), half=half) for one in (q, k, v))
+            q, k, v = q.widened(), k.widened(), v.widened()
             return matmul(softmax_of_rows(self.scores(matmul(q, transposed(k))), "softmax", -1, masked, 0), v)
         mask = self.bias and self.bias.to(q.dtype)
         if self.causal is Causal.LOWER_RIGHT and not self.is_upper_left():
@@ -92,7 +91,7 @@ class Attention:
         if self.call.real_results[1].numel() != math.prod(self.q.shape[:-1]) or self.masked_rows:
             return None
         q, k = self.q.widened(), transposed(self.for_each_head(self.k)).widened()
-        products = self.call.graph.emit("matmul", [q, k], (*q.shape[:-1], k.shape[-1]), q.dtype)
+        products = matmul(q, k)
         return self.scores(products).reduce("logsumexp", [len(q.shape) - 1]).apply("prim.detach")
 
 

@@ -1,29 +1,18 @@
 """Rules of products, convolutions, pools, norms, attention and linear algebra."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from .rules import Call, named, rule
-from .values import HALF_TYPES, Value, concatenate, name_of_dtype
-
-
-def as_product(x: Value, y: Value, multiply: Callable[[Value, Value], Value]) -> Value:
-    """Tensor cores take a half type, so a kernel may round to that of its inputs even where the reference has widened
-    them. Flash attention does so with its probabilities, and in its backward with the gradient of its scores."""
-    half = x.half or y.half
-    if half is None or x.dtype in HALF_TYPES:
-        return multiply(x, y)
-    to = name_of_dtype(half)
-    product = multiply(x.apply("prim.may_round", to=to), y.apply("prim.may_round", to=to))
-    return product.apply("prim.may_round", to=to, gradient=True)
+from .values import Value, concatenate
 
 
 def matmul(x: Value, y: Value) -> Value:
     shape = x.shape[:-1] + y.shape[-1:] * (len(y.shape) > 1)
-    return as_product(x, y, lambda left, right: x.graph.emit("matmul", [left, right], shape, x.dtype))
+    return x.graph.emit("matmul", [x, y], shape, x.dtype)
 
 
 @rule("mm", "bmm", "mv", "dot", "_int_mm")
@@ -58,11 +47,7 @@ def convolved(call: Call, x: Value, given: dict[str, Any]) -> Value:
     steps = ("stride", "padding", "dilation", *["output_padding"] * is_transposed)
     attrs = {name: by_axis(given.get(name, 1), len(x.shape) - 2) for name in steps}
     op = "prim.conv_transpose" if is_transposed else "prim.conv"
-
-    def convolve(image: Value, filters: Value) -> Value:
-        return call.graph.emit(op, [image, filters, bias], call.shape, x.dtype, groups=groups, **attrs)
-
-    return as_product(x, weight, convolve)
+    return call.graph.emit(op, [x, weight, bias], call.shape, x.dtype, groups=groups, **attrs)
 
 
 @rule("convolution", "_convolution", "mkldnn_convolution")

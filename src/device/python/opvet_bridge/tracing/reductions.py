@@ -160,7 +160,6 @@ def rows_without_entries(call: Call, scores: torch.Tensor, dim: int) -> Value | 
 
 
 def softmax_of_rows(x: Value, op: str, dim: int, masked: Value | None, of_masked: float) -> Value:
-    x = x.apply("prim.may_shift", axis=dim)
     if masked is None:
         return x.apply(op, axis=dim)
     rows = masked.where(x.graph.as_value(0, x.dtype), x).apply(op, axis=dim)

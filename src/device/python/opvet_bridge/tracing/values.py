@@ -44,7 +44,6 @@ class Value:
     is_whole: bool = False  # in exact arithmetic, all its entries are whole numbers
     is_rounded: bool = False  # some step on the way to it rounds
     has_gradient: bool = False
-    half: torch.dtype | None = None  # the half type of an input that it comes from
 
     @property
     def is_float(self) -> bool:
@@ -174,7 +173,6 @@ class Builder:
         value = self.add_value(tuple(tensor.shape), tensor.dtype)
         value.is_whole = holds_whole_numbers(tensor)
         value.has_gradient = value.is_float
-        value.half = tensor.dtype if tensor.dtype in HALF_TYPES else None
         self.graph.inputs += (value.id,)
         return value
 
@@ -217,7 +215,6 @@ class Builder:
                 not (op in SELECTIONS or is_widening) or any(one.is_rounded for one in given)
             )
             output.has_gradient = output.is_float and op != "prim.detach" and any(one.has_gradient for one in given)
-            output.half = next((one.half for one in given if one.half), None)
         ids = tuple(ABSENT if value is None else value.id for value in inputs)
         self.add_node(Node(NodeKind.OP, op, ids, tuple(output.id for output in outputs), attrs))
         return outputs

@@ -1,4 +1,0 @@
-# Apart from the checks, since `diff` needs no device.
-opvet_library(verdict LINKS opvet_tensor)
-# Without traps, the compiler may turn comparisons into vector selects.
-target_compile_options(opvet_verdict PRIVATE -fno-trapping-math $<$<CONFIG:Release>:-O3>)

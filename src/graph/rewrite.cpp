@@ -1,0 +1,32 @@
+#include "graph/rewrite.hpp"
+
+#include <numeric>
+
+namespace opvet {
+
+Vars keep(Graph& graph, const Node& node) {
+  graph.nodes.push_back(node);
+  return vars_of(graph, node.outputs);
+}
+
+Graph rewritten(const Graph& source, const Replace& replace, const std::function<Var(const Node&, Var)>& pass_on) {
+  Graph graph{.values = source.values,
+              .inputs = source.inputs,
+              .stated_dtype = source.stated_dtype,
+              .in_place = source.in_place};
+  ValueIds as_result(source.values.size());
+  std::iota(as_result.begin(), as_result.end(), 0);
+  ValueIds as_operand = as_result;
+  for (Node node : source.nodes) {
+    for (ValueId& input : node.inputs) input = input == kAbsent ? kAbsent : as_operand[input];
+    const Vars outputs = replace(graph, node);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      as_result[node.outputs[i]] = outputs[i].id();
+      as_operand[node.outputs[i]] = (pass_on ? pass_on(node, outputs[i]) : outputs[i]).id();
+    }
+  }
+  for (const ValueId result : source.results) graph.results.push_back(as_result[result]);
+  return pruned(std::move(graph));
+}
+
+}  // namespace opvet

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "judge/tiles/doubtful_ties.hpp"
+#include "judge/tiles/tiled_computation.hpp"
+
+namespace opvet {
+
+struct TiledVerdicts {
+  Verdicts verdicts;            // by result; a blank one where `actual` has none
+  bool has_shared_tie = false;  // its members lie in several tiles, so what depends on it is undecided
+};
+
+// For a gradient. Entries at a kink or a tie pass in the tiles, and those in doubt are noted.
+struct TieNotes {
+  Places wrt;  // by result
+  DoubtfulTies* doubts = nullptr;
+};
+
+// Compares a kernel's results with the oracle's at every entry, in memory that does not grow with them. Throws OpError
+// and Interrupted.
+TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, const Tensors& actual,
+                          const OracleSetting& setting, const Watcher& watcher, std::optional<Bound> bound,
+                          const TieNotes& ties);
+
+}  // namespace opvet

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/watcher.hpp"
+#include "judge/estimate/oracle_estimate.hpp"
+#include "judge/tiles/tile_plan.hpp"
+
+namespace opvet {
+
+// The lowered graph of a computation, and the tiles of its results.
+struct Tiling {
+  // It aims at tiles of `most_entries`. Nothing where the ops leave one far larger than kMostEntriesOfTile. Results
+  // without entries get no tiles.
+  static std::optional<Tiling> create(const Graph& graph, bool is_fused, double most_entries = kMostEntriesOfTile);
+
+  // A reshape of an input is an input of its own here, and a result is the value before its last reshapes. Neither
+  // changes the order of entries, and either could stand in the way of a cut.
+  Graph lowered;
+  Places source_of_input;  // among the computation's
+  std::vector<TilePlan> plans;
+  bool has_split_sums = false;  // see with_sums_in_two_steps
+};
+
+// One tile, as a computation of its own. Its results are the plan's values.
+struct Tile {
+  Computation computation;
+  OracleSetting setting;  // with its part of what the kernel has shown
+};
+
+struct Interrupted : std::exception {};
+
+// Makes the tiles of a computation. Safe from any thread, but for `share`.
+class TiledComputation {
+ public:
+  TiledComputation(const Computation& computation, const Tiling& tiling, const OracleSetting& setting,
+                   const Watcher& watcher);
+
+  const Computation& computation() const { return computation_; }
+  const RoundingModel& model() const { return setting_.model; }
+
+  // Works out the values that the plan's tiles share. Unless `is_complete`, their σ is only a lower bound.
+  void share(const TilePlan& plan, bool is_complete);
+  bool has_shared_tie() const { return has_shared_tie_; }
+
+  Tile tile(const TilePlan& plan, const Box& box) const;
+  // Its σ is a lower bound, which is several times cheaper.
+  std::unique_ptr<Oracle> screening_oracle(const Tile& tile) const;
+
+  // Calls work(number) for each of so many tiles, on all threads. Throws Interrupted.
+  void for_each_tile(Index count, const std::function<void(Index)>& work) const;
+
+ private:
+  struct Shared {
+    Tensor value;
+    Tensor deviation;
+    bool is_complete = false;
+  };
+
+  void share_tile(const TilePlan& plan, const Box& box, bool is_complete);
+
+  const Computation& computation_;
+  const Tiling& tiling_;
+  const OracleSetting& setting_;
+  const Watcher& watcher_;
+  RoundingModel screening_model_;
+  std::vector<bool> is_positive_;      // by value
+  std::map<ValueId, Tensor> tensors_;  // of the inputs and the constants
+  std::map<ValueId, Shared> shared_;
+  std::atomic<bool> has_shared_tie_ = false;
+};
+
+}  // namespace opvet

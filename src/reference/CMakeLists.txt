@@ -1,0 +1,1 @@
+opvet_library(reference LINKS opvet_check)

@@ -1,0 +1,66 @@
+#include "reference/baseline_checks.hpp"
+
+#include <algorithm>
+
+#include "check/checks.hpp"
+#include "reference/random_baseline.hpp"
+#include "reference/traced_case.hpp"
+
+namespace opvet {
+namespace {
+
+Verdicts run_measured_checks(Trial& trial) {
+  Verdicts verdicts = run_checks(trial);
+  const auto gap = std::ranges::find_if(verdicts, [](const CheckResult& check) {
+    return check.check == "output" && check.status == Status::skipped && check.origin == Origin::baseline;
+  });
+  return gap == verdicts.end() ? verdicts : run_checks_without_baseline(trial, gap->message);
+}
+
+// Nothing where the baseline must be measured.
+std::optional<Verdicts> run_traced_checks(const Trial& trial, const BaselineDevice& baseline, TraceNotes& notes) {
+  const TrialSetting& setting = trial.setting;
+  const TraceSource source{baseline.untouched(), trial.inputs(), setting.seed, setting.watcher};
+  const TracedCase traced = trace_case(trial.spec, source);
+  std::string refusal = traced.refusal;
+  if (traced.spec) {
+    Trial on_trace(*traced.spec, trial.inputs(),
+                   {.tested = setting.tested,
+                    .bound = setting.bound,
+                    .seed = setting.seed,
+                    .watcher = setting.watcher,
+                    .traced_baseline = &baseline.untouched()});
+    Verdicts verdicts = run_checks(on_trace);
+    refusal = traced.doubt_about(verdicts, source);
+    if (refusal.empty()) return verdicts;
+  }
+  if (!refusal.empty()) notes.add(trial.spec.op, refusal);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Verdicts run_checks_without_baseline(const Trial& trial, const std::string& reason) {
+  TrialSetting setting = trial.setting;
+  setting.baseline = {};
+  Trial alone(trial.spec, trial.inputs(), setting);
+  Verdicts verdicts = run_checks(alone);
+  for (CheckResult& check : verdicts) {
+    if (check.check != "output" || check.status != Status::skipped) continue;
+    if (check.tensor.empty()) return verdicts;  // the tested device lacks the op too
+    check.status = Status::inconclusive;
+    check.message = "nothing gives its expected values";
+  }
+  verdicts.push_back({.check = "baseline", .status = Status::skipped, .message = reason});
+  return verdicts;
+}
+
+Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline, TraceNotes* notes) {
+  std::optional<Verdicts> verdicts = notes != nullptr ? run_traced_checks(trial, baseline, *notes) : std::nullopt;
+  const bool is_measured = !verdicts;
+  if (is_measured) verdicts = run_measured_checks(trial);
+  const std::optional<CheckResult> skip = skip_for_random_numbers(trial, *verdicts, is_measured);
+  return skip ? Verdicts{*skip} : *verdicts;
+}
+
+}  // namespace opvet

@@ -1,0 +1,1 @@
+opvet_library(rounding LINKS opvet_graph)
