@@ -7,12 +7,14 @@ pytestmark = needs("torch")
 
 REFERENCE = """
 import torch
+FRAMEWORK = "torch"
 def attend(q, k, v):
     return (torch.softmax(q.float() @ k.float(), -1) @ v.float()).to(q.dtype)
 """
 # As flash attention does, it gives the tensor cores its probabilities in the half type.
 KERNEL = """
 import torch
+FRAMEWORK = "torch"
 def attend(q, k, v):
     weights = torch.softmax(q.float() @ k.float(), -1).to(q.dtype).float()
     return (weights @ v.float() * {gain}).to(q.dtype)
