@@ -40,17 +40,19 @@ def write_specs(opvet, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_both_allow_the_same_error(opvet, dtype):
-    kernel = opvet.write("kernel.py", KERNEL.format(gain=1))
+    # A failure takes all the samples, so its resolution is exact enough to compare.
+    kernel = opvet.write("kernel.py", KERNEL.format(gain=2))
     traced, defined = (
-        opvet.report("run", *words, "--device", kernel, "--strict", status=0)["results"][0]["checks"]
+        opvet.report("run", *words, "--device", kernel, status=1)["results"][0]["checks"]
         for words in write_specs(opvet, dtype)
     )
     assert traced[0]["source"] == "traced baseline" and len(traced) == len(defined) == 4
     for one, other in zip(traced, defined):
-        assert one["resolution"] == pytest.approx(other["resolution"], rel=0.25), (one, other)
+        assert one["resolution"] == pytest.approx(other["resolution"], rel=0.1), (one["tensor"], one["check"])
 
 
-def test_both_find_a_fault(opvet):
-    kernel = opvet.write("kernel.py", KERNEL.format(gain=1.01))
+@pytest.mark.parametrize(("gain", "status"), [(1, 0), (1.01, 1)])
+def test_both_pass_the_right_kernel_and_find_a_fault(opvet, gain, status):
+    kernel = opvet.write("kernel.py", KERNEL.format(gain=gain))
     for words in write_specs(opvet, "float16"):
-        opvet("run", *words, "--device", kernel, status=1)
+        opvet("run", *words, "--device", kernel, "--strict", status=status)

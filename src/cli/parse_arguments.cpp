@@ -109,7 +109,7 @@ class Command {
       to.run.contract_file = text;
       to.run.contracts = load_contracts(text);
     });
-    value("--compute", "T", "The kernels may work in tf32, float16 or bfloat16",
+    value("--compute", "T", "The kernels may work in tf32, float16 or bfloat16, or only in native precision",
           [&to = to_](const std::string& text) { to.run.compute = compute_named(text); });
     value("--checks", "LIST", "Run just these checks, as output,grad",
           [&to = to_](const std::string& text) { to.run.checks = check_names_in(text); });
