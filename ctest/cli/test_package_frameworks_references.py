@@ -71,6 +71,13 @@ def test_an_exact_tie_of_a_measured_reference_stays_exact():
         failure_of(lambda x, y, other=other: torch.where(x == y, other, reference(x, y)), measured(reference), (x, y))
 
 
+def test_an_index_that_follows_from_a_tie_of_two_inputs_stays_exact():
+    edges = torch.arange(10.0) * 0.37 + 0.1
+    arguments = (edges, torch.stack([edges[4], edges[6] + 0.1]))
+    passes(torch.searchsorted, torch.searchsorted, arguments)
+    failure_of(lambda *both: torch.searchsorted(*both, right=True), torch.searchsorted, arguments)
+
+
 def test_tied_entries_of_a_measured_reference_may_rank_in_any_order():
     x = torch.tensor([[0.3, 1.7, 1.7, -0.2]] * 3)
     passes(lambda x: 3 - x.flip(-1).argmax(-1), measured(lambda x: x.argmax(-1)), (x,))

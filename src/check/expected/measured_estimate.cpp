@@ -6,6 +6,7 @@
 
 #include "check/expected/case_estimate.hpp"
 #include "check/expected/entry_scales.hpp"
+#include "check/expected/measured_case.hpp"
 #include "check/trial/wide_run.hpp"
 #include "oracle/noise.hpp"
 #include "tensor/convert.hpp"
@@ -53,49 +54,6 @@ constexpr double kAllowancesOfJump = 4;
 constexpr double kLeastGainOfJump = 8;
 constexpr double kShorteningOfMove = 64;
 constexpr double kLeastRoundingsOfMove = 16;
-
-// An estimate of the longest sum in a kernel: its longest axis, or the entries that it folds into one.
-double longest_sum(const Tensors& inputs, const Tensor& result) {
-  Index longest = 1;
-  for (const Tensor& input : inputs) {
-    for (const Index size : input.shape()) longest = std::max(longest, size);
-    longest = std::max(longest, input.count() / std::max<Index>(result.count(), 1));
-  }
-  return static_cast<double>(longest);
-}
-
-// The size that a gradient's terms may have before they cancel to a small result.
-double size_of_gradient_terms(Trial& trial, const Computation& computation) {
-  double size = 1;
-  for (const Tensor& output : trial.outputs()) {
-    if (is_float(output.dtype())) size = std::max(size, EntryScales(output.cast(DType::float64)).lowest());
-  }
-  double cotangents = 0;
-  for (const Tensor& cotangent : std::span(computation.inputs).subspan(trial.inputs().size())) {
-    cotangents = std::max(cotangents, root_mean_square(cotangent));
-  }
-  return size * cotangents;
-}
-
-// A dtype that is no float counts as finer than any.
-DType coarser(DType a, DType b) { return unit_roundoff(b) > unit_roundoff(a) ? b : a; }
-
-DType coarsest_input(const Trial& trial) {
-  DType dtype = trial.spec.dtype;
-  for (const Tensor& input : trial.inputs()) dtype = coarser(dtype, input.dtype());
-  return is_float(dtype) ? dtype : DType::float32;
-}
-
-// The dtype whose roundings a result may have. Inputs are exact, so a float32 result is held to float32 beside half
-// inputs too. A backward may read the rounded outputs.
-DType precision_of(Trial& trial, const Computation& computation, DType result) {
-  const bool has_float64 = std::ranges::count(trial.inputs(), DType::float64, &Tensor::dtype) > 0;
-  DType dtype = coarser(has_float64 ? DType::float64 : DType::float32, result);
-  for (const Tensor& output : computation.order > 0 ? trial.outputs() : Tensors())
-    dtype = coarser(dtype, output.dtype());
-  const DType inputs = coarsest_input(trial);
-  return is_float(result) && unit_roundoff(dtype) < unit_roundoff(inputs) ? dtype : inputs;
-}
 
 // Σ (weight · (a − b))² for each entry of each result.
 class Squares {
@@ -213,11 +171,15 @@ class MeasuredEstimate final : public Estimate {
   Outcomes outcomes(std::size_t result, bool /*follows*/) override {
     if (!may_have_outcomes || !results_[result].has_value) return {};
     complete();
-    const auto value_in = [this, result, step = step_of_outcomes(), keeps_ties = !may_rank_otherwise()](int number) {
+    const auto value_in = [this, result, step = step_of_outcomes(),
+                           parted = may_rank_otherwise()
+                                        ? values_that_rank_alike(std::span(computation_.inputs).first(moved_))
+                                        : std::set<double>()](int number) {
       Random direction = random_.fork("outcome").fork(number);
       const std::uint64_t salt = direction.bits();
       const auto move = [&](double x) {
-        return x + step * (keeps_ties ? noise_of_value(x, salt) : direction.away_from_zero()) * x;
+        return x +
+               step * (!std::isnan(x) && parted.contains(x) ? direction.away_from_zero() : noise_of_value(x, salt)) * x;
       };
       const std::optional<Tensors> results =
           number == 0 ? narrow_.value().results : wide_.value().run_moved(moved_, move);
