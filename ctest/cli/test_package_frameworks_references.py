@@ -74,8 +74,8 @@ def test_an_exact_tie_of_a_measured_reference_stays_exact():
 def test_an_index_that_follows_from_a_tie_of_two_inputs_stays_exact():
     edges = torch.arange(10.0) * 0.37 + 0.1
     arguments = (edges, torch.stack([edges[4], edges[6] + 0.1]))
-    passes(torch.searchsorted, torch.searchsorted, arguments)
-    failure_of(lambda *both: torch.searchsorted(*both, right=True), torch.searchsorted, arguments)
+    passes(torch.searchsorted, measured(torch.searchsorted), arguments)
+    failure_of(lambda *both: torch.searchsorted(*both, right=True), measured(torch.searchsorted), arguments)
 
 
 def test_tied_entries_of_a_measured_reference_may_rank_in_any_order():
