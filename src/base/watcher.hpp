@@ -11,4 +11,7 @@ struct Watcher {
   std::function<bool()> is_interrupted;
 };
 
+// Thrown by long work that has seen an interrupt.
+struct Interrupted {};
+
 }  // namespace opvet

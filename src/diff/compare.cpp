@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/watcher.hpp"
 #include "diff/scans.hpp"
 #include "judge/verdict/tally.hpp"
 #include "tensor/convert.hpp"
@@ -17,8 +18,6 @@ constexpr Index kDiffBlock = 1024;
 constexpr Index kCachedBytes = 256 << 10;  // a box that stays in the processor's cache
 constexpr Index kMostBoxBytes = 32 << 20;
 constexpr long double kNoTolerance = std::numeric_limits<long double>::infinity();
-
-struct Interrupted {};
 
 // A scalar stands for shape [1].
 Box box_in(const Dataset& dataset, const Box& box) {

@@ -1,8 +1,8 @@
 #include "report/known.hpp"
 
 #include <algorithm>
-#include <map>
 
+#include "report/result_index.hpp"
 #include "report/same_cases.hpp"
 #include "report/worsening.hpp"
 
@@ -21,28 +21,6 @@ auto symptom_of(const CaseResult& result) {
 bool is_same_finding(const CaseResult& earlier, const CaseResult& now) {
   return symptom_of(earlier) == symptom_of(now) && earlier.needs == now.needs && !is_graver_finding(earlier, now);
 }
-
-class ResultIndex {
- public:
-  explicit ResultIndex(const Report& report) {
-    for (const CaseResult& result : report.results) results_.emplace(key_of(result), &result);
-  }
-
-  const CaseResult* find(const ResultKey& key) const {
-    const auto found = results_.find(key);
-    return found == results_.end() ? nullptr : found->second;
-  }
-
-  // The failure that was shrunk for it, which may be itself.
-  const CaseResult& finding_of(const CaseResult& failure) const {
-    const CaseResult* first =
-        find(key_of({.suite = failure.suite, .id = failure.duplicate_of, .device = failure.device}));
-    return first == nullptr ? failure : *first;
-  }
-
- private:
-  std::map<ResultKey, const CaseResult*> results_;
-};
 
 class ReportComparison {
  public:

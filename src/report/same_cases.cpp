@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "report/result_index.hpp"
+
 namespace opvet {
 namespace {
 
@@ -33,14 +35,13 @@ bool are_different_cases(const CaseResult& earlier, const CaseResult& now) {
 
 SameCases::SameCases(const Report& earlier, const Report& report) {
   std::set<std::pair<std::string, std::string>> explored;
-  std::map<ResultKey, const CaseResult*> before;
   for (const CaseResult& result : earlier.results) {
-    before.emplace(key_of(result), &result);
     if (result.is_explored_failure()) explored.insert(suite_and_op(result));
   }
+  const ResultIndex index(earlier);
   for (const CaseResult& result : report.results) {
-    const auto found = before.find(key_of(result));
-    if (found != before.end() && explored.contains(suite_and_op(result)) && are_different_cases(*found->second, result))
+    const CaseResult* before = index.find(key_of(result));
+    if (before != nullptr && explored.contains(suite_and_op(result)) && are_different_cases(*before, result))
       redrawn_.insert(suite_and_op(result));
   }
 }

@@ -48,27 +48,32 @@ Var product_of_half_operands(Graph& graph, Node node, DType half) {
   return emit("prim.may_round", keep(graph, node), {{"to", to}, {"gradient", true}});
 }
 
+// The widened products whose operands a kernel may round, by their results, each with the half type.
+std::map<ValueId, DType> half_types_of_products(const Graph& graph) {
+  const std::vector<HalfOrigin> origins = half_origins(graph);
+  std::map<ValueId, DType> halves;
+  for (const Node& node : graph.nodes) {
+    if (node.op == "prim.may_round" && node.attrs.flag("gradient")) halves.erase(node.inputs[0]);  // it is stated
+    const Op* op = op_of(node);
+    if (op == nullptr || !op->is_product || is_half(graph.type_of(node.inputs[0]).dtype)) continue;
+    if (const std::optional<DType> half = half_type_of_product(origins[node.inputs[0]], origins[node.inputs[1]]))
+      halves[node.outputs[0]] = *half;
+  }
+  return halves;
+}
+
 // A graph that states one of these allowances, as a stored trace may, does not get it twice.
 Graph with_steps_of_fused_kernels(const Graph& source) {
-  const std::vector<HalfOrigin> origins = half_origins(source);
+  const std::map<ValueId, DType> halves = half_types_of_products(source);
   const bool states_shifts = std::ranges::count(source.nodes, "prim.may_shift", &Node::op) > 0;
-  std::set<ValueId> stated_products;
-  for (const Node& node : source.nodes) {
-    if (node.op == "prim.may_round" && node.attrs.flag("gradient")) stated_products.insert(node.inputs[0]);
-  }
-  auto original = source.nodes.begin();
   return rewritten(source, [&](Graph& graph, Node node) {
-    const ValueIds& operands = (original++)->inputs;
     const Op* op = op_of(node);
     if (op != nullptr && op->ignores_shift && !states_shifts) {
       node.inputs[0] =
           emit("prim.may_shift", {Var(graph, node.inputs[0])}, {{"axis", node.attrs.integer("axis")}}).id();
     }
-    if (op == nullptr || !op->is_product || is_half(source.type_of(operands[0]).dtype) ||
-        stated_products.contains(node.outputs[0]))
-      return keep(graph, node);
-    const std::optional<DType> half = half_type_of_product(origins[operands[0]], origins[operands[1]]);
-    return half ? Vars{product_of_half_operands(graph, node, *half)} : keep(graph, node);
+    const auto half = halves.find(node.outputs[0]);
+    return half == halves.end() ? keep(graph, node) : Vars{product_of_half_operands(graph, node, half->second)};
   });
 }
 

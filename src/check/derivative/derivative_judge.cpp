@@ -19,9 +19,7 @@ void DerivativeJudge::compare(const SecondLook& second_look) const {
       one.tolerance = comparison.allowed;
       one.expected = expected.values.reshaped(one.actual.shape());
     }
-    if (!one.tolerance)
-      one.tolerance =
-          bound_ ? explicit_allowance(one.actual, *bound_) : estimate.allowed(i, Estimate::Allowance::likely);
+    if (!one.tolerance) one.tolerance = likely_allowance(estimate, i, one.actual, bound_);
   }
 }
 

@@ -47,11 +47,17 @@ class SlopeJudge {
       found.expected.entries<double>()[entry] = slope.change / steps_[claim.line];
       found.allowed.entries<double>()[entry] = (slope.error + claim.tolerance) / steps_[claim.line];
     }
-    if (std::ranges::count(steps_, 0.0) == std::ssize(steps_) && has_moves_) found.resolved = Resolved::nothing;
+    if (is_stuck()) found.resolved = Resolved::nothing;
     return found;
   }
 
  private:
+  // Some direction would move an entry, and yet none has a step that it can take.
+  bool is_stuck() const {
+    return std::ranges::count(steps_, 0.0) == std::ssize(steps_) &&
+           std::ranges::any_of(lines_, [](const Line& line) { return !line.moves.empty(); });
+  }
+
   Index mirror(std::size_t result, Index entry) const {
     const Variable* variable = directions_.results[result].variable;
     return variable == nullptr ? entry : variable->mirror(entry);
@@ -69,7 +75,6 @@ class SlopeJudge {
       step = std::min(step, moved.step(entry, relative_step, directions_.delta));
       line.moves.push_back({static_cast<std::int32_t>(moved.place), entry, shares[entry]});
     }
-    has_moves_ |= !line.moves.empty();
     if (line.moves.empty()) step = 0;
     for (Move& move : line.moves) move.step *= step;
     lines_.push_back(std::move(line));
@@ -95,8 +100,7 @@ class SlopeJudge {
 
   const ProductDirections& directions_;
   std::vector<Line> lines_;
-  std::vector<double> steps_;  // by line
-  bool has_moves_ = false;
+  std::vector<double> steps_;          // by line
   std::vector<Index> first_slots_{0};  // by result
 };
 

@@ -58,17 +58,17 @@ std::optional<Tensors> run_again(const WideRun& run, const Tensors& inputs) {
   return results && std::ranges::equal(*results, run.results, is_alike) ? results : std::nullopt;
 }
 
-struct Changes {
+struct ChangedEntries {
   Index all = 0;
   Index gently = 0;  // by no more than a rounding passes on
 };
 
 // Of the entries of one float result, or without one of all.
-Changes changed_entries(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, double step,
-                        Random random) {
+ChangedEntries changed_entries(const WideRun& run, std::size_t moved, std::optional<std::size_t> only, double step,
+                               Random random) {
   const std::optional<Tensors> results =
       run.run_moved(moved, [&](double x) { return x + step * random.away_from_zero() * x; });
-  Changes changes;
+  ChangedEntries changes;
   for (std::size_t result = 0; results && result < results->size(); ++result) {
     const bool is_integer = !run.is_integer.empty() && run.is_integer[result];
     if (only.value_or(result) != result || is_integer || !run.results[result]) continue;

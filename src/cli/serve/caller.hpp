@@ -7,7 +7,7 @@
 
 #include "device/worker_host.hpp"
 
-// The Python process that `opvet serve` works for; see src/python/opvet/_session.py. Standard input is a socket to it,
+// The Python process that `opvet serve` works for; see src/python/opvet/_serving. Standard input is a socket to it,
 // on which each message is a line of JSON.
 namespace opvet {
 

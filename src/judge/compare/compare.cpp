@@ -156,6 +156,10 @@ void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional
   }
 }
 
+Tensor likely_allowance(Estimate& estimate, std::size_t result, const Tensor& values, std::optional<Bound> bound) {
+  return bound ? explicit_allowance(values, *bound) : estimate.allowed(result, Estimate::Allowance::likely);
+}
+
 Tensor explicit_allowance(const Tensor& expected, Bound bound) {
   Tensor allowed(DType::float64, expected.shape());
   std::ranges::transform(expected.entries<double>(), allowed.entries<double>().begin(), [&](double value) {

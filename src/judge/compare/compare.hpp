@@ -43,6 +43,8 @@ CheckResult verdict_on_other_shape(const Shape& actual, const Shape& expected);
 void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional<Bound> bound, DType dtype);
 
 Tensor explicit_allowance(const Tensor& expected, Bound bound);
+// The bound's around `values` where there is one, and else the estimate's.
+Tensor likely_allowance(Estimate& estimate, std::size_t result, const Tensor& values, std::optional<Bound> bound);
 
 // Lets any answer pass for the marked entries.
 void leave_undecided(Tensor& allowed, const std::vector<bool>& marks);

@@ -200,8 +200,7 @@ class PlanJudge {
       const std::vector<double> points = part_of(input, box).values();
       const std::vector<double> actual = part_of(result.actual, box).values();
       const Tensor expected = estimate.value(result.value);
-      const Tensor allowed = fixed_.bound ? explicit_allowance(expected, *fixed_.bound)
-                                          : estimate.allowed(result.value, Estimate::Allowance::likely);
+      const Tensor allowed = likely_allowance(estimate, result.value, expected, fixed_.bound);
       for_each_run(plan_.shape, box, [&](Index in_whole, Index in_part, Index length) {
         for (Index i = in_part; i < in_part + length; ++i) {
           if (!is_tied[i]) continue;
@@ -231,9 +230,7 @@ class PlanJudge {
     estimate->complete();
     for (const Result& result : results_) {
       const Tensor values = estimate->value(result.value);
-      result.tally->resolution =
-          resolution_of(values, fixed_.bound ? explicit_allowance(values, *fixed_.bound)
-                                             : estimate->allowed(result.value, Estimate::Allowance::likely));
+      result.tally->resolution = resolution_of(values, likely_allowance(*estimate, result.value, values, fixed_.bound));
     }
   }
 

@@ -28,8 +28,6 @@ struct Tile {
   OracleSetting setting;  // with its part of what the kernel has shown
 };
 
-struct Interrupted : std::exception {};
-
 // Makes the tiles of a computation. Safe from any thread, but for `share`.
 class TiledComputation {
  public:

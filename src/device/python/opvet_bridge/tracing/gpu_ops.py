@@ -104,7 +104,7 @@ def scaled_product_by_recipe(call: Call, x: Value, y: Value, *arguments: Any, **
 def dequantised_product(call: Call, x: Value, y: Value, x_scale: Value, y_scale: Value, bias: Value | None) -> Value:
     """Each operand has one scale, or one for each row of x and each column of y."""
     rows, columns = call.shape
-    out = call.graph.emit("matmul", [x.to(torch.float32), y.to(torch.float32)], call.shape, torch.float32)
+    out = matmul(x.to(torch.float32), y.to(torch.float32))
     for scale, shape in ((x_scale, (rows, 1)), (y_scale, (1, columns))):
         if scale.count != 1 and scale.shape != shape:
             raise Untraceable(f"{call.op} is unknown with scales for blocks")
