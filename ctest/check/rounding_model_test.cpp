@@ -28,7 +28,7 @@ void expect_only_adjusted_model_passes(const std::string& call, bool is_own_op,
   for (const Adjust& adjust : adjustments) EXPECT_THAT(failures_with(adjust, call, is_own_op), IsEmpty());
 }
 
-const Adjust kInFloat16 = [](RoundingModel& model) { model.compute = Compute::float16; };
+const Adjust kInFloat16 = [](RoundingModel& model) { model.precision.compute = Compute::float16; };
 
 TEST(RoundingModel, SetsTheDerivedAndTheMeasuredTolerance) {
   for (const bool is_own_op : {false, true}) {

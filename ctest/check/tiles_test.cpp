@@ -25,7 +25,7 @@ struct TiledCase {
 
   // By default with the smallest tiles that the ops allow.
   Verdicts judge(const Computation& computation, const Tensors& actual, double most_entries = 1) {
-    const Tiling tiling = Tiling::create(computation.graph, false, most_entries).value();
+    const Tiling tiling = Tiling::create(computation.graph, {}, most_entries).value();
     for (const TilePlan& plan : tiling.plans) {
       least_tiles = std::min(least_tiles, plan.tile_count());
       shared_plans += std::ssize(plan.shared);

@@ -5,6 +5,7 @@ good, and the allocator keeps free blocks.
 """
 
 import ctypes
+from types import SimpleNamespace
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -83,6 +84,7 @@ torch.Tensor.is_cuda, torch.Tensor.is_cpu = property(is_on_gpu), property(lambda
 torch.from_dlpack = lambda tensor: marked(plain_from_dlpack(torch.utils.dlpack.to_dlpack(tensor)))
 torch.cuda.is_available = lambda: True
 torch.cuda.get_device_name = lambda *_: "a mock"
+torch.cuda.get_device_properties = lambda *_: SimpleNamespace(major=9, minor=0)
 torch.cuda.get_allocator_backend = lambda: "native"
 torch.cuda.manual_seed_all = lambda seed: None
 torch.cuda.memory_snapshot, torch.cuda.synchronize = snapshot, synchronize

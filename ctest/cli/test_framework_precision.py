@@ -22,8 +22,9 @@ def conv2d(x, weight, bias, **attrs):
 def matmul(x, y, **attrs):
     if x.dtype == torch.float32:
         return _tf32(x) @ _tf32(y)
-    parts = [a @ b for a, b in zip(x.split(16, 1), y.split(16, 0))]
-    return sum(parts[int(os.environ.get("LOST_PARTS", 0)) :])
+    lost = int(os.environ.get("LOST_TERMS", 0))
+    parts = [a @ b for a, b in zip(x[:, lost:].chunk(16, 1), y[lost:].chunk(16, 0))]
+    return sum(parts)
 
 relu = torch.relu
 """
@@ -54,7 +55,7 @@ CASES = [
         ({"ON_GPU": "1"}, {"conv", "float16", "bfloat16", "graph"}),
         ({"ON_GPU": "1", "GAIN": "1.05"}, {"float16", "bfloat16"}),
         ({"ON_GPU": "1", "NVIDIA_TF32_OVERRIDE": "0"}, {"float16", "bfloat16"}),
-        ({"ON_GPU": "1", "LOST_PARTS": "32"}, {"conv", "graph"}),
+        ({"ON_GPU": "1", "LOST_TERMS": "2"}, {"conv", "graph"}),
         ({"ON_GPU": ""}, set()),
     ],
 )
@@ -105,7 +106,7 @@ def test_jax_declares_tf32_for_the_ops_that_multiply_at_its_default_precision(op
     tensors.is_on_gpu = True
     multiplying = [op for op, status in statuses(results).items() if status == "error"]
     assert all("AssertionError" in messages(results[op]) for op in multiplying)
-    assert tensors.reduced_precision() == {op: {"float32": "tf32"} for op in multiplying}
+    assert tensors.reduced_precision() == {op: {"compute": {"float32": "tf32"}} for op in multiplying}
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
     assert tensors.reduced_precision() == {}
 

@@ -194,7 +194,7 @@ TEST(Spec, ChecksKeepTheirOptions) {
     "hessian": {"batch": true, "create_graph": false}, "third_order": {"wrt": ["x"]}})");
   const GradOptions& grad = read.checks.grad.value();
   const HessianOptions& hessian = read.checks.hessian.value();
-  EXPECT_EQ(read.rounding.compute, Compute::bfloat16);
+  EXPECT_EQ(read.rounding.precision.compute, Compute::bfloat16);
   EXPECT_THAT(read.checks.output.value().ignore, ElementsAre("u"));
   EXPECT_EQ(read.checks.properties.value().tolerance.on("cpu").value().atol, 2);
   EXPECT_TRUE(grad.method == Method::probe && grad.delta == 0.1 && grad.max_relative_error == 0.2);
@@ -206,7 +206,7 @@ TEST(Spec, ChecksKeepTheirOptions) {
 TEST(Spec, DevicesMatchByNameAndThenWithoutTheirNumber) {
   const Case read = case_of(R"("op": "neg", "inputs": {"x": [2]}, "xfail": {"torch": "known"},
     "tolerance": {"compute": "tf32", "devices": {"cuda": {"rtol": 1}, "cuda:2": {"atol": 2}}})");
-  EXPECT_EQ(read.rounding.compute, Compute::tf32);
+  EXPECT_EQ(read.rounding.precision.compute, Compute::tf32);
   EXPECT_EQ(read.tolerance.on("cuda:1").value().rtol, 1);
   EXPECT_EQ(read.tolerance.on("cuda:2").value().rtol, 0);
   EXPECT_FALSE(read.tolerance.on("cpu") || read.tolerance.on("cuda1") || read.xfail.on("torch:cuda"));

@@ -1,6 +1,7 @@
 // Library functions that the catalogue lacks.
 #include <numbers>
 
+#include "oracle/exact_steps.hpp"
 #include "support/describe.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
@@ -79,6 +80,24 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
         "atanh", "artanh x", kWithinOne, [](auto x) { return std::atanh(x); }, [](auto x) { return 1 / (1 - x * x); },
         [](Var x, Var, Var d) { return d / (1 - x * x); })};
 
+// A kernel may take it as ln x / ln 2, which rounds twice more. The scale of a block format needs it exact at a power
+// of two.
+template <class Real>
+void log2_oracle(OracleCall<Real>& call) {
+  const Broadcast x(call, 0);
+  fill_output(call,
+              [&](std::size_t i) { return call.pass == Pass::sample && x.may_vanish(i) ? kNaN : std::log2(x[i]); });
+  round_output(call, [&](std::size_t i) { return 3 * std::fabs(call.out[0][i]) + std::numbers::log2e; });
+  keep_exact_steps(call, [&](std::size_t i) { return is_power_of_two(x[i]); });
+}
+
+const RegisterOp kLog2(elementwise({.name = "prim.log2",
+                                    .summary = "the logarithm of x to base 2",
+                                    .inputs = {{.name = "x", .fill = uniform(0.1, 4), .domain = {0, kInfinity}}},
+                                    .oracle = oracle_of([](auto& call) { log2_oracle(call); }),
+                                    .has_exact_steps = true},
+                                   [](Var x, Var, Var d) { return d / (std::numbers::ln2 * x); }));
+
 // A kernel may take it as exp(y · ln x), which rounds the logarithm and the product.
 template <class Real>
 void power_oracle(OracleCall<Real>& call) {
@@ -90,6 +109,7 @@ void power_oracle(OracleCall<Real>& call) {
   round_output(call, [&](std::size_t i) {
     return x[i] == 0 ? 0 : call.out[0][i] * (2 + std::fabs(y[i]) * (1 + std::fabs(std::log(std::fabs(x[i])))));
   });
+  keep_exact_steps(call, [&](std::size_t i) { return x[i] == 2 && is_whole(y[i]); });
 }
 
 // x⁰ is constant in x, and 0ʸ in y. Their slopes are zero, where the formulas would give NaN.
@@ -109,6 +129,7 @@ const RegisterOp kPow(broadcasting({
     .inputs = {{.name = "x", .fill = uniform(0.1, 4)}, {"y"}},
     .oracle = oracle_of([](auto& call) { power_oracle(call); }),
     .rule = power_rule,
+    .has_exact_steps = true,
 }));
 
 const RegisterOp kAtan2(broadcasting({

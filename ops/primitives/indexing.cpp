@@ -271,6 +271,7 @@ const RegisterOp kPutAdd(writing_at_offsets({
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0], Var(), take(b.d_out[0], b.in[1])};
     },
+    .is_sum = true,
 }));
 
 // The same op, whose offsets count within each row of x. Rows are the first `axes` axes, which x and offsets share.

@@ -148,6 +148,7 @@ void keep_indices(OracleCall<Real>& call, const AroundAxis& all, const AroundAxi
     const Index at = all.offset(line, i);
     const Real now = call.in[0][at];
     const Real exact = call.exact_in[0][at];
+    if (now == exact && call.pass == Pass::exactness) call.decision->note_exact(at, call.in[0].size());
     if (now == exact || (std::isnan(now) && std::isnan(exact))) continue;
     is_decided &= std::isfinite(now - exact);
     if (is_decided && call.pass == Pass::sample) call.decision->add_deviation(at, call.in[0].size(), now - exact);

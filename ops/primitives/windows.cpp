@@ -92,7 +92,7 @@ const RegisterOp kConv(Op{
               integer_attr("groups", 1)},
     .shapes = [](const Signature& s) { return convolution_shapes(s, false); },
     .formula = [](const Forward& f) { return windows_of(extent_of(f.in[1].shape()), f.attrs).convolve(f); },
-    .is_product = true,
+    .factors = 2,
 });
 
 const RegisterOp kConvTranspose(Op{
@@ -105,7 +105,7 @@ const RegisterOp kConvTranspose(Op{
               optional_integers("dilation"), integer_attr("groups", 1)},
     .shapes = [](const Signature& s) { return convolution_shapes(s, true); },
     .formula = transposed_convolution,
-    .is_product = true,
+    .factors = 2,
 });
 
 Windows pooling_windows(const Shape& x, const Attrs& attrs) {

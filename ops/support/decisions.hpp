@@ -36,6 +36,7 @@ void decide_entries(OracleCall<Real>& call, Quantity quantity, Decide decide, do
       return choose_outcome(decision, i, now, decision.margin(i) + least_share * std::fabs(now), decide);
     if (decision.kept.empty()) return decide(now);
     const Real exact = quantity(i, true);
+    if (now == exact && call.pass == Pass::exactness) decision.note_exact(i, call.out[0].size());
     if (now == exact || (std::isnan(now) && std::isnan(exact))) return decision.kept[i];
     if (!std::isfinite(now - exact)) return kNaN;
     if (call.pass == Pass::sample) decision.add_deviation(i, call.out[0].size(), now - exact);

@@ -124,6 +124,7 @@ void round_to_storage(OracleCall<Real>& call, DType dtype, bool may_overflow = t
     for (Real& entry : call.out[0]) entry = limits.applied_to(entry);
   }
   if (call.pass != Pass::exact) return;
+  call.stored_in = dtype;
   const Real unit = unit_roundoff(dtype);
   const Real largest = may_overflow && outcome == RangeOutcome::any ? largest_finite(dtype) : kInfinity;
   const bool flushes = may_flush && outcome == RangeOutcome::any;

@@ -97,12 +97,15 @@ void add_product(MatrixView<double> x, MatrixView<double> y, double* out, Index 
 
 }  // namespace
 
-void multiply_quickly(MatrixView<double> x, MatrixView<double> y, double* out, double unit, double* amplitudes) {
+void multiply_quickly(MatrixView<double> x, MatrixView<double> y, double* out, const Arithmetic& arithmetic,
+                      double* amplitudes) {
   add_product(x, y, out, 1, false);
   if (amplitudes == nullptr) return;
   add_product(x, y, amplitudes, std::clamp<Index>(x.columns / kLeastSquares, 1, kLongestStepOfSquares), true);
+  const double of_terms = least_roundings_of_terms(arithmetic, x.columns);
   for (Index i = 0; i < x.rows * y.columns; ++i)
-    amplitudes[i] = finite_amplitude(out[i], unit * least_roundings_of_sum(out[i], amplitudes[i], x.columns));
+    amplitudes[i] =
+        finite_amplitude(out[i], arithmetic.unit * (std::fabs(out[i]) + of_terms * std::sqrt(amplitudes[i])));
 }
 
 }  // namespace opvet

@@ -17,11 +17,14 @@ enum class Guard : std::uint8_t {
   unrepeatable = 6,
   layout = 7,  // contiguous inputs give another result
   stale = 8,
+  // The contract promises the same bits.
+  irreproducible = 9,
+  batch_dependent = 10,
 };
 
-inline constexpr std::array<std::string_view, 9> kGuardNames{
-    "unknown",     "stray_write",  "unwritten", "changed_input", "overwritten_result",
-    "read_output", "unrepeatable", "layout",    "stale"};
+inline constexpr std::array<std::string_view, 11> kGuardNames{
+    "unknown",      "stray_write", "unwritten", "changed_input",  "overwritten_result", "read_output",
+    "unrepeatable", "layout",      "stale",     "irreproducible", "batch_dependent"};
 
 inline std::string_view name_of(Guard guard) { return kGuardNames.at(static_cast<std::size_t>(guard)); }
 

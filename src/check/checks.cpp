@@ -9,6 +9,7 @@
 #include "check/jvp/jvp.hpp"
 #include "check/output/output.hpp"
 #include "check/output/properties.hpp"
+#include "check/promises/promises.hpp"
 #include "check/tiles/large_case.hpp"
 
 namespace opvet {
@@ -31,7 +32,9 @@ Verdicts check_last_call(Trial& trial) {
   return trial.is_judged_in_tiles ? Verdicts() : check_still_repeatable(trial, trial.forward(), trial.outputs());
 }
 
-bool has_wrong_form(const CheckResult& verdict) { return is_failure(verdict.status) && verdict.mismatches == 0; }
+bool has_wrong_form(const CheckResult& verdict) {
+  return is_failure(verdict.status) && verdict.mismatches == 0 && !verdict.trend;
+}
 
 Verdicts run_stage(Trial& trial, const Stage& stage) {
   Verdicts verdicts;
@@ -98,8 +101,9 @@ Verdicts run_checks(Trial& trial) {
     if (has_erred || is_malformed) break;  // one crash or hang is enough, and no cotangent fits a wrong shape
     if (checks.until_failure && has_failure(all)) break;
   }
-  if (!has_failure(all))
-    std::ranges::move(run_stage(trial, {"guard", true, 0, check_last_call}), std::back_inserter(all));
+  for (const auto guard : {check_last_call, check_reproducible, check_batch_invariant}) {
+    if (!has_failure(all)) std::ranges::move(run_stage(trial, {"guard", true, 0, guard}), std::back_inserter(all));
+  }
   return all;
 }
 

@@ -13,6 +13,8 @@ namespace {
 // One node as a case of its own, with the same kinds of check.
 Case case_of_node(const Case& whole, const Node& node, int order) {
   Case part{.name = whole.name, .op = node.op, .dtype = whole.dtype, .rounding = whole.rounding};
+  part.rounding.precision = whole.rounding.precision_of(node.outputs[0]);
+  part.rounding.by_node.clear();
   ValueIds operands;
   for (const ValueId input : node.inputs) {
     operands.push_back(input == kAbsent ? kAbsent

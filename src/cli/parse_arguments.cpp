@@ -30,7 +30,7 @@ DType dtype_named(const std::string& text) {
 
 Compute compute_named(const std::string& text) {
   try {
-    return contract_of_compute(text).compute.value();
+    return contract_of_compute(text).precision.compute.value();
   } catch (const SpecFault&) {
     throw InputError(fmt::format("--compute must be one of {}, not \"{}\"", fmt::join(kComputeNames, ", "), text));
   }

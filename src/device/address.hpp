@@ -55,6 +55,7 @@ struct DeviceInfo {
   std::map<std::string, std::string> kernels;
   std::vector<std::string> files;  // that hold the device's code or results
   std::string contract;            // as JSON; empty for none
+  std::string architecture;        // of its GPU, as "sm_90" or "gfx942"; empty without one
   bool has_autograd = false;
 };
 

@@ -10,7 +10,9 @@
 #include "explore/exporter.hpp"
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
+#include "explore/shrink/closeness.hpp"
 #include "explore/shrink/findings.hpp"
+#include "explore/shrink/trade_offs.hpp"
 #include "explore/stored_choices.hpp"
 #include "run/options/rerun_words.hpp"
 #include "run/options/shard.hpp"
@@ -337,6 +339,23 @@ namespace opvet {
 Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
                Observer& observer) {
   return explorer::Exploration(given, run, options, observer).report();
+}
+
+void name_trade_off(Case spec, CaseResult& result, const RunOptions& run, Observer& observer) {
+  // The search judges the case several times more.
+  constexpr Index kMostEntriesOfSearch = Index{1} << 22;
+  if (!explorer::is_close(result) || entries_of(spec.graph) > kMostEntriesOfSearch || observer.interrupted()) return;
+  const CaseRunner runner(run, observer);
+  const Tensors inputs = runner.inputs_of(spec);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    spec.inputs[i].values = inputs[i];
+    spec.inputs[i].file.clear();
+  }
+  const explorer::TradeOff trade_off = explorer::trade_off_behind(spec, {runner, run, observer, 0});
+  if (trade_off.promises.empty()) return;
+  result.kind = FailureKind::accuracy;
+  result.matches = trade_off.text;
+  result.promises = trade_off.promises;
 }
 
 }  // namespace opvet

@@ -25,4 +25,8 @@ struct ExploreOptions {
 Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
                Observer& observer);
 
+// For a case that was judged as it is: names the known trade-off that its failure matches, with the key that accepts
+// it.
+void name_trade_off(Case spec, CaseResult& result, const RunOptions& run, Observer& observer);
+
 }  // namespace opvet

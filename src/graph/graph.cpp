@@ -93,6 +93,26 @@ Graph with_float_dtype(Graph graph, DType dtype) {
   return graph;
 }
 
+bool has_half_value(const Graph& graph) {
+  return std::ranges::any_of(graph.values, [](const Value& value) { return value.type && is_half(value.type->dtype); });
+}
+
+std::vector<const Node*> producers_of(const Graph& graph) {
+  std::vector<const Node*> producers(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) {
+      if (output != kAbsent) producers[output] = &node;
+    }
+  }
+  return producers;
+}
+
+void pass_on_lineage(Graph& graph, std::size_t first, const Lineage& lineage) {
+  for (Node& node : std::span(graph.nodes).subspan(first)) {
+    if (node.lineage.origin == kAbsent) node.lineage = lineage;
+  }
+}
+
 Graph pruned(Graph graph) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId result : graph.results) needed[result] = true;

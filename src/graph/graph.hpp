@@ -47,6 +47,14 @@ enum class NodeKind : std::uint8_t {
 // A flag of a tangent node: a user's kernel file declines it, unless the user wrote a forward-mode rule.
 inline constexpr std::string_view kOnlyWrittenRules = "only_written_rules";
 
+// What lower_to_oracles finds out about a node. The nodes that replace it, or that make its gradient, inherit it.
+struct Lineage {
+  ValueId origin = kAbsent;       // the first output of the op that it is a step of, in the graph that was lowered
+  std::optional<DType> operands;  // of a product: the half or float8 type in which matrix units may get them
+  std::optional<DType> parts;     // of a sum: the half type in which a kernel may store its partial sums
+  bool adds_blocks = false;       // it stores some without a promise, as attention's backward does
+};
+
 struct Node {
   NodeKind kind = NodeKind::op;
   std::string op;
@@ -54,6 +62,7 @@ struct Node {
   ValueIds outputs;
   Attrs attrs;
   Tensor constant;
+  Lineage lineage;
 };
 
 // By the name that a kernel has for a result, the input whose memory it gets.
@@ -102,6 +111,14 @@ const Op* op_of(const Node& node);
 
 // The same graph with every float value, and every attribute that names a float dtype, in `dtype`.
 Graph with_float_dtype(Graph graph, DType dtype);
+
+bool has_half_value(const Graph& graph);
+
+// By value: the node that gives it, or null for an input.
+std::vector<const Node*> producers_of(const Graph& graph);
+
+// The nodes from `first` on that have no lineage yet get this one.
+void pass_on_lineage(Graph& graph, std::size_t first, const Lineage& lineage);
 
 // Without the nodes that no result needs. Value ids stay.
 Graph pruned(Graph graph);

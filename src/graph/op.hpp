@@ -182,8 +182,12 @@ struct Op {
   // What must hold between float64 copies of the inputs and a device's outputs.
   std::function<std::vector<Identity>(const Signature&, const Tensors& inputs, const Tensors& outputs)> identities;
 
-  // Its first two inputs are the operands of a matrix product, which tensor cores may take.
-  bool is_product = false;
+  // So many of its first inputs go into matrix products, which tensor cores may take.
+  int factors = 0;
+  // Each entry of its result is a sum of entries of its float inputs, or of their products.
+  bool is_sum = false;
+  // Its oracle handles Pass::exactness.
+  bool has_exact_steps = false;
   // Adding one number to all entries along `axis` changes no result, so a kernel may subtract the largest.
   bool ignores_shift = false;
 

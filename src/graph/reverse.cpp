@@ -51,7 +51,9 @@ Vars reverse(Graph& graph, const GradientStep& step, const ReverseRules& rules, 
     const Node node = graph.nodes[place];  // a copy, since rules add nodes
     Vars cotangents;
     for (const ValueId output : node.outputs) cotangents.push_back(has_cotangent(output) ? total(output) : Var());
+    const std::size_t first = graph.nodes.size();
     const Vars gradients = rules.pull_back(node, cotangents);
+    pass_on_lineage(graph, first, node.lineage);
     for (std::size_t input = 0; input < gradients.size(); ++input) {
       if (gradients[input] && carries_gradient(node, input, active))
         terms[node.inputs[input]].push_back(gradients[input]);

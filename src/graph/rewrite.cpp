@@ -19,11 +19,13 @@ Graph rewritten(const Graph& source, const Replace& replace, const std::function
   ValueIds as_operand = as_result;
   for (Node node : source.nodes) {
     for (ValueId& input : node.inputs) input = input == kAbsent ? kAbsent : as_operand[input];
+    const std::size_t first = graph.nodes.size();
     const Vars outputs = replace(graph, node);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       as_result[node.outputs[i]] = outputs[i].id();
       as_operand[node.outputs[i]] = (pass_on ? pass_on(node, outputs[i]) : outputs[i]).id();
     }
+    pass_on_lineage(graph, first, node.lineage);
   }
   for (const ValueId result : source.results) graph.results.push_back(as_result[result]);
   return pruned(std::move(graph));

@@ -26,6 +26,12 @@ class Decision {
     squares_[quantity] += static_cast<long double>(deviation) * deviation;
   }
 
+  // In Pass::exactness, for a quantity that no step on its way rounds. A tie there is decided.
+  void note_exact(std::size_t quantity, std::size_t count) {
+    is_exact_.resize(count);
+    is_exact_[quantity] = true;
+  }
+
   // The same number gives the same outcome in a graph and in its gradient.
   void begin_outcome(int number, int node, std::span<const Real> shown, double margin_per_root) {
     outcome = number;
@@ -38,7 +44,8 @@ class Decision {
 
   // The rest is for Pass::outcome.
   Real margin(std::size_t quantity) const {
-    return squares_.empty() ? 0 : static_cast<Real>(margin_per_root_ * std::sqrt(squares_[quantity]));
+    if (squares_.empty() || (!is_exact_.empty() && is_exact_[quantity])) return 0;
+    return static_cast<Real>(margin_per_root_ * std::sqrt(squares_[quantity]));
   }
   // The kernel's decision for an entry, or NaN.
   Real shown(std::size_t entry) const { return shown_.empty() ? Real(NAN) : shown_[entry]; }
@@ -55,6 +62,7 @@ class Decision {
 
  private:
   std::vector<long double> squares_;  // a probability of 1e-200 has no square in double
+  std::vector<bool> is_exact_;
   std::span<const Real> shown_;
   double margin_per_root_ = 0;
   Noise noise_{0};

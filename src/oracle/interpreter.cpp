@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "graph/freedom.hpp"
+#include "oracle/exact_steps.hpp"
 #include "oracle/oracle.hpp"
-#include "oracle/oracle_call.hpp"
 #include "rounding/allowances.hpp"
+#include "tensor/convert.hpp"
 
 namespace opvet {
 namespace {
@@ -84,6 +85,7 @@ class WideOracle final : public Oracle {
   }
 
   int most_ways(bool follows) override {
+    if (std::ranges::none_of(steps_, [](const Step& step) { return step.decision.has_value(); })) return 1;
     take_outcome({kNoOutcome, follows});
     int most = 1;
     for (const Step& step : steps_) most = std::max(most, step.decision ? step.decision->most_ways : 1);
@@ -174,6 +176,12 @@ class WideOracle final : public Oracle {
     return least;
   }
 
+  Tensors run_with(Errors errors) override {
+    ++samples_;
+    run_again(errors == Errors::of_half_types ? Pass::rounded : Pass::sample, errors == Errors::all);
+    return current_results();
+  }
+
   std::vector<std::vector<bool>> marked(Mark mark) override {
     constexpr std::array kPasses{Pass::ties, Pass::no_slopes, Pass::conventions, Pass::choices};
     run_again(kPasses.at(static_cast<std::size_t>(mark)));
@@ -191,10 +199,12 @@ class WideOracle final : public Oracle {
  private:
   struct Slot {
     std::vector<Real> exact;
-    std::vector<Real> amplitude;  // empty for none
-    std::vector<Real> shown;      // a device's values, whose signs or decisions to follow
-    std::vector<Real> forced;     // the decisions of the exact pass, where they are given
-    std::vector<Real> changed;    // in the current pass, where is_changed
+    std::vector<Real> amplitude;     // empty for none
+    std::vector<Real> bias;          // likewise
+    std::vector<Real> shown;         // a device's values, whose signs or decisions to follow
+    std::vector<Real> forced;        // the decisions of the exact pass, where they are given
+    std::vector<Real> changed;       // in the current pass, where is_changed
+    std::optional<DType> stored_in;  // the half type whose rounding the amplitude stands for
     bool is_changed = false;
     bool is_noisy = false;
     bool is_kept = false;  // after its last reader, as results and decisions are
@@ -226,6 +236,7 @@ class WideOracle final : public Oracle {
   }
 
   void take_outcome(OutcomeId outcome) {
+    if (!std::exchange(knows_exact_decisions_, true)) find_exact_decisions();
     for (Step& step : steps_) {
       if (!step.decision) continue;
       const ValueId output = step.node->outputs.back();
@@ -249,7 +260,7 @@ class WideOracle final : public Oracle {
         step.decision.emplace();
         slots_[node.outputs.back()].is_kept = true;
       }
-      step.arithmetic = model_.arithmetic(working_dtype(graph_, node, step.signature));
+      step.arithmetic = model_.arithmetic(working_dtype(graph_, node, step.signature), node.lineage);
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         if (node.inputs[i] == kAbsent) continue;
         slots_[node.inputs[i]].last_reader = &node;
@@ -284,6 +295,8 @@ class WideOracle final : public Oracle {
     OracleCall<Real> call{step.signature,  step.shapes,         pass, step.arithmetic, is_read, noise_, {}, {}, {}, {},
                           step.amplitudes, step.inner_amplitude};
     call.positive_inputs = step.positive_inputs;
+    Slot& first_output = slots_[step.node->outputs[0]];
+    call.bias = &first_output.bias;
     for (const ValueId input : step.node->inputs) {
       call.in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].current());
       call.exact_in.push_back(input == kAbsent ? std::span<const Real>() : slots_[input].exact);
@@ -302,11 +315,9 @@ class WideOracle final : public Oracle {
       step.decision->kept = is_first ? slot.forced : slot.exact;
       call.decision = &*step.decision;
     }
-    if constexpr (std::is_same_v<Real, double>) {
-      step.op->oracle.in_double(call);
-    } else {
-      step.op->oracle.in_long_double(call);
-    }
+    run_oracle(*step.op, call);
+    if (step.op->is_sum && is_float(graph_.type_of(step.node->outputs[0]).dtype)) settle_whole_sums(*step.op, call);
+    if (call.stored_in && is_half(*call.stored_in)) first_output.stored_in = call.stored_in;
     step.has_neglected_errors |= call.has_neglected_errors;
     if (model_.outcome != RangeOutcome::any && !step.op->exact && is_read) apply_limits(step, call);
     if (!step.op->vectors.empty() && !(is_first && anchors[0].empty())) {
@@ -339,7 +350,8 @@ class WideOracle final : public Oracle {
     for (const ValueId output : step.node->outputs) {
       Slot& slot = slots_[output];
       const DType dtype = graph_.type_of(output).dtype;
-      if (!step.op->exact && is_float(dtype) && !model_.screened_unit) add_range_errors(slot, model_.arithmetic(dtype));
+      if (!step.op->exact && is_float(dtype) && !model_.screened_unit)
+        add_range_errors(slot, model_.arithmetic(dtype, step.node->lineage));
       slot.is_noisy = is_all_noisy || !slot.amplitude.empty();
     }
   }
@@ -364,6 +376,8 @@ class WideOracle final : public Oracle {
     if (slot.amplitude.empty()) return;
     if (!slot.is_changed) slot.changed = slot.exact;
     slot.is_changed = true;
+    for (std::size_t i = 0; i < slot.bias.size(); ++i)
+      slot.changed[i] += samples_ % 2 == 0 ? slot.bias[i] : -slot.bias[i];
     if (model_.screened_unit) return add_stored_noise(slot);
     const bool is_alike = samples_ % kSamplesPerAlikeSample == 0;
     const auto salt = std::bit_cast<std::uint64_t>(noise_());
@@ -407,7 +421,21 @@ class WideOracle final : public Oracle {
     }
   }
 
-  void run_again(Pass pass) {
+  static void round_as_stored(Slot& slot) {
+    if (!slot.stored_in) return;
+    if (!std::exchange(slot.is_changed, true)) slot.changed = slot.exact;
+    for (Real& entry : slot.changed) entry = round_to(*slot.stored_in, static_cast<double>(entry));
+  }
+
+  void release_inputs(const Step& step) {
+    for (const ValueId input : step.node->inputs) {
+      if (input == kAbsent) continue;
+      Slot& slot = slots_[input];
+      if (slot.last_reader == step.node && !slot.is_kept) std::vector<Real>().swap(slot.changed);
+    }
+  }
+
+  void run_again(Pass pass, bool has_noise_of_half_types = true) {
     for (Slot& slot : slots_) slot.is_changed = false;
     for (const ValueId input : graph_.inputs) {
       if (pass == Pass::sample) add_noise(slots_[input]);
@@ -416,13 +444,49 @@ class WideOracle final : public Oracle {
       if (step.op == nullptr) continue;
       if (must_run_again(step, pass)) rerun_step(step, pass);
       for (const ValueId output : step.node->outputs) {
-        if (pass == Pass::sample) add_noise(slots_[output]);
+        Slot& slot = slots_[output];
+        if (pass == Pass::sample && (has_noise_of_half_types || !slot.stored_in)) add_noise(slot);
+        if (pass == Pass::rounded) round_as_stored(slot);
       }
-      for (const ValueId input : step.node->inputs) {
-        if (input == kAbsent) continue;
-        Slot& slot = slots_[input];
-        if (slot.last_reader == step.node && !slot.is_kept) std::vector<Real>().swap(slot.changed);
-      }
+      release_inputs(step);
+    }
+  }
+
+  // Makes each entry NaN that has not come out as in the exact pass, or that a kernel may round here.
+  void hide_rounded_entries(ValueId value, bool has_noise) {
+    Slot& slot = slots_[value];
+    if (!std::exchange(slot.is_changed, true)) slot.changed = slot.exact;
+    for (std::size_t i = 0; i < slot.exact.size(); ++i) {
+      const auto entry = static_cast<double>(slot.exact[i]);
+      const bool is_rounded = slot.stored_in ? round_to(*slot.stored_in, entry) != entry
+                                             : has_noise && !slot.amplitude.empty() && slot.amplitude[i] != 0;
+      if (is_rounded || slot.changed[i] != slot.exact[i]) slot.changed[i] = kNaN;
+    }
+  }
+
+  void mark_rounded_outputs(Step& step) {
+    const bool knows_its_steps = step.op->has_exact_steps || step.op->is_sum;
+    const bool is_real = is_float(graph_.type_of(step.node->outputs[0]).dtype);
+    const bool may_be_exact = knows_its_steps || step.op->exact || !is_real;
+    if (may_be_exact) rerun_step(step, Pass::exactness);
+    for (const ValueId output : step.node->outputs) {
+      Slot& slot = slots_[output];
+      if (!may_be_exact) slot.changed.assign(slot.exact.size(), kNaN);
+      slot.is_changed = true;
+      hide_rounded_entries(output, !knows_its_steps);
+    }
+    // Whichever way a decision goes, its outcome is exact.
+    if (step.decision) slots_[step.node->outputs.back()].is_changed = false;
+  }
+
+  // Noise stays on an exact step, since a kernel may join it with one that rounds. Only a decision that exact steps
+  // alone lead to is the same in all kernels.
+  void find_exact_decisions() {
+    for (Slot& slot : slots_) slot.is_changed = false;
+    for (const ValueId input : graph_.inputs) hide_rounded_entries(input, true);
+    for (Step& step : steps_) {
+      if (step.op != nullptr) mark_rounded_outputs(step);
+      release_inputs(step);
     }
   }
 
@@ -433,6 +497,7 @@ class WideOracle final : public Oracle {
   Random random_;
   Noise noise_;
   int samples_ = 0;
+  bool knows_exact_decisions_ = false;
   std::vector<Slot> slots_;  // by value id
   std::vector<Step> steps_;
   Tensors values_;
@@ -444,8 +509,7 @@ template <class Real>
 std::unique_ptr<Oracle> start_oracle_in(const Graph& graph, const Tensors& inputs, Pass first,
                                         const RoundingModel& model, Random random,
                                         const std::map<ValueId, Tensor>& shown) {
-  auto own =
-      std::make_unique<WideOracle<Real>>(lower_to_oracles(graph, model.is_fused), inputs, first, model, random, shown);
+  auto own = std::make_unique<WideOracle<Real>>(lower_to_oracles(graph, model), inputs, first, model, random, shown);
   if (std::is_same_v<Real, double> && own->has_wide_integers()) return nullptr;
   if (std::unique_ptr<Oracle> following = own->following_kernel()) return following;
   return own;

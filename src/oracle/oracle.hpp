@@ -26,6 +26,13 @@ struct OutcomeId {
   bool follows = true;  // those that the tested kernel has shown stay as it took them
 };
 
+// Which errors one run of the oracle has.
+enum class Errors : std::uint8_t {
+  all,              // the noise of a sample
+  of_compute_type,  // that, but for the roundings to half types
+  of_half_types,    // just those, and as they really fall
+};
+
 // Exact results, and what rounding may add to them, by Monte-Carlo arithmetic. All tensors given out are float64.
 class Oracle {
  public:
@@ -53,6 +60,9 @@ class Oracle {
   virtual Tensor spread(std::size_t result) const = 0;
   // A lower bound of the σ that all the samples will give, also before the first one.
   virtual Tensor least_deviation(std::size_t result) const = 0;
+
+  // The results of one more run. This oracle's spread and outcomes are of no use afterwards.
+  virtual Tensors run_with(Errors errors) = 0;
 
   // For each result, which entries have the mark.
   virtual std::vector<std::vector<bool>> marked(Mark mark) = 0;

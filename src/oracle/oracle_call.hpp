@@ -23,6 +23,8 @@ enum class Pass : std::uint8_t {
   conventions,  // values on which frameworks disagree in good faith become NaN
   choices,      // indices that may name any of very many entries become NaN
   outcome,      // open decisions go another way that rounding allows
+  rounded,      // each value that may be stored in a half type is rounded to it
+  exactness,    // each entry that some step on its way may round becomes NaN
 };
 
 // By input. The ops that read one have only a few.
@@ -51,6 +53,10 @@ struct OracleCall {
   Decision<Real>* decision = nullptr;  // where the op decides
   bool has_neglected_errors = false;
   InputFlags positive_inputs;  // see positive_values
+  // The exact pass may fill this, for an error of the first output that has a direction. Each sample adds it with one
+  // sign, to all entries and in all nodes.
+  std::vector<Real>* bias = nullptr;
+  std::optional<DType> stored_in;  // the exact pass sets it where its noise stands for a rounding to this type
 
   // Whether to work out the errors of the compute type now.
   bool wants_errors() {

@@ -9,7 +9,8 @@ namespace opvet {
 
 // The rounding error of a sum of terms t with prefix sums p, where q are those sums run in order in the compute type:
 //   a = c|v| + c√n (‖t‖₂ + max|p_k|)/2 + max (n/k)|q_k − p_k|/4.
-// The last part covers the one-sided errors of sums whose terms are alike. It holds kLanes sums, for vector code.
+// The last part covers the one-sided errors of sums whose terms are alike. Partial sums in a half type add more.
+// It holds kLanes sums, for vector code.
 template <class Real, std::size_t kLanes = 1>
 class SumModel {
  public:
@@ -57,7 +58,8 @@ class SumModel {
     if (count_ > 1 && magnitude > arithmetic_->largest) return kNaN;
     const Real flushed = std::min(count * arithmetic_->tiny, magnitude) / 2;
     return arithmetic_->unit * (std::fabs(sum_[lane]) + (magnitude + root * peak_[lane]) / 2) +
-           count * drift_[lane] / 4 + flushed;
+           count * drift_[lane] / 4 + flushed +
+           arithmetic_->noise_of_parts(count_) * (magnitude / std::max<Real>(root, 1) + peak_[lane]);
   }
 
  private:
@@ -84,10 +86,11 @@ class SumModel {
   std::array<Real, kLanes> drift_{};
 };
 
-// The part of SumModel's a/c that does not depend on the order of the terms.
-template <class Real>
-Real least_roundings_of_sum(Real sum, Real squares, Index count) {
-  return std::fabs(sum) + std::sqrt(static_cast<Real>(count) * squares) / 2;
+// The part of the error of a sum of so many terms that does not depend on their order, in roundings of ‖t‖₂.
+inline double least_roundings_of_terms(const Arithmetic& arithmetic, Index count) {
+  const double of_cuts =
+      arithmetic.matrix_unit ? arithmetic.matrix_unit->random_cuts(count) / arithmetic.deviations : 0;
+  return std::sqrt(static_cast<double>(count)) / 2 + (arithmetic.noise_of_parts(count) + of_cuts) / arithmetic.unit;
 }
 
 // The sums of an op's first output: with their model in the exact pass, and plain in the others.

@@ -47,7 +47,7 @@ void name_values(Graph& trace, const Graph& call) {
 // The gradient of each view has the size of the tensor that it is a view of.
 double entries_of_oracle(const Graph& trace, bool needs_gradient) {
   double entries = 0;
-  const Graph lowered = lower_to_oracles(trace, /*is_fused=*/true);
+  const Graph lowered = lower_to_oracles(trace, {.is_fused = true});
   for (const Node& node : lowered.nodes) {
     for (const ValueId output : node.outputs) entries += static_cast<double>(count_of(lowered.type_of(output).shape));
     if (needs_gradient && node.op == "prim.strided")
@@ -180,8 +180,7 @@ std::string TracedCase::doubt_about(const Verdicts& verdicts, const TraceSource&
       return "its control flow or its shapes hang on a decision that a kernel may take otherwise";
     // Many of PyTorch's ops round to a half type between steps that a trace does not show, and a kernel may do the
     // same.
-    const auto is_half_value = [](const Value& value) { return is_half(value.type->dtype); };
-    const bool has_half_type = std::ranges::any_of(spec->definition.value().values, is_half_value);
+    const bool has_half_type = has_half_value(spec->definition.value());
     if (first->check == "output")
       return has_half_type ? disagreement(*spec, source, check_own_output, Runs::own_dtypes) : "";
     return disagreement_on_gradient(*spec, source, has_half_type ? Runs::own_dtypes : Runs::also_float64);

@@ -184,6 +184,7 @@ CheckResult read_check(const ReportField& field) {
   if (check.check == "guard")
     check.guard = field["guard"].is_present() ? static_cast<Guard>(field["guard"].choice(kGuardNames))
                                               : guard_in_words(check.message);
+  if (field["trend"].is_present()) check.trend = static_cast<Trend>(field["trend"].choice(kTrendNames));
   check.worst = field["next_worst"].list(read_mismatch);
   if (field["worst"].is_present()) check.worst.insert(check.worst.begin(), read_mismatch(field["worst"]));
   check.map = read_map(field["map"]);

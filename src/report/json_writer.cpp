@@ -59,6 +59,7 @@ Written check_json(const CheckResult& check) {
   object["message"] = check.message;
   put_text(object, "node", check.node);
   if (check.guard != Guard::unknown) object["guard"] = name_of(check.guard);
+  if (check.trend) object["trend"] = name_of(*check.trend);
   if (check.entries > 0 || !check.shape.empty()) object["shape"] = check.shape;
   if (check.entries > 0) object["entries"] = check.entries;
   object["mismatches"] = check.mismatches;

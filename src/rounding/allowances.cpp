@@ -5,75 +5,34 @@
 #include <set>
 
 #include "graph/lower.hpp"
+#include "rounding/partial_sums.hpp"
+#include "rounding/softmax_backward.hpp"
 
 namespace opvet {
 namespace {
 
-// The half types that a value has come through.
-struct HalfOrigin {
-  std::optional<DType> of_input;
-  std::optional<DType> of_any_value;
-};
-
-std::vector<HalfOrigin> half_origins(const Graph& graph) {
-  std::vector<HalfOrigin> origins(graph.values.size());
-  for (const ValueId input : graph.inputs) {
-    if (const DType dtype = graph.type_of(input).dtype; is_half(dtype)) origins[input] = {dtype, dtype};
-  }
-  for (const Node& node : graph.nodes) {
-    HalfOrigin first;
-    for (const ValueId input : node.inputs) {
-      if (input != kAbsent && !first.of_input) first.of_input = origins[input].of_input;
-      if (input != kAbsent && !first.of_any_value) first.of_any_value = origins[input].of_any_value;
-    }
-    for (const ValueId output : node.outputs) {
-      const DType dtype = graph.type_of(output).dtype;
-      if (!is_integral(dtype)) origins[output] = {first.of_input, is_half(dtype) ? dtype : first.of_any_value};
-    }
-  }
-  return origins;
-}
-
-// Tensor cores take a half type, so a kernel may round to that of its inputs even where the formula has widened them.
-// Flash attention does so with its probabilities, and in its backward with the gradient of its scores.
-std::optional<DType> half_type_of_product(const HalfOrigin& x, const HalfOrigin& y) {
-  if (x.of_input || y.of_input) return x.of_input ? x.of_input : y.of_input;
-  return y.of_any_value ? x.of_any_value : std::nullopt;
-}
-
-Var product_of_half_operands(Graph& graph, Node node, DType half) {
-  const std::string to(name_of(half));
-  for (ValueId& operand : std::span(node.inputs).first(2))
-    operand = emit("prim.may_round", {Var(graph, operand)}, {{"to", to}}).id();
-  return emit("prim.may_round", keep(graph, node), {{"to", to}, {"gradient", true}});
-}
-
-// The widened products whose operands a kernel may round, by their results, each with the half type.
-std::map<ValueId, DType> half_types_of_products(const Graph& graph) {
-  const std::vector<HalfOrigin> origins = half_origins(graph);
-  std::map<ValueId, DType> halves;
-  for (const Node& node : graph.nodes) {
-    if (node.op == "prim.may_round" && node.attrs.flag("gradient")) halves.erase(node.inputs[0]);  // it is stated
-    const Op* op = op_of(node);
-    if (op == nullptr || !op->is_product || is_half(graph.type_of(node.inputs[0]).dtype)) continue;
-    if (const std::optional<DType> half = half_type_of_product(origins[node.inputs[0]], origins[node.inputs[1]]))
-      halves[node.outputs[0]] = *half;
-  }
-  return halves;
-}
-
-// A graph that states one of these allowances, as a stored trace may, does not get it twice.
-Graph with_steps_of_fused_kernels(const Graph& source) {
-  const std::map<ValueId, DType> halves = half_types_of_products(source);
-  const bool states_shifts = std::ranges::count(source.nodes, "prim.may_shift", &Node::op) > 0;
+// A graph that states this allowance, as a stored trace may, does not get it twice.
+Graph with_shifts(const Graph& source) {
+  if (std::ranges::count(source.nodes, "prim.may_shift", &Node::op) > 0) return source;
   return rewritten(source, [&](Graph& graph, Node node) {
-    const Op* op = op_of(node);
-    if (op != nullptr && op->ignores_shift && !states_shifts) {
+    if (op_of(node) != nullptr && op_of(node)->ignores_shift) {
       node.inputs[0] =
           emit("prim.may_shift", {Var(graph, node.inputs[0])}, {{"axis", node.attrs.integer("axis")}}).id();
     }
-    const auto half = halves.find(node.outputs[0]);
-    return half == halves.end() ? keep(graph, node) : Vars{product_of_half_operands(graph, node, half->second)};
+    return keep(graph, node);
+  });
+}
+
+// A node that works in a half type of its own may round what it gets, as a whole case may its inputs.
+Graph with_operands_of_half_nodes(const Graph& source, const RoundingModel& model) {
+  return rewritten(source, [&](Graph& graph, Node node) {
+    const std::optional<DType> half = half_type_of(model.precision_of(node.lineage.origin).compute);
+    for (ValueId& operand : node.inputs) {
+      if (half && model.by_node.contains(node.lineage.origin) && operand != kAbsent &&
+          is_float(graph.type_of(operand).dtype))
+        operand = emit("prim.may_round", {Var(graph, operand)}, {{"to", std::string(name_of(*half))}}).id();
+    }
+    return keep(graph, node);
   });
 }
 
@@ -129,16 +88,15 @@ std::map<ValueId, DType> values_behind_half_results(const Graph& graph) {
   return behind;
 }
 
-}  // namespace
-
-Graph lower_to_oracles(const Graph& formula, bool is_fused) {
-  if (formula.is_lowered_to_oracles) return formula;
-  const Graph graph = is_fused ? with_steps_of_fused_kernels(formula) : formula;
+// Derivative rules and formulas, with a mark on each value that a kernel may store in a half type.
+Graph expanded(const Graph& graph, bool is_fused, const std::vector<WeightedSum>& sums,
+               const NarrowProducts& products) {
   std::set<ValueId> inner_sums;
   const auto rules = [&](Graph& target) {
     ReverseRules noting = rules_noting_sums(target, inner_sums);
-    if (is_fused) noting.add_up = add_in_one_step;
-    return noting;
+    if (!is_fused) return noting;
+    noting.add_up = add_in_one_step;
+    return with_rewritten_softmax(target, noting, sums, products);
   };
   const auto read_back = is_fused ? values_behind_half_results(graph) : std::map<ValueId, DType>();
   const auto mark_stored = [&](const Node& node, Var output) {
@@ -153,6 +111,29 @@ Graph lower_to_oracles(const Graph& formula, bool is_fused) {
   return rewritten(has_constants ? without_gradient_steps(with_stored_constants(graph), rules)
                                  : without_gradient_steps(graph, rules),
                    expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
+}
+
+}  // namespace
+
+Graph lower_to_oracles(Graph graph, const RoundingModel& model) {
+  if (graph.is_lowered_to_oracles) return graph;
+  for (Node& node : graph.nodes) {
+    if (node.kind == NodeKind::op) node.lineage.origin = node.outputs[0];
+  }
+  if (!model.by_node.empty()) graph = with_operands_of_half_nodes(graph, model);
+  const bool has_units = model.units.value_or(MatrixUnits::ieee) != MatrixUnits::ieee;
+  std::vector<WeightedSum> sums;
+  NarrowProducts products;
+  if (model.is_fused) {
+    graph = with_shifts(graph);
+    sums = weighted_sums(graph);
+    products = narrow_products(graph, sums, has_units);
+  }
+  graph = expanded(graph, model.is_fused, sums, products);
+  if (has_units || !products.empty()) graph = with_narrow_operands(graph, products);
+  if (has_units) graph = with_starts_of_products(graph);
+  if (!model.is_native()) note_half_parts(graph, model);
+  return graph;
 }
 
 }  // namespace opvet

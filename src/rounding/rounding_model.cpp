@@ -3,12 +3,40 @@
 #include <algorithm>
 
 namespace opvet {
+namespace {
 
-Arithmetic RoundingModel::arithmetic(DType dtype) const {
-  DType working = native_compute_type(dtype);
-  if (compute == Compute::float16) working = DType::float16;
-  if (compute == Compute::bfloat16) working = DType::bfloat16;
-  if (compute == Compute::tf32) working = DType::float32;
+// PyTorch's attention on the CPU adds up its gradients in the half type, over blocks of 32 to 512 queries or
+// keys. This allowance has room for some dozens, beside that for rounded operands.
+constexpr Index kPartsOfAttention = 2;
+
+}  // namespace
+
+double Arithmetic::noise_of_parts(Index terms) const {
+  // Right kernels use up to 0.4 of so many roundings for each root of a part, and a missing term needs 4.5 times them.
+  constexpr double kRoundingsOfPart = 2;
+  if (partial_sums == 0) return 0;
+  return kRoundingsOfPart * unit_of_parts * std::sqrt(static_cast<double>(std::min(partial_sums, terms))) / deviations;
+}
+
+double Arithmetic::largest_exact_sum() const {
+  if (tf32 || partial_sums > 0) return 0;
+  return std::min(0.5 / unit, matrix_unit ? std::ldexp(1, matrix_unit->kept_bits) : std::numeric_limits<double>::max());
+}
+
+std::optional<DType> half_type_of(Compute compute) {
+  if (compute == Compute::float16) return DType::float16;
+  return compute == Compute::bfloat16 ? std::optional(DType::bfloat16) : std::nullopt;
+}
+
+const Precision& RoundingModel::precision_of(ValueId origin) const {
+  const auto found = by_node.find(origin);
+  return found == by_node.end() ? precision : found->second;
+}
+
+Arithmetic RoundingModel::arithmetic(DType dtype, const Lineage& lineage) const {
+  const auto [compute, partial_sums] = precision_of(lineage.origin);
+  const DType working =
+      compute == Compute::tf32 ? DType::float32 : half_type_of(compute).value_or(native_compute_type(dtype));
   Arithmetic arithmetic{unit_roundoff(working),
                         least_normal(working),
                         largest_finite(working),
@@ -16,9 +44,16 @@ Arithmetic RoundingModel::arithmetic(DType dtype) const {
                         deviations,
                         outcome,
                         range_limits(working, outcome, true)};
+  if (units && (lineage.operands || arithmetic.tf32))
+    arithmetic.matrix_unit = matrix_unit(*units, lineage.operands.value_or(DType::float32));
+  if (lineage.parts) {
+    arithmetic.partial_sums = std::max(partial_sums, lineage.adds_blocks ? kPartsOfAttention : 0);
+    arithmetic.unit_of_parts = unit_roundoff(*lineage.parts);
+  }
   constexpr double kNegligibleShare = 0x1p-10;  // float32 beside a half type
   arithmetic.is_lower_bound = screened_unit.has_value();
-  arithmetic.is_negligible = !arithmetic.tf32 && arithmetic.unit <= kNegligibleShare * screened_unit.value_or(0);
+  // Such a kernel rounds a sum as coarsely as it keeps whole numbers.
+  arithmetic.is_negligible = arithmetic.largest_exact_sum() * kNegligibleShare * screened_unit.value_or(0) >= 0.5;
   if (outcome == RangeOutcome::any) return arithmetic;
   arithmetic.largest = std::numeric_limits<double>::infinity();
   if (outcome != RangeOutcome::flushed) arithmetic.tiny *= outcome == RangeOutcome::kept ? 0 : 2 * arithmetic.unit;
@@ -35,9 +70,10 @@ RangeLimits range_limits(DType dtype, RangeOutcome outcome, bool may_flush) {
 }
 
 double RoundingModel::coarsest_unit(double native) const {
-  if (is_native()) return native;
+  Compute coarsest = precision.compute;
+  for (const auto& [node, own] : by_node) coarsest = std::max(coarsest, own.compute);
   // TF32 has the 11 bits of float16.
-  return unit_roundoff(compute == Compute::bfloat16 ? DType::bfloat16 : DType::float16);
+  return coarsest == Compute::native ? native : unit_roundoff(half_type_of(coarsest).value_or(DType::float16));
 }
 
 double least_error(DType dtype) {

@@ -3,10 +3,12 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string_view>
 
-#include "tensor/dtype.hpp"
+#include "graph/graph.hpp"
+#include "rounding/matrix_units.hpp"
 
 namespace opvet {
 
@@ -16,6 +18,14 @@ enum class Compute : std::uint8_t { native, tf32, float16, bfloat16 };
 inline constexpr std::array<std::string_view, 4> kComputeNames{"native", "tf32", "float16", "bfloat16"};
 
 inline std::string_view name_of(Compute compute) { return kComputeNames.at(static_cast<std::size_t>(compute)); }
+
+// What the kernel of one op trades for speed.
+struct Precision {
+  bool operator==(const Precision&) const = default;
+
+  Compute compute = Compute::native;
+  Index partial_sums = 0;  // so many parts of a sum may be rounded to the result's half type
+};
 
 // What a kernel does with a value beyond either end of its type's normal range.
 enum class RangeOutcome : std::uint8_t {
@@ -41,15 +51,23 @@ RangeLimits range_limits(DType dtype, RangeOutcome outcome, bool may_flush);
 
 // The arithmetic that a right kernel may use for one node.
 struct Arithmetic {
+  // The noise that stored partial sums add to a sum of so many terms, as a share of ‖terms‖₂ + max |prefix sum|.
+  double noise_of_parts(Index terms) const;
+  // Whole numbers whose magnitudes add up to no more than this have an exact sum, in any order.
+  double largest_exact_sum() const;
+
   double unit;        // c, the unit roundoff of the compute type
   double tiny;        // the error of an underflow: its least normal number, unless `outcome` says otherwise
   double largest;     // what is larger makes an entry undecided: its largest finite number, or likewise
   bool tf32;          // matrix products may round their operands to 11 bits
   double deviations;  // RoundingModel::deviations
   RangeOutcome outcome = RangeOutcome::any;
-  RangeLimits limits;           // of the compute type
-  bool is_lower_bound = false;  // an oracle may leave out any part of an error that is costly to work out
-  bool is_negligible = false;   // and all errors of the compute type, since the results are much coarser
+  RangeLimits limits;                     // of the compute type
+  bool is_lower_bound = false;            // an oracle may leave out any part of an error that is costly to work out
+  bool is_negligible = false;             // and all errors of the compute type, since the results are much coarser
+  std::optional<MatrixUnit> matrix_unit;  // that adds up a product
+  Index partial_sums = 0;
+  double unit_of_parts = 0;  // the unit roundoff of the type that those are stored in
 };
 
 // A tolerance that the user gives in place of the model's: |actual − expected| ≤ atol + rtol·|expected|
@@ -65,7 +83,10 @@ struct Bound {
 //
 // σ is the spread that rounding gives an entry, and u the unit roundoff of the result's dtype.
 struct RoundingModel {
-  Compute compute = Compute::native;
+  Precision precision;
+  // In place of that, for the nodes of a graph whose ops promise another. The key is a node's first output.
+  std::map<ValueId, Precision> by_node;
+  std::optional<MatrixUnits> units;  // none until a contract or the device has said which
   // σ comes from only 16 samples, and a tensor may have millions of entries, so the margin is wide. Right kernels of
   // PyTorch, NumPy and LAPACK use up to 0.62 of it.
   double deviations = 8;
@@ -83,13 +104,17 @@ struct RoundingModel {
   // Set for a quick first look at a large case, whose σ need only be a lower bound: the unit roundoff of its results.
   std::optional<double> screened_unit;
 
-  bool is_native() const { return compute == Compute::native; }
+  bool is_native() const { return precision == Precision() && by_node.empty(); }
+  const Precision& precision_of(ValueId origin) const;
   // For a node that works on values of `dtype`.
-  Arithmetic arithmetic(DType dtype) const;
+  Arithmetic arithmetic(DType dtype, const Lineage& lineage = {}) const;
   // The unit roundoff of the coarsest step where the steps are unknown: the compute type's if one is set, else
   // `native`.
   double coarsest_unit(double native) const;
 };
+
+// Nothing unless all steps may be taken in a half type.
+std::optional<DType> half_type_of(Compute compute);
 
 // Kernels compute half types, and mixes of integers and floats, in float32.
 constexpr DType native_compute_type(DType dtype) { return is_half(dtype) || !is_float(dtype) ? DType::float32 : dtype; }

@@ -53,13 +53,14 @@ std::optional<Index> SizePromise::nearest(Index length) const {
   return fits(below) ? std::optional(below) : std::nullopt;
 }
 
-std::optional<Compute> Contract::compute_for(const Graph& graph, const ValueIds& operands) const {
-  for (const ValueId operand : operands) {
-    if (operand == kAbsent || !graph.values[operand].type || !is_float(graph.type_of(operand).dtype)) continue;
-    const auto found = compute_by_dtype.find(graph.type_of(operand).dtype);
-    return found == compute_by_dtype.end() ? compute : found->second;
-  }
-  return compute;
+Precision PrecisionPromise::above(Precision below, const Graph& graph, const ValueIds& operands) const {
+  const auto first_float = std::ranges::find_if(operands, [&](ValueId operand) {
+    return operand != kAbsent && graph.values[operand].type && is_float(graph.type_of(operand).dtype);
+  });
+  const auto by_dtype =
+      first_float == operands.end() ? compute_by_dtype.end() : compute_by_dtype.find(graph.type_of(*first_float).dtype);
+  return {by_dtype == compute_by_dtype.end() ? compute.value_or(below.compute) : by_dtype->second,
+          partial_sums.value_or(below.partial_sums)};
 }
 
 bool Contract::takes(Layout layout) const {
@@ -117,10 +118,19 @@ std::string reason_outside(const Contract& contract, const Case& spec, const Ten
 
 Case held_to(const Contract& contract, Case spec) {
   RoundingModel& model = spec.rounding;
-  model.compute = contract.compute_for(spec.graph, spec.graph.inputs).value_or(model.compute);
+  const Precision of_spec = model.precision;
+  model.precision = contract.precision.above(of_spec, spec.graph, spec.graph.inputs);
+  for (const Node& node : spec.graph.nodes) {
+    if (spec.is_user_op || node.kind != NodeKind::op) continue;
+    Precision own = contract.precision.above(of_spec, spec.graph, node.inputs);
+    if (contract.ops.contains(node.op)) own = contract.ops.at(node.op).above(own, spec.graph, node.inputs);
+    if (own != model.precision) model.by_node[node.outputs[0]] = own;
+  }
+  model.units = contract.arithmetic;
   model.extra_abs = contract.extra_abs;
   model.extra_rel = contract.extra_rel;
   model.max_ulp = contract.max_ulp;
+  spec.contract = contract;
   if (contract.order < 3) spec.checks.third_order.reset();
   if (contract.order < 2) spec.checks.hessian.reset();
   if (contract.order < 1) spec.checks.grad.reset();

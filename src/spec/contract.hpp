@@ -27,12 +27,20 @@ struct SizePromise {
   Shape values;  // in order; empty for any
 };
 
+// The keys "compute" and "partial_sums".
+struct PrecisionPromise {
+  // For a call on these values of the graph. The first float among them has the dtype that counts.
+  Precision above(Precision below, const Graph& graph, const ValueIds& operands) const;
+
+  std::optional<Compute> compute;
+  std::map<DType, Compute> compute_by_dtype;  // in place of `compute`, as for tensor cores
+  std::optional<Index> partial_sums;
+};
+
 // What the kernel of one op promises.
 struct Contract {
   bool empty() const { return written.empty(); }
   bool takes(Layout layout) const;
-  // For a call on these values of the graph. The first float among them has the dtype that counts.
-  std::optional<Compute> compute_for(const Graph& graph, const ValueIds& operands) const;
   // The keys as a JSON object.
   std::string text() const;
 
@@ -41,8 +49,11 @@ struct Contract {
   bool finite = false;
   double max_abs = std::numeric_limits<double>::infinity();
   double min_abs = 0;
-  std::optional<Compute> compute;
-  std::map<DType, Compute> compute_by_dtype;  // in place of `compute`, as for tensor cores
+  PrecisionPromise precision;
+  std::map<std::string, PrecisionPromise> ops;  // above that, for the nodes of a graph
+  std::optional<MatrixUnits> arithmetic;
+  bool reproducible = false;
+  bool batch_invariant = false;
   double extra_abs = 0;
   double extra_rel = 0;
   std::optional<double> max_ulp;
@@ -70,7 +81,7 @@ std::optional<Breach> breach_of(const Contract& contract, const Graph& graph);
 // Why the case with these inputs is outside the contract; empty where it is inside.
 std::string reason_outside(const Contract& contract, const Case& spec, const Tensors& inputs);
 
-// With the contract's rounding, and without the derivatives that it lacks.
+// With the contract as its own and with its rounding, and without the derivatives that it lacks.
 Case held_to(const Contract& contract, Case spec);
 
 }  // namespace opvet

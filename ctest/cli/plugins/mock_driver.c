@@ -84,6 +84,14 @@ int cuDeviceGet(int* device, int ordinal) {
 
 int cuDeviceGetName(char* name, int length, int device) { return snprintf(name, length, "Mock GPU %d", device) < 0; }
 
+/* The major and the minor part of $MOCK_CAPABILITY. */
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  const char* given = getenv("MOCK_CAPABILITY");
+  const int capability = given != NULL ? atoi(given) : 90;
+  *value = attribute == 75 ? capability / 10 : capability % 10;
+  return device < 0 || (attribute != 75 && attribute != 76);
+}
+
 int cuDevicePrimaryCtxRetain(void** retained, int device) {
   *retained = &context;
   return device < 0;

@@ -30,7 +30,7 @@ def _by_rank(name, x):
     return getattr(F, f"{name}{x.dim() - 2}d")
 
 
-_SAME_NAME = """log1p expm1 erf erfc sin cos tan asin acos atan sinh cosh asinh acosh atanh pow atan2 minimum round floor
+_SAME_NAME = """log2 log1p expm1 erf erfc sin cos tan asin acos atan sinh cosh asinh acosh atanh pow atan2 minimum round floor
     ceil trunc less less_equal greater greater_equal not_equal floor_divide remainder bitwise_and bitwise_or bitwise_xor
     take where"""
 _KERNELS = {

@@ -95,6 +95,7 @@ const RegisterOp kAttention(Op{
           const Index tail = input == 0 ? 1 : 2;
           return shared_axes(s.shape(input), score_shape(s), tail, tail);
         },
+    .factors = 3,
 });
 
 }  // namespace

@@ -86,7 +86,7 @@ const RegisterOp kConv2d(Op{
     .parallel_axes = [](const Signature&, std::size_t input) -> std::vector<ParallelAxis> {
       return {{0, input == 0 ? 0 : 1}};
     },
-    .is_product = true,
+    .factors = 2,
 });
 
 }  // namespace

@@ -33,6 +33,7 @@ const RegisterOp kCumsum(along_axis({
     .oracle = oracle_of([](auto& call) { cumsum_oracle(call); }),
     .positivity = Positivity::with_inputs,
     .rule = cumsum_rule,
+    .is_sum = true,
 }));
 
 }  // namespace

@@ -130,6 +130,7 @@ const RegisterOp kScatterAdd(Op{
           for (ParallelAxis& axis : axes) std::swap(axis.input_axis, axis.output_axis);
           return axes;
         },
+    .is_sum = true,
 });
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
+#include "support/matrix_unit_errors.hpp"
 #include "support/product.hpp"
 #include "support/quick_product.hpp"
 
@@ -54,36 +55,59 @@ MatrixView<Real> matrix_of(std::span<const Real> stack, const Shape& shape, Inde
   return is_transposed ? matrix.transposed() : matrix;
 }
 
+// Calls multiply(left, right, the first entry of their product).
+template <class Real, class Multiply>
+void for_each_product(const Product& p, std::span<const Real> x, std::span<const Real> y, Multiply multiply) {
+  const auto x_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.x, 2), p.batch));
+  const auto y_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.y, 2), p.batch));
+  for (Index i = 0; i < std::ssize(x_matrices); ++i)
+    multiply(matrix_of(x, p.x, x_matrices[i], p.transpose_x), matrix_of(y, p.y, y_matrices[i], p.transpose_y),
+             i * p.m * p.n);
+}
+
+// `starts` is as for add_matrix_unit_errors, or empty.
+template <class Real>
+void add_errors_of_unit(OracleCall<Real>& call, std::span<const Real> starts) {
+  if (call.pass != Pass::exact || !call.arithmetic.matrix_unit || call.arithmetic.is_lower_bound) return;
+  call.amplitude().resize(call.out[0].size());
+  call.bias->resize(call.out[0].size());
+  for_each_product(Product(call.signature), call.in[0], call.in[1], [&](auto left, auto right, Index first) {
+    add_matrix_unit_errors(left, right, starts.empty() ? nullptr : &starts[first], call.arithmetic,
+                           call.amplitude().data() + first, call.bias->data() + first);
+  });
+}
+
+// Tensor cores may truncate, and that error does not average out. It reaches 2⁻⁹ of a term, which the samples must
+// cover even where they happen to be small.
+template <class Real>
+void add_errors_of_tf32(OracleCall<Real>& call) {
+  constexpr double kShareOfTruncation = 1.5 * kTf32Amplitude;  // as noise, and again as a bias
+  call.inner_amplitude = {kTf32Amplitude};
+  call.bias->resize(call.out[0].size());
+  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
+    if (!std::isfinite(call.out[0][i])) continue;
+    call.amplitude()[i] += kShareOfTruncation * std::fabs(call.out[0][i]);
+    (*call.bias)[i] += kShareOfTruncation * call.out[0][i];
+  }
+}
+
 template <class Real>
 void matmul_oracle(OracleCall<Real>& call) {
-  const Product p(call.signature);
   const bool is_exact = call.wants_errors();
   if (is_exact) call.amplitude().resize(call.out[0].size());
   std::array<std::vector<Real>, 2> rounded;
   const std::span<const Real> x = operand_entries(call, 0, rounded[0]);
   const std::span<const Real> y = operand_entries(call, 1, rounded[1]);
-  const auto x_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.x, 2), p.batch));
-  const auto y_matrices = offsets_of(p.batch, broadcast_strides(without_last(p.y, 2), p.batch));
-  for (Index i = 0; i < std::ssize(x_matrices); ++i) {
-    const MatrixView<Real> left = matrix_of(x, p.x, x_matrices[i], p.transpose_x);
-    const MatrixView<Real> right = matrix_of(y, p.y, y_matrices[i], p.transpose_y);
-    Real* out = call.out[0].data() + i * p.m * p.n;
-    Real* amplitudes = is_exact ? call.amplitude().data() + i * p.m * p.n : nullptr;
+  for_each_product(Product(call.signature), x, y, [&](MatrixView<Real> left, MatrixView<Real> right, Index first) {
+    Real* out = call.out[0].data() + first;
+    Real* amplitudes = is_exact ? call.amplitude().data() + first : nullptr;
     if constexpr (std::is_same_v<Real, double>) {
-      if (call.arithmetic.is_lower_bound) {
-        multiply_quickly(left, right, out, call.arithmetic.unit, amplitudes);
-        continue;
-      }
+      if (call.arithmetic.is_lower_bound) return multiply_quickly(left, right, out, call.arithmetic, amplitudes);
     }
     multiply(left, right, out, is_exact ? &call.arithmetic : nullptr, amplitudes);
-  }
-  if (!is_exact || !call.arithmetic.tf32) return;
-  call.inner_amplitude = {kTf32Amplitude};
-  // Tensor cores may truncate, and that error does not average out. It reaches 2⁻⁹ of a term, which the samples of
-  // this noise must cover even where they happen to be small.
-  for (std::size_t i = 0; i < call.amplitude().size(); ++i) {
-    if (std::isfinite(call.out[0][i])) call.amplitude()[i] += 2 * kTf32Amplitude * std::fabs(call.out[0][i]);
-  }
+  });
+  add_errors_of_unit(call, {});
+  if (is_exact && call.arithmetic.tf32) add_errors_of_tf32(call);
 }
 
 Vars matmul_rule(const Backward& b) {
@@ -137,7 +161,24 @@ const RegisterOp kMatmul(Op{
     .rule = matmul_rule,
     .parallel_axes = matmul_parallel_axes,
     .batches = true,
-    .is_product = true,
+    .factors = 2,
+    .is_sum = true,
+});
+
+// Zeros, with the further errors of a matrix unit that adds the product to `start`, which has its shape.
+const RegisterOp kErrorsOfStart(Op{
+    .name = "_errors_of_start",
+    .inputs = {{"x"}, {"y"}, {.name = "start", .any_dtype = true}},
+    .attrs = {flag_attr("transpose_x"), flag_attr("transpose_y")},
+    .types = [](const Signature& s) -> std::vector<TensorType> {
+      return {{s.float_dtype(), Product(s).output}};
+    },
+    .oracle = oracle_of([](auto& call) { add_errors_of_unit(call, call.in[2]); }),
+    .exact = true,
+    .tile_axes =
+        [](const Signature& s, std::size_t input, const Shape& output) {
+          return input < 2 ? matmul_parallel_axes(s, input) : leading_axes(std::ssize(output));
+        },
 });
 
 }  // namespace

@@ -115,7 +115,8 @@ void sum_with_lower_bound(OracleCall<Real>& call, const Shape& three) {
   std::vector<Real> squares(call.out[0].size());
   fold_quickly<Real>(
       call.in[0].data(), three, squares, 0, [](Real x) { return x * x; }, std::plus());
-  round_output(call, [&](std::size_t i) { return least_roundings_of_sum(call.out[0][i], squares[i], three[1]); });
+  const double of_terms = least_roundings_of_terms(call.arithmetic, three[1]);
+  round_output(call, [&](std::size_t i) { return std::fabs(call.out[0][i]) + of_terms * std::sqrt(squares[i]); });
 }
 
 const Op::Oracle kSumOracle = oracle_of([](auto& call) {
@@ -132,7 +133,8 @@ const Op::Oracle kSumOracle = oracle_of([](auto& call) {
 const RegisterOp kSum(reducing({.name = "sum",
                                 .summary = "the sum over axes (null: all)",
                                 .oracle = kSumOracle,
-                                .positivity = Positivity::with_inputs},
+                                .positivity = Positivity::with_inputs,
+                                .is_sum = true},
                                [](const Reduction&, Var, Var, Var d) { return d; }));
 
 Var mean_formula(const Forward& f) {

@@ -10,7 +10,8 @@ void DerivativeJudge::compare(const SecondLook& second_look) const {
   for (std::size_t i = 0; i < claimed_.size(); ++i) {
     ClaimedDerivative& one = claimed_[i];
     if (!one.actual) continue;
-    const Comparer comparer{.estimate = estimate, .result = i, .dtype = one.dtype, .bound = bound_};
+    const Comparer comparer{
+        .estimate = estimate, .result = i, .dtype = one.dtype, .bound = bound_, .tests_trend = true};
     for (const Expected& expected : sources_.of(i)) {
       Comparison comparison = comparer(one.actual, expected);
       if (!comparison.mismatches.empty()) comparison = second_look(comparer, expected, comparison);

@@ -136,12 +136,17 @@ class MeasuredEstimate final : public Estimate {
                                    coarser(own.precision, own.dtype));
     const Tensor jitter = jitter_.roots(result, value.shape());
     const double usual_jitter = root_mean_square(jitter);
-    const double roundings =
-        kRoundingsOfAnyOp + kRoundingsPerRootOfLength * std::sqrt(longest_sum(computation_.inputs, value));
+    const auto longest = longest_sum(computation_.inputs, value);
+    const double roundings = kRoundingsOfAnyOp + kRoundingsPerRootOfLength * std::sqrt(longest);
+    // The terms of a sum and its largest prefix are each taken to have the tensor's scale.
+    const Arithmetic of_sums = model_.arithmetic(own.dtype, {.parts = own.dtype});
+    const double parts_share =
+        is_half(own.dtype) ? 2 * model_.deviations * of_sums.noise_of_parts(static_cast<Index>(longest)) : 0;
     const double unit = unit_roundoff(own.precision);
     const double float32_unit = unit_roundoff(DType::float32);  // sums run in float32 or wider
     const double step_unit = narrow_ ? own.compute_unit : std::max(own.compute_unit, unit);
-    const double floor_share = roundings * std::min(own.compute_unit, float32_unit) + kRoundedSteps * step_unit;
+    const double floor_share =
+        roundings * std::min(own.compute_unit, float32_unit) + kRoundedSteps * step_unit + parts_share;
     // The samples then hold the kernel's own errors, which may excuse no more than half of its digits.
     const bool is_own_noise = !narrow_ && own.wide_unit > unit / kLeastGainOfWideRun;
     for (Index i = 0; i < value.count(); ++i) {

@@ -83,8 +83,13 @@ Verdicts check_output(Trial& trial) {
     if (has_only_file && expected[i].rounded_in)
       require_stored_dtype(trial, name, actual[i].dtype(), *expected[i].rounded_in);
     expected[i].values = values[i];
-    const Comparer compare{sources.estimate(),          i,           actual[i].dtype(), trial.bound(options.tolerance),
-                           trial.spec.rounding.max_ulp, measures_ulp};
+    const Comparer compare{.estimate = sources.estimate(),
+                           .result = i,
+                           .dtype = actual[i].dtype(),
+                           .bound = trial.bound(options.tolerance),
+                           .max_ulp = trial.spec.rounding.max_ulp,
+                           .measures_ulp = measures_ulp,
+                           .tests_trend = true};
     verdicts.push_back(has_only_file && expected[i].origin == Origin::none
                            ? verdict_of(Status::skipped,
                                         "no expected values: give the op a reference file, a definition or --baseline")

@@ -45,7 +45,7 @@ bool may_judge_in_tiles(const Trial& trial) {
 }
 
 std::optional<Tiling> tiling_of(const Trial& trial, const Computation& computation) {
-  return Tiling::create(*computation.oracle_graph(), trial.spec.rounding.is_fused);
+  return Tiling::create(*computation.oracle_graph(), trial.spec.rounding);
 }
 
 TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
@@ -168,8 +168,7 @@ bool suits_tiles(const Case& spec) {
 bool is_all_in_tiles(const Case& spec) {
   const Checks& checks = spec.checks;
   Graph graph = spec.graph_with_rules();
-  if (!suits_tiles(spec) || checks.jvp || checks.hessian || checks.third_order ||
-      !Tiling::create(graph, spec.rounding.is_fused))
+  if (!suits_tiles(spec) || checks.jvp || checks.hessian || checks.third_order || !Tiling::create(graph, spec.rounding))
     return false;
   if (!checks.grad) return true;
   ValueIds of;
@@ -182,7 +181,7 @@ bool is_all_in_tiles(const Case& spec) {
   for (const std::size_t place : gradient_inputs(spec)) wrt.push_back(graph.inputs[place]);
   if (of.empty() || wrt.empty()) return true;
   graph.results = graph.add_gradient(of, cotangents, wrt);
-  return !checks.grad->asks_for_differences() && Tiling::create(graph, spec.rounding.is_fused);
+  return !checks.grad->asks_for_differences() && Tiling::create(graph, spec.rounding);
 }
 
 std::optional<Verdicts> check_large_output(Trial& trial) {

@@ -50,7 +50,9 @@ Report judge_stage(Case spec, const Message& stage, const RunOptions& options, O
   for (InputRecipe& input : spec.inputs) {
     if (stage.at("placed").contains(input.name)) input.layout = Layout::as_given;
   }
-  return run_cases({std::move(spec)}, options, observer);
+  Report report = run_cases({spec}, options, observer);
+  for (CaseResult& result : report.results) name_trade_off(spec, result, options, observer);
+  return report;
 }
 
 // Of a call that the caller did not write, and that neither function need take. Only a wrong result counts.

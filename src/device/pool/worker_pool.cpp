@@ -40,6 +40,7 @@ WorkerPool::WorkerPool(DeviceAddress address, int most_workers, std::function<bo
            .ops = kernels_.ops(),
            .files = greeting.files,
            .contract = greeting.contract,
+           .architecture = greeting.architecture,
            .has_autograd = greeting.has_autograd};
   for (const KernelOffer& kernel : greeting.kernels) info_.kernels[kernel.name] = kernel.imported_from;
   if (address_.kind == DeviceKind::plugin) info_.files = {address_.target};

@@ -179,6 +179,7 @@ void put_greeting(MessageWriter& writer, const Greeting& greeting) {
   });
   put_texts(writer, greeting.files);
   writer.put_text(greeting.contract);
+  writer.put_text(greeting.architecture);
 }
 
 Greeting get_greeting(MessageReader& reader) {
@@ -191,8 +192,8 @@ Greeting get_greeting(MessageReader& reader) {
     kernel.imported_from = in.get_text();
     return kernel;
   };
-  return {reader.get_text(), reader.get_integer() != 0, get_list(reader, get_kernel), get_texts(reader),
-          reader.get_text()};
+  return {reader.get_text(), reader.get_integer() != 0, get_list(reader, get_kernel),
+          get_texts(reader), reader.get_text(),         reader.get_text()};
 }
 
 void put_tensors(MessageWriter& writer, const Tensors& tensors) { put_list(writer, std::span(tensors), put_tensor); }

@@ -36,6 +36,7 @@ struct Greeting {
   std::vector<KernelOffer> kernels;
   std::vector<std::string> files;  // the modules of its own folder that a kernel file has imported
   std::string contract;
+  std::string architecture;  // as in DeviceInfo
 };
 
 // For a worker that is not built with the table.

@@ -14,7 +14,9 @@
 namespace opvet {
 namespace {
 
-constexpr int kOutOfMemory = 2;                       // CUDA_ERROR_OUT_OF_MEMORY
+constexpr int kOutOfMemory = 2;       // CUDA_ERROR_OUT_OF_MEMORY
+constexpr int kMajorCapability = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+constexpr int kMinorCapability = 76;
 constexpr std::size_t kMostCachedBytes = 2ULL << 30;  // beyond this, freed blocks go back to the driver
 
 // The part of cuda.h that opvet uses. Handles are pointers, and a CUdeviceptr is as wide as one.
@@ -28,6 +30,7 @@ struct Driver {
     bind(device_count, "cuDeviceGetCount");
     bind(device, "cuDeviceGet");
     bind(device_name, "cuDeviceGetName");
+    bind(attribute, "cuDeviceGetAttribute");
     bind(retain_context, "cuDevicePrimaryCtxRetain");
     bind(set_context, "cuCtxSetCurrent");
     bind(finish, "cuCtxSynchronize");
@@ -58,6 +61,7 @@ struct Driver {
   int (*device_count)(int* count);
   int (*device)(int* device, int ordinal);
   int (*device_name)(char* name, int length, int device);
+  int (*attribute)(int* value, int attribute, int device);
   int (*retain_context)(void** context, int device);
   int (*set_context)(void* context);
   int (*finish)();
@@ -90,6 +94,8 @@ class CudaMemory : public Memory {
     void* context = nullptr;
     require(driver_.device(&device, ordinal));
     require(driver_.device_name(name_.data(), static_cast<int>(name_.size()) - 1, device));
+    require(driver_.attribute(&major_, kMajorCapability, device));
+    require(driver_.attribute(&minor_, kMinorCapability, device));
     require(driver_.retain_context(&context, device));
     require(driver_.set_context(context));
     require(driver_.create_stream(&stream_, 0));
@@ -128,6 +134,7 @@ class CudaMemory : public Memory {
   DLDevice device() const override { return {kDLCUDA, ordinal_}; }
   void* stream() const override { return stream_; }
   std::string description() const override { return name_.data(); }
+  std::string architecture() const override { return fmt::format("sm_{}{}", major_, minor_); }
 
  private:
   void check(int error) const {
@@ -155,6 +162,8 @@ class CudaMemory : public Memory {
 
   Driver driver_;
   int ordinal_;
+  int major_ = 0;
+  int minor_ = 0;
   std::array<char, 256> name_{};
   void* stream_ = nullptr;
   std::multimap<std::size_t, std::byte*> cache_;

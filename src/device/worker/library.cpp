@@ -85,7 +85,7 @@ void Library::add_kernels(const OpvetPlugin& plugin) {
 }
 
 Greeting Library::greeting() const {
-  Greeting greeting{.description = description_, .contract = contract_};
+  Greeting greeting{.description = description_, .contract = contract_, .architecture = memory_->architecture()};
   for (const auto& [name, kernel] : kernels_) {
     std::vector<std::string>& dtypes = greeting.kernels.emplace_back(KernelOffer{name}).dtypes.emplace();
     const std::uint32_t offered = kernel.dtypes == 0 ? ~0U : kernel.dtypes;

@@ -28,6 +28,7 @@ class Memory {
   virtual DLDevice device() const = 0;
   virtual void* stream() const { return nullptr; }
   virtual std::string description() const { return {}; }
+  virtual std::string architecture() const { return {}; }
 
   bool is_host() const { return device().device_type == kDLCPU; }
 };

@@ -8,8 +8,8 @@
 #include "explore/shrink/closeness.hpp"
 #include "explore/shrink/conditions.hpp"
 #include "explore/shrink/kinds.hpp"
-#include "explore/shrink/precision.hpp"
 #include "explore/shrink/shrink.hpp"
+#include "explore/shrink/trade_offs.hpp"
 #include "run/storing/repro.hpp"
 
 namespace opvet::explorer {
@@ -20,8 +20,8 @@ constexpr int kMostShrunkAlike = 4;
 constexpr int kMostShrunkErrors = 2;
 constexpr int kMostShrunkExtremes = 2;
 
-// With so many entries, no format matches by chance.
-constexpr Index kEntriesThatTellAFormat = 200;
+// With so many entries in the result, no trade-off matches by chance.
+constexpr Index kEntriesThatTellATradeOff = 64;
 
 // What two failures must share to be one fault.
 struct Likeness {
@@ -49,11 +49,13 @@ struct Finding {
   Likeness likeness;
   ExploredCase smallest;
   std::vector<Condition> conditions;
-  std::vector<Case> earlier;         // the calls that it needs before
-  std::vector<CaseResult*> results;  // its own first
-  // For `accuracy`: what each of them needs of a contract, and the case that best shows a narrower format.
+  std::vector<Case> earlier;             // the calls that it needs before
+  std::vector<const Failure*> failures;  // its own first
+  // For `accuracy`: what each of them needs of a contract, and the case that best shows a trade-off.
   std::vector<Inaccuracy> inaccuracies;
   std::optional<ExploredCase> telling;
+  Index telling_entries = 0;  // of its result that failed
+  TradeOff trade_off;
 };
 
 // The limit on a size that it has, if it is a sharp one.
@@ -100,6 +102,9 @@ class FailureSorter {
     }
     std::ranges::stable_sort(milder, {}, [](const auto& one) { return turn_of(*one.first); });
     for (const auto& [failure, diagnosis] : milder) add(*failure, diagnosis);
+    for (Finding& finding : findings_) {
+      if (finding.telling && !runner_.should_stop()) look_for_trade_off(finding);
+    }
     for (Finding& finding : findings_) conclude(finding);
   }
 
@@ -135,10 +140,15 @@ class FailureSorter {
       if (finding == nullptr) finding = &findings_.emplace_back(std::move(found));
       shrunk_.emplace_back(likeness, finding);
     }
-    finding->results.push_back(failure.result);
+    finding->failures.push_back(&failure);
     if (finding->likeness.diagnosis.kind != FailureKind::accuracy) return;
     finding->inaccuracies.push_back(inaccuracy_of(as_found, diagnosis));
-    if (!finding->telling || finding->telling->entries() < kEntriesThatTellAFormat) finding->telling = failure.explored;
+    const Index entries = as_found.first_failure() != nullptr ? as_found.first_failure()->entries : 0;
+    if (finding->telling &&
+        (entries <= finding->telling_entries || finding->telling_entries >= kEntriesThatTellATradeOff))
+      return;
+    finding->telling = failure.explored;
+    finding->telling_entries = entries;
   }
 
   // An entry that a sum drops is a small error among many entries and a large one among few. Both start at one length.
@@ -217,21 +227,37 @@ class FailureSorter {
     result.checks = smallest.checks;
   }
 
-  // Gives the promises that accept it.
-  std::string explain_inaccuracy(const Finding& finding, CaseResult& first) const {
-    const Contract& in_force = runner_.case_runner.contracts(runner_.device).of(first.op);
-    Precision precision;
-    if (!runner_.should_stop())
-      precision = precision_behind(realised(finding.telling.value().with_plain_values(), first), runner_);
-    first.matches = precision.text;
-    return promises_for_accuracy(finding.inaccuracies, precision.compute, in_force);
+  // Where terms cancel or scores are large, a trade-off has errors that are far off. They are no other fault.
+  void look_for_trade_off(Finding& finding) {
+    const CaseResult& first = *finding.failures.front()->result;
+    finding.trade_off = trade_off_behind(realised(finding.telling.value().with_plain_values(), first), runner_);
+    if (finding.trade_off.promises.empty()) return;
+    const auto is_explained = [&](const Failure* failure) {
+      return !runner_.should_stop() &&
+             is_explained_by(finding.trade_off, realised(failure->explored, *failure->result), runner_);
+    };
+    findings_.remove_if([&](const Finding& other) {
+      if (&other == &finding || other.likeness.diagnosis.kind > FailureKind::accuracy || !other.earlier.empty() ||
+          !std::ranges::all_of(other.failures, is_explained))
+        return false;
+      std::ranges::copy(other.failures, std::back_inserter(finding.failures));
+      return true;
+    });
+  }
+
+  std::string promises_for(const Finding& finding, const std::string& op) const {
+    if (finding.likeness.diagnosis.kind != FailureKind::accuracy) return finding.likeness.diagnosis.promises;
+    const Contract& in_force = runner_.case_runner.contracts(runner_.device).of(op);
+    return finding.trade_off.promises.empty() || in_force.max_ulp
+               ? promises_for_accuracy(finding.inaccuracies, in_force)
+               : finding.trade_off.promises;
   }
 
   void conclude(const Finding& finding) const {
-    CaseResult& first = *finding.results.front();
+    CaseResult& first = *finding.failures.front()->result;
     const Diagnosis& diagnosis = finding.likeness.diagnosis;
-    const std::string promises =
-        diagnosis.kind == FailureKind::accuracy ? explain_inaccuracy(finding, first) : diagnosis.promises;
+    const std::string promises = promises_for(finding, first.op);
+    first.matches = finding.trade_off.text;
     const Case smallest = realised(finding.smallest, first);
     for (const InputRecipe& input : smallest.inputs) first.smallest_inputs.push_back({input.name, input.values});
     first.smallest_integers = integers_of(smallest.attrs);
@@ -239,7 +265,8 @@ class FailureSorter {
       write_repro(runner_.case_runner, finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
                   runner_.device, first);
     }
-    for (CaseResult* result : finding.results) {
+    for (const Failure* failure : finding.failures) {
+      CaseResult* result = failure->result;
       result->kind = diagnosis.kind;
       result->promises = promises;
       result->repro = first.repro;

@@ -141,8 +141,7 @@ Inaccuracy inaccuracy_of(const CaseResult& result, const Diagnosis& diagnosis) {
   return {excess_of(result), check != nullptr ? check->ulp : std::nullopt, diagnosis.promises};
 }
 
-std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, std::optional<Compute> compute,
-                                  const Contract& in_force) {
+std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, const Contract& in_force) {
   Contract promises;
   Excess all;
   double ulp = 0;
@@ -155,9 +154,6 @@ std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, s
       all.include(one.excess);
     }
   }
-  // A half type at every step excuses far more than a rounded input or result does, so it is the last resort.
-  if (compute && !in_force.compute && ulp == 0 && (compute == Compute::tf32 || !has_useful_extras(all)))
-    return contract_of_compute(name_of(*compute)).text();
   const auto cost = [&](std::size_t step) { return extra_at(step) + kCostOfExtraAbs * all.abs_beside_rel.at(step); };
   std::size_t best = 0;
   for (std::size_t step = 1; step < kExtraSteps; ++step) best = cost(step) < cost(best) ? step : best;

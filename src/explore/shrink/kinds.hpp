@@ -31,8 +31,7 @@ struct Inaccuracy {
 
 Inaccuracy inaccuracy_of(const CaseResult& result, const Diagnosis& diagnosis);
 
-// The keys of a contract that accepts them all, beside the contract in force. `compute` is known to explain them.
-std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, std::optional<Compute> compute,
-                                  const Contract& in_force);
+// The keys of a contract that accepts them all, beside the contract in force.
+std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, const Contract& in_force);
 
 }  // namespace opvet::explorer

@@ -8,6 +8,7 @@
 #include "judge/compare/choices.hpp"
 #include "judge/compare/excess.hpp"
 #include "judge/compare/range_outcomes.hpp"
+#include "judge/compare/whole_tensor.hpp"
 #include "judge/verdict/tally.hpp"
 
 namespace opvet {
@@ -62,11 +63,16 @@ std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected) {
 }
 
 // Expected values that were themselves computed in a dtype may be off by as much as a kernel of that dtype.
+double share_of_own_errors(const Expected& expected, DType dtype) {
+  const bool is_rounded = expected.rounded_in && is_float(*expected.rounded_in) && is_float(dtype);
+  return is_rounded ? unit_roundoff(*expected.rounded_in) / unit_roundoff(dtype) : 0;
+}
+
 Tensor derived_allowance(const Comparer& comparer, const Expected& expected, Allowance allowance) {
   Tensor allowed = comparer.estimate.allowed(comparer.result, allowance).reshaped(expected.values.shape());
-  if (!expected.rounded_in || !is_float(*expected.rounded_in) || !is_float(comparer.dtype)) return allowed;
-  const double unit = unit_roundoff(*expected.rounded_in);
-  const double share = unit / unit_roundoff(comparer.dtype);
+  const double share = share_of_own_errors(expected, comparer.dtype);
+  if (share == 0) return allowed;
+  const double unit = unit_roundoff(expected.rounded_in.value());
   for (Index i = 0; i < allowed.count(); ++i) {
     double& entry = allowed.entries<double>()[i];
     const double size = std::fabs(expected.values.entries<double>()[i]);
@@ -122,6 +128,30 @@ UndecidedCounts count_undecided(const Comparer& comparer, const Tensor& allowed,
     }
   }
   return counts;
+}
+
+void test_trend(const Comparer& comparer, const Tensor& actual, const Expected& expected, Comparison& comparison) {
+  const RoundingModel* model = comparer.estimate.model_of_half_steps();
+  if (model == nullptr || !is_float(comparer.dtype) || comparer.estimate.is_unrounded(comparer.result)) return;
+  PassedEntries entries;
+  const std::vector<Index> places = entries.add(actual, expected.values, comparison.allowed);
+  judge_trend(entries,
+              {.model = *model,
+               .dtype = comparer.dtype,
+               .right_errors = [&] { return comparer.estimate.right_errors(comparer.result, places); },
+               .widening = 1 + share_of_own_errors(expected, comparer.dtype)},
+              comparison.verdict);
+}
+
+std::vector<float> signed_ratios(const Tensor& actual, const Tensor& expected, const Tensor& allowed) {
+  constexpr Index kMostRatios = 1024;
+  std::vector<float> ratios;
+  for (Index i = 0; i < actual.count(); i += (actual.count() / kMostRatios) | 1) {
+    const auto ratio = static_cast<float>((actual.entries<double>()[i] - expected.entries<double>()[i]) /
+                                          allowed.entries<double>()[i]);
+    ratios.push_back(std::isfinite(ratio) ? ratio : 0);
+  }
+  return ratios;
 }
 
 }  // namespace
@@ -242,6 +272,9 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
         std::isinf(patched.entries<double>()[i]) && std::isfinite(expected.values.entries<double>()[i]);
     if (has_overflowed) comparison.allowed.entries<double>()[i] = kInfinity;
   }
+  if (tests_trend && verdict.status == Status::passed && !bound && !max_ulp)
+    test_trend(*this, actual, expected, comparison);
+  if (is_failure(verdict.status)) verdict.signed_ratios = signed_ratios(actual, patched, comparison.allowed);
   return comparison;
 }
 

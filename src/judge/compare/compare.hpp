@@ -31,6 +31,7 @@ struct Comparer {
   std::optional<Bound> bound;
   std::optional<double> max_ulp;  // in place of the estimate's allowance
   bool measures_ulp = false;
+  bool tests_trend = false;  // of a tensor whose entries all pass
   // Gets the values that the verdict is counted from.
   std::function<void(const Tensor& expected, const Tensor& allowed)> on_tally;
 

@@ -5,6 +5,7 @@
 
 #include "graph/op.hpp"
 #include "judge/verdict/tally.hpp"
+#include "rounding/rounding_model.hpp"
 #include "tensor/statistics.hpp"
 
 namespace opvet {
@@ -13,7 +14,7 @@ namespace {
 // Other draws of the same case err somewhat more, so an extra allowance is twice what this one needs.
 constexpr double kMarginOfExtra = 2;
 
-// An entry is allowed at least about so many roundings of its terms.
+// An entry is allowed at least about so many roundings of its terms, in the type that adds them.
 constexpr double kRoundingsOfLeastAllowance = 8;
 
 class ExcessSum {
@@ -31,7 +32,10 @@ class ExcessSum {
     const double error =
         std::isfinite(actual - expected) && is_float(dtype_) ? std::fabs(actual - expected) : kInfinity;
     // Large entries elsewhere excuse nothing, unless the allowed error shows that this one has terms as large.
-    const double terms = is_float(dtype_) ? allowed / (kRoundingsOfLeastAllowance * unit_roundoff(dtype_)) : 0;
+    const double of_terms =
+        allowed - (is_half(dtype_) ? RoundingModel().result_roundings * unit_roundoff(dtype_) * size : 0);
+    const double terms =
+        is_float(dtype_) ? of_terms / (kRoundingsOfLeastAllowance * unit_roundoff(native_compute_type(dtype_))) : 0;
     const double scale = std::max(size, std::min(scale_, std::max(terms, 1.0)));
     excess.distance = std::max(excess.distance, has_answer ? error / scale : kInfinity);
     for (std::size_t step = 0; step < kExtraSteps; ++step) {

@@ -36,6 +36,14 @@ class CombinedEstimate final : public Estimate {
   double zero_share(std::size_t result) const override { return parts_[0]->zero_share(result); }
   bool has_value(std::size_t result) const override { return parts_[0]->has_value(result); }
 
+  // One part is a gradient, which `combine` at most makes symmetric.
+  const RoundingModel* model_of_half_steps() const override {
+    return parts_.size() == 1 ? parts_[0]->model_of_half_steps() : nullptr;
+  }
+  RightErrors right_errors(std::size_t result, std::span<const Index> entries) override {
+    return parts_[0]->right_errors(result, entries);
+  }
+
   std::unique_ptr<Estimate> make_under(RangeOutcome outcome) override {
     if (origin != Origin::oracle) return nullptr;
     std::vector<std::shared_ptr<Estimate>> parts;

@@ -13,6 +13,9 @@ constexpr int kMostWaysOfFewOutcomes = 4;
 // Another order of tied entries changes the last bits of their sum, which is no other outcome.
 constexpr double kShareOfSameOutcome = 1.0 / 16;
 
+// Only the mean size of these errors counts, which few runs tell.
+constexpr int kOneSidedRuns = 4;
+
 // A single op that computes each entry from its own inputs alone, with the gradients of that op.
 bool is_entrywise(const Graph& graph) {
   if (graph.nodes.empty()) return false;
@@ -129,6 +132,37 @@ class OracleEstimate final : public Estimate {
               return oracle_->values_in({number, follows})[result];
             },
             allowed_in, kShareOfSameOutcome};
+  }
+
+  const RoundingModel* model_of_half_steps() const override {
+    return has_half_value(*computation_.oracle_graph()) ? &model_ : nullptr;
+  }
+
+  RightErrors right_errors(std::size_t result, std::span<const Index> entries) override {
+    const auto errors_in = [&](const Tensor& run) {
+      std::vector<double> errors;
+      for (const Index entry : entries) {
+        const double error = run.entries<double>()[entry] - oracle_->values()[result].entries<double>()[entry];
+        errors.push_back(std::isfinite(error) ? error : 0);
+      }
+      return errors;
+    };
+    OracleSetting setting = setting_;
+    setting.noise = setting.noise.fork("right errors");
+    const std::unique_ptr<Oracle> oracle = setting.oracle_of(computation_);
+    const Outcomes open = outcomes(result, true);
+    RightErrors errors{.of_half_types = errors_in(oracle->run_with(Errors::of_half_types)[result])};
+    for (int run = 0; run < Oracle::kSamples; ++run)
+      errors.samples.push_back(errors_in(oracle->run_with(Errors::all)[result]));
+    for (int run = 0; run < kOneSidedRuns; ++run) {
+      std::vector<double>& sizes =
+          errors.one_sided.emplace_back(errors_in(oracle->run_with(Errors::of_compute_type)[result]));
+      if (open.count > 0) {
+        std::ranges::transform(sizes, errors_in(open.value(run)), sizes.begin(),
+                               [](double a, double b) { return std::hypot(a, b); });
+      }
+    }
+    return errors;
   }
 
  private:

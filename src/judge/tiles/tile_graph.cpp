@@ -120,7 +120,7 @@ class TileGraphBuilder {
 
   bool should_share(ValueId value, const Follows& follows) const {
     const auto is_followed = [&](Index axis) { return axis == kNoAxis || std::ranges::count(follows, axis) > 0; };
-    return std::ranges::count(results_, value) == 0 &&
+    return sharing_ != Sharing::never && std::ranges::count(results_, value) == 0 &&
            (sharing_ == Sharing::always || !std::ranges::all_of(split_, is_followed));
   }
 

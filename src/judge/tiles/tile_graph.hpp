@@ -12,6 +12,7 @@ namespace opvet {
 enum class Sharing : std::uint8_t {
   where_repeated,  // those that several tiles need, as the tiles of a norm's weight all need each row's variance
   always,          // as the one tile of a mean loss needs each row's loss
+  never,
 };
 
 // What a tile takes from whole tensors.
@@ -33,6 +34,8 @@ class TileGraph {
   const std::vector<TileSource>& sources() const { return sources_; }
   // In the whole graph.
   ValueId origin(ValueId value) const { return origins_[value]; }
+  // For each axis of a value, the results' axis that it is cut like, or kNoAxis.
+  const std::vector<Index>& follows(ValueId value) const { return follows_[value]; }
   Box box_of(ValueId value, const Box& tile) const;
 
   // With the tile's shapes. Its inputs are the sources of that kind, and no node gives the other sources yet.
@@ -47,7 +50,7 @@ class TileGraph {
   std::vector<TileSource> sources_;
   // By value.
   ValueIds origins_;
-  std::vector<std::vector<Index>> follows_;  // for each axis, the results' axis that it is cut like, or kNoAxis
+  std::vector<std::vector<Index>> follows_;
 };
 
 }  // namespace opvet

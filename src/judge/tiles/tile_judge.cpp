@@ -7,7 +7,7 @@
 
 #include "judge/compare/compare.hpp"
 #include "judge/compare/excess.hpp"
-#include "judge/tiles/tile_screen.hpp"
+#include "judge/tiles/tile_trend.hpp"
 #include "judge/verdict/tally.hpp"
 
 namespace opvet {
@@ -56,6 +56,7 @@ class TileTally {
   }
 
   std::optional<double> resolution;
+  std::optional<TileTrend> trend;  // where the whole tensor is tested
 
  private:
   // The full model has seen each entry that is undecided, and has left its own answer in the part.
@@ -91,6 +92,9 @@ class PlanJudge {
 
   void add_result(std::size_t place, std::size_t value, const Tensor& actual, TileTally& tally) {
     results_.push_back({place, value, actual.reshaped(plan_.shape), &tally});
+    if (!fixed_.bound && !fixed_.max_ulp && is_float(actual.dtype()) &&
+        has_half_value(*tiled_.computation().oracle_graph()))
+      tally.trend.emplace(plan_, value);
   }
 
   void judge() {
@@ -98,12 +102,12 @@ class PlanJudge {
     tiled_.share(plan_, false);
     std::vector<char> is_put_off(plan_.tile_count());
     tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
-      is_put_off[number] = judge_tile(plan_.tile(number), plan_.shared.empty() || fixed_.bound) ? 0 : 1;
+      is_put_off[number] = judge_tile(number, plan_.shared.empty() || fixed_.bound) ? 0 : 1;
     });
     if (std::ranges::count(is_put_off, 1) > 0) {
       tiled_.share(plan_, true);
       tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
-        if (is_put_off[number] != 0) judge_tile(plan_.tile(number), true);
+        if (is_put_off[number] != 0) judge_tile(number, true);
       });
     }
     measure_resolution();
@@ -118,7 +122,8 @@ class PlanJudge {
   };
 
   // False, with nothing counted, where an entry fails and may not yet.
-  bool judge_tile(const Box& box, bool may_fail) {
+  bool judge_tile(Index number, bool may_fail) {
+    const Box box = plan_.tile(number);
     std::vector<TileResult> parts;
     parts.reserve(results_.size());
     for (const Result& result : results_) {
@@ -132,7 +137,11 @@ class PlanJudge {
     for (const Box& inner : boxes_of_open_entries(box, parts)) {
       if (!judge_fully(box, inner, parts) && !may_fail) return false;
     }
-    for (std::size_t i = 0; i < parts.size(); ++i) results_[i].tally->add(plan_.shape, box, parts[i]);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      TileTally& tally = *results_[i].tally;
+      tally.add(plan_.shape, box, parts[i]);
+      if (tally.trend) tally.trend->add(number, parts[i]);
+    }
     return true;
   }
 
@@ -272,6 +281,8 @@ TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, 
   }
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (tallies[i]) found.verdicts[i] = tallies[i]->result(bound);
+    if (tallies[i] && tallies[i]->trend && found.verdicts[i].status == Status::passed)
+      tallies[i]->trend->judge(tiled, actual[i].dtype(), found.verdicts[i]);
     found.verdicts[i].source = setting.source + ", in tiles";
   }
   return found;

@@ -69,8 +69,8 @@ std::optional<Tiling> tiling_of_lowered(Graph lowered, double most_entries) {
 
 }  // namespace
 
-std::optional<Tiling> Tiling::create(const Graph& graph, bool is_fused, double most_entries) {
-  const Graph given = lower_to_oracles(graph, is_fused);
+std::optional<Tiling> Tiling::create(const Graph& graph, const RoundingModel& model, double most_entries) {
+  const Graph given = lower_to_oracles(graph, model);
   const Graph lowered = with_offsets_in_rows(given, [&](ValueId value) { return fixed_integers(given, value); });
   if (std::optional<Tiling> tiling = tiling_of_lowered(lowered, most_entries)) return tiling;
   std::optional<Tiling> tiling =

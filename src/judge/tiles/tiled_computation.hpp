@@ -12,7 +12,8 @@ namespace opvet {
 struct Tiling {
   // It aims at tiles of `most_entries`. Nothing where the ops leave one far larger than kMostEntriesOfTile. Results
   // without entries get no tiles.
-  static std::optional<Tiling> create(const Graph& graph, bool is_fused, double most_entries = kMostEntriesOfTile);
+  static std::optional<Tiling> create(const Graph& graph, const RoundingModel& model,
+                                      double most_entries = kMostEntriesOfTile);
 
   // A reshape of an input is an input of its own here, and a result is the value before its last reshapes. Neither
   // changes the order of entries, and either could stand in the way of a cut.

@@ -79,6 +79,17 @@ struct UndecidedCounts {
   std::array<Index, kUndecidedNames.size()> by_reason{};
 };
 
+// How the errors of a whole tensor are more than rounding, though each entry alone passes.
+enum class Trend : std::uint8_t {
+  gain,  // they go with the values
+  bias,  // they have one sign
+  rms,   // they are too large on the whole
+};
+
+inline constexpr std::array<std::string_view, 3> kTrendNames{"gain", "bias", "rms"};
+
+inline std::string_view name_of(Trend trend) { return kTrendNames.at(static_cast<std::size_t>(trend)); }
+
 // The verdict of one check on one tensor.
 struct CheckResult {
   std::string check;  // one of a spec's checks, or "guard", "expect" or "diff"
@@ -106,6 +117,8 @@ struct CheckResult {
   std::vector<Mismatch> worst;   // the worst first
   ErrorMap map;
   std::vector<Index> histogram;
+  std::optional<Trend> trend;        // in place of mismatches
+  std::vector<float> signed_ratios;  // error over allowed error, of evenly spaced entries; not in reports
 
   // As "grad x".
   std::string subject() const { return tensor.empty() ? check : check + " " + tensor; }

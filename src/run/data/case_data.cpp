@@ -1,6 +1,7 @@
 #include "run/data/case_data.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -58,6 +59,16 @@ std::string misfit_of(const Tensor& stored, const InputRecipe& recipe) {
 
 Tensor generated_input(const Case& spec, const InputRecipe& recipe, std::uint64_t seed) {
   return generate(recipe.fill, recipe.type, recipe.layout, Random(seed).fork(spec.name).fork(recipe.name));
+}
+
+MatrixUnits StoredGroup::units() const {
+  if (!stored || stored->arithmetic.empty()) return MatrixUnits::ieee;
+  const auto* const found = std::ranges::find(kMatrixUnitsNames, stored->arithmetic);
+  if (found == kMatrixUnitsNames.end()) {
+    throw InputError(fmt::format("{}: its arithmetic is {:?}, and not one of {}", file.string(), stored->arithmetic,
+                                 fmt::join(kMatrixUnitsNames, ", ")));
+  }
+  return static_cast<MatrixUnits>(found - kMatrixUnitsNames.begin());
 }
 
 std::uint64_t CaseData::seed(std::uint64_t otherwise) const {

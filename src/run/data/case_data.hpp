@@ -11,6 +11,8 @@ struct StoredGroup {
   std::filesystem::path file;
 
   const StoredCase* get() const { return stored ? &*stored : nullptr; }
+  // Those of the device that it was recorded on. Throws InputError.
+  MatrixUnits units() const;
 };
 
 // What the files hold for one case.

@@ -4,11 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "device/address.hpp"
 #include "graph/op.hpp"
+#include "spec/json/keys.hpp"
 #include "spec/read/read_contract.hpp"
 
 namespace opvet {
@@ -17,7 +19,10 @@ DeviceContracts::DeviceContracts(const DeviceInfo& info, const std::string& targ
   if (!info.contract.empty()) own_keys_ = parse_contracts(info.contract, "the contract of " + target);
   for (const auto& [op, contract] : options.contracts) own_keys_[op] = overlaid(own_keys_[op], contract);
   const Contract for_all = own_keys_["*"];
-  const Contract compute = options.compute ? contract_of_compute(name_of(*options.compute)) : Contract();
+  Contract compute = options.compute ? contract_of_compute(name_of(*options.compute)) : Contract();
+  const auto has_partial_sums = [](const auto& op) { return op.second.precision.partial_sums.has_value(); };
+  if (options.compute == Compute::native && std::ranges::any_of(own_keys_, has_partial_sums))
+    compute = overlaid(compute, parse_contract(R"({"partial_sums": 0})"));
   for (const auto& [op, contract] : own_keys_) merged_[op] = overlaid(overlaid(for_all, contract), compute);
   own_keys_.erase("*");
 
@@ -36,17 +41,19 @@ DeviceContracts::DeviceContracts(const DeviceInfo& info, const std::string& targ
 const Contract& DeviceContracts::of(const std::string& op) const { return merged_.at(merged_.contains(op) ? op : "*"); }
 
 Contract DeviceContracts::of(const Case& spec) const {
-  Contract contract = of(spec.op);
-  if (spec.op != "graph") return overlaid(contract, spec.contract);
-  // A case has one precision, so a graph gets the coarsest that any of its ops may work in.
-  std::optional<Compute> coarsest;
+  const Contract contract = overlaid(of(spec.op), spec.contract);
+  if (spec.op != "graph") return contract;
+  // Each node of a graph gets the precision of its own op, unless the graph or the case has that key.
+  const Contract of_graph = overlaid(own_keys_.contains(spec.op) ? own_keys_.at(spec.op) : Contract(), spec.contract);
+  SpecJson ops = SpecJson::object();
   for (const Node& node : spec.graph.nodes) {
-    if (node.kind == NodeKind::op) coarsest = std::max(coarsest, of(node.op).compute_for(spec.graph, node.inputs));
+    for (const std::string_view name : keys::kPrecision) {
+      const std::string key(name);
+      if (own_keys_.contains(node.op) && own_keys_.at(node.op).written.contains(key) && !of_graph.written.contains(key))
+        ops[node.op][key] = SpecJson::parse(of(node.op).written.at(key));
+    }
   }
-  const bool has_own_compute = own_keys_.contains(spec.op) && own_keys_.at(spec.op).written.contains("compute");
-  if (coarsest > contract.compute && !has_own_compute)
-    contract = overlaid(contract, contract_of_compute(name_of(*coarsest)));
-  return overlaid(contract, spec.contract);
+  return ops.empty() ? contract : overlaid(parse_contract(SpecJson{{"ops", ops}}.dump()), contract);
 }
 
 void DeviceContracts::validate_names(const std::string& op, const std::vector<const Case*>& cases) const {

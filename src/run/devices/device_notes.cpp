@@ -92,6 +92,11 @@ Notes device_notes(const OpenDevice& device, const OpenDevice* baseline, const R
     notes.push_back(
         fmt::format("{} is its own baseline, so a fault that it has in every dtype cannot show", address.name));
   }
+  if (const GpuMatch gpu = units_of_architecture(device.info().architecture); !gpu.is_known) {
+    notes.push_back(
+        fmt::format(R"(the GPU of {} is an unknown one, {}, so its "arithmetic" is by default the nearest known: {})",
+                    address.name, device.info().architecture, name_of(gpu.units)));
+  }
   for (const auto& [name, origin] : device.info().kernels) {
     const bool is_called = ops.contains(name) || ops.contains(op_of_kernel(name));
     if (is_called && !origin.empty()) {

@@ -39,6 +39,10 @@ StoredGroup OpenDevice::recorded(const Case& spec, FileUse use) const {
   return group;
 }
 
+MatrixUnits OpenDevice::units(const StoredGroup& recorded) const {
+  return pool_ ? units_of_architecture(info().architecture).units : recorded.units();
+}
+
 DeviceLease OpenDevice::lease(const StoredGroup& recorded, const Tensors& inputs, double timeout) const {
   std::unique_ptr<Device> device =
       pool_ ? pool_->session(timeout) : std::make_unique<RecordedDevice>(recorded.stored.value(), inputs);

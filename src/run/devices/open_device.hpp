@@ -33,6 +33,8 @@ class OpenDevice {
 
   // Waits for a free worker.
   DeviceLease lease(const StoredGroup& recorded, const Tensors& inputs, double timeout) const;
+  // The matrix units that compute its results, or that computed those of a recording. Throws InputError.
+  MatrixUnits units(const StoredGroup& recorded) const;
 
  private:
   DeviceAddress address_;

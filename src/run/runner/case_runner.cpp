@@ -176,9 +176,9 @@ void CaseRunner::run_under_contract(const Case& spec, std::size_t device, double
   if (contract.empty() || !needs_device(spec)) return run_checks_of(spec, opened, timeout, result);
   const CaseData data = data_of(spec, opened);
   std::string reason = reason_outside(contract, spec, accepted_inputs(spec, data, data.seed(options_.seed)));
-  const Case held = held_to(contract, spec);
+  Case held = held_to(contract, spec);
   if (reason.empty() && !spec.expect && held.checks.empty()) reason = "it checks only derivatives beyond its order";
-  if (reason.empty()) run_checks_of(held, opened, timeout, result);
+  if (reason.empty()) run_checks_of(std::move(held), opened, timeout, result);
   const auto lacks_answer = [](const CheckResult& check) {
     return check.check == "output" && check.has_non_finite_answer;
   };
@@ -198,7 +198,7 @@ void CaseRunner::run_earlier_case(const Case& earlier, const NamedDevice& tested
   run_checks(trial);
 }
 
-void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const {
+void CaseRunner::run_checks_of(Case spec, const OpenDevice& opened, double timeout, CaseResult& result) const {
   CaseData data = data_of(spec, opened);
   const std::uint64_t seed = data.seed(options_.seed);
   if (seed != options_.seed) has_met_other_seed_ = true;
@@ -225,6 +225,11 @@ void CaseRunner::run_checks_of(const Case& spec, const OpenDevice& opened, doubl
   const Stopwatch watch;
   const Watcher watcher{[&](const std::string& step) { observer_.progressed(spec.id, step); },
                         [&] { return observer_.interrupted(); }};
+  // Expected values from a GPU have its errors too. Those of a user's op come from its trace, or are measured.
+  MatrixUnits units = opened.units(data.tested);
+  if (units == MatrixUnits::ieee && (!spec.is_user_op || spec.definition))
+    units = uses_baseline ? baseline_->units(data.baseline) : data.reference.units();
+  spec.rounding.units = spec.rounding.units.value_or(units);
   Trial trial(spec, std::move(inputs),
               {tested.named, lease.named, data.reference.get(), options_.bound, seed, watcher});
   if (spec.expect && spec.is_user_op) judge_kernel_shapes(trial, result.checks[0]);

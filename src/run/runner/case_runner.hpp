@@ -69,7 +69,7 @@ class CaseRunner {
 
  private:
   void run_under_contract(const Case& spec, std::size_t device, double timeout, CaseResult& result) const;
-  void run_checks_of(const Case& spec, const OpenDevice& opened, double timeout, CaseResult& result) const;
+  void run_checks_of(Case spec, const OpenDevice& opened, double timeout, CaseResult& result) const;
   void run_earlier_case(const Case& earlier, const NamedDevice& tested) const;
 
   RunOptions options_;

@@ -23,6 +23,8 @@ void record_into(const CaseRunner& runner, const Case& spec, const OpenDevice& o
   Trial trial(spec, std::move(inputs), {.tested = tested.named, .reference = data.reference.get(), .seed = seed});
   stored = record_trial(trial);
   stored->device = opened.info().description;
+  if (const MatrixUnits units = opened.units(data.tested); units != MatrixUnits::ieee)
+    stored->arithmetic = name_of(units);
   stored->suite = spec.suite;
   add_provenance(*stored, spec, data.tested.stored ? data.tested.get() : data.reference.get());
   result.seconds = watch.seconds();

@@ -18,8 +18,10 @@ inline const Keys kInput{"shape", "dtype",     "layout",    "uniform", "normal",
                          "file",  "structure", "condition", "offsets", "unique", "domain",   "differentiable"};
 inline const Keys kDim{"size", "min", "max", "multiple_of", "values"};
 inline const Keys kDimAttr{"dim"};
-inline const Keys kContract{"finite",  "max_abs", "min_abs", "compute", "extra_abs", "extra_rel", "max_ulp",
-                            "layouts", "attrs",   "sizes",   "ranks",   "order",     "in_place"};
+inline const Keys kContract{"finite",   "max_abs",    "min_abs",      "compute",      "extra_abs",       "extra_rel",
+                            "max_ulp",  "layouts",    "attrs",        "sizes",        "ranks",           "order",
+                            "in_place", "arithmetic", "partial_sums", "reproducible", "batch_invariant", "ops"};
+inline const Keys kPrecision{"compute", "partial_sums"};
 inline const Keys kSizePromise{"min", "max", "multiple_of", "values"};
 inline const Keys kExpect{"error", "shapes"};
 

@@ -181,7 +181,7 @@ void read_judgement(const Field& field, Case& into) {
     for (const Field& shape : shapes->members("an object")) outputs.check(shape.key(), shape);
   }
   into.tolerance = read_tolerance(field, keys::kCaseTolerance);
-  into.rounding.compute = read_compute_of_case(field);
+  into.rounding.precision.compute = read_compute_of_case(field);
   into.skip = read_reasons(field.find("skip"));
   into.xfail = read_reasons(field.find("xfail"));
 }

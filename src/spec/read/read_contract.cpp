@@ -51,21 +51,40 @@ std::vector<Field> members_of(const Field& owner, std::string_view key, std::str
   return field ? field->members(wanted) : std::vector<Field>();
 }
 
-void read_promised_compute(const Field& field, Contract& contract) {
+void read_promised_compute(const Field& field, PrecisionPromise& promise) {
   if (!field.is_object()) {
-    contract.compute = read_compute(field);
+    promise.compute = read_compute(field);
     return;
   }
   for (const Field& member : field.members("an object that maps dtypes to precisions")) {
     const std::optional<DType> dtype = parse_dtype(member.key());
     if (!dtype || !is_float(*dtype)) member.fail(R"(expected a float dtype as the key, as in {"float32": "tf32"})");
-    if (!contract.compute_by_dtype.emplace(*dtype, read_compute(member)).second)
+    if (!promise.compute_by_dtype.emplace(*dtype, read_compute(member)).second)
       member.fail(fmt::format("{} comes twice", name_of(*dtype)));
   }
 }
 
+PrecisionPromise read_precision(const Field& field) {
+  PrecisionPromise promise;
+  if (const auto compute = field.find("compute")) read_promised_compute(*compute, promise);
+  if (const auto parts = field.find("partial_sums")) {
+    if (parts->integer() < 0) parts->reject("a number of parts that is not negative");
+    promise.partial_sums = parts->integer();
+  }
+  return promise;
+}
+
 void read_accuracy(const Field& field, Contract& contract) {
-  if (const auto compute = field.find("compute")) read_promised_compute(*compute, contract);
+  contract.precision = read_precision(field);
+  for (const Field& op : members_of(field, "ops", R"(an object such as {"matmul": {"compute": "tf32"}})")) {
+    if (!op.is_object()) op.reject(R"(an object such as {"compute": "tf32"})");
+    op.allow_only(keys::kPrecision);
+    contract.ops[op.key()] = read_precision(op);
+  }
+  if (const auto units = field.find("arithmetic"))
+    contract.arithmetic = static_cast<MatrixUnits>(units->choice(kMatrixUnitsNames));
+  if (const auto same = field.find("reproducible")) contract.reproducible = same->flag();
+  if (const auto same = field.find("batch_invariant")) contract.batch_invariant = same->flag();
   if (const auto extra = field.find("extra_abs")) contract.extra_abs = read_magnitude(*extra);
   if (const auto extra = field.find("extra_rel")) contract.extra_rel = read_magnitude(*extra);
   if (const auto ulp = field.find("max_ulp")) contract.max_ulp = read_magnitude(*ulp);

@@ -24,6 +24,7 @@ NamedTensors read_part(const hdf5::Object& part) {
 void read_attributes(const hdf5::Object& group, StoredCase& stored) {
   stored.seed = group.number_attribute(hdf5::kSeedAttribute);
   for (const std::string& device : group.text_attribute(hdf5::kDeviceAttribute)) stored.device = device;
+  for (const std::string& units : group.text_attribute(hdf5::kArithmeticAttribute)) stored.arithmetic = units;
   for (const std::string& suite : group.text_attribute(hdf5::kSuiteAttribute)) stored.suite = suite;
   const std::vector<std::string> facts = group.text_attribute(hdf5::kMadeFromAttribute);
   for (std::size_t i = 0; i + 1 < facts.size(); i += 2) stored.made_from[facts[i]] = facts[i + 1];

@@ -31,7 +31,8 @@ struct StoredCase {
 
   // A recording's attributes.
   std::optional<std::uint64_t> seed;
-  std::string device;  // its description
+  std::string device;      // its description
+  std::string arithmetic;  // of its matrix units; empty without any
   std::vector<StoredFailure> failures;
   std::string suite;
   std::map<std::string, std::string> made_from;  // see run/data/provenance.hpp; empty in other files

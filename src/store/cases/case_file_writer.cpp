@@ -131,6 +131,7 @@ class CaseEditor {
     }
     if (stored.seed) group.set_attribute(hdf5::kSeedAttribute, *stored.seed);
     if (!stored.device.empty()) group.set_attribute(hdf5::kDeviceAttribute, {stored.device}, {});
+    if (!stored.arithmetic.empty()) group.set_attribute(hdf5::kArithmeticAttribute, {stored.arithmetic}, {});
     if (!stored.suite.empty()) group.set_attribute(hdf5::kSuiteAttribute, {stored.suite}, {});
     std::vector<std::string> facts;
     for (const auto& [name, value] : stored.made_from) facts.insert(facts.end(), {name, value});

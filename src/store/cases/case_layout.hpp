@@ -8,6 +8,7 @@ namespace opvet::hdf5 {
 
 inline constexpr const char* kSeedAttribute = "opvet_seed";
 inline constexpr const char* kDeviceAttribute = "opvet_device";
+inline constexpr const char* kArithmeticAttribute = "opvet_arithmetic";
 inline constexpr const char* kSuiteAttribute = "opvet_suite";
 inline constexpr const char* kMadeFromAttribute = "opvet_made_from";  // rows of name and value
 inline constexpr const char* kFailuresAttribute = "opvet_failures";   // rows of stage, fault and message

@@ -127,8 +127,10 @@ std::optional<StoredCase> Manifest::find(const std::string& case_folder) const {
   if (found == entries_->by_folder.end()) return std::nullopt;
   try {
     const ManifestJson& entry = found->second;
-    StoredCase stored{
-        .seed = entry.at("seed").get<std::uint64_t>(), .device = entry.at("device"), .suite = entry.at("suite")};
+    StoredCase stored{.seed = entry.at("seed").get<std::uint64_t>(),
+                      .device = entry.at("device"),
+                      .arithmetic = entry.value("arithmetic", ""),
+                      .suite = entry.at("suite")};
     entry.at("made_from").get_to(stored.made_from);
     for (const ManifestJson& one : entry.at("failures"))
       stored.failures.push_back({one.at("stage"), one.at("fault"), one.at("message")});
@@ -158,6 +160,7 @@ void Manifest::set(const std::string& case_folder, const std::string& id, const 
   entry["seed"] = stored.seed.value();
   entry["made_from"] = stored.made_from;
   entry["device"] = stored.device;
+  if (!stored.arithmetic.empty()) entry["arithmetic"] = stored.arithmetic;
   entry["failures"] = ManifestJson::array();
   for (const auto& [stage, fault, message] : stored.failures)
     entry["failures"].push_back({{"stage", stage}, {"fault", fault}, {"message", message}});

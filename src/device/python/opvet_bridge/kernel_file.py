@@ -90,7 +90,7 @@ def contract_of(module: ModuleType) -> str:
 
 def contract_of_adapter(framework: Framework) -> str:
     reduced = framework.reduced_precision()
-    return json.dumps({op: {"compute": by_dtype} for op, by_dtype in reduced.items()}) if reduced else ""
+    return json.dumps(reduced) if reduced else ""
 
 
 class KernelFile:

@@ -108,6 +108,7 @@ def greeting_reply(file: KernelFile) -> Writer:
         reply.text(file.imported_from.get(name, ""))
     reply.texts(file.own_modules)
     reply.text(file.contract)
+    reply.text(file.framework.architecture)
     return reply
 
 

@@ -17,6 +17,7 @@ class Framework:
     """NumPy, and what each other framework changes of it."""
 
     description = f"NumPy {np.__version__}, {PYTHON}"
+    architecture = ""  # of its GPU, as "sm_90" or "gfx942"
     # Parts of the messages by which it says that it has no such kernel or derivative, no kernel for a dtype, or no memory.
     lacks: tuple[str, ...] = ()
     lacks_dtype: tuple[str, ...] = ()
@@ -24,8 +25,8 @@ class Framework:
     has_uninitialised_arrays = True
     can_trace = False
 
-    def reduced_precision(self) -> dict[str, dict[str, str]]:
-        """By op of the catalogue and by dtype: what the framework's settings let its own kernels work in."""
+    def reduced_precision(self) -> dict[str, dict[str, Any]]:
+        """The contract for the catalogue's ops: what the framework's settings let its own kernels trade for speed."""
         return {}
 
     def full_precision(self) -> contextlib.AbstractContextManager[Any]:

@@ -52,12 +52,14 @@ class Tensors(Autograd):
         self.description = f"JAX {jax.__version__}, {PYTHON}"
         if self.is_on_gpu:
             self.description += f", on {self.device.device_kind}"
+            capability = str(getattr(self.device, "compute_capability", self.device.device_kind))  # "9.0" or "gfx942"
+            self.architecture = f"sm_{capability.replace('.', '')}" if capability[0].isdigit() else capability
 
-    def reduced_precision(self) -> dict[str, dict[str, str]]:
+    def reduced_precision(self) -> dict[str, dict[str, Any]]:
         is_highest = jax.config.jax_default_matmul_precision in ("highest", "float32", "F32_F32_F32")
         if not self.is_on_gpu or is_highest or os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
             return {}
-        return {op: {"float32": "tf32"} for op in OPS_WITH_DEFAULT_PRODUCTS}
+        return {op: {"compute": {"float32": "tf32"}} for op in OPS_WITH_DEFAULT_PRODUCTS}
 
     def full_precision(self) -> contextlib.AbstractContextManager[Any]:
         return jax.default_matmul_precision("highest") if self.is_on_gpu else contextlib.nullcontext()

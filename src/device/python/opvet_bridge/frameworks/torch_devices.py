@@ -15,6 +15,12 @@ def module_of(device: torch.device) -> Any:
     return None if device.type == "cpu" else getattr(torch, device.type, None)
 
 
+def architecture_of(gpu: torch.device) -> str:
+    """PyTorch for ROCm calls its GPUs "cuda" too."""
+    properties = torch.cuda.get_device_properties(gpu)
+    return properties.gcnArchName.partition(":")[0] if torch.version.hip else f"sm_{properties.major}{properties.minor}"
+
+
 def synchronize(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.synchronize(device)

@@ -12,9 +12,12 @@ from ..graph import Graph
 from ..guards import GuardedBuffer
 from ..tensors import OUTSIDE_NUMPY, TensorType, numpy_dtype
 from .base import PYTHON, Tape
-from .torch_devices import poison_cached_blocks, seed_generators, synchronize, tensor_in
+from .torch_devices import architecture_of, poison_cached_blocks, seed_generators, synchronize, tensor_in
 from .torch_settings import forbidding_eager_fallback, full_precision, without_autocast
 from .torch_tape import has_own_jvp, is_own_backward, nodes_behind, refusing_first_order
+
+# cuBLAS may split a long sum, and store the parts in the half type. Their allowance has room for several times as many.
+PARTIAL_SUMS_OF_CUBLAS = 16
 
 
 class Tensors(Tape):
@@ -42,11 +45,12 @@ class Tensors(Tape):
             if not torch.cuda.is_available():
                 raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} sees no GPU")
             self.description += f", on {torch.cuda.get_device_name(self.device)}"
+            self.architecture = architecture_of(self.device)
             torch.ones(1, device=device).item()  # the context starts outside any case's time, and shows that it works
         elif self.device.type != "cpu":
             self.description += f", on {self.device}"
 
-    def reduced_precision(self) -> dict[str, dict[str, str]]:
+    def reduced_precision(self) -> dict[str, dict[str, Any]]:
         if self.device.type != "cuda":
             return {}
         products = torch.backends.cuda.matmul
@@ -55,13 +59,13 @@ class Tensors(Tape):
             ("conv2d", "float32", "tf32"): has_tf32 and torch.backends.cudnn.allow_tf32,
             ("matmul", "float32", "tf32"): has_tf32 and products.allow_tf32,
             ("attention", "float32", "tf32"): has_tf32 and products.allow_tf32,
-            # cuBLAS may split a long sum, and add up the parts in the half type.
-            ("matmul", "float16", "float16"): products.allow_fp16_reduced_precision_reduction,
-            ("matmul", "bfloat16", "bfloat16"): products.allow_bf16_reduced_precision_reduction,
+            ("matmul", "float16", "float16"): getattr(products, "allow_fp16_accumulation", False),  # from PyTorch 2.7
         }
-        reduced: dict[str, dict[str, str]] = {}
+        reduced: dict[str, dict[str, Any]] = {}
         for op, dtype, compute in filter(allowed.get, allowed):
-            reduced.setdefault(op, {})[dtype] = compute
+            reduced.setdefault(op, {"compute": {}})["compute"][dtype] = compute
+        if products.allow_fp16_reduced_precision_reduction or products.allow_bf16_reduced_precision_reduction:
+            reduced.setdefault("matmul", {})["partial_sums"] = PARTIAL_SUMS_OF_CUBLAS
         return reduced
 
     def full_precision(self) -> contextlib.AbstractContextManager[Any]:

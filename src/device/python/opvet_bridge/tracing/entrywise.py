@@ -93,7 +93,8 @@ def exp2(call: Call, x: Value) -> Value:
 
 @rule("log2", "log10")
 def logarithm(call: Call, x: Value) -> Value:
-    return x.to(call.dtype).widened().apply("log") / math.log(2 if call.name == "log2" else 10)
+    x = x.to(call.dtype).widened()
+    return x.apply("prim.log2") if call.name == "log2" else x.apply("log") / math.log(10)
 
 
 @rule("pow")
@@ -199,7 +200,7 @@ def rounding(call: Call, x: Value, decimals: int = 0) -> Value:
     if not x.is_float:
         return x
     if decimals == 0:
-        return x.settled().apply(f"prim.{call.name}")
+        return x.apply(f"prim.{call.name}")
     return (x.widened() * 10.0**decimals).apply("prim.round") / 10.0**decimals
 
 
@@ -218,7 +219,7 @@ def compare(call: Call, x: Value, y: Operand) -> Value:
         dtype = x.dtype if x.is_float and abs(y) <= torch.finfo(x.dtype).max else torch.float32
         y = call.graph.as_value(y, torch.int64 if isinstance(y, int) and not x.dtype.is_floating_point else dtype)
     # The primitive compares any two dtypes exactly, so there is no cast.
-    return call.graph.emit(f"prim.{RELATIONS[call.name]}", [x.settled(), y.settled()], call.shape, torch.bool)
+    return call.graph.emit(f"prim.{RELATIONS[call.name]}", [x, y], call.shape, torch.bool)
 
 
 @rule("isnan")

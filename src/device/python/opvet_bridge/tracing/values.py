@@ -20,7 +20,6 @@ FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
 MOVES = {"reshape", "prim.strided", "prim.put_strided", "prim.take", "prim.put", "prim.concat", "prim.where"}
 SELECTIONS = MOVES | {"neg", "abs", "relu", "max", "maximum", "prim.minimum", "prim.topk", "prim.sort", "prim.detach"}
 ROUNDINGS = {"prim.round", "prim.floor", "prim.ceil", "prim.trunc"}
-KEEPS_WHOLE_NUMBERS = SELECTIONS | {"cast", "prim.convert", "add", "sub", "mul", "sum", "cumsum", "prim.put_add"}
 
 
 class Untraceable(BaseException):
@@ -31,17 +30,12 @@ def name_of_dtype(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def holds_whole_numbers(tensor: torch.Tensor) -> bool:
-    return not tensor.is_floating_point() or (tensor.dtype in FLOAT_TYPES and torch.equal(tensor, tensor.round()))
-
-
 @dataclass(eq=False)
 class Value:
     graph: Builder
     id: int
     shape: Shape
     dtype: torch.dtype
-    is_whole: bool = False  # in exact arithmetic, all its entries are whole numbers
     is_rounded: bool = False  # some step on the way to it rounds
     has_gradient: bool = False
 
@@ -77,25 +71,19 @@ class Value:
         return self.apply("neg") if self.is_float else self.graph.as_value(0, self.dtype) - self
 
     def compare(self, relation: str, other: Value | float) -> Value:
-        other = self.graph.as_value(other, self.dtype)
-        return self.settled().apply(f"prim.{relation}", other.settled(), dtype=torch.bool)
+        return self.apply(f"prim.{relation}", other, dtype=torch.bool)
 
     def where(self, x: Value, y: Value | float) -> Value:
         """x where this holds, and y elsewhere."""
         operands = [self, x, self.graph.as_value(y, x.dtype)]
         return self.graph.emit("prim.where", operands, broadcast_shape(*operands), x.dtype)
 
-    def settled(self) -> Value:
-        """For a decision to read. A sum of whole numbers is exact in any kernel, though the oracle gives it noise."""
-        return self.apply("prim.round") if self.is_float and self.is_whole and self.is_rounded else self
-
     def to(self, dtype: torch.dtype) -> Value:
         if dtype == self.dtype:
             return self
         if self.is_float and dtype in FLOAT_TYPES:
             return self.apply("cast", dtype=dtype, to=name_of_dtype(dtype))
-        source = self if dtype.is_floating_point else self.settled()
-        return source.apply("prim.convert", dtype=dtype, to=name_of_dtype(dtype))
+        return self.apply("prim.convert", dtype=dtype, to=name_of_dtype(dtype))
 
     def widened(self) -> Value:
         return self.to(torch.float32) if self.dtype in HALF_TYPES else self
@@ -162,7 +150,7 @@ class Builder:
         if name_of_dtype(dtype) not in DTYPES:
             raise Untraceable(f"it computes in {name_of_dtype(dtype)}")
         self.graph.types.append(TensorType(name_of_dtype(dtype), shape))
-        return Value(self, len(self.graph.types) - 1, shape, dtype, is_whole=not dtype.is_floating_point)
+        return Value(self, len(self.graph.types) - 1, shape, dtype)
 
     def add_node(self, node: Node) -> None:
         if len(self.graph.nodes) == MOST_NODES:
@@ -171,7 +159,6 @@ class Builder:
 
     def add_input(self, tensor: torch.Tensor) -> Value:
         value = self.add_value(tuple(tensor.shape), tensor.dtype)
-        value.is_whole = holds_whole_numbers(tensor)
         value.has_gradient = value.is_float
         self.graph.inputs += (value.id,)
         return value
@@ -179,7 +166,6 @@ class Builder:
     def constant(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> Value:
         """`tensor` may be finer than `dtype`, and a kernel may then round it or not."""
         value = self.add_value(tuple(tensor.shape), dtype or self.working_dtype(tensor.dtype))
-        value.is_whole = holds_whole_numbers(tensor)
         # A spec cannot write an empty constant of any shape, so it is a view of one entry.
         if tensor.numel() == 0:
             return self.as_value(0, value.dtype).strided(value.shape, [0] * tensor.dim())
@@ -210,7 +196,6 @@ class Builder:
             if not output.dtype.is_floating_point:
                 continue
             is_widening = op in ("cast", "prim.convert") and output.dtype.itemsize > given[0].dtype.itemsize
-            output.is_whole = op in ROUNDINGS or (op in KEEPS_WHOLE_NUMBERS and all(one.is_whole for one in given))
             output.is_rounded = op not in ROUNDINGS and (
                 not (op in SELECTIONS or is_widening) or any(one.is_rounded for one in given)
             )

@@ -1,0 +1,78 @@
+// Markers for the errors of a kernel that takes another way to a value than its formula does. In exact arithmetic they
+// change nothing.
+#include "graph/var.hpp"
+#include "support/describe.hpp"
+#include "support/oracles.hpp"
+
+namespace opvet {
+namespace {
+
+const Operand kBeside{.name = "y", .differentiable = false, .any_dtype = true};
+
+std::vector<TensorType> type_of_first(const Signature& s) { return {s.inputs[0].value()}; }
+
+bool has_errors(Pass pass) { return pass == Pass::sample || pass == Pass::rounded; }
+
+// How far rounding has taken x from its exact value.
+const RegisterOp kDeviation(Op{
+    .name = "_deviation",
+    .inputs = {{.name = "x", .differentiable = false}},
+    .shapes = shape_of_first,
+    .oracle = oracle_of([](auto& call) {
+      if (has_errors(call.pass)) fill_output(call, [&](std::size_t i) { return call.in[0][i] - call.exact_in[0][i]; });
+    }),
+    .exact = true,
+    .is_entrywise = true,
+});
+
+// x + y, for such an error y of the same shape. One that is not finite decides nothing.
+const RegisterOp kWithError(Op{
+    .name = "_with_error",
+    .inputs = {{"x"}, kBeside},
+    .types = type_of_first,
+    .oracle = oracle_of([](auto& call) {
+      fill_output(call, [&](std::size_t i) {
+        return call.in[0][i] + (has_errors(call.pass) && std::isfinite(call.in[1][i]) ? call.in[1][i] : 0);
+      });
+    }),
+    .exact = true,
+    .rule = [](const Backward& b) { return b.d_out; },
+    .is_entrywise = true,
+});
+
+// Scores that are computed again differ by their errors in the compute type, which reach about so many roundings.
+constexpr double kMostRoundingsOfScore = 64;
+// The logsumexp of larger scores has lost the sum, as in a row that is all masked by −10⁹. That is no rounding error.
+constexpr double kLargestScoreOfLogSumExp = 1024;
+
+template <class Real>
+void recompute_weights(OracleCall<Real>& call) {
+  std::ranges::copy(call.in[0], call.out[0].begin());
+  if (call.pass == Pass::exact) call.inner_amplitude = {0};
+  if (call.pass != Pass::sample) return;
+  const bool is_logarithm = call.attrs().flag("logarithm");
+  const Broadcast scores(call, 1);
+  for (std::size_t i = 0; i < call.out[0].size(); ++i) {
+    const Real size = std::fabs(scores.exact(i));
+    const Real of_score =
+        std::min<Real>(std::fabs(scores.deviation(i)), kMostRoundingsOfScore * call.arithmetic.unit * (1 + size));
+    const Real error =
+        (of_score + call.arithmetic.unit * std::min<Real>(size, kLargestScoreOfLogSumExp)) * call.noise();
+    if (std::isfinite(error)) call.out[0][i] += is_logarithm ? error : error * call.out[0][i];
+  }
+}
+
+// The weights x of a softmax, or their logarithms, as exp(score − logsumexp) gives them from the scores y.
+const RegisterOp kRecomputed(Op{
+    .name = "_recomputed",
+    .inputs = {{"x"}, kBeside},
+    .attrs = {flag_attr("logarithm")},
+    .types = type_of_first,
+    .oracle = oracle_of([](auto& call) { recompute_weights(call); }),
+    .exact = true,
+    .rule = [](const Backward& b) { return b.d_out; },
+    .is_entrywise = true,
+});
+
+}  // namespace
+}  // namespace opvet
