@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from checking import failure_of, is_traced, passes
+from checking import error_of, failure_of, is_traced, passes
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -188,3 +188,20 @@ def test_a_dequantised_weight_may_be_rounded_beside_a_half_operand():
     args = torch.randn(8, 64).half(), torch.randint(-127, 128, (64, 16), dtype=torch.int8), torch.rand(16) / 50
     passes(rounding_to(torch.float16), reference, args)
     failure_of(rounding_to(torch.bfloat16), reference, args)
+
+
+@pytest.mark.parametrize("way", ["softmax", "fused"])
+def test_weights_of_huge_scores_may_come_out_as_anything_in_the_backward(way):
+    q, k, v = drawn(torch.float32, keys=12, spread=1e4, width=257)
+    passes(WAYS["fused"], WAYS[way], (q.detach(), k.detach(), v), checks=["output"])
+    assert "nothing was verified" in error_of(WAYS["fused"], WAYS[way], (q.detach(), k.detach(), v))
+
+
+def test_terms_that_vanish_in_float16_may_all_be_lost():
+    def reference(x, w):
+        return (x.float() * 2.0**-26) @ w.float()
+
+    args = (torch.rand(4, 256) + 0.5).half(), torch.full((256, 4), 1000.0).half()
+    args[0][:, 0] = 2000
+    passes(lambda x, w: (x.float() * 2.0**-26).half().float() @ w.float(), reference, args)
+    failure_of(lambda x, w: reference(x, w) - 1e-2, reference, args)

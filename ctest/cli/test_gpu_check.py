@@ -135,3 +135,20 @@ def test_a_triton_kernel_passes_and_one_that_stops_at_a_block_fails(dtype):
     args = (randn(8, 200, dtype=getattr(torch, dtype)),)
     passes(square, torch.square, args, cases=20)
     assert "is over 256" in str(failure_of(lambda x: square(x, 256), torch.square, args, cases=20))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_long_products_and_attention_pass_under_the_arithmetic_of_the_gpu(dtype):
+    def product(a, b):
+        return a.float() @ b.float()
+
+    args = (randn(16, 4096, dtype=dtype).abs(), randn(4096, 32, dtype=dtype).abs())
+    passes(torch.matmul, lambda a, b: product(a, b).to(dtype), args, contract={"partial_sums": 16})
+    passes(lambda a, b: product(a, b) * (1 - 3e-5), product, args)
+    failure_of(lambda a, b: product(a, b) * (1 - 3e-5), product, args, contract={"arithmetic": "ieee"})
+
+    def written_out(q, k, v):
+        return ((q.float() @ k.float().mT / 8).softmax(-1) @ v.float()).to(dtype)
+
+    args = [randn(1, 2, 96 + i, 64, dtype=dtype)[:, :, :96].contiguous().requires_grad_() for i in range(3)]
+    passes(lambda q, k, v: F.scaled_dot_product_attention(q, k, v), written_out, args)

@@ -51,14 +51,18 @@ void recompute_weights(OracleCall<Real>& call) {
   if (call.pass == Pass::exact) call.inner_amplitude = {0};
   if (call.pass != Pass::sample) return;
   const bool is_logarithm = call.attrs().flag("logarithm");
+  const double deviations = call.arithmetic.deviations;
   const Broadcast scores(call, 1);
   for (std::size_t i = 0; i < call.out[0].size(); ++i) {
     const Real size = std::fabs(scores.exact(i));
     const Real of_score =
         std::min<Real>(std::fabs(scores.deviation(i)), kMostRoundingsOfScore * call.arithmetic.unit * (1 + size));
-    const Real error =
-        (of_score + call.arithmetic.unit * std::min<Real>(size, kLargestScoreOfLogSumExp)) * call.noise();
-    if (std::isfinite(error)) call.out[0][i] += is_logarithm ? error : error * call.out[0][i];
+    const Real of_total = call.arithmetic.unit * std::min<Real>(size, kLargestScoreOfLogSumExp);
+    const Real error = (of_score + of_total) * call.noise();
+    if (!std::isfinite(error) || (!is_logarithm && call.out[0][i] == 0)) continue;
+    // The exponential of a score that is off by all that is allowed may be far from linear in that.
+    const Real share = std::copysign(std::expm1(deviations * std::fabs(error)) / deviations, error);
+    call.out[0][i] += is_logarithm ? error : share * call.out[0][i];
   }
 }
 
@@ -69,6 +73,7 @@ const RegisterOp kRecomputed(Op{
     .attrs = {flag_attr("logarithm")},
     .types = type_of_first,
     .oracle = oracle_of([](auto& call) { recompute_weights(call); }),
+    .formula = [](const Forward& f) { return f.in[0]; },
     .exact = true,
     .rule = [](const Backward& b) { return b.d_out; },
     .is_entrywise = true,

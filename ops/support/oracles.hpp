@@ -140,6 +140,11 @@ void round_to_storage(OracleCall<Real>& call, DType dtype, bool may_overflow = t
     const Real amplitude = size > largest ? Real(kNaN) : error / 2;
     return size < kInfinity ? amplitude : 0;
   });
+  // All that vanish err toward zero, so in a sum their errors add up.
+  const auto vanishes = [=](Real entry) { return entry != 0 && std::fabs(entry) < tiny; };
+  if (call.arithmetic.is_lower_bound || std::ranges::none_of(call.out[0], vanishes)) return;
+  call.bias->resize(call.out[0].size());
+  std::ranges::transform(call.out[0], call.bias->begin(), [&](Real entry) { return vanishes(entry) ? entry / 4 : 0; });
 }
 
 // The first output takes the first input's entries at these offsets.

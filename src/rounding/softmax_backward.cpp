@@ -58,7 +58,7 @@ class SoftmaxBackward {
     if (node.op == "softmax" || node.op == "log_softmax")
       node.outputs[0] = emit("_recomputed", {out, value(node.inputs[0])}, {{"logarithm", node.op != "softmax"}}).id();
     for (const WeightedSum& sum : sums_) {
-      if (sum.product != out.id() || half_type_of(sum.product)) continue;  // a half type's rounding is far larger
+      if (sum.product != out.id()) continue;
       Var scores = value(sum.reader.inputs[0]);
       for (const Node& move : sum.moves) scores = move.op == "cast" ? scores : emit(move.op, {scores}, move.attrs);
       node.inputs[sum.operand] = emit("_recomputed", {value(node.inputs[sum.operand]), scores}).id();

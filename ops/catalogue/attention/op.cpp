@@ -39,7 +39,7 @@ Var attention_formula(const Forward& f) {
 Var recomputed_weights(const Backward& b) {
   const Var scores = attention_scores(b.in, b.attrs);
   const Var weights = emit("softmax", {scores});
-  return jittered(weights, weights * peak(scores, {-1}), 1);
+  return jittered(emit("_recomputed", {weights, scores}), weights * peak(scores, {-1}), 1);
 }
 
 // As fused kernels do, it computes the weights again, and takes Σ p·dp from the output.
