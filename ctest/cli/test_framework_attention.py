@@ -33,6 +33,12 @@ def divided_after(q, k, v):
     return powers @ v / powers.sum(-1, keepdim=True)
 
 
+def by_exp2(q, k, v):
+    products = q @ k.mT
+    powers = ((products - products.amax(-1, keepdim=True)) * (math.log2(math.e) / math.sqrt(q.shape[-1]))).exp2()
+    return powers / powers.sum(-1, keepdim=True) @ v
+
+
 def by_einsum(q, k, v):
     weights = (torch.einsum("bhid,bhjd->bhij", q, k) / math.sqrt(q.shape[-1])).softmax(-1)
     return torch.einsum("bhjd,bhij->bhid", v, weights)
@@ -43,6 +49,7 @@ WAYS = {
     "fused": lambda q, k, v: F.scaled_dot_product_attention(q, k, v),
     "divided_before": divided_before,
     "divided_after": divided_after,
+    "exp2": by_exp2,
     "einsum": by_einsum,
     "log_softmax": lambda q, k, v: scores_of(q, k).log_softmax(-1).exp() @ v,
     "logsumexp": lambda q, k, v: (scores_of(q, k) - scores_of(q, k).logsumexp(-1, keepdim=True)).exp() @ v,

@@ -69,6 +69,14 @@ def test_equal_entries_and_one_row_may_share_their_roundings():
         passes(rms_norm, rms_norm, [(torch.randn(1, 2000) * value).bfloat16(), torch.ones(2000).bfloat16()])
 
 
+def test_a_kernel_may_round_the_statistic_of_one_long_row():
+    def log_softmax(x):
+        return x.log_softmax(-1)
+
+    for length in range(4700, 4708):
+        passes(log_softmax, in_float32(log_softmax), [torch.rand(1, length).bfloat16().requires_grad_()])
+
+
 def test_a_bias_and_an_rms_are_told_from_a_gain():
     def function(x):
         return x * 3
@@ -94,3 +102,13 @@ def test_a_gain_fails_in_tiles():
     function, args = OPS["swiglu"][0], [torch.randn(2048, 1024).bfloat16() for _ in range(2)]
     assert "in tiles" in str(passes(function, function, args).results)
     assert trends_of(failure_of(in_float32(function, lambda x: x * 1.01), function, args)) == [("output", "gain")]
+
+
+def test_a_gain_fails_against_a_measured_reference():
+    x, w = (torch.randn(100, 100).half().numpy() for _ in range(2))
+
+    def product(gain):
+        return lambda x, w: (x.astype("f4") @ w.astype("f4") * gain).astype(x.dtype)
+
+    passes(product(1), lambda x, w: x @ w, (x, w))
+    assert trends_of(failure_of(product(1.0015), lambda x, w: x @ w, (x, w))) == [("output", "gain")]

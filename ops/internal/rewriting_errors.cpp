@@ -45,18 +45,30 @@ constexpr double kMostRoundingsOfScore = 64;
 // The logsumexp of larger scores has lost the sum, as in a row that is all masked by −10⁹. That is no rounding error.
 constexpr double kLargestScoreOfLogSumExp = 1024;
 
+// A score that has cancelled has terms of the size of the others. The lower quartile leaves a mask's entries out.
+template <class Real>
+Real usual_size(std::span<const Real> scores) {
+  constexpr std::size_t kMostSampled = 256;
+  std::vector<Real> sizes;
+  for (std::size_t i = 0; i < scores.size(); i += (scores.size() / kMostSampled) | 1) {
+    if (std::isfinite(scores[i])) sizes.push_back(std::fabs(scores[i]));
+  }
+  std::ranges::sort(sizes);
+  return sizes.empty() ? 1 : 1 + sizes[sizes.size() / 4];
+}
+
 template <class Real>
 void recompute_weights(OracleCall<Real>& call) {
   std::ranges::copy(call.in[0], call.out[0].begin());
-  if (call.pass == Pass::exact) call.inner_amplitude = {0};
+  if (call.pass == Pass::exact) call.inner_amplitude = {usual_size(call.in[1])};
   if (call.pass != Pass::sample) return;
   const bool is_logarithm = call.attrs().flag("logarithm");
   const double deviations = call.arithmetic.deviations;
   const Broadcast scores(call, 1);
   for (std::size_t i = 0; i < call.out[0].size(); ++i) {
     const Real size = std::fabs(scores.exact(i));
-    const Real of_score =
-        std::min<Real>(std::fabs(scores.deviation(i)), kMostRoundingsOfScore * call.arithmetic.unit * (1 + size));
+    const Real of_score = std::min<Real>(std::fabs(scores.deviation(i)), kMostRoundingsOfScore * call.arithmetic.unit *
+                                                                             (call.inner_amplitude.at(0) + size));
     const Real of_total = call.arithmetic.unit * std::min<Real>(size, kLargestScoreOfLogSumExp);
     const Real error = (of_score + of_total) * call.noise();
     if (!std::isfinite(error) || (!is_logarithm && call.out[0][i] == 0)) continue;

@@ -33,7 +33,8 @@ NarrowOrigin origin_in(DType dtype, NarrowOrigin earlier) {
 }
 
 bool fits_half_types(const Tensor& constant) {
-  return constant.cast(DType::bfloat16).cast(DType::float16).cast(constant.dtype()).same_bits(constant);
+  return is_float(constant.dtype()) &&
+         constant.cast(DType::bfloat16).cast(DType::float16).cast(constant.dtype()).same_bits(constant);
 }
 
 NarrowOrigin origin_after(const Graph& graph, const Node& node, const std::vector<NarrowOrigin>& origins) {
@@ -114,13 +115,13 @@ Var as_product_with_ones(Graph& graph, const Node& sum, DType operands) {
   return reshape(product, out.shape());
 }
 
-// The matmul whose entries these are, in their order. Null where there is none.
+// The matmul of narrow operands whose entries these are, in their order. Null where there is none.
 const Node* product_behind(const Graph& graph, const std::vector<const Node*>& producers, ValueId value) {
   const Node* node = producers[value];
   while (node != nullptr && op_of(*node) != nullptr && op_of(*node)->exact &&
          (op_of(*node)->is_entrywise || node->op == "reshape") && is_float(graph.type_of(node->inputs[0]).dtype))
     node = producers[node->inputs[0]];
-  return node != nullptr && node->op == "matmul" ? node : nullptr;
+  return node != nullptr && node->op == "matmul" && node->lineage.operands ? node : nullptr;
 }
 
 }  // namespace

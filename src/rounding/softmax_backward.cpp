@@ -109,6 +109,7 @@ class SoftmaxBackward {
     const Var error = cast(emit("_deviation", {row_terms(sum, product, terms)}), weights.dtype());
     Var errors = error / total(weights, sum.summed) * weights;
     for (const Node& move : sum.moves | std::views::reverse) errors = rules_.pull_back(move, {errors})[0];
+    for (const Node& scaling : sum.scalings) errors = rules_.pull_back(scaling, {errors})[0];
     if (sum.reader.op != "softmax") return errors;
     // A sink and a dropped entry have a part in the error, though they have none in the sum.
     return total(errors, {sum.reader.attrs.integer("axis")}) * value(sum.reader.outputs[0]);

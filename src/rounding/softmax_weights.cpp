@@ -37,7 +37,7 @@ class WeightFinder {
     }
     // An exponential that is neither shifted nor summed is a decay or a gate.
     std::erase_if(sums_, [&](const WeightedSum& sum) {
-      return sum.reader.op.ends_with("exp") && !normalised_.contains(sum.reader.outputs[0]);
+      return sum.reader.op == "exp" && !normalised_.contains(sum.reader.outputs[0]);
     });
     return std::move(sums_);
   }
@@ -45,23 +45,38 @@ class WeightFinder {
  private:
   struct Weights {
     const Node* reader = nullptr;  // null for other values
+    std::vector<const Node*> scalings;
     std::vector<const Node*> moves;
   };
 
   const Shape& shape_of(ValueId value) const { return graph_.type_of(value).shape; }
 
-  const Node* reader_before(const Node& exp) const {
-    const Node* before = producers_[exp.inputs[0]];
-    while (before != nullptr && before->op == "cast") before = producers_[before->inputs[0]];
-    if (before == nullptr) return &exp;
+  bool scales_by_a_number(const Node& node) const {
+    return (node.op == "mul" || node.op == "div") && count_of(shape_of(node.inputs[1])) == 1 &&
+           shape_of(node.inputs[0]) == shape_of(node.outputs[0]);
+  }
+
+  // No weights unless the scores are shifted on their way to this exponent.
+  Weights shifted_weights(ValueId exponent) const {
+    Weights weights;
+    const Node* before = producers_[exponent];
+    for (; before != nullptr && (before->op == "cast" || scales_by_a_number(*before));
+         before = producers_[before->inputs[0]])
+      weights.scalings.push_back(before);
+    if (before == nullptr) return {};
     const bool is_shift = before->op == "sub" && shape_of(before->inputs[0]) == shape_of(before->outputs[0]) &&
                           std::ranges::count(shape_of(before->inputs[1]), 1) > 0;
-    return is_shift || before->op == "log_softmax" ? before : &exp;
+    weights.reader = before;
+    return is_shift || before->op == "log_softmax" ? weights : Weights();
   }
 
   Weights weights_from(const Node& node) const {
     if (node.op == "softmax") return {&node};
-    if (node.op == "exp") return {reader_before(node)};
+    if (node.op == "prim.pow" && shape_of(node.inputs[0]).empty()) return shifted_weights(node.inputs[1]);  // exp2
+    if (node.op == "exp") {
+      const Weights shifted = shifted_weights(node.inputs[0]);
+      return shifted.reader != nullptr ? shifted : Weights{&node};
+    }
     const Shape& shape = shape_of(node.outputs[0]);
     if (kMoves.contains(node.op)) {
       Weights moved = weights_[node.inputs[0]];
@@ -78,14 +93,15 @@ class WeightFinder {
 
   void add(const Node& product, std::size_t operand, ValueId result, Shape summed) {
     const Weights& weights = weights_[product.inputs[operand]];
-    WeightedSum& sum = sums_.emplace_back(WeightedSum{product.outputs[0],
-                                                      operand,
-                                                      result,
-                                                      std::move(summed),
-                                                      *weights.reader,
-                                                      {},
-                                                      last_product_[weights.reader->inputs[0]]});
+    WeightedSum sum{.product = product.outputs[0],
+                    .operand = operand,
+                    .result = result,
+                    .summed = std::move(summed),
+                    .reader = *weights.reader,
+                    .product_of_scores = last_product_[weights.reader->inputs[0]]};
+    for (const Node* scaling : weights.scalings) sum.scalings.push_back(*scaling);
     for (const Node* move : weights.moves) sum.moves.push_back(*move);
+    sums_.push_back(std::move(sum));
   }
 
   void add_matmul(const Node& node) {

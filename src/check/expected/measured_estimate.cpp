@@ -195,6 +195,27 @@ class MeasuredEstimate final : public Estimate {
             kAllowancesOfJump};
   }
 
+  // Without samples of the steps, only a half output of finer steps is known to have errors that average out.
+  const RoundingModel* model_of_half_steps(std::size_t result) const override {
+    const Result& own = results_[result];
+    const bool is_known =
+        computation_.order == 0 && wide_ && narrow_ && own.has_value && own.wide_unit <= unit_roundoff(DType::float32);
+    return is_known && is_half(own.dtype) && own.dtype == own.precision && model_.is_native() ? &model_ : nullptr;
+  }
+
+  RightErrors right_errors(std::size_t result, std::span<const Index> entries) override {
+    const Tensor& value = values_[result];
+    const Tensor& narrow = narrow_.value().results[result];
+    RightErrors errors{.rows = value.shape().empty()
+                                   ? 1
+                                   : static_cast<double>(value.count()) / static_cast<double>(value.shape().back())};
+    for (const Index entry : entries) {
+      const double error = narrow ? narrow.entries<double>()[entry] - value.entries<double>()[entry] : 0;
+      errors.of_half_types.push_back(std::isfinite(error) ? error : 0);
+    }
+    return errors;
+  }
+
   double zero_share(std::size_t result) const override {
     return std::min(kLargestZeroShare,
                     kRoundingsOfWideRun * results_[result].wide_unit / unit_roundoff(results_[result].precision));

@@ -131,7 +131,7 @@ UndecidedCounts count_undecided(const Comparer& comparer, const Tensor& allowed,
 }
 
 void test_trend(const Comparer& comparer, const Tensor& actual, const Expected& expected, Comparison& comparison) {
-  const RoundingModel* model = comparer.estimate.model_of_half_steps();
+  const RoundingModel* model = comparer.estimate.model_of_half_steps(comparer.result);
   if (model == nullptr || !is_float(comparer.dtype) || comparer.estimate.is_unrounded(comparer.result)) return;
   PassedEntries entries;
   const std::vector<Index> places = entries.add(actual, expected.values, comparison.allowed);

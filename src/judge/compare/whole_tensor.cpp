@@ -19,8 +19,8 @@ constexpr double kDeviationsOfTrend = 6;
 constexpr double kRoundingsOfGain = 2;
 // What is left beside the gain: four roundings that no formula shows have an rms of 0.85.
 constexpr double kRoundingsOfRms = 1.25;
-// Those are the same for equal entries. Their σ is this many roundings, and in one entry they may reach 4.
-constexpr double kNoiseOfEqualEntries = 0.5;
+// A kernel may round a row's statistic where its formula rounds each entry. One rounding reaches 2σ of its noise.
+constexpr double kDeviationsOfRow = 3;
 // A kernel's rounding errors have 0.8 of the rms of the samples' noise. It may also round twice where they do once.
 constexpr double kMarginOfRms = 2;
 // A library function of float32 may be off by some roundings, all to one side.
@@ -72,21 +72,14 @@ class WeightedFit {
             std::sqrt(squares / squared_values_)};
   }
 
-  // The σ of each statistic, if equal entries have equal errors with a σ of their own size.
-  Statistics of_equal_entries(std::span<const double> expected) const {
-    std::map<double, std::pair<double, double>> groups;
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      auto& [along, total] = groups[std::fabs(expected[i])];
-      along += values_[i] * values_[i] / squared_values_;
-      total += weights_[i] * values_[i] / squared_weights_;
-    }
-    double gain = 0;
-    double bias = 0;
-    for (const auto& [value, sums] : groups) {
-      gain += sums.first * sums.first;
-      bias += sums.second * sums.second;
-    }
-    return {std::sqrt(gain), scale_ * std::sqrt(bias), std::sqrt(gain)};
+  // 1/√(the number of different values), each counted by its weight.
+  double sameness(std::span<const double> expected) const {
+    std::map<double, double> shares;
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      shares[std::fabs(expected[i])] += values_[i] * values_[i] / squared_values_;
+    double squares = 0;
+    for (const auto& [value, share] : shares) squares += share * share;
+    return std::sqrt(squares);
   }
 
  private:
@@ -139,7 +132,8 @@ class TrendTest {
 
  private:
   double limit(std::size_t trend) const {
-    return setting_.widening * (std::hypot(room_.at(trend), spread_.at(trend)) + one_sided_.at(trend));
+    const double of_halves = std::max(std::hypot(room_.at(trend), spread_.at(trend)), of_rows_.at(trend));
+    return setting_.widening * (of_halves + one_sided_.at(trend));
   }
   double ratio(std::size_t trend) const { return std::fabs(found_.at(trend)) / limit(trend); }
   double worst_ratio() const { return std::max({ratio(kGain), ratio(kBias), ratio(kRms)}); }
@@ -148,21 +142,20 @@ class TrendTest {
   void take_errors() {
     const RoundingModel& model = setting_.model;
     std::vector<double> errors;
-    std::vector<double> deviations;
     for (std::size_t i = 0; i < entries_.actual.size(); ++i) {
       const double size = std::fabs(entries_.expected[i]);
       const double granted = least_error(setting_.dtype) + model.extra_abs + model.extra_rel * size;
       const double error = entries_.actual[i] - entries_.expected[i];
       errors.push_back(error - std::clamp(error, -granted, granted));
       const double of_result = model.result_roundings * unit_roundoff(setting_.dtype) * size;
-      deviations.push_back(std::max(entries_.allowed[i] / setting_.widening - of_result - granted, 0.0) /
-                           model.deviations);
+      deviations_.push_back(std::max(entries_.allowed[i] / setting_.widening - of_result - granted, 0.0) /
+                            model.deviations);
     }
     found_ = fit_.of(errors);
     // A result may be truncated in either direction, and a gain moves the mean of values that have one sign.
     const double of_bias = fit_.most_of(entries_.expected)[kBias] + std::fabs(fit_.of(entries_.expected)[kBias]);
     room_ = {kRoundingsOfGain * unit_, of_bias * unit_, kRoundingsOfRms * unit_};
-    const Statistics noise = fit_.of_independent(deviations);
+    const Statistics noise = fit_.of_independent(deviations_);
     spread_ = {kDeviationsOfTrend * noise[kGain], kDeviationsOfTrend * noise[kBias], kMarginOfRms * noise[kRms]};
   }
 
@@ -181,12 +174,15 @@ class TrendTest {
     const Statistics sampled{kDeviationsOfTrend * std::sqrt(squares[kGain]),
                              kDeviationsOfTrend * std::sqrt(squares[kBias]),
                              kMarginOfRms * mean_rms + kDeviationsOfTrend * scatter_of_rms};
-    const Statistics alike = fit_.of_equal_entries(entries_.expected);
+    // Equal entries have equal errors, which only the allowed error bounds.
+    const double sameness = fit_.sameness(entries_.expected);
+    const Statistics most_allowed = fit_.most_of(entries_.allowed);
+    const Statistics most_noise = fit_.most_of(deviations_);
     const Statistics real = fit_.of(right.of_half_types);
     for (std::size_t trend = 0; trend < spread_.size(); ++trend) {
       spread_.at(trend) = std::max({spread_.at(trend), sampled.at(trend), kMarginOfRms * std::fabs(real.at(trend))});
-      room_.at(trend) =
-          std::hypot(room_.at(trend), kDeviationsOfTrend * kNoiseOfEqualEntries * unit_ * alike.at(trend));
+      room_.at(trend) = std::hypot(room_.at(trend), sameness * most_allowed.at(trend));
+      of_rows_.at(trend) = kDeviationsOfRow * most_noise.at(trend) / std::sqrt(right.rows);
     }
     // Only roundings to half types are known to average out.
     for (const std::vector<double>& errors : right.one_sided) {
@@ -213,10 +209,12 @@ class TrendTest {
   WeightedFit fit_;
   double unit_;
   Statistics found_{};
-  // The parts of the limits: for the last roundings, for the noise of the steps before, and for errors that may add up.
-  Statistics room_{};
-  Statistics spread_{};
-  Statistics one_sided_{};
+  std::vector<double> deviations_;  // by entry: σ
+  // The parts of the limits.
+  Statistics room_{};       // for the last roundings
+  Statistics spread_{};     // for the noise of the steps before
+  Statistics of_rows_{};    // for that noise, if each row shares it
+  Statistics one_sided_{};  // for errors that may add up
 };
 
 }  // namespace

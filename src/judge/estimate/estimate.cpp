@@ -37,8 +37,8 @@ class CombinedEstimate final : public Estimate {
   bool has_value(std::size_t result) const override { return parts_[0]->has_value(result); }
 
   // One part is a gradient, which `combine` at most makes symmetric.
-  const RoundingModel* model_of_half_steps() const override {
-    return parts_.size() == 1 ? parts_[0]->model_of_half_steps() : nullptr;
+  const RoundingModel* model_of_half_steps(std::size_t result) const override {
+    return parts_.size() == 1 ? parts_[0]->model_of_half_steps(result) : nullptr;
   }
   RightErrors right_errors(std::size_t result, std::span<const Index> entries) override {
     return parts_[0]->right_errors(result, entries);

@@ -26,11 +26,12 @@ struct Outcomes {
 inline constexpr int kFewOutcomes = 64;
 inline constexpr int kManyOutcomes = 256;
 
-// The errors of some entries in runs of the oracle. The first index is that of the run.
+// The errors of some entries in right runs. The first index is that of the run.
 struct RightErrors {
   std::vector<std::vector<double>> samples;
   std::vector<std::vector<double>> one_sided;  // those of the compute type, and of other outcomes of decisions
   std::vector<double> of_half_types;           // as those roundings really fall
+  double rows = 0;  // the fewest results that a sum of the formula has, whose error many entries may share
 };
 
 // The right answers to a computation, and how far rounding may take each entry from them. All tensors are float64.
@@ -64,9 +65,9 @@ class Estimate {
   // With `follows`, the decisions that the kernel has shown stay as it took them.
   virtual Outcomes outcomes(std::size_t /*result*/, bool /*follows*/) { return {}; }
 
-  // The model by which an oracle rounds some step to a half type. Null for any other estimate.
-  virtual const RoundingModel* model_of_half_steps() const { return nullptr; }
-  // For such an estimate. It takes as long as all the samples do.
+  // Null unless the result may be rounded to a half type on its way, and `right_errors` knows how.
+  virtual const RoundingModel* model_of_half_steps(std::size_t /*result*/) const { return nullptr; }
+  // It may take as long as all the samples do.
   virtual RightErrors right_errors(std::size_t /*result*/, std::span<const Index> /*entries*/) { return {}; }
 
   // The same computation under one treatment of values beyond the range; null where none is known. Throws OpError.

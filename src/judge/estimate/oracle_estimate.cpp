@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/decisions.hpp"
+#include "rounding/allowances.hpp"
 #include "tensor/statistics.hpp"
 
 namespace opvet {
@@ -31,6 +32,15 @@ bool is_entrywise(const Graph& graph) {
       return false;
   }
   return true;
+}
+
+double fewest_sums(const Graph& lowered) {
+  double fewest = kInfinity;
+  for (const Node& node : lowered.nodes) {
+    if (node.op == "sum")
+      fewest = std::min(fewest, static_cast<double>(count_of(lowered.type_of(node.outputs[0]).shape)));
+  }
+  return std::max(fewest, 1.0);
 }
 
 bool has_subnormal(const Tensor& tensor) {
@@ -134,7 +144,7 @@ class OracleEstimate final : public Estimate {
             allowed_in, kShareOfSameOutcome};
   }
 
-  const RoundingModel* model_of_half_steps() const override {
+  const RoundingModel* model_of_half_steps(std::size_t /*result*/) const override {
     return has_half_value(*computation_.oracle_graph()) ? &model_ : nullptr;
   }
 
@@ -151,7 +161,8 @@ class OracleEstimate final : public Estimate {
     setting.noise = setting.noise.fork("right errors");
     const std::unique_ptr<Oracle> oracle = setting.oracle_of(computation_);
     const Outcomes open = outcomes(result, true);
-    RightErrors errors{.of_half_types = errors_in(oracle->run_with(Errors::of_half_types)[result])};
+    RightErrors errors{.of_half_types = errors_in(oracle->run_with(Errors::of_half_types)[result]),
+                       .rows = fewest_sums(lower_to_oracles(*computation_.oracle_graph(), model_))};
     for (int run = 0; run < Oracle::kSamples; ++run)
       errors.samples.push_back(errors_in(oracle->run_with(Errors::all)[result]));
     for (int run = 0; run < kOneSidedRuns; ++run) {

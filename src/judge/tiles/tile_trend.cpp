@@ -37,6 +37,7 @@ RightErrors TileTrend::right_errors(TiledComputation& tiled) const {
     append(all.samples, errors.samples);
     append(all.one_sided, errors.one_sided);
     append(all.of_half_types, errors.of_half_types);
+    all.rows += errors.rows;
   }
   return all;
 }
