@@ -30,6 +30,8 @@ class SoftmaxBackward {
     for (const WeightedSum& sum : sums_) {
       if (sum.result == node.outputs[0]) row_errors_[&sum] = row_errors(sum, node, cotangents[0]);
       if (sum.reader.outputs[0] != node.outputs[0] || !gradients[0]) continue;
+      // The gradient has each weight as a factor, which the rule of a softmax reads already.
+      if (node.op != "softmax") gradients[0] = emit("_recomputed", {gradients[0], value(node.inputs[0])});
       if (const auto errors = row_errors_.extract(&sum))
         gradients[0] = emit("_with_error", {gradients[0], errors.mapped()});
       // A product would let the kernel round it.
