@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 # Models' values lie within these bounds, by which opvet tells a failure of kind `range` from the others.
-ORDINARY_VALUES = {
+ORDINARY_VALUES: dict[str, dict[str, float]] = {
     "float32": {"finite": True, "max_abs": 1e4, "min_abs": 1e-12},
     "bfloat16": {"finite": True, "max_abs": 1e4, "min_abs": 1e-12},
     "float16": {"finite": True, "max_abs": 200},

@@ -105,7 +105,7 @@ Var as_product_with_ones(Graph& graph, const Node& sum, DType operands) {
   };
   Shape order(terms.rank());
   std::iota(order.begin(), order.end(), 0);
-  Shape rows(order.begin(), std::ranges::stable_partition(order, is_kept).begin());
+  Shape rows(order.begin(), std::stable_partition(order.begin(), order.end(), is_kept));
   for (Index& axis : rows) axis = terms.size(axis);
   if (rows.empty()) rows.push_back(1);
   rows.push_back(terms.count() / out.count());

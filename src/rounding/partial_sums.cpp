@@ -1,7 +1,5 @@
 #include "rounding/partial_sums.hpp"
 
-#include <ranges>
-
 #include "graph/op.hpp"
 
 namespace opvet {
@@ -27,7 +25,8 @@ void note_half_parts(Graph& lowered, const RoundingModel& model) {
     if (is_half(lowered.type_of(result).dtype)) reached[result] = lowered.type_of(result).dtype;
   }
   std::vector<std::optional<DType>> reached_linearly = reached;
-  for (Node& node : lowered.nodes | std::views::reverse) {
+  for (std::size_t place = lowered.nodes.size(); place-- > 0;) {
+    Node& node = lowered.nodes[place];
     if (op_of(node) == nullptr) continue;
     const ValueId output = node.outputs[0];
     const DType dtype = lowered.type_of(output).dtype;

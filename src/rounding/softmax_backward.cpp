@@ -1,7 +1,7 @@
 #include "rounding/softmax_backward.hpp"
 
+#include <algorithm>
 #include <memory>
-#include <ranges>
 
 namespace opvet {
 namespace {
@@ -76,7 +76,8 @@ class SoftmaxBackward {
     const bool gives_scores = std::ranges::count(sums_, out, &WeightedSum::product_of_scores) > 0;
     if (!half || (node.op != "attention" && weighted == sums_.end() && !gives_scores)) return;
     ValueId of_weights = weighted == sums_.end() ? kAbsent : gradients[weighted->operand].id();
-    for (Node& step : steps | std::views::reverse) {
+    for (std::size_t place = steps.size(); place-- > 0;) {
+      Node& step = steps[place];
       if (step.kind != NodeKind::op) continue;
       const bool is_of_weights = step.outputs[0] == of_weights;
       if (is_of_weights) of_weights = step.inputs[0];
@@ -110,7 +111,8 @@ class SoftmaxBackward {
     const Var terms = widened(cotangent) * widened(as_stored(value(node.outputs[0]), sum.product));
     const Var error = cast(emit("_deviation", {row_terms(sum, product, terms)}), weights.dtype());
     Var errors = error / total(weights, sum.summed) * weights;
-    for (const Node& move : sum.moves | std::views::reverse) errors = rules_.pull_back(move, {errors})[0];
+    for (auto move = sum.moves.rbegin(); move != sum.moves.rend(); ++move)
+      errors = rules_.pull_back(*move, {errors})[0];
     for (const Node& scaling : sum.scalings) errors = rules_.pull_back(scaling, {errors})[0];
     if (sum.reader.op != "softmax") return errors;
     // A sink and a dropped entry have a part in the error, though they have none in the sum.

@@ -112,7 +112,7 @@ class TradeOffSearch {
 
   TradeOff find() const {
     if (failure_.first_failure() == nullptr) return {};
-    const TradeOff shown = shown_by_bits();
+    TradeOff shown = shown_by_bits();
     if (!shown.promises.empty() || !changes_like_rounding()) return shown;
     for (const TradeOff& known : candidates()) {
       const std::optional<double> ratio = ratio_under(known.promises);

@@ -41,7 +41,7 @@ DeviceContracts::DeviceContracts(const DeviceInfo& info, const std::string& targ
 const Contract& DeviceContracts::of(const std::string& op) const { return merged_.at(merged_.contains(op) ? op : "*"); }
 
 Contract DeviceContracts::of(const Case& spec) const {
-  const Contract contract = overlaid(of(spec.op), spec.contract);
+  Contract contract = overlaid(of(spec.op), spec.contract);
   if (spec.op != "graph") return contract;
   // Each node of a graph gets the precision of its own op, unless the graph or the case has that key.
   const Contract of_graph = overlaid(own_keys_.contains(spec.op) ? own_keys_.at(spec.op) : Contract(), spec.contract);
