@@ -45,6 +45,9 @@ constexpr double kMostRoundingsOfScore = 64;
 // The logsumexp of larger scores has lost the sum, as in a row that is all masked by −10⁹. That is no rounding error.
 constexpr double kLargestScoreOfLogSumExp = 1024;
 
+// Weights in a half type are rounded to it, beside which a smaller error is not worth its exponential.
+constexpr double kNegligibleShareOfHalfRounding = 1.0 / 16;
+
 // A score that has cancelled has terms of the size of the others. The lower quartile leaves a mask's entries out.
 template <class Real>
 Real usual_size(std::span<const Real> scores) {
@@ -64,12 +67,15 @@ void recompute_weights(OracleCall<Real>& call) {
   if (call.pass != Pass::sample) return;
   const bool is_logarithm = call.attrs().flag("logarithm");
   const double deviations = call.arithmetic.deviations;
+  const DType dtype = call.signature.float_dtype();
+  const double negligible = is_half(dtype) ? kNegligibleShareOfHalfRounding * unit_roundoff(dtype) : 0;
   const Broadcast scores(call, 1);
   for (std::size_t i = 0; i < call.out[0].size(); ++i) {
     const Real size = std::fabs(scores.exact(i));
     const Real of_score = std::min<Real>(std::fabs(scores.deviation(i)), kMostRoundingsOfScore * call.arithmetic.unit *
                                                                              (call.inner_amplitude.at(0) + size));
     const Real of_total = call.arithmetic.unit * std::min<Real>(size, kLargestScoreOfLogSumExp);
+    if (of_score + of_total < negligible) continue;
     const Real error = (of_score + of_total) * call.noise();
     if (!std::isfinite(error) || (!is_logarithm && call.out[0][i] == 0)) continue;
     // The exponential of a score that is off by all that is allowed may be far from linear in that.
