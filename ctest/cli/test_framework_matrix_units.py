@@ -145,6 +145,17 @@ def test_partial_sums_loosen_neither_a_float32_result_nor_a_row_statistic():
     failure_of(lambda x: centred(x, 1.001), centred, (torch.rand(4, 512).half(),), contract=contract)
 
 
+def test_partial_sums_hold_against_a_measured_reference():
+    def kernel(a, b, skipped=0):
+        return split_k(torch.tensor(a[:, skipped:]), torch.tensor(b[skipped:])).numpy()
+
+    args = [factor.numpy() for factor in factors(torch.randn, torch.float16, 256, rows=32)]
+    plain_report = passes(lambda a, b: a @ b, lambda a, b: a @ b, args)
+    report = passes(kernel, lambda a, b: a @ b, args, contract={"partial_sums": 8})
+    assert report.results[0]["checks"][0]["resolution"] > plain_report.results[0]["checks"][0]["resolution"]
+    failure_of(lambda a, b: kernel(a, b, 1), lambda a, b: a @ b, args, contract={"partial_sums": 8})
+
+
 def test_atomics_in_a_gradient_are_partial_sums():
     class Scale(torch.autograd.Function):
         @staticmethod

@@ -3,6 +3,7 @@
 #include "graph/var.hpp"
 #include "support/describe.hpp"
 #include "support/oracles.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
@@ -51,13 +52,12 @@ constexpr double kNegligibleShareOfHalfRounding = 1.0 / 16;
 // A score that has cancelled has terms of the size of the others. The lower quartile leaves a mask's entries out.
 template <class Real>
 Real usual_size(std::span<const Real> scores) {
-  constexpr std::size_t kMostSampled = 256;
+  constexpr Index kMostSampled = 256;
   std::vector<Real> sizes;
-  for (std::size_t i = 0; i < scores.size(); i += (scores.size() / kMostSampled) | 1) {
+  for (Index i = 0; i < std::ssize(scores); i += sampling_stride(std::ssize(scores), kMostSampled)) {
     if (std::isfinite(scores[i])) sizes.push_back(std::fabs(scores[i]));
   }
-  std::ranges::sort(sizes);
-  return sizes.empty() ? 1 : 1 + sizes[sizes.size() / 4];
+  return sizes.empty() ? 1 : 1 + quantile(std::move(sizes), 0.25);
 }
 
 template <class Real>

@@ -30,7 +30,7 @@ Graph with_operands_of_half_nodes(const Graph& source, const RoundingModel& mode
     for (ValueId& operand : node.inputs) {
       if (half && model.by_node.contains(node.lineage.origin) && operand != kAbsent &&
           is_float(graph.type_of(operand).dtype))
-        operand = emit("prim.may_round", {Var(graph, operand)}, {{"to", std::string(name_of(*half))}}).id();
+        operand = may_round(Var(graph, operand), *half).id();
     }
     return keep(graph, node);
   });
@@ -103,7 +103,7 @@ Graph expanded(const Graph& graph, bool is_fused, const std::vector<WeightedSum>
     const Op* op = op_of(node);
     const auto stored = read_back.find(node.outputs[0]);
     if (op != nullptr && stored != read_back.end() && is_float(output.dtype()) && !is_half(output.dtype()))
-      return emit("prim.may_round", {output}, {{"to", std::string(name_of(stored->second))}});
+      return may_round(output, stored->second);
     if (op == nullptr || op->exact || !is_half(output.dtype())) return output;
     return emit("_stored", {output}, {{"if_it_fits", inner_sums.contains(node.outputs[0])}});
   };

@@ -126,6 +126,8 @@ const Node* product_behind(const Graph& graph, const std::vector<const Node*>& p
 
 }  // namespace
 
+Var may_round(Var x, DType to) { return emit("prim.may_round", {x}, {{"to", std::string(name_of(to))}}); }
+
 NarrowProducts narrow_products(const Graph& formula, const std::vector<WeightedSum>& sums, bool has_matrix_units) {
   NarrowProducts products;
   std::vector<NarrowOrigin> origins;
@@ -162,8 +164,7 @@ Graph with_narrow_operands(const Graph& lowered, const NarrowProducts& products)
     const auto [half, operands] = found->second;
     node.lineage.operands = operands;
     for (ValueId& operand : node.inputs) {
-      if (half && !origins[operand].is_short)
-        operand = emit("prim.may_round", {Var(graph, operand)}, {{"to", std::string(name_of(*half))}}).id();
+      if (half && !origins[operand].is_short) operand = may_round(Var(graph, operand), *half).id();
     }
     return keep(graph, node);
   });

@@ -1,10 +1,14 @@
 #pragma once
 
+#include "graph/var.hpp"
 #include "rounding/softmax_weights.hpp"
 
 // Tensor cores take half and float8 operands, so a fused kernel may narrow those that its formula has widened. Flash
 // attention does so with its weights, and in its backward with the gradient of its scores.
 namespace opvet {
+
+// x, which a kernel may round to this type.
+Var may_round(Var x, DType to);
 
 struct NarrowProduct {
   std::optional<DType> half;  // to which a kernel may round the operands, also in the op's derivatives

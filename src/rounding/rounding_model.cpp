@@ -6,7 +6,7 @@ namespace opvet {
 namespace {
 
 // PyTorch's attention on the CPU adds up its gradients in the half type, over blocks of 32 to 512 queries or
-// keys. This allowance has room for some dozens, beside that for rounded operands.
+// keys. The allowance for rounded operands covers much of that, so two parts more are enough.
 constexpr Index kPartsOfAttention = 2;
 
 }  // namespace
@@ -52,7 +52,7 @@ Arithmetic RoundingModel::arithmetic(DType dtype, const Lineage& lineage) const 
   }
   constexpr double kNegligibleShare = 0x1p-10;  // float32 beside a half type
   arithmetic.is_lower_bound = screened_unit.has_value();
-  // Such a kernel rounds a sum as coarsely as it keeps whole numbers.
+  // TF32, partial sums and a short matrix unit make a sum coarser than the compute type, as its exact range shows.
   arithmetic.is_negligible = arithmetic.largest_exact_sum() * kNegligibleShare * screened_unit.value_or(0) >= 0.5;
   if (outcome == RangeOutcome::any) return arithmetic;
   arithmetic.largest = std::numeric_limits<double>::infinity();

@@ -50,7 +50,7 @@ class SoftmaxBackward {
 
   Var as_stored(Var x, ValueId product) const {
     const std::optional<DType> half = half_type_of(product);
-    return half && !is_half(x.dtype()) ? emit("prim.may_round", {x}, {{"to", std::string(name_of(*half))}}) : x;
+    return half && !is_half(x.dtype()) ? may_round(x, *half) : x;
   }
 
   // With the values that a kernel's backward has in place of those of its forward.

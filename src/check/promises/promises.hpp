@@ -10,7 +10,7 @@ Verdicts check_reproducible(Trial& trial);
 // Of the outputs.
 Verdicts check_batch_invariant(Trial& trial);
 
-// Passes if both have one type and the same bits, but for those of a NaN.
+// Passes if both have the same entries, with the same sign at each zero. Any NaN matches any other.
 CheckResult compare_bits(const Tensor& actual, const Tensor& expected, const std::string& source);
 
 }  // namespace opvet

@@ -9,7 +9,7 @@
 namespace opvet {
 namespace {
 
-// Atomics may add in one order for several calls. The count is odd, so that it is not the period of a kernel's state.
+// Atomics may add in one order for several calls.
 constexpr int kRepeats = 5;
 
 Verdicts repeat(Trial& trial, const Computation& computation, const Tensors& first) {

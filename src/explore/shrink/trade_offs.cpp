@@ -9,6 +9,7 @@
 #include "device/device.hpp"
 #include "spec/read/read_contract.hpp"
 #include "tensor/convert.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -20,7 +21,7 @@ constexpr double kLeastRatioOfFit = 1.0 / 128;
 constexpr std::size_t kLeastEntriesOfFit = 16;
 // This factor changes how each input rounds, also in bfloat16, but hardly the error of a wrong formula.
 constexpr double kNudge = 1.0219;
-// The rounding errors of the two runs have a correlation of up to 0.9, where they truncate.
+// Errors of truncation are in part the same in both runs, so only nearly equal errors count as those of a formula.
 constexpr double kCorrelationOfSameErrors = 0.95;
 // The numbers of partial sums that are offered. A kernel with more adds each term in the half type.
 constexpr std::array<Index, 4> kPartialSums{4, 16, 64, 256};
@@ -94,10 +95,8 @@ std::vector<float> without_mean(std::vector<float> values) {
 // The median of those that are not zero.
 double typical_size(std::vector<float> ratios) {
   std::erase(ratios, 0.0F);
-  if (ratios.empty()) return 0;
-  const auto middle = ratios.begin() + std::ssize(ratios) / 2;
-  std::ranges::nth_element(ratios, middle, {}, [](float ratio) { return std::fabs(ratio); });
-  return std::fabs(*middle);
+  for (float& ratio : ratios) ratio = std::fabs(ratio);
+  return ratios.empty() ? 0 : quantile(std::move(ratios), 0.5);
 }
 
 CaseResult judge_under(const std::string& promises, Case spec, const DeviceRunner& runner) {

@@ -10,6 +10,7 @@
 #include "judge/compare/range_outcomes.hpp"
 #include "judge/compare/whole_tensor.hpp"
 #include "judge/verdict/tally.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
@@ -146,7 +147,7 @@ void test_trend(const Comparer& comparer, const Tensor& actual, const Expected& 
 std::vector<float> signed_ratios(const Tensor& actual, const Tensor& expected, const Tensor& allowed) {
   constexpr Index kMostRatios = 1024;
   std::vector<float> ratios;
-  for (Index i = 0; i < actual.count(); i += (actual.count() / kMostRatios) | 1) {
+  for (Index i = 0; i < actual.count(); i += sampling_stride(actual.count(), kMostRatios)) {
     const auto ratio = static_cast<float>((actual.entries<double>()[i] - expected.entries<double>()[i]) /
                                           allowed.entries<double>()[i]);
     ratios.push_back(std::isfinite(ratio) ? ratio : 0);
@@ -287,15 +288,13 @@ CheckResult tally(const Tensor& actual, const Tensor& expected, const Tensor& al
 std::optional<double> resolution_of(const Tensor& expected, const Tensor& allowed) {
   constexpr Index kMostSamples = 1024;  // plenty for a quartile
   std::vector<double> shares;
-  const Index stride = (expected.count() / kMostSamples) | 1;  // odd, so that it does not stay in one column
+  const Index stride = sampling_stride(expected.count(), kMostSamples);
   for (Index i = 0; i < expected.count(); i += stride) {
     const double share = allowed.entries<double>()[i] / std::fabs(expected.entries<double>()[i]);
     if (std::isfinite(share) && std::isfinite(expected.entries<double>()[i])) shares.push_back(share);
   }
   if (shares.empty()) return std::nullopt;
-  const auto quartile = shares.begin() + std::ssize(shares) / 4;
-  std::ranges::nth_element(shares, quartile);
-  return *quartile;
+  return quantile(std::move(shares), 0.25);
 }
 
 }  // namespace opvet

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "judge/compare/excess.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
@@ -32,16 +33,10 @@ constexpr auto kGain = static_cast<std::size_t>(Trend::gain);
 constexpr auto kBias = static_cast<std::size_t>(Trend::bias);
 constexpr auto kRms = static_cast<std::size_t>(Trend::rms);
 
-double median_of(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 // Least squares, in which an entry counts less the more it may be off. The median keeps tiny entries from ruling.
 class WeightedFit {
  public:
-  explicit WeightedFit(const PassedEntries& entries) : scale_(median_of(entries.allowed)) {
+  explicit WeightedFit(const PassedEntries& entries) : scale_(quantile(entries.allowed, 0.5)) {
     for (std::size_t i = 0; i < entries.allowed.size(); ++i) {
       const double weight = weights_.emplace_back(1 / (entries.allowed[i] / scale_ + 1));
       const double value = values_.emplace_back(weighted(i, entries.expected[i]));
@@ -220,9 +215,9 @@ class TrendTest {
 }  // namespace
 
 std::vector<Index> PassedEntries::add(const Tensor& actual_values, const Tensor& expected_values,
-                                      const Tensor& allowed_errors, Index most) {
+                                      const Tensor& allowed_errors) {
   std::vector<Index> places;
-  const Index stride = (actual_values.count() / most) | 1;  // odd, so that it does not stay in one column
+  const Index stride = sampling_stride(actual_values.count(), kMostEntriesOfTrend);
   for (Index i = 0; i < actual_values.count(); i += stride) {
     const double got = actual_values.entries<double>()[i];
     const double wanted = expected_values.entries<double>()[i];

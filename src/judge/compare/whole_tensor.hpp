@@ -10,9 +10,8 @@ inline constexpr Index kMostEntriesOfTrend = Index{1} << 15;
 
 // Entries that have passed, and that have a finite answer.
 struct PassedEntries {
-  // Adds up to about `most` of these float64 tensors, evenly spaced, and gives their places.
-  std::vector<Index> add(const Tensor& actual_values, const Tensor& expected_values, const Tensor& allowed_errors,
-                         Index most = kMostEntriesOfTrend);
+  // Adds about kMostEntriesOfTrend of these float64 tensors, evenly spaced, and gives their places.
+  std::vector<Index> add(const Tensor& actual_values, const Tensor& expected_values, const Tensor& allowed_errors);
 
   std::vector<double> actual;
   std::vector<double> expected;
