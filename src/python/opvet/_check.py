@@ -3,14 +3,14 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opvet_bridge.failure import summary
 
 from ._cases.case import FORWARD_CHECKS, Case, write_spec
-from ._cases.options import Options, Shapes
+from ._cases.options import Keywords, Options
 from ._cases.plan import planned_cases
-from ._report import Error, Mismatch, Report
+from ._report import Ending, Error, Mismatch, Report, listeners
 from ._repro import given_json
 from ._serving.host import Host
 from ._serving.hosted import ends_check
@@ -20,6 +20,9 @@ from ._values.kept import keep_random_state, keep_reachable, keeping_modes
 from ._values.trees import leaves
 from ._verdict import verdict_of
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 FORWARD_ONLY = '\nFor a kernel without a backward, pass contract={"order": 0}, or tensors that require no gradient.'
 
 
@@ -28,25 +31,20 @@ def check(
     reference: Callable[..., Any] | str,
     args: Sequence[Any],
     kwargs: Mapping[str, Any] | None = None,
-    *,
-    cases: int = 50,
-    seconds: float | None = None,
-    seed: int = 0,
-    shapes: Shapes | None = None,
-    dims: Mapping[str, Any] | None = None,
-    contract: Mapping[str, Any] | None = None,
-    mutates: Sequence[int | str] = (),
-    checks: Sequence[str] | None = None,
-    max_entries: int | None = None,
-    timeout: float | None = None,
-    isolate: bool = False,
+    **options: "Unpack[Keywords]",
 ) -> Report:
     """Judges `kernel(*args, **kwargs)` by the reference, and then `cases` hard variants of those arguments.
 
     The reference is a function of the same arguments, or the name of an op of the catalogue. Tensors that require a
     gradient get the gradient check. It raises `Mismatch` for a failure, and `Error` where it can give no verdict.
+    A limit, such as a layout that the kernel refuses or a NaN that it drops, is only reported.
 
+    cases: the number of variants; 50 by default.
     seconds: it stops making variants in time to end by then.
+    seed: other variants.
+    strict: limits fail too.
+    fixed: the positions or names of the arguments that no variant changes, such as a code book.
+    domains: by position or name, the (low, high) that the variants stay in, as {0: (0, None)}.
     shapes: for each tensor, its list of size expressions, as [["N", "2*D"], ["D"]]. By default they are inferred.
     dims: bounds of those names, as {"D": {"multiple_of": 16, "max": 256}}.
     contract: what the kernel promises, as {"layouts": ["contiguous"], "finite": True}.
@@ -57,7 +55,6 @@ def check(
     isolate: runs both functions in forks, so that a crash or a hang fails only this check. Not once a GPU is in use.
     """
     __tracebackhide__ = True
-    options = Options(cases, seconds, seed, shapes, dims, contract, mutates, checks, max_entries, timeout, isolate)
     return concluded(kernel, reference, args, kwargs, options, are_modules=False)
 
 
@@ -66,34 +63,28 @@ def check_module(
     reference: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any] | None = None,
-    *,
-    cases: int = 50,
-    seconds: float | None = None,
-    seed: int = 0,
-    shapes: Shapes | None = None,
-    dims: Mapping[str, Any] | None = None,
-    contract: Mapping[str, Any] | None = None,
-    mutates: Sequence[int | str] = (),
-    checks: Sequence[str] | None = None,
-    max_entries: int | None = None,
-    timeout: float | None = None,
-    isolate: bool = False,
+    **options: "Unpack[Keywords]",
 ) -> Report:
     """As `check`, for two torch.nn.Modules. Both get the reference's parameters and then drawn ones, with gradients."""
     __tracebackhide__ = True
-    options = Options(cases, seconds, seed, shapes, dims, contract, mutates, checks, max_entries, timeout, isolate)
     return concluded(candidate, reference, args, kwargs, options, are_modules=True)
 
 
-def concluded(kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, are_modules: bool) -> Report:
+def concluded(kernel: Any, reference: Any, args: Any, kwargs: Any, keywords: Keywords, are_modules: bool) -> Report:
     """Raises anew, so that the traceback has none of the frames below."""
     __tracebackhide__ = True
+    ending = Ending()
     try:
-        options.validate()
+        options = Options.of(keywords)
         with sessions.lend() as session, contextlib.ExitStack() as kept:
-            verdict = judge(session, kept, kernel, reference, args, kwargs or {}, options, are_modules)
+            cases, reply = judge(session, kept, kernel, reference, args, kwargs or {}, options, are_modules)
+            verdict = verdict_of(session, cases, reply, ending)
     except Error as error:
-        raise Error(str(error)) from None
+        ending.error = str(error)
+    for listener in listeners:
+        listener(ending)
+    if ending.error is not None:
+        raise Error(ending.error)
     if isinstance(verdict, Mismatch):
         raise verdict
     return verdict
@@ -108,6 +99,7 @@ def request_for(session: Session, cases: list[Case], options: Options, has_basel
     return {
         "words": words + ["--baseline=reference.py"] * has_baseline,
         "stages": [{"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases[:-1]],
+        "placed": cases[-1].placements(),
         "demanded": demanded,
         "explores": options.cases > 0,
         "crash": {"stream": session.crash_stream, "folder": os.getcwd(), "given": given_json(cases[0])},
@@ -123,7 +115,8 @@ def judge(
     kwargs: Any,
     options: Options,
     are_modules: bool,
-) -> Report | Mismatch:
+) -> tuple[list[Case], dict[str, Any]]:
+    """The cases of the check, and opvet's reply."""
     try:
         kept.enter_context(keeping_modes())
         keep_random_state(kept, {device_of(leaf) for _, leaf in leaves([args, kwargs])})
@@ -136,4 +129,4 @@ def judge(
         if isinstance(error, Error) or ends_check(error):
             raise
         raise Error(f"opvet cannot take this call: {summary(error)}") from error
-    return verdict_of(session, cases, host.ask(request))
+    return cases, host.ask(request)

@@ -1,13 +1,24 @@
 """What a check returns or raises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+# The gravest first. A failure on the given arguments may have no kind.
+KINDS = ("wrong", "accuracy", "normwise", "refused", "overwrites", "range", "nonfinite", None)
+
+
+def is_failure(result: Mapping[str, Any]) -> bool:
+    return result["status"] in ("failed", "error")
+
+
+def is_reported_limit(result: Mapping[str, Any]) -> bool:
+    return result["status"] == "skipped" and "kind" in result and not result.get("xfail")
 
 
 @dataclass
 class Finding:
-    """A distinct failure, with the smallest arguments that show it: `kernel(*finding.args, **finding.kwargs)`."""
+    """A distinct failure or limit, with the smallest arguments that show it: `kernel(*found.args, **found.kwargs)`."""
 
     result: dict[str, Any] = field(repr=False)
     args: tuple[Any, ...]
@@ -19,7 +30,8 @@ class Finding:
 class Report:
     json: dict[str, Any] = field(repr=False)  # the whole JSON report
     text: str  # what the terminal would show
-    findings: list[Finding] = field(repr=False)
+    findings: list[Finding] = field(repr=False)  # they fail the check
+    limits: list[Finding] = field(repr=False)  # they do not; with strict=True they are among the findings
 
     @property
     def results(self) -> list[dict[str, Any]]:
@@ -46,5 +58,13 @@ class Mismatch(AssertionError):
         return type(self), (str(self), self.report)
 
 
-# Each is called with every report.
-listeners: list[Callable[[Report], None]] = []
+@dataclass
+class Ending:
+    """How a check has ended."""
+
+    report: Report | None = None  # None where opvet has judged nothing
+    error: str | None = None  # the message of an Error
+
+
+# Each is called at the end of every check.
+listeners: list[Callable[[Ending], None]] = []

@@ -5,12 +5,11 @@ import math
 import re
 import sys
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import _report
 from ._cases.case import Case
-from ._report import Error, Finding, Mismatch, Report
+from ._report import KINDS, Ending, Error, Finding, Mismatch, Report, is_failure, is_reported_limit
 from ._repro import given_json, read_call
 from ._serving.session import Session, take_text
 from ._values.arrays import dtype_of, framework_of
@@ -19,7 +18,6 @@ from ._values.trees import leaves, name_at
 MOST_SHOWN_ENTRIES = 32
 MOST_SHOWN_ARGUMENTS = 24
 FAILED = 1  # opvet's exit status
-KINDS = ("wrong", "accuracy", "range", "nonfinite", None)  # the gravest first
 
 
 def value_text(value: Any) -> str:
@@ -62,33 +60,35 @@ def finding_of(session: Session, case: Case, result: dict[str, Any], smallest: M
 
 
 def why_no_verdict(given: list[dict[str, Any]]) -> str | None:
-    """Of the results for the caller's own arguments. Each check that ran must have passed for some tensor."""
+    """Of the results for the caller's own arguments. Each check that ran must have judged some tensor."""
     for result in given:
-        if result["status"] == "skipped":
+        if result["status"] == "skipped" and not is_reported_limit(result):
             return result.get("message", "it was skipped")
     checks = [check for result in given for check in result["checks"]]
-    passed = {check["check"] for check in checks if check["status"] == "passed"}
+    judged = {check["check"] for check in checks if check["status"] in ("passed", "failed")}
     for check in checks:
-        if check["status"] == "inconclusive" and check["check"] not in passed:
+        if check["status"] == "inconclusive" and check["check"] not in judged:
             return f"{check['check']} {check.get('tensor', '')}".rstrip() + f": {check.get('message', 'inconclusive')}"
     return None
 
 
-def verdict_of(session: Session, cases: list[Case], reply: Mapping[str, Any]) -> Report | Mismatch:
+def verdict_of(session: Session, cases: list[Case], reply: Mapping[str, Any], ending: Ending) -> Report | Mismatch:
+    """It leaves the report in `ending`, also where it raises."""
     text, printed = in_callers_words(take_text(session.out)), take_text(session.err)
     if "smallest" not in reply:
         raise Error(in_callers_words(printed))
     whole = json.loads((session.folder / "report.json").read_text("utf-8"))
     stages = {case.name: case for case in cases[:-1]}
-    failures = [one for one in whole["results"] if one["status"] in ("failed", "error") and "duplicate_of" not in one]
-    failures.sort(key=lambda result: (result["case"] not in stages, KINDS.index(result.get("kind"))))
-    findings = [
-        finding_of(session, stages.get(result["case"], cases[-1]), result, reply["smallest"].get(result["case"]))
-        for result in failures
-    ]
-    report = Report(whole, text, findings)
-    for listener in _report.listeners:
-        listener(report)
+
+    def distinct(is_wanted: Callable[[Mapping[str, Any]], bool]) -> list[Finding]:
+        results = [result for result in whole["results"] if is_wanted(result) and "duplicate_of" not in result]
+        results.sort(key=lambda result: (result["case"] not in stages, KINDS.index(result.get("kind"))))
+        return [
+            finding_of(session, stages.get(result["case"], cases[-1]), result, reply["smallest"].get(result["case"]))
+            for result in results
+        ]
+
+    report = ending.report = Report(whole, text, distinct(is_failure), distinct(is_reported_limit))
     if reply["status"] != FAILED and (
         reason := why_no_verdict([one for one in report.results if one["case"] in stages])
     ):
@@ -96,4 +96,4 @@ def verdict_of(session: Session, cases: list[Case], reply: Mapping[str, Any]) ->
     if reply["status"] > FAILED:
         raise Error(f"{in_callers_words(printed)}\n{text}")
     sys.stderr.write(printed)
-    return Mismatch(text + arguments_text(findings), report) if reply["status"] == FAILED else report
+    return Mismatch(text + arguments_text(report.findings), report) if reply["status"] == FAILED else report

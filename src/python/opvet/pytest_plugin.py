@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from ._report import Report, listeners
+from ._report import Ending, listeners
 from ._serving import session as serving
 
 
@@ -34,7 +34,7 @@ def restore_crash_stream(earlier: int) -> None:
 class ReportPage:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.pending: list[Report] = []  # of the test that runs
+        self.pending: list[Ending] = []  # of the test that runs
         self.reports: dict[str, dict[str, Any]] = {}  # by the name of their suite
         self.summary = ""
         listeners.append(self.pending.append)
@@ -45,7 +45,7 @@ class ReportPage:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
         # pytest-xdist carries a test report's attributes to the main process.
-        (yield).get_result().opvet_reports = [json.dumps(report.json) for report in self.pending]
+        (yield).get_result().opvet_reports = [json.dumps(one.report.json) for one in self.pending if one.report]
         self.pending.clear()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -10,6 +10,9 @@ from .._values.arrays import dtype_of, framework_of, is_wrapper, why_uncopyable
 from .._values.trees import Place, is_in_object, leaves, name_at, with_leaves
 from .sizes import solve_dims
 
+# An integer beyond 32 bits is a seed or a mask rather than a size, and does not vary.
+INTEGER_LIMIT = 2**31
+
 
 def positional_names(function: Callable[..., Any], count: int) -> list[str]:
     try:
@@ -66,7 +69,7 @@ class Arguments:
             if reason := why_uncopyable(leaf):
                 raise Error(f"the argument {name} {reason}")
             self.arrays[name], self.places[name] = leaf, place
-        elif type(leaf) is int and len(place) == 1 and abs(leaf) < 2**31:
+        elif type(leaf) is int and len(place) == 1 and abs(leaf) < INTEGER_LIMIT:
             self.integers[name], self.places[name] = leaf, place
         else:
             self.constants[name] = leaf

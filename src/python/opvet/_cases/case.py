@@ -14,6 +14,7 @@ from opvet_bridge.tensors import Placement
 from .._report import Error
 from .._values.arrays import FLOATS, dtype_of, framework_of, to_numpy
 from .._values.placements import placements_of
+from .bounds import Bounds
 from .call import Call
 from .options import Options
 from .outputs import Outputs
@@ -41,6 +42,7 @@ class Case:
     values: dict[str, Any] = field(default_factory=dict)  # in place of the caller's own, by input
     recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the inputs that opvet draws
     is_varied: bool = False
+    bounds: Bounds = field(default_factory=Bounds)  # of the variants
     has_gradients: bool = True  # False runs it as for inference, which the caller has not asked for
 
     @property
@@ -55,9 +57,9 @@ class Case:
         return is_followed and self.has_gradients
 
     def placements(self) -> dict[str, Placement]:
-        """A module's parameters get the strides of each module's own."""
-        arguments = self.call.arguments.arrays
-        return placements_of({name: array for name, array in self.call.inputs.items() if name in arguments})
+        """Of the inputs that keep the caller's strides. A module's parameters get those of each module's own."""
+        kept = self.call.arguments.arrays.keys() & (self.bounds.fixed if self.is_varied else self.call.inputs)
+        return placements_of({name: array for name, array in self.call.inputs.items() if name in kept})
 
     def differentiated(self, is_asked: bool) -> list[str]:
         """A PyTorch tensor says whether it needs a gradient. A JAX array may always get one."""
@@ -94,6 +96,8 @@ class Case:
                 **(self.recipes.get(name) or files.source_of(array)),
                 "dtype": dtype_of(array),
                 "differentiable": name in wrt,
+                **({"updated": True} if name in self.changing else {}),
+                **self.bounds.input_json(name),
             }
             for name, array in self.arrays.items()
         }
@@ -108,8 +112,8 @@ class Case:
             case["dtype"] = floats[0]
         if self.outputs is not None:
             case["outputs"] = self.outputs.names(self.call.inputs)
-        if options.contract is not None:
-            case["contract"] = options.contract
+        if (contract := self.bounds.added_to(options.contract)) is not None:
+            case["contract"] = contract
         if self.is_varied and options.shapes is not None:
             self.add_named_sizes(case, options.shapes, options.dims or {})
         return case

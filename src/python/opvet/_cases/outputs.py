@@ -63,6 +63,10 @@ def name_of(place: Place) -> str:
     return name_at(str(place[0]), place[1:])
 
 
+class Unlike(Exception):
+    """A function has returned other things than the reference did on the given arguments."""
+
+
 @dataclass
 class Outputs:
     returned: dict[Place, dict[str, Any]] = field(default_factory=dict)  # each with its form
@@ -84,14 +88,14 @@ class Outputs:
         found = numeric_leaves(returned)
         # A function that works in place may return its argument, or nothing.
         if found.keys() != self.returned.keys() and (self.returned or not self.updated):
-            raise TypeError(f"it returned {listing(found)}, and the reference returns {listing(self.returned)}")
+            raise Unlike(f"it returned {listing(found)}, and the reference returns {listing(self.returned)}")
         for place, wanted in self.plain.items():
             if not is_plain(value := leaf_at(returned, place)) or value != wanted:
-                raise TypeError(f"it returned {value!r} as {listing([place])}, and the reference returns {wanted!r}")
+                raise Unlike(f"it returned {value!r} as {listing([place])}, and the reference returns {wanted!r}")
         results = [found[place] for place in self.returned] + [leaf_at(state, place) for place in self.updated]
         for name, result in zip(self.names(()), results):
             if not is_numeric(result):
-                raise TypeError(f"it left {name} as {result!r}, where the reference sets a tensor or a number")
+                raise Unlike(f"it left {name} as {result!r}, where the reference sets a tensor or a number")
             if is_wrapper(result):
                 raise Failure(Fault.BEYOND_OPVET, f"{name} {why_unreadable(result)}")
         return [as_tensor(result, inputs) for result in results]
@@ -101,7 +105,7 @@ class Outputs:
         for place, wanted in self.returned.items():
             for key, value in form_of(leaf_at(returned, place)).items():
                 if wanted.get(key, value) != value:
-                    raise TypeError(f"{listing([place])} has the {key} {value}, and the reference's has {wanted[key]}")
+                    raise Unlike(f"{listing([place])} has the {key} {value}, and the reference's has {wanted[key]}")
 
 
 class Before:

@@ -11,6 +11,7 @@ from .._report import Error
 from .._values.arrays import framework_of, is_wrapper
 from .._values.kept import is_module
 from .arguments import Arguments, names_in_catalogue, positional_names
+from .bounds import Bounds, Domain
 from .call import MODULE, Call
 from .case import Case
 from .options import Options
@@ -152,12 +153,17 @@ def planned_cases(
         raise Error(
             f"the catalogue has no op {reference!r}; `opvet ops` lists them, and any function may be the reference"
         )
-    cases, varied = [given], replace(varied, name=f"{given.op} varied", is_varied=True)
-    if parameters := {slot: given.call.inputs[slot] for slot in (given.call.parameters or {}).values()}:
+    bounds = Bounds.of(varied.call, options)
+    cases, varied = [given], replace(varied, name=f"{given.op} varied", is_varied=True, bounds=bounds)
+    if slots := [slot for slot in (given.call.parameters or {}).values() if slot not in bounds.fixed]:
         generator = np.random.default_rng(options.seed)
-        drawn = {slot: modules.drawn_like(tensor, generator) for slot, tensor in parameters.items()}
+        drawn, varied.recipes = {}, {}
+        for slot in slots:
+            tensor = given.call.inputs[slot]
+            span = bounds.domains.get(slot, Domain()).clamped(modules.typical_range(tensor))
+            drawn[slot] = modules.drawn_like(tensor, span, generator)
+            varied.recipes[slot] = {**modules.recipe_of(slot, tensor), "uniform": list(span)}
         cases.append(replace(given, name=f"{given.op} with drawn parameters", values=drawn))
-        varied.recipes = {slot: modules.recipe_of(slot, tensor) for slot, tensor in parameters.items()}
     has_training_path = any(getattr(array, "requires_grad", False) for array in given.call.inputs.values())
     if options.cases > 0 and has_training_path and given.is_differentiable:
         cases.append(replace(cases[-1], name=f"{given.op} without gradients", has_gradients=False))

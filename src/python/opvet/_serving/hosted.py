@@ -20,6 +20,7 @@ from opvet_bridge.protocol import NOTHING
 from opvet_bridge.tensors import Tensor, TensorType
 
 from .._cases.case import Case
+from .._cases.outputs import Unlike
 from .._values.arrays import device_of, dtype_of, framework_of
 from .._values.kept import keeping_modes
 from .._values.trees import leaves
@@ -53,6 +54,19 @@ def as_own_limit() -> Iterator[None]:
         raise Failure(Fault.BEYOND_OPVET, explain("opvet cannot make this call: its own code", error)) from None
 
 
+@contextlib.contextmanager
+def as_malformed(op: str) -> Iterator[None]:
+    """Surrounds the reading of what a kernel has returned. As an exception, a fault there would count as a refusal."""
+    try:
+        yield
+    except Failure:
+        raise
+    except Unlike as error:
+        raise Failure(Fault.MALFORMED, f"{op}: {error}") from None
+    except Exception as error:  # noqa: BLE001
+        raise Failure(Fault.MALFORMED, explain(f"reading the results of {op}", error)) from None
+
+
 class HostedCaller(Caller):
     def __init__(
         self,
@@ -67,7 +81,7 @@ class HostedCaller(Caller):
         self.case, self.function, self.watchdog = case, function, watchdog
         self.running = ""
         self.tell_running = note_running
-        self.placements = {} if case.is_varied else case.placements()
+        self.placements = case.placements()
         self.undo = contextlib.ExitStack()  # of the latest call
         self.earlier = EarlierResults(self.read)
         self.owes_gradient = case.is_varied and not is_baseline
@@ -103,12 +117,13 @@ class HostedCaller(Caller):
             prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
         with contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad():
             returned = call.run(self.function, prepared)
-        if case.outputs is None:
-            return [leaf for _, leaf in leaves(returned) if leaf is not None]
-        results = case.outputs.flat(returned, call.state(self.function, prepared), list(values.values()))
-        if not (self.is_baseline or case.is_varied):
-            case.outputs.require_forms(returned)
-        return results
+        with contextlib.nullcontext() if self.is_baseline else as_malformed(case.op):
+            if case.outputs is None:
+                return [leaf for _, leaf in leaves(returned) if leaf is not None]
+            results = case.outputs.flat(returned, call.state(self.function, prepared), list(values.values()))
+            if not (self.is_baseline or case.is_varied):
+                case.outputs.require_forms(returned)
+            return results
 
     def inputs_for(self, graph: Graph, received: list[Tensor]) -> list[Tensor]:
         """Entries may share an address as given, so they stay apart and packed where those have different values."""
@@ -167,7 +182,14 @@ class HostedCaller(Caller):
         return super().failure_for(subject, error)
 
     def to_host(self, subject: str, name: str, result: Any, declared: TensorType | None, is_last: bool) -> Tensor:
-        tensor = super().to_host(subject, name, result, declared, is_last)
+        try:
+            tensor = super().to_host(subject, name, result, declared, is_last)
+        except Failure as failure:
+            # A result without entries is no refusal. Only JAX may still be running the kernel here.
+            is_refusal = failure.fault in (Fault.EXCEPTION, Fault.UNSUPPORTED)
+            if is_refusal and not self.is_baseline and framework_of(result) != "jax":
+                raise Failure(Fault.MALFORMED, f"{name} cannot be read: {failure}") from None
+            raise
         if not self.is_baseline:
             self.earlier.add(subject, name, result, tensor.array)
         return tensor

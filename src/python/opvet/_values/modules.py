@@ -63,8 +63,8 @@ def recipe_of(name: str, tensor: torch.Tensor) -> dict[str, Any]:
     return {"shape": list(tensor.shape), "uniform": list(typical_range(tensor)), **domain}
 
 
-def drawn_like(tensor: torch.Tensor, generator: np.random.Generator) -> torch.Tensor:
-    entries = torch.from_numpy(np.asarray(generator.uniform(*typical_range(tensor), tuple(tensor.shape))))
+def drawn_like(tensor: torch.Tensor, span: tuple[float, float], generator: np.random.Generator) -> torch.Tensor:
+    entries = torch.from_numpy(np.asarray(generator.uniform(*span, tuple(tensor.shape))))
     return entries.to(tensor.dtype).to(tensor.device).requires_grad_(tensor.requires_grad)
 
 
