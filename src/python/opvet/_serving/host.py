@@ -20,6 +20,7 @@ from .._report import Error
 from .._values.arrays import device_of, framework_of
 from .hosted import HostedCaller, Leaving
 from .session import Session
+from .triton_budget import TritonBudget
 from .watchdog import Watchdog
 
 
@@ -64,6 +65,7 @@ class Host:
             require_forkable(arrays)
         self.framework = load_framework(framework_name(arrays), is_guest=True)
         self.watchdog = None if isolates else Watchdog()
+        self.triton_budget = TritonBudget()
         self.process = os.getpid()
         self.servers: dict[int, Server] = {}  # by their sockets
         self.forks: set[int] = set()
@@ -71,7 +73,9 @@ class Host:
     def load(self, opening: Opening, note_running: Callable[[str], None]) -> HostedCaller:
         function = self.reference if opening.is_baseline else self.kernel
         case = self.cases[int(opening.loader)]
-        return HostedCaller(case, function, self.framework, note_running, opening.is_baseline, self.watchdog)
+        return HostedCaller(
+            case, function, self.framework, note_running, opening.is_baseline, self.watchdog, self.triton_budget
+        )
 
     def start_worker(self, output: int, socket: int, memory: int, lifeline: int) -> int:
         """Gives the fork, or 0 where this thread is the worker."""

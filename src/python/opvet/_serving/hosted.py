@@ -26,6 +26,7 @@ from .._values.kept import keeping_modes
 from .._values.trees import leaves
 from .earlier_results import EarlierResults
 from .interpreter import limiting_launches
+from .triton_budget import TritonBudget
 from .watchdog import TimedOut, Watchdog
 
 
@@ -76,9 +77,11 @@ class HostedCaller(Caller):
         note_running: Callable[[str], None],
         is_baseline: bool,
         watchdog: Watchdog | None,
+        triton_budget: TritonBudget,
     ) -> None:
         """A fork has no watchdog, since opvet keeps its time."""
         self.case, self.function, self.watchdog = case, function, watchdog
+        self.triton_budget = triton_budget
         self.running = ""
         self.tell_running = note_running
         self.placements = case.placements()
@@ -148,6 +151,7 @@ class HostedCaller(Caller):
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
         stack.enter_context(np.errstate(all="ignore"))
+        self.triton_budget.enter(stack)
         arrays = self.case.call.inputs.values()
         if self.is_baseline and any(framework_of(one) == "torch" and device_of(one) != "cpu" for one in arrays):
             from .range_checks import CheckingOnHost  # it imports PyTorch
