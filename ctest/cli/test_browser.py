@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
+from checking import python
 from chromium import Chromium
 from PIL import Image
 
@@ -114,6 +115,57 @@ def test_new_failures_stand_before_known_ones(browser, opvet):
     browser.open(page(opvet, result("old", "failed"), result("fresh", "failed"), options=["--known", "known.json"]))
     assert browser.texts(".case .name") == ["s/fresh", "s/old"]
     assert browser.texts(".banner") == ["Failures: 1 new, 1 known, 0 fixed, 1 vanished.Vanisheds/gone on mine"]
+
+
+def limit(case, kind, **keys):
+    return result(case, "failed") | {"status": "skipped", "kind": kind, **keys}
+
+
+def test_limits_have_a_list_of_their_own_in_the_order_of_their_kinds(browser, opvet):
+    advised = limit("nan", "nonfinite", contract='{"finite": true}', advice='contract={"finite": True}')
+    results = [advised, limit("again", "refused", duplicate_of="view"), limit("view", "refused", needs=["x is a view"])]
+    results += [result("right"), result("tail", "failed") | {"kind": "wrong"}]
+    browser.open(page(opvet, *results, never_reached=["N over 260"], not_traced=["aten.erf"]))
+    differ = "on mine: output out: 8 of 32 entries differ"
+    assert browser.texts("#findings li") == [f"wrong s/tail {differ}"]
+    assert browser.texts("#limits li") == [
+        f"refused s/view {differ}; only when x is a view",
+        f"nonfinite s/nan {differ}",
+    ]
+    assert browser.texts("#never-reached li, #not-traced li") == ["N over 260", "aten.erf"]
+    assert browser.texts(".title .badge") == ["✗ 1 failed", "△ 3 limits", "✓ 1 passed"]
+    assert browser.texts(".case .name") == ["s/tail", "s/view", "s/nan", "s/again", "s/right"]
+    browser.press("/", *"nonfinite", *["Tab"] * 7, "Enter")
+    assert browser.texts("dd code") == ['contract={"finite": True}']
+
+
+TESTS = """
+import numpy as np, opvet, pytest
+
+def check(kernel, reference=np.negative):
+    opvet.check(kernel, reference, (np.ones(3, np.float32),), cases=0)
+
+def test_right(): check(lambda x: -x)
+def test_wrong(): check(lambda x: x)
+def test_no_verdict(): check(lambda x: -x, "negate")
+
+@pytest.mark.xfail
+def test_known(): check(lambda x: x)
+"""
+
+
+def test_the_page_of_pytest_names_its_tests(browser, tmp_path):
+    (tmp_path / "test_a.py").write_text(TESTS)
+    python(tmp_path, "-m", "pytest", "-p", "opvet.pytest_plugin", "--opvet-html=all.html")
+    browser.open(tmp_path / "all.html")
+    assert browser.texts(".title .badge") == ["✗ 1 failed", "! 1 error", "x 1 xfail", "✓ 1 passed"]
+    rows = ["no_verdict✗ 1", "wrong✗ 1", "knownx 1", "right✓ 1"]
+    assert browser.texts("#matrix tbody tr") == [f"test_a.py::test_{row}" for row in rows]
+    error, wrong = browser.texts("#findings li")
+    assert error.startswith("error test_a.py::test_no_verdict/no verdict on kernel: the catalogue has no op 'negate'")
+    assert " test_a.py::test_wrong/kernel on kernel: output out" in wrong
+    browser.press("Tab", "Enter")
+    assert browser.texts(".case .name") == ["test_a.py::test_no_verdict/no verdict"]
 
 
 def test_without_scripts_the_text_remains(browser, mixed):

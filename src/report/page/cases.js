@@ -2,11 +2,19 @@
 
 const ROWS_A_PAGE = 100;
 const OPEN_AT_FIRST = 3;
-const KINDS = ["wrong", "accuracy", "range", "nonfinite"];
+const KINDS = ["wrong", "accuracy", "normwise", "refused", "overwrites", "range", "nonfinite"];
 
 const keyOf = (item) => JSON.stringify([item.suite, item.case, item.device]);
 const titleOf = (item) => item.suite + (item.suite && !item.case.startsWith("/") ? "/" : "") + item.case;
 const subjectOf = (check) => [check.check, check.tensor].filter(Boolean).join(" ");
+
+// What the page shows as a result's status, and as its row of the matrix. Under pytest each suite is a check of a test.
+function classify(report) {
+  for (const result of report.results) {
+    if (result.status === "skipped") result.status = result.xfail ? "xfail" : result.kind ? "limit" : "skipped";
+    result.row = report.command === "pytest" ? result.suite : result.op;
+  }
+}
 
 function worstRatio(checks) {
   const ratios = checks.filter((check) => "ratio" in check).map((check) => real(check.ratio));
@@ -58,11 +66,12 @@ function copyable(command) {
 }
 
 function caseBody(result) {
+  const advice = result.advice ?? (result.contract && `{${JSON.stringify(result.op)}: ${result.contract}}`);
   const directions = [
     ["smallest", result.smallest],
     ["only when", result.needs?.join("; ")],
     ["the error matches", result.matches],
-    ["accepted by", result.contract && make("code", {}, `{${JSON.stringify(result.op)}: ${result.contract}}`)],
+    ["accepted by", advice && make("code", {}, advice)],
     ["same fault as", result.duplicate_of],
     ["repro", result.repro && make("code", {}, result.repro)],
     ["rerun", result.rerun && copyable(result.rerun)],
@@ -93,7 +102,8 @@ function caseRow(result, open) {
   return row;
 }
 
-// Failures first, new before known, by kind, and duplicates last; then what lacks a verdict; then the passes with least margin.
+// Failures first, new before known, by kind, and duplicates last; then limits and xfails in the same way; then what lacks
+// a verdict; then the passes with least margin.
 function inOrder(report) {
   const changes = new Map();
   for (const kind of ["new", "known", "fixed"]) {
@@ -104,16 +114,17 @@ function inOrder(report) {
     result.change = changes.get(keyOf(result));
     result.ratio = worstRatio(result.checks);
     result.hasGap = isGap(result) || result.checks.some(isGap);
-    result.order = isFailure(result)
-      ? [0, 2 * (result.change === "known") + ("duplicate_of" in result) + Math.max(KINDS.indexOf(result.kind), 0) / KINDS.length]
-      : [ranks.indexOf(result.status) - result.hasGap / 2, -(result.ratio || 0)];
+    const rank = isFailure(result) ? 0 : ranks.indexOf(result.status) - result.hasGap / 2;
+    result.order = isFault(result)
+      ? [rank, 2 * (result.change === "known") + ("duplicate_of" in result) + Math.max(KINDS.indexOf(result.kind), 0) / KINDS.length]
+      : [rank, -(result.ratio || 0)];
   }
   return [...report.results].sort((a, b) => a.order[0] - b.order[0] || a.order[1] - b.order[1]);
 }
 
 function searchText(result) {
   const checks = result.checks.flatMap((check) => [subjectOf(check), check.message, check.node]);
-  const texts = [titleOf(result), result.op, result.dtype, result.device, result.status, result.change, result.message];
+  const texts = [titleOf(result), result.op, result.dtype, result.device, result.status, result.kind, result.change, result.message];
   return [...texts, ...checks].join("\n").toLowerCase();
 }
 
@@ -121,7 +132,8 @@ class CaseList {
   constructor(report) {
     this.results = inOrder(report);
     this.menus = {};
-    for (const field of ["status", "kind", "op", "dtype", "device", "change"]) this.addMenu(field);
+    this.rowName = report.command === "pytest" ? "test" : "op";
+    for (const field of ["status", "kind", "row", "dtype", "device", "change"]) this.addMenu(field);
     byId("filters").append(make("button", { type: "button", onclick: () => this.choose({}) }, "Reset"));
     byId("search").oninput = () => this.refresh();
     byId("more").onclick = () => this.addPage()?.firstChild.focus();
@@ -137,8 +149,9 @@ class CaseList {
   addMenu(field) {
     const values = [...new Set(this.results.map((result) => result[field]))].filter(Boolean);
     if (field !== "status" && field !== "kind") values.sort();
-    const options = [`any ${field}`, ...values].map((text) => make("option", {}, text));
-    const select = make("select", { id: field, ariaLabel: field, hidden: values.length === 0 }, options);
+    const name = field === "row" ? this.rowName : field;
+    const options = [`any ${name}`, ...values].map((text) => make("option", {}, text));
+    const select = make("select", { id: name, ariaLabel: name, hidden: values.length === 0 }, options);
     select.onchange = () => this.refresh();
     byId("filters").append(select);
     this.menus[field] = { select, values };

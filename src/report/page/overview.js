@@ -19,40 +19,54 @@ function changeBanner(changes) {
     vanished.length > 0 && make("details", {}, make("summary", {}, "Vanished"), preformatted(vanished.join("\n"))));
 }
 
-function findingsList(report) {
-  const results = new Map(report.results.map((result) => [keyOf(result), result]));
-  const lines = report.findings.map((finding) => {
-    const result = results.get(keyOf(finding));
-    const needs = result.needs ? `; only when ${result.needs.join(", and ")}` : "";
-    return make("li", {}, make("b", {}, finding.kind), ` ${titleOf(result)} on ${result.device}: ${headlineOf(result)}${needs}`);
-  });
-  return make("ol", { id: "findings", ariaLabel: "Findings" }, lines);
+// One line for each distinct fault. Under pytest, a failure of the given arguments or an error may have no kind.
+function faultList(id, title, results) {
+  const kindOf = (result) => result.kind ?? result.status;
+  const lines = results.filter((result) => !result.duplicate_of)
+    .sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind))
+    .map((result) => {
+      const needs = result.needs ? `; only when ${result.needs.join(", and ")}` : "";
+      return make("li", {}, make("b", {}, kindOf(result)), ` ${titleOf(result)} on ${result.device}: ${headlineOf(result)}${needs}`);
+    });
+  return lines.length > 0 && [make("h2", {}, title), make("ol", { id, ariaLabel: title }, lines)];
 }
+
+function phraseList(id, title, phrases = []) {
+  return phrases.length > 0 && [make("h2", {}, title), make("ul", { id, ariaLabel: title }, phrases.map((phrase) => make("li", {}, phrase)))];
+}
+
+// Of each status that occurs, in their order.
+function countsOf(results, statusOf = (result) => result.status) {
+  const groups = groupBy(results, statusOf);
+  return Object.keys(STATUSES).filter((status) => groups.has(status)).map((status) => [status, groups.get(status).length]);
+}
+
+const countText = (status, count) => `${whole(count)} ${status}${status === "limit" && count > 1 ? "s" : ""}`;
 
 function drawHeading(report) {
   const partial = report.results.filter((result) => result.status === "passed" && result.hasGap).length;
-  const counts = Object.keys(STATUSES).filter((status) => report.summary[status]);
+  const isFinding = (result) => isFailure(result) && (result.kind || report.command === "pytest");
   fill(byId("heading"), [
     make("div.title", {}, make("h1", {}, `opvet ${report.command}`),
-      counts.map((status) => badge(status, `${whole(report.summary[status])} ${status}`)),
+      countsOf(report.results).map(([status, count]) => badge(status, countText(status, count))),
       partial > 0 && make("span.faint", {}, `${whole(partial)} passed with a check skipped or inconclusive`)),
     report.devices.map((device) => make("p.faint", {}, make("b", {}, device.name), ` ${device.description}`)),
     !report.complete && make("div.banner.bad", {}, "The run was interrupted, so these results are incomplete."),
     report.shard && make("div.banner.gap", {}, `This is shard ${report.shard.index}/${report.shard.count}.`),
     report.changes && changeBanner(report.changes),
-    report.findings && findingsList(report),
+    faultList("findings", "Findings", report.results.filter(isFinding)),
+    faultList("limits", "Limits", report.results.filter((result) => result.status === "limit")),
+    phraseList("never-reached", "Never reached", report.never_reached),
+    phraseList("not-traced", "Not traced", report.not_traced),
   ]);
 }
 
 function matrixButton(results, choice, list) {
-  const counts = [
-    ["failed", results.filter(isFailure).length],
-    ["passed", results.filter((result) => result.status === "passed").length],
-    ["skipped", results.filter(isGap).length],
-  ].filter(([, count]) => count);
+  const counts = countsOf(results, (result) => ({ error: "failed", inconclusive: "skipped" })[result.status] ?? result.status)
+    .sort(([a], [b]) => (a === "skipped") - (b === "skipped")); // the first gives the colour, and a pass outweighs a skip
   const text = counts.map(([status, count]) => `${STATUSES[status].mark} ${whole(count)}`).join("\u2002");
-  const words = counts.map(([status, count]) => `${count} ${status}`).join(", ");
-  const label = printable(`${choice.op} ${choice.dtype} on ${choice.device}: ${words}`);
+  const words = counts.map(([status, count]) => countText(status, count)).join(", ");
+  const label = printable(`${choice.row} ${choice.dtype} on ${choice.device}: ${words}`);
   const onclick = () => {
     list.choose(choice);
     byId("cases").querySelector("summary").focus();
@@ -87,12 +101,13 @@ function drawMatrix(report, list) {
   }));
   const columns = devices.flatMap(({ device, dtypes }) =>
     dtypes.map((dtype, i) => ({ device, dtype, look: i === 0 ? ".starts" : "" })));
-  const rows = [...groupBy(list.results, (result) => result.op)]
+  const rows = [...groupBy(list.results, (result) => result.row)]
     .sort(([a, ofA], [b, ofB]) => isFailure(ofB[0]) - isFailure(ofA[0]) || a.localeCompare(b))
-    .map(([op, results]) => make("tr", {}, make("th", { scope: "row" }, op), columns.map(({ device, dtype, look }) => {
+    .map(([row, results]) => make("tr", {}, make("th", { scope: "row" }, row), columns.map(({ device, dtype, look }) => {
       const here = results.filter((result) => result.device === device && (result.dtype ?? "") === dtype);
-      return make(`td${look}`, {}, here.length > 0 && matrixButton(here, { op, dtype, device }, list));
+      return make(`td${look}`, {}, here.length > 0 && matrixButton(here, { row, dtype, device }, list));
     })));
+  byId("matrix-title").textContent = `${list.rowName === "test" ? "Tests" : "Ops"} by device and dtype`;
   fill(byId("matrix"), [
     make("thead", {},
       make("tr", {}, make("th", {}), devices.map(({ device, dtypes }) =>
@@ -113,6 +128,7 @@ function start() {
   const text = byId("data").textContent;
   const report = JSON.parse(text);
   report.seed = text.match(/"seed": (\d+)/)[1]; // a number would round one past 2^53
+  classify(report);
   const list = new CaseList(report);
   drawHeading(report);
   drawMatrix(report, list);

@@ -41,15 +41,18 @@ function figure(value, digits) {
   return size && (size < 1e-3 || size >= Math.max(1e5, 10 ** digits)) ? rounded.toExponential() : String(rounded);
 }
 
-// In the order of the list: what needs attention comes first.
+// In the order of the list: what needs attention comes first. The report has a limit and an xfail as skipped.
 const STATUSES = {
   failed: { mark: "✗", tone: "bad" },
   error: { mark: "!", tone: "bad" },
+  limit: { mark: "△", tone: "gap" },
+  xfail: { mark: "x", tone: "gap" },
   inconclusive: { mark: "?", tone: "gap" },
   skipped: { mark: "–", tone: "gap" },
   passed: { mark: "✓", tone: "good" },
 };
 const isFailure = (item) => STATUSES[item.status].tone === "bad";
+const isFault = (item) => isFailure(item) || item.status === "limit" || item.status === "xfail";
 const isGap = (item) => STATUSES[item.status].tone === "gap";
 
 function badge(status, text = status) {
