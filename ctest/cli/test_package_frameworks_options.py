@@ -1,5 +1,6 @@
 """Failures and limits in `opvet.check`, and its options `strict`, `fixed` and `domains`."""
 
+import ast
 import inspect
 from dataclasses import fields
 
@@ -122,12 +123,21 @@ def test_a_finding_has_a_fixed_tensor_as_it_was_given():
         ({"fixed": ["n"]}, {5}),
         ({"domains": {"n": (4, 6)}}, {4, 5, 6}),
         ({"domains": {1: (3.5, None)}}, {4, 5, 6, 10}),
+        ({"domains": {"n": (4, None)}, "contract": {"attrs": {"n": [3, 5, 9]}}}, {5, 9}),
     ],
 )
 def test_an_integer_takes_only_the_values_that_it_may(options, values):
     calls = []
     package.check(recording(torch.mul, calls), lambda x, n: n * x, (X, 5), cases=40, max_entries=500, **options)
     assert {n for _, n in calls} == values
+
+
+def test_the_advice_can_be_passed_beside_the_options_that_it_was_made_with():
+    arguments = (lambda x, n: n * x.nan_to_num(), lambda x, n: x * n, (X, 5))
+    advice = package.check(*arguments, fixed=["n"], cases=40, max_entries=500).limits[-1].result["advice"]
+    name, _, value = advice.partition("=")
+    advised = package.check(*arguments, fixed=["n"], cases=40, max_entries=500, **{name: ast.literal_eval(value)})
+    assert "nonfinite" not in kinds_of(advised.limits)
 
 
 def test_a_domain_narrows_the_values():
@@ -180,7 +190,6 @@ def test_the_parameters_of_a_module_may_be_fixed_or_bounded(weight):
         ({"domains": {0: (0, None)}}, "domains: x holds -1.0, which is outside [0, inf]"),
         ({"domains": {"n": (None, 4)}}, "domains: n holds 5, which is outside [-inf, 4]"),
         ({"domains": {"mode": (0, 1)}}, "the argument 'mode' holds no plain tensor and no number"),
-        ({"fixed": ["n"], "contract": {"attrs": {"n": [5]}}}, "the contract's attrs list the values of n"),
         ({"fixed": ["n"], "contract": {"attrs": 5}}, "attrs"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -84,7 +84,7 @@ def values_at(call: Call, position: Position, option: str) -> dict[str, Any]:
 class Bounds:
     fixed: set[str] = field(default_factory=set)  # inputs
     domains: dict[str, Domain] = field(default_factory=dict)  # by input
-    integers: dict[str, list[int]] = field(default_factory=dict)  # the values that each may take
+    integers: dict[str, tuple[int, Domain]] = field(default_factory=dict)  # each with the caller's own value
 
     @classmethod
     def of(cls, call: Call, options: Options) -> "Bounds":
@@ -105,7 +105,7 @@ class Bounds:
         for name, value in numeric.items():
             domain.require_holds(name, value)
             if name in call.arguments.integers:
-                self.integers[name] = domain.integers_for(value)
+                self.integers[name] = value, domain
             elif name in tensors:
                 slot = call.aliases.get(name, name)
                 self.domains[slot] = domain.clamped(self.domains.get(slot, Domain()))
@@ -113,7 +113,7 @@ class Bounds:
     def add_fixed(self, call: Call, position: Position) -> None:
         for name, value in values_at(call, position, "fixed").items():
             if name in call.arguments.integers:
-                self.integers[name] = [value]
+                self.integers[name] = value, Domain(value, value)
             elif (slot := call.aliases.get(name, name)) in call.inputs:
                 self.fixed.add(slot)
 
@@ -122,13 +122,14 @@ class Bounds:
             return {"fixed": True}
         return {"domain": self.domains[name].json()} if name in self.domains else {}
 
-    def added_to(self, contract: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
-        """A contract that is malformed stays as it is, for opvet to reject."""
-        attrs: Mapping[str, Sequence[Any]] | None = None
-        if isinstance(contract, Mapping | None):
-            attrs = (contract or {}).get("attrs", {})
-        if not self.integers or not isinstance(attrs, Mapping):
+    def added_to(self, contract: Any) -> Any:
+        """Where the contract lists values too, both hold. One that is malformed stays so, for opvet to reject."""
+        keys = {} if contract is None else contract
+        if not self.integers or not isinstance(keys, Mapping) or not isinstance(keys.get("attrs", {}), Mapping):
             return contract
-        if twice := [name for name in self.integers if name in attrs]:
-            raise Error(f"the contract's attrs list the values of {twice[0]}, so leave it out of `fixed` and `domains`")
-        return {**(contract or {}), "attrs": {**attrs, **self.integers}}
+        attrs = dict(keys.get("attrs", {}))
+        for name, (own, domain) in self.integers.items():
+            listed = attrs.get(name, domain.integers_for(own))
+            if isinstance(listed, (list, tuple)):
+                attrs[name] = [one for one in listed if type(one) is not int or domain.low <= one <= domain.high]
+        return {**keys, "attrs": attrs}

@@ -57,9 +57,9 @@ class Case:
         return is_followed and self.has_gradients
 
     def placements(self) -> dict[str, Placement]:
-        """Of the inputs that keep the caller's strides. A module's parameters get those of each module's own."""
-        kept = self.call.arguments.arrays.keys() & (self.bounds.fixed if self.is_varied else self.call.inputs)
-        return placements_of({name: array for name, array in self.call.inputs.items() if name in kept})
+        """A module's parameters get the strides of each module's own."""
+        arguments = self.call.arguments.arrays
+        return placements_of({name: array for name, array in self.call.inputs.items() if name in arguments})
 
     def differentiated(self, is_asked: bool) -> list[str]:
         """A PyTorch tensor says whether it needs a gradient. A JAX array may always get one."""
