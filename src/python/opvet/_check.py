@@ -99,7 +99,6 @@ def request_for(session: Session, cases: list[Case], options: Options, has_basel
     return {
         "words": words + ["--baseline=reference.py"] * has_baseline,
         "stages": [{"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases[:-1]],
-        "placed": {name: one for name, one in cases[-1].placements().items() if name in cases[-1].bounds.fixed},
         "demanded": demanded,
         "explores": options.cases > 0,
         "crash": {"stream": session.crash_stream, "folder": os.getcwd(), "given": given_json(cases[0])},

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-# The gravest first. A failure on the given arguments may have no kind.
+# The gravest first, and last a failure without a kind.
 KINDS = ("wrong", "accuracy", "normwise", "refused", "overwrites", "range", "nonfinite", None)
 
 
@@ -13,7 +13,8 @@ def is_failure(result: Mapping[str, Any]) -> bool:
 
 
 def is_reported_limit(result: Mapping[str, Any]) -> bool:
-    return result["status"] == "skipped" and "kind" in result and not result.get("xfail")
+    """It has passed where its results are right, and is skipped otherwise."""
+    return "kind" in result and not is_failure(result)
 
 
 @dataclass

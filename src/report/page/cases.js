@@ -11,7 +11,7 @@ const subjectOf = (check) => [check.check, check.tensor].filter(Boolean).join(" 
 // What the page shows as a result's status, and as its row of the matrix. Under pytest each suite is a check of a test.
 function classify(report) {
   for (const result of report.results) {
-    if (result.status === "skipped") result.status = result.xfail ? "xfail" : result.kind ? "limit" : "skipped";
+    if (!isFailure(result) && (result.xfail || result.kind)) result.status = result.xfail ? "xfail" : "limit";
     result.row = report.command === "pytest" ? result.suite : result.op;
   }
 }

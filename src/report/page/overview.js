@@ -19,7 +19,7 @@ function changeBanner(changes) {
     vanished.length > 0 && make("details", {}, make("summary", {}, "Vanished"), preformatted(vanished.join("\n"))));
 }
 
-// One line for each distinct fault. Under pytest, a failure of the given arguments or an error may have no kind.
+// One line for each distinct fault. Under pytest, a check without a verdict is one too, and has no kind.
 function faultList(id, title, results) {
   const kindOf = (result) => result.kind ?? result.status;
   const lines = results.filter((result) => !result.duplicate_of)

@@ -41,7 +41,7 @@ function figure(value, digits) {
   return size && (size < 1e-3 || size >= Math.max(1e5, 10 ** digits)) ? rounded.toExponential() : String(rounded);
 }
 
-// In the order of the list: what needs attention comes first. The report has a limit and an xfail as skipped.
+// In the order of the list: what needs attention comes first. The report has limits and xfails as skipped or passed.
 const STATUSES = {
   failed: { mark: "✗", tone: "bad" },
   error: { mark: "!", tone: "bad" },
