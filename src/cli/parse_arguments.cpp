@@ -202,6 +202,12 @@ void declare_exploring(Command& explore, Arguments& to) {
   explore.promises();
   explore.value("--write-contract", "FILE", "Write the contract that accepts all findings but the wrong ones",
                 [&to](const std::string& text) { to.written_contract = text; });
+  explore.value("--limits", "fail|report", "Whether a kernel's limits fail the run, as they do by default",
+                [&to](const std::string& text) {
+                  if (text != "fail" && text != "report")
+                    throw InputError(fmt::format("--limits must be fail or report, not {:?}", text));
+                  to.explore.reports_limits = text == "report";
+                });
   explore.value("--cases", "N", "For each op (default 200)", [&to](const std::string& text) {
     to.explore.cases = static_cast<int>(parse_whole("--cases", text, 1, 1'000'000));
   });

@@ -4,9 +4,30 @@
 #include "oracle/oracle.hpp"
 #include "reference/traced_case.hpp"
 #include "reference/wider_dtypes.hpp"
+#include "rounding/softmax_masks.hpp"
 
 namespace opvet::explorer {
 namespace {
+
+// The trace of a cheaper call is small enough, even if it grows with the square of that.
+constexpr Index kLeastCostOfLargeTrace = 1'000;
+// A trace has about so many values for each that its reference makes, since its views and casts are values too.
+constexpr double kTracedEntriesPerCost = 3;
+
+// Ties make the oracle run a graph again for each outcome of its decisions.
+constexpr double kCostOfDecidedEntry = 8;
+
+// One op of the reference may be a far larger formula, as a running maximum is.
+Index cost_of_trace(Device& baseline, const Computation& call) {
+  const std::optional<Graph> graph = baseline.trace(call.graph, call.inputs, /*needs_gradient=*/false).graph;
+  if (!graph) return 0;
+  double cost = entries_of(*graph) / kTracedEntriesPerCost;
+  for (const Node& node : graph->nodes) {
+    if (const Op* op = op_of(node); op != nullptr && op->decides)
+      cost += kCostOfDecidedEntry * static_cast<double>(count_of(graph->type_of(node.inputs.at(0)).shape));
+  }
+  return static_cast<Index>(cost);
+}
 
 Computation call_of(const Case& spec) {
   Computation call{.graph = spec.graph, .is_user_op = spec.is_user_op};
@@ -19,13 +40,20 @@ Computation call_of(const Case& spec) {
 class CaseReference final : public Reference {
  public:
   CaseReference(const Case& given, const CaseRunner& case_runner, const RunOptions& options) : runner_(case_runner) {
-    if (!given.is_user_op || given.definition) return;
+    if (!given.is_user_op || given.definition) {
+      masks_ = inputs_that_mask(given.graph_with_rules());
+      return;
+    }
     const std::unique_ptr<Device> baseline = runner_.lend(std::nullopt);
     source_ = baseline ? Source::measured_baseline : Source::kernels;
-    if (baseline && !options.no_trace && trace_case(given, {*baseline, runner_.inputs_of(given), options.seed}).spec)
+    if (!baseline || options.no_trace) return;
+    if (const auto traced = trace_case(given, {*baseline, runner_.inputs_of(given), options.seed}).spec) {
       source_ = Source::traced_baseline;
+      masks_ = inputs_that_mask(traced->graph_with_rules());
+    }
   }
 
+  bool takes_mask(std::size_t input) const override { return input < masks_.size() && masks_[input]; }
   Source source() const override { return source_; }
 
   Answer answer(const Case& spec) const override {
@@ -56,8 +84,11 @@ class CaseReference final : public Reference {
   std::optional<Index> cost(const Case& spec, Index limit) const override {
     if (!is_baseline()) return 0;
     Index cost = limit + 1;  // if it runs out of time or memory
-    const std::optional<std::string> refusal = ask_baseline(
-        spec, [&](Device& baseline, const Computation& call) { cost = baseline.cost(call.graph, call.inputs, limit); });
+    const std::optional<std::string> refusal = ask_baseline(spec, [&](Device& baseline, const Computation& call) {
+      cost = baseline.cost(call.graph, call.inputs, limit);
+      if (source_ == Source::traced_baseline && cost > kLeastCostOfLargeTrace && cost <= limit)
+        cost = std::max(cost, cost_of_trace(baseline, call));
+    });
     return refusal ? std::nullopt : std::optional(cost);
   }
 
@@ -97,6 +128,7 @@ class CaseReference final : public Reference {
 
   const CaseRunner& runner_;
   Source source_ = Source::ops;
+  std::vector<bool> masks_;  // by input; empty without a graph
 };
 
 }  // namespace

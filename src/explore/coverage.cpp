@@ -6,10 +6,17 @@
 #include <map>
 #include <set>
 
+#include "explore/subjects/explored_case.hpp"
 #include "tensor/dtype.hpp"
 
 namespace opvet::explorer {
 namespace {
+
+// A kernel takes almost nothing if it refuses so many variants for each that it takes. So does one that refuses several
+// for their sizes, and takes only a few shapes.
+constexpr int kRefusalsPerTakenOfAlmostAll = 4;
+constexpr int kLeastRefusalsOfAlmostAll = 5;
+constexpr std::size_t kMostSizesOfAlmostNothing = 2;
 
 struct OpCoverage {
   struct Share {
@@ -29,7 +36,7 @@ struct OpCoverage {
     skipped += result.status == Status::skipped ? 1 : 0;
     inconclusive += result.status == Status::inconclusive ? 1 : 0;
     for (const CheckResult& check : result.checks_as_found()) {
-      if (check.ulp && result.kind.value_or(FailureKind::accuracy) == FailureKind::accuracy)
+      if (check.ulp && (!result.kind || result.kind == FailureKind::accuracy || result.kind == FailureKind::normwise))
         worst_ulp[result.dtype] = std::max(worst_ulp[result.dtype], *check.ulp);
     }
     for (const char* name : {"grad", "jvp", "hessian"}) {
@@ -75,8 +82,34 @@ std::vector<std::string> left_out_by(const Contract& contract) {
   if (contract.order < 3)
     parts.emplace_back(
         std::array{"all derivatives", "second and third derivatives", "third derivatives"}.at(contract.order));
-  if (contract.extra_abs > 0 || contract.extra_rel > 0) parts.emplace_back("errors within its extra allowance");
+  if (contract.extra_abs > 0 || contract.extra_rel > 0 || contract.extra_rms > 0)
+    parts.emplace_back("errors within its extra allowance");
   return parts;
+}
+
+std::string refused_text(const ChoiceKey& key) {
+  const std::string name = key.name == kCotangentName ? "the cotangent" : key.name;
+  if (key.kind == ChoiceKind::layout) return "layouts of " + name;
+  if (key.kind == ChoiceKind::cotangent || key.kind == ChoiceKind::focus) return "cotangents";
+  return name.starts_with('/') ? "ranks" : "values of " + name;
+}
+
+std::vector<std::string> unreached_by(const Refusals& refusals) {
+  std::vector<std::string> phrases;
+  const bool has_few_sizes = refusals.by_kernel >= kLeastRefusalsOfAlmostAll &&
+                             refusals.taken_sizes.size() <= kMostSizesOfAlmostNothing &&
+                             std::ranges::count(refusals.choices, ChoiceKind::size, &ChoiceKey::kind) > 0;
+  if (has_few_sizes || refusals.by_kernel > kRefusalsPerTakenOfAlmostAll * refusals.taken) {
+    phrases.push_back(
+        fmt::format("most variants, since the kernel takes almost nothing (it refused {}, and took {} of {} {})",
+                    refusals.by_kernel, refusals.taken, refusals.taken_sizes.size(),
+                    refusals.taken_sizes.size() == 1 ? "shape" : "shapes"));
+  }
+  std::set<std::string> refused;
+  for (const ChoiceKey& key : refusals.choices) refused.insert(refused_text(key));
+  if (!refused.empty())
+    phrases.push_back(fmt::format("the {} that the kernel does not take", fmt::join(refused, ", ")));
+  return phrases;
 }
 
 }  // namespace
@@ -97,22 +130,34 @@ std::vector<std::string> coverage_notes(const Report& report, const std::optiona
   return notes;
 }
 
-std::vector<std::string> notes_on_subjects(const Subjects& subjects, const std::map<const Subject*, int>& refused) {
-  std::vector<std::string> notes;
+void Refusals::add_taken(const Settings& settings) {
+  Settings sizes = settings;
+  std::erase_if(sizes, [](const auto& setting) { return setting.first.kind != ChoiceKind::size; });
+  taken_sizes.insert(std::move(sizes));
+  ++taken;
+}
+
+void add_notes_on_subjects(const Subjects& subjects, const std::map<const Subject*, Refusals>& refusals,
+                           Report& report) {
+  std::vector<std::string>& notes = report.notes;
   std::map<std::string, std::set<std::string>> ops_by_loss;
   for (const auto& subject : subjects) {
     if (const std::vector<std::string> parts = left_out_by(subject->steering.contract); !parts.empty())
       ops_by_loss[fmt::format("{}", fmt::join(parts, ", "))].insert(subject->op);
     std::vector<std::string> remarks = subject->remarks;
-    if (const auto found = refused.find(subject.get()); found != refused.end())
+    const Refusals refused = refusals.contains(subject.get()) ? refusals.at(subject.get()) : Refusals();
+    if (refused.by_baseline > 0)
       remarks.push_back(
-          fmt::format("variants that the baseline refused, and that were drawn again: {}", found->second));
+          fmt::format("variants that the baseline refused, and that were drawn again: {}", refused.by_baseline));
+    std::vector<std::string> unreached = unreached_by(refused);
+    std::ranges::copy(subject->unreached, std::back_inserter(unreached));
+    if (!unreached.empty()) remarks.push_back(fmt::format("never reached: {}", fmt::join(unreached, "; ")));
+    std::ranges::move(unreached, std::back_inserter(report.never_reached));
     if (!remarks.empty())
       notes.push_back(fmt::format("{}/{}:\n{}", subject->suite, subject->name, fmt::join(remarks, "\n")));
   }
   for (const auto& [loss, ops] : ops_by_loss)
     notes.push_back(fmt::format("the contract of {} left out: {}", fmt::join(ops, ", "), loss));
-  return notes;
 }
 
 }  // namespace opvet::explorer

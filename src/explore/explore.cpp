@@ -10,10 +10,11 @@
 #include "explore/exporter.hpp"
 #include "explore/schedule/schedule.hpp"
 #include "explore/select_subjects.hpp"
-#include "explore/shrink/closeness.hpp"
 #include "explore/shrink/findings.hpp"
-#include "explore/shrink/trade_offs.hpp"
+#include "explore/shrink/limits.hpp"
+#include "explore/shrink/safe_offers.hpp"
 #include "explore/stored_choices.hpp"
+#include "explore/taken_variant.hpp"
 #include "run/options/rerun_words.hpp"
 #include "run/options/shard.hpp"
 #include "run/runner/run_report.hpp"
@@ -41,6 +42,8 @@ struct PlannedCase {
   std::string dtype;
   Index place;
   std::vector<std::optional<CaseResult>> results;  // by device
+  std::map<std::size_t, TakenVariant> taken;       // by the devices that have refused it
+  bool is_redrawn = false;                         // it is such a variant of another
 };
 
 // How far the cases of one subject are.
@@ -81,19 +84,20 @@ class Exploration {
     settle_skips();
     report.complete = report.complete && sort_out_all();
     std::ranges::stable_sort(cases_, {}, &PlannedCase::place);
-    std::map<const Subject*, int> refused;
+    std::map<const Subject*, Refusals> refusals;
     for (PlannedCase& planned : cases_) {
-      if (is_refused(planned)) ++refused[planned.subject];
+      count_in(planned, refusals[planned.subject]);
       for (std::optional<CaseResult>& result : planned.results) {
         if (result && !is_refused(planned)) report.results.push_back(*result);
       }
     }
     if (!exporter_) report.notes = coverage_notes(report, options_.shard);
-    std::ranges::move(notes_on_subjects(subjects_, refused), std::back_inserter(report.notes));
+    add_notes_on_subjects(subjects_, refusals, report);
     add_subjects_without_cases(report);
     if (has_run_out_of_time_) report.notes.emplace_back("--time ended the run before all its cases were made.");
     add_notes(case_runner_, report);
     if (exporter_) report.notes.push_back(report.complete ? exporter_->commit(run_) : "no file was changed");
+    if (options_.reports_limits) report_limits(report.results);
     return report;
   }
 
@@ -105,7 +109,7 @@ class Exploration {
   }
 
   DeviceRunner runner(std::size_t device, double share_of_time = kShareOfTimeForCases) const {
-    return {case_runner_, run_, observer_, device, time_at(share_of_time)};
+    return {case_runner_, run_, observer_, device, time_at(share_of_time), options_.is_brief};
   }
 
   bool is_known(const PlannedCase& planned) const {
@@ -120,13 +124,29 @@ class Exploration {
            });
   }
 
+  static bool is_refused_by_kernel(const std::optional<CaseResult>& result) {
+    return result && (result->status == Status::skipped ? is_refusal(*result) : result->kind == FailureKind::refused);
+  }
+
+  void count_in(const PlannedCase& planned, Refusals& refusals) const {
+    if (is_refused(planned)) {
+      ++refusals.by_baseline;
+    } else if (std::ranges::any_of(planned.results, is_refused_by_kernel)) {
+      ++refusals.by_kernel;
+    } else if (!needs_another(planned)) {
+      refusals.add_taken(planned.settings);
+    }
+    for (const auto& [device, taken] : planned.taken)
+      refusals.choices.insert(taken.changed.begin(), taken.changed.end());
+  }
+
   // The first round has all the cases that were asked for, unless --time makes the ops take turns.
   bool judge_in_rounds() {
     for (std::size_t first = 0;; first = cases_.size()) {
       const int drawn = total_drawn();
       if (!plan_round()) return false;
       if (total_drawn() == drawn) return true;
-      if (!judge_from(first)) return false;
+      if (!judge_from(first) || !judge_from(add_taken_variants(first))) return false;
       if (has_run_out_of_time_) return true;
     }
   }
@@ -212,6 +232,24 @@ class Exploration {
     return true;
   }
 
+  static std::string id_when_taken(const PlannedCase& planned) { return planned.id + "-taken"; }
+
+  // Gives the place of the first that it adds.
+  std::size_t add_taken_variants(std::size_t first) {
+    const std::size_t end = cases_.size();
+    for (std::size_t i = first; i < end; ++i) {
+      if (cases_[i].taken.empty()) continue;
+      PlannedCase redrawn = cases_[i];
+      redrawn.id = id_when_taken(redrawn);
+      redrawn.settings = redrawn.taken.begin()->second.settings;
+      redrawn.results.assign(redrawn.results.size(), std::nullopt);
+      redrawn.taken.clear();
+      redrawn.is_redrawn = true;
+      cases_.push_back(std::move(redrawn));
+    }
+    return end;
+  }
+
   CaseResult not_run(const PlannedCase& planned, std::size_t device, const std::string& reason) const {
     CaseResult result = runner(device).skip(planned.explored(), planned.id, reason);
     result.place = planned.place;
@@ -231,8 +269,15 @@ class Exploration {
     result.place = planned.place;
     if (is_failure(result.status)) result.rerun = rerun_words(planned, device);
     if (is_failure(result.status) || is_known(planned)) result.choices = stored_choices(planned.settings);
+    // A kernel of the catalogue that lacks a case lacks its dtype, as a rule.
+    const bool is_worth_mending = !planned.is_redrawn && is_refused_by_kernel(result) &&
+                                  (planned.subject->reference || result.status != Status::skipped);
+    const std::optional<TakenVariant> taken =
+        is_worth_mending ? nearest_taken_variant(planned.explored(), result, id_when_taken(planned), runner(device))
+                         : std::nullopt;
     lock.lock();
-    errors.add(result, run_.timeout);
+    if (taken) planned.taken.emplace(device, *taken);
+    if (!taken) errors.add(result, run_.timeout);
     observer_.finished(result);
     planned.results[device] = std::move(result);
   }
@@ -255,6 +300,7 @@ class Exploration {
   // Another case would not help a device that has given up, or that the spec skips.
   bool needs_another(const PlannedCase& planned) const {
     return is_refused(planned) || std::ranges::all_of(planned.results, [](const std::optional<CaseResult>& result) {
+             if (is_refused_by_kernel(result)) return true;
              return result && result->status >= Status::skipped &&
                     (!result->checks.empty() || result->skip_cause == SkipCause::outside_contract ||
                      result->skip_cause == SkipCause::refused_variant);
@@ -271,7 +317,7 @@ class Exploration {
         ErrorCounts& so_far = error_counts[{planned.subject->op, device}];
         const std::string reason = so_far.reason_to_skip(planned.dtype);
         if (!reason.empty()) result = not_run(planned, device, reason);
-        so_far.add(*result, run_.timeout);
+        if (!planned.taken.contains(device)) so_far.add(*result, run_.timeout);
       }
     }
   }
@@ -286,15 +332,22 @@ class Exploration {
         std::vector<RunCase>& history = histories[{planned.subject->op, device}];
         if (is_failure(result->status))
           failures[{planned.subject->op, device}].push_back(
-              {planned.explored(), &*result, history.size(), is_known(planned)});
+              {planned.explored(), &*result, history.size(), device, is_known(planned)});
         if (result->status != Status::error) history.push_back({planned.id, [&planned] { return planned.explored(); }});
       }
     }
-    const std::vector groups(failures.begin(), failures.end());
-    return case_runner_.for_each(groups.size(), [&](std::size_t i) {
-      const auto& [group, its_failures] = groups[i];
+    std::vector<std::pair<OpOnDevice, std::vector<Failure>>> groups(failures.begin(), failures.end());
+    const bool is_complete = case_runner_.for_each(groups.size(), [&](std::size_t i) {
+      auto& [group, its_failures] = groups[i];
       sort_out_failures(its_failures, histories.at(group), runner(group.second, kShareOfTimeForShrinking));
     });
+    // One contract of an op serves all devices.
+    std::map<std::string, std::vector<Failure>> by_op;
+    for (const auto& [group, its_failures] : groups)
+      std::ranges::copy(its_failures, std::back_inserter(by_op[group.first]));
+    const std::vector ops(by_op.begin(), by_op.end());
+    return is_complete && case_runner_.for_each(
+                              ops.size(), [&](std::size_t i) { withdraw_unsafe_offers(ops[i].second, case_runner_); });
   }
 
   std::vector<std::string> rerun_words(const PlannedCase& planned, std::size_t device) const {
@@ -310,6 +363,7 @@ class Exploration {
       for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));
     }
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
+    if (options_.reports_limits) add("--limits", "report");
     if (options_.max_entries) add("--max-entries", *options_.max_entries);
     if (progress_[planned.subject_number].has_replayed) add("--known", options_.known.report.string());
     if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
@@ -339,23 +393,6 @@ namespace opvet {
 Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
                Observer& observer) {
   return explorer::Exploration(given, run, options, observer).report();
-}
-
-void name_trade_off(Case spec, CaseResult& result, const RunOptions& run, Observer& observer) {
-  // The search judges the case several times more.
-  constexpr Index kMostEntriesOfSearch = Index{1} << 22;
-  if (!explorer::is_close(result) || entries_of(spec.graph) > kMostEntriesOfSearch || observer.interrupted()) return;
-  const CaseRunner runner(run, observer);
-  const Tensors inputs = runner.inputs_of(spec);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    spec.inputs[i].values = inputs[i];
-    spec.inputs[i].file.clear();
-  }
-  const explorer::TradeOff trade_off = explorer::trade_off_behind(spec, {runner, run, observer, 0});
-  if (trade_off.promises.empty()) return;
-  result.kind = FailureKind::accuracy;
-  result.matches = trade_off.text;
-  result.promises = trade_off.promises;
 }
 
 }  // namespace opvet

@@ -16,6 +16,8 @@ struct ExploreOptions {
   KnownCases known;
   std::optional<double> seconds;     // for the whole run
   std::optional<Index> max_entries;  // of a case's inputs
+  bool reports_limits = false;       // they do not fail
+  bool is_brief = false;             // one finding of each kind is shrunk, and a limit only by a few calls
   std::optional<Shard> shard;
   std::filesystem::path export_folder;  // where there is one, the cases are written there and not run
 };
@@ -24,9 +26,5 @@ struct ExploreOptions {
 // instead of drawing from the catalogue. Fills in all of the report but `shard` and `versions`. Throws InputError.
 Report explore(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
                Observer& observer);
-
-// For a case that was judged as it is: names the known trade-off that its failure matches, with the key that accepts
-// it.
-void name_trade_off(Case spec, CaseResult& result, const RunOptions& run, Observer& observer);
 
 }  // namespace opvet

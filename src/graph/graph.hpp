@@ -74,8 +74,9 @@ struct Graph {
   std::vector<Node> nodes;
   ValueIds inputs;
   ValueIds results;
-  std::optional<DType> stated_dtype;  // the "dtype" of a case that calls a user's own op
-  SharedMemory in_place;              // only a plugin's kernels are called so
+  std::optional<DType> stated_dtype;       // the "dtype" of a case that calls a user's own op
+  SharedMemory in_place;                   // only a plugin's kernels are called so
+  bool may_overwrite_in_backward = false;  // its kernels may reuse the memory of cotangents and of what they saved
   bool is_lowered_to_oracles = false;
 
   ValueId add_value(std::string name, std::optional<TensorType> type);

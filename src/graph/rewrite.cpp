@@ -13,7 +13,8 @@ Graph rewritten(const Graph& source, const Replace& replace, const std::function
   Graph graph{.values = source.values,
               .inputs = source.inputs,
               .stated_dtype = source.stated_dtype,
-              .in_place = source.in_place};
+              .in_place = source.in_place,
+              .may_overwrite_in_backward = source.may_overwrite_in_backward};
   ValueIds as_result(source.values.size());
   std::iota(as_result.begin(), as_result.end(), 0);
   ValueIds as_operand = as_result;

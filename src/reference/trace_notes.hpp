@@ -28,6 +28,13 @@ class TraceNotes {
     return all;
   }
 
+  std::vector<std::string> reasons() {
+    const std::scoped_lock lock(mutex_);
+    std::set<std::string> distinct;
+    for (const auto& [op, reason] : reasons_) distinct.insert(reason);
+    return {distinct.begin(), distinct.end()};
+  }
+
  private:
   std::mutex mutex_;
   std::set<std::pair<std::string, std::string>> reasons_;

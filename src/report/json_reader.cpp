@@ -224,6 +224,8 @@ CaseResult read_result(const ReportField& field) {
   if (field["kind"].is_present()) result.kind = static_cast<FailureKind>(field["kind"].choice(kFailureKindNames));
   result.matches = field["matches"].text();
   result.promises = field["contract"].text();
+  result.advice = field["advice"].text();
+  result.is_xfail = field["xfail"].flag(false);
   return result;
 }
 
@@ -271,6 +273,8 @@ Report parse_report(std::string_view text, const std::string& path) {
                         [](const auto& version) { return version.first == "opvet"; });
   report.devices = root["devices"].list(read_device);
   report.notes = root["notes"].list(&ReportField::text);
+  report.never_reached = root["never_reached"].list(&ReportField::text);
+  report.not_traced = root["not_traced"].list(&ReportField::text);
   report.results = root["results"].required("a list").list(read_result);
   return report;
 }

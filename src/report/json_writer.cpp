@@ -99,6 +99,8 @@ Written result_json(const CaseResult& result) {
   if (result.kind) object["kind"] = name_of(*result.kind);
   put_text(object, "matches", result.matches);
   put_text(object, "contract", result.promises);
+  put_text(object, "advice", result.advice);
+  if (result.is_xfail) object["xfail"] = true;
   Written& checks = object["checks"] = Written::array();
   for (const CheckResult& check : result.checks) checks.push_back(check_json(check));
   return object;
@@ -117,6 +119,15 @@ Written changes_json(const Changes& changes) {
           {"known", keys_json({changes.known.begin(), changes.known.end()})}};
 }
 
+void put_findings(Written& object, const char* key, const std::vector<const CaseResult*>& findings) {
+  for (const CaseResult* finding : findings) {
+    object[key].push_back({{"kind", name_of(finding->kind.value())},
+                           {"suite", finding->suite},
+                           {"case", finding->id},
+                           {"device", finding->device}});
+  }
+}
+
 Written heading_json(const Report& report) {
   Written object;
   object["version"] = kReportVersion;
@@ -124,12 +135,8 @@ Written heading_json(const Report& report) {
   for (std::size_t i = 0; i < kStatusNames.size(); ++i) {
     object["summary"][std::string(kStatusNames[i])] = counts.of(static_cast<Status>(i));
   }
-  for (const CaseResult* finding : findings_of(report)) {
-    object["findings"].push_back({{"kind", name_of(finding->kind.value())},
-                                  {"suite", finding->suite},
-                                  {"case", finding->id},
-                                  {"device", finding->device}});
-  }
+  put_findings(object, "findings", findings_of(report));
+  put_findings(object, "limits", limits_of(report));
   object["command"] = report.command;
   object["seed"] = report.seed;
   if (report.edition > 0) object["edition"] = report.edition;
@@ -148,6 +155,8 @@ Written heading_json(const Report& report) {
         {{"name", device.name}, {"description", device.description}, {"built_in", device.built_in}});
   }
   object["notes"] = report.notes;
+  if (!report.never_reached.empty()) object["never_reached"] = report.never_reached;
+  if (!report.not_traced.empty()) object["not_traced"] = report.not_traced;
   return object;
 }
 

@@ -88,7 +88,8 @@ std::string to_junit(const Report& report, const Changes& changes) {
   const bool names_device = device_names(report).size() > 1;
   for (const CaseResult* finding : findings_of(report)) suites.add(*finding, names_device, changes.is_known(*finding));
   for (const CaseResult& result : report.results) {
-    if (!result.kind || !result.duplicate_of.empty()) suites.add(result, names_device, changes.is_known(result));
+    if (!result.kind || !result.duplicate_of.empty() || !is_failure(result.status))
+      suites.add(result, names_device, changes.is_known(result));
   }
   if (!report.complete) {
     // The format has no such mark, and what finished must not read as a whole run that passed.

@@ -112,7 +112,8 @@ std::string to_markdown(const Report& report, const Changes& changes) {
   std::string text = fmt::format("## opvet: {}\n\n", Counts(report.results).line());
   for (const std::string& remark : remarks_on(report, changes)) text += fmt::format("**{}**\n\n", remark);
   const std::string table = markdown_table(table_by_op(report));
-  const std::string failures = section("Failures", shortened(failure_paragraphs(report, changes)), kFailureBytes, true);
+  const std::string failures = section(limits_of(report).empty() ? "Failures" : "Failures and limits",
+                                       shortened(failure_paragraphs(report, changes)), kFailureBytes, true);
   text += findings_of(report).empty() ? table + failures : failures + table;
   text += section("Since the earlier report", shortened(change_paragraphs(changes)), kListBytes, false);
   text += section("Without a verdict", shortened(gap_paragraphs(report)), kListBytes, false);

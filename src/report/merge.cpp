@@ -110,8 +110,10 @@ void add_heading(Report& merged, const Report& report) {
     same == merged.devices.end() ? merged.devices.push_back(device)
                                  : add_variant(same->description, device.description);
   }
-  for (const std::string& note : report.notes) {
-    if (std::ranges::count(merged.notes, note) == 0) merged.notes.push_back(note);
+  for (const auto list : {&Report::notes, &Report::never_reached, &Report::not_traced}) {
+    for (const std::string& line : report.*list) {
+      if (std::ranges::count(merged.*list, line) == 0) (merged.*list).push_back(line);
+    }
   }
 }
 

@@ -20,6 +20,16 @@ bool verifies(const CaseResult& result, bool built_in, bool strict) {
   });
 }
 
+std::vector<const CaseResult*> distinct_with_kind(const Report& report, bool are_reported_limits) {
+  std::vector<const CaseResult*> found;
+  for (const CaseResult& result : report.results) {
+    const bool is_wanted = are_reported_limits ? result.is_reported_limit() : result.kind && is_failure(result.status);
+    if (is_wanted && result.duplicate_of.empty()) found.push_back(&result);
+  }
+  std::ranges::stable_sort(found, {}, &CaseResult::kind);
+  return found;
+}
+
 }  // namespace
 
 Counts::Counts(const std::vector<CaseResult>& results) {
@@ -45,14 +55,9 @@ std::vector<std::string> device_names(const Report& report) {
   return names;
 }
 
-std::vector<const CaseResult*> findings_of(const Report& report) {
-  std::vector<const CaseResult*> findings;
-  for (const CaseResult& result : report.results) {
-    if (result.kind && result.duplicate_of.empty()) findings.push_back(&result);
-  }
-  std::ranges::stable_sort(findings, {}, &CaseResult::kind);
-  return findings;
-}
+std::vector<const CaseResult*> findings_of(const Report& report) { return distinct_with_kind(report, false); }
+
+std::vector<const CaseResult*> limits_of(const Report& report) { return distinct_with_kind(report, true); }
 
 std::map<std::string, Index> skipped_checks(const Report& report) {
   std::map<std::string, Index> counts;

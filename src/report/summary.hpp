@@ -41,6 +41,9 @@ std::vector<std::string> device_names(const Report& report);
 // The distinct failures of explore, the gravest kind first.
 std::vector<const CaseResult*> findings_of(const Report& report);
 
+// Likewise the limits that are only reported.
+std::vector<const CaseResult*> limits_of(const Report& report);
+
 // For each check, the cases that passed though it was skipped.
 std::map<std::string, Index> skipped_checks(const Report& report);
 

@@ -63,7 +63,9 @@ Lines direction_lines(const CaseResult& result) {
   for (const std::string& need : result.needs) lines.push_back("only when " + printable(need));
   if (!result.matches.empty()) lines.push_back("the error matches " + printable(result.matches));
   if (result.kind) {
-    const std::string offer = fmt::format("; this contract accepts it: {{{:?}: {}}}", result.op, result.promises);
+    const std::string offer = result.advice.empty()
+                                  ? fmt::format("; this contract accepts it: {{{:?}: {}}}", result.op, result.promises)
+                                  : "; this accepts it: " + result.advice;
     lines.push_back(fmt::format("kind: {}{}", name_of(*result.kind), result.promises.empty() ? "" : printable(offer)));
   }
   if (!result.rerun.empty()) lines.push_back("rerun: " + shell_command(result.rerun));
@@ -117,10 +119,10 @@ struct Gap {
   std::string reason;
 };
 
-// A failure shows its own gaps.
+// A failure or a limit shows its own gaps.
 std::vector<Gap> gaps_of(const CaseResult& result) {
   std::vector<Gap> gaps;
-  if (is_failure(result.status)) return gaps;
+  if (is_failure(result.status) || result.is_reported_limit()) return gaps;
   for (const CheckResult& check : result.checks) {
     if (is_gap(check.status)) gaps.push_back({check.status, printable(check.check), subject_of(check), check.message});
   }
@@ -195,13 +197,16 @@ Lines explanation_of(const CaseResult& result) {
 }
 
 std::vector<Paragraph> failure_paragraphs(const Report& report, const Changes& changes) {
+  const auto is_shown = [&](const CaseResult& result) {
+    return changes.fails_run(result) || result.is_reported_limit();
+  };
   std::map<ResultKey, std::vector<const CaseResult*>> duplicates;
   for (const CaseResult& result : report.results) {
-    if (changes.fails_run(result) && result.duplicate_of.empty()) duplicates[key_of(result)];
+    if (is_shown(result) && result.duplicate_of.empty()) duplicates[key_of(result)];
   }
   std::vector<const CaseResult*> shown;
   for (const CaseResult& result : report.results) {
-    if (!changes.fails_run(result)) continue;
+    if (!is_shown(result)) continue;
     const auto first =
         duplicates.find(key_of({.suite = result.suite, .id = result.duplicate_of, .device = result.device}));
     (result.duplicate_of.empty() || first == duplicates.end() ? shown : first->second).push_back(&result);
@@ -213,7 +218,10 @@ std::vector<Paragraph> failure_paragraphs(const Report& report, const Changes& c
     const ResultKey key = key_of(*result);
     Lines lines = with_subject(title_of(key), explanation_of(*result));
     if (const auto& same = duplicates[key]; !same.empty()) lines.push_back("the same fault: " + some_titles(same));
-    paragraphs.push_back({result->status == Status::error ? "ERROR" : "FAIL", std::move(lines)});
+    paragraphs.push_back({result->is_reported_limit()       ? "LIMIT"
+                          : result->status == Status::error ? "ERROR"
+                                                            : "FAIL",
+                          std::move(lines)});
   }
   return paragraphs;
 }
@@ -249,6 +257,16 @@ std::vector<Paragraph> change_paragraphs(const Changes& changes) {
 
 namespace {
 
+// As "Findings: 1 wrong, 2 range.", if there are any.
+void add_kinds(Lines& lines, std::string_view title, const std::vector<const CaseResult*>& findings) {
+  Lines kinds;
+  for (std::size_t kind = 0; kind < kFailureKindNames.size(); ++kind) {
+    const auto count = std::ranges::count(findings, static_cast<FailureKind>(kind), &CaseResult::kind);
+    if (count > 0) kinds.push_back(fmt::format("{} {}", count, kFailureKindNames.at(kind)));
+  }
+  if (!kinds.empty()) lines.push_back(fmt::format("{}: {}.", title, fmt::join(kinds, ", ")));
+}
+
 // Empty where every entry was judged.
 std::string undecided_remark(const Report& report) {
   constexpr std::array<std::string_view, kUndecidedNames.size()> kWords{
@@ -269,13 +287,8 @@ std::string undecided_remark(const Report& report) {
 Lines remarks_on(const Report& report, const Changes& changes) {
   Lines lines;
   if (report.shard) lines.push_back(fmt::format("This is shard {}/{}.", report.shard->index, report.shard->count));
-  Lines kinds;
-  const std::vector<const CaseResult*> findings = findings_of(report);
-  for (std::size_t kind = 0; kind < kFailureKindNames.size(); ++kind) {
-    const auto count = std::ranges::count(findings, static_cast<FailureKind>(kind), &CaseResult::kind);
-    if (count > 0) kinds.push_back(fmt::format("{} {}", count, kFailureKindNames.at(kind)));
-  }
-  if (!kinds.empty()) lines.push_back(fmt::format("Findings: {}.", fmt::join(kinds, ", ")));
+  add_kinds(lines, "Findings", findings_of(report));
+  add_kinds(lines, "Limits", limits_of(report));
   Lines skipped;
   Index total = 0;
   for (const auto& [check, count] : skipped_checks(report)) {

@@ -28,7 +28,7 @@ std::string listing(const std::vector<std::string>& names, std::size_t total);
 // Why a case did not pass, or which of its checks gave no verdict, and how to see that again. Empty for a clean pass.
 Lines explanation_of(const CaseResult& result);
 
-// The failures that fail the run, with duplicates folded under their first.
+// The failures that fail the run and then the reported limits, with duplicates folded under their first.
 std::vector<Paragraph> failure_paragraphs(const Report& report, const Changes& changes);
 // Skipped and inconclusive cases and checks. Many with one reason share a paragraph.
 std::vector<Paragraph> gap_paragraphs(const Report& report);

@@ -14,15 +14,21 @@
 // Results are plain values, and every report is a pure function of them.
 namespace opvet {
 
-// Of a failure of explore, the gravest first.
+// Of a finding, the gravest first. The first two are failures, and the others limits.
 enum class FailureKind : std::uint8_t {
-  wrong,      // far off, crashing or breaking a guard on ordinary values
-  accuracy,   // close, but less accurate than rounding explains
-  range,      // off only on huge or tiny values
-  nonfinite,  // off only where a NaN or an infinity goes in, or comes out of the exact answer
+  wrong,       // far off, crashing or breaking a guard on ordinary values
+  accuracy,    // close, but less accurate than rounding explains
+  normwise,    // off only by a few dozen roundings at the rms of the tensor
+  refused,     // it raises on a variant
+  overwrites,  // its backward reuses the memory of a cotangent or of what it saved, and is right
+  range,       // off only on huge or tiny values
+  nonfinite,   // off only where a NaN or an infinity goes in
 };
 
-inline constexpr std::array<std::string_view, 4> kFailureKindNames{"wrong", "accuracy", "range", "nonfinite"};
+inline constexpr std::array<std::string_view, 7> kFailureKindNames{"wrong",      "accuracy", "normwise", "refused",
+                                                                   "overwrites", "range",    "nonfinite"};
+
+inline bool is_limit(FailureKind kind) { return kind > FailureKind::accuracy; }
 
 inline std::string_view name_of(FailureKind kind) { return kFailureKindNames.at(static_cast<std::size_t>(kind)); }
 
@@ -53,7 +59,9 @@ struct CaseResult {
   bool has_derived_allowance = true;  // no contract, `compute` or tolerance changed it; not in reports
   StoredChoices choices;              // explore: of a case that fails, or that failed in the report of `--known`
 
-  // Only for a failure.
+  bool is_xfail = false;  // pytest's test was expected to fail
+
+  // Only for a failure, or a limit that is reported.
   std::vector<std::string> rerun;     // the words of the command that reruns it, not yet quoted
   std::string repro;                  // the spec that `--repro` wrote
   std::string smallest;               // explore: the shrunk case, as "x [1, 257] float16, axes=[1]"
@@ -63,10 +71,13 @@ struct CaseResult {
   std::optional<FailureKind> kind;    // explore
   std::string matches;                // explore: the narrower format that explains the error
   std::string promises;               // explore: the keys of a contract that would accept it, as a JSON object
+  std::string advice;                 // the same as the Python package takes it, with the keys that are in force
   // explore: the inputs and the integer attributes of the shrunk case; not in reports.
   NamedTensors smallest_inputs;
   std::vector<std::pair<std::string, Index>> smallest_integers;
 
+  // Under `--limits report`. It keeps the checks that failed.
+  bool is_reported_limit() const { return kind && is_limit(*kind) && !is_failure(status); }
   bool is_explored_failure() const { return rerun.size() > 1 && rerun[1] == "explore"; }
   // As in a report from before `as_found`.
   bool has_only_shrunk_checks() const { return !smallest.empty() && as_found.empty(); }
@@ -104,7 +115,9 @@ struct Report {
   Facts made_with;  // in a shard: the kernels, specs and options, which all shards of one run share
   Facts versions;   // opvet and its libraries
   std::vector<DeviceDescription> devices;
-  std::vector<std::string> notes;  // lines for the summary, as what explore covered
+  std::vector<std::string> notes;          // lines for the summary, as what explore covered
+  std::vector<std::string> never_reached;  // what no case has, each as "N8 over 260"
+  std::vector<std::string> not_traced;     // why a baseline was measured
   std::vector<CaseResult> results;
 };
 

@@ -76,6 +76,13 @@ struct Bound {
   double atol = 0;
 };
 
+// What a comparison grants beyond the errors of rounding.
+struct Leniency {
+  double extra_rms = 0;              // this share of the tensor's rms is added to each allowed error
+  bool leaves_nan = false;           // any answer passes where the exact value is NaN
+  bool leaves_out_of_range = false;  // likewise where it is a number beyond the dtype's range
+};
+
 // How a right kernel may round. The oracle, the measured tolerance and the residual checks all read the case's model,
 // so a promise of the kernel's author changes it here and nowhere else.
 //
@@ -101,6 +108,7 @@ struct RoundingModel {
   double extra_abs = 0;
   double extra_rel = 0;
   std::optional<double> max_ulp;
+  Leniency leniency;
   // Set for a quick first look at a large case, whose σ need only be a lower bound: the unit roundoff of its results.
   std::optional<double> screened_unit;
 

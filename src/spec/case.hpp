@@ -29,6 +29,8 @@ struct InputRecipe {
   bool has_own_dtype = false;
   bool is_differentiable = true;
   std::optional<std::array<double, 2>> domain;  // which `explore` stays inside
+  bool is_fixed = false;                        // no variant changes its values, its shape or its layout
+  bool is_updated = false;  // the kernel may write it, so no variant repeats its slices by a stride of 0
 };
 
 // Empty where the tolerance is to be derived.

@@ -130,6 +130,9 @@ Case held_to(const Contract& contract, Case spec) {
   model.extra_abs = contract.extra_abs;
   model.extra_rel = contract.extra_rel;
   model.max_ulp = contract.max_ulp;
+  model.leniency = {
+      .extra_rms = contract.extra_rms, .leaves_nan = contract.finite, .leaves_out_of_range = contract.finite};
+  spec.graph.may_overwrite_in_backward = contract.overwrites;
   spec.contract = contract;
   if (contract.order < 3) spec.checks.third_order.reset();
   if (contract.order < 2) spec.checks.hessian.reset();

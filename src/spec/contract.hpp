@@ -56,6 +56,7 @@ struct Contract {
   bool batch_invariant = false;
   double extra_abs = 0;
   double extra_rel = 0;
+  double extra_rms = 0;
   std::optional<double> max_ulp;
   std::vector<Layout> layouts;  // empty for all
   std::map<std::string, std::vector<AttrValue>> attrs;
@@ -63,6 +64,7 @@ struct Contract {
   std::map<std::string, Shape> ranks;
   int order = 3;
   SharedMemory in_place;
+  bool overwrites = false;
 };
 
 // By the name of an op, or "*".

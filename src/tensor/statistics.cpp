@@ -14,11 +14,14 @@ bool has_non_finite(const Tensor& tensor) {
 double root_mean_square(const Tensor& tensor) {
   long double squares = 0;
   Index count = 0;
-  for (const double value : tensor.values()) {
-    if (!std::isfinite(value)) continue;
-    squares += static_cast<long double>(value) * value;
-    ++count;
-  }
+  tensor.any_run([&](std::span<const double> values, Index /*first*/) {
+    for (const double value : values) {
+      if (!std::isfinite(value)) continue;
+      squares += static_cast<long double>(value) * value;
+      ++count;
+    }
+    return false;
+  });
   return count == 0 ? 0 : static_cast<double>(std::sqrt(squares / count));
 }
 

@@ -1,5 +1,7 @@
 #include "check/derivative/derivative_judge.hpp"
 
+#include "tensor/statistics.hpp"
+
 namespace opvet {
 
 void DerivativeJudge::compare(const SecondLook& second_look) const {
@@ -10,8 +12,12 @@ void DerivativeJudge::compare(const SecondLook& second_look) const {
   for (std::size_t i = 0; i < claimed_.size(); ++i) {
     ClaimedDerivative& one = claimed_[i];
     if (!one.actual) continue;
-    const Comparer comparer{
-        .estimate = estimate, .result = i, .dtype = one.dtype, .bound = bound_, .tests_trend = true};
+    const Comparer comparer{.estimate = estimate,
+                            .result = i,
+                            .dtype = one.dtype,
+                            .bound = bound_,
+                            .tests_trend = true,
+                            .leniency = leniency_};
     for (const Expected& expected : sources_.of(i)) {
       Comparison comparison = comparer(one.actual, expected);
       if (!comparison.mismatches.empty()) comparison = second_look(comparer, expected, comparison);
@@ -20,7 +26,9 @@ void DerivativeJudge::compare(const SecondLook& second_look) const {
       one.tolerance = comparison.allowed;
       one.expected = expected.values.reshaped(one.actual.shape());
     }
-    if (!one.tolerance) one.tolerance = likely_allowance(estimate, i, one.actual, bound_);
+    if (one.tolerance) continue;
+    one.tolerance = likely_allowance(estimate, i, one.actual, bound_);
+    if (!bound_) add_share_of_rms(one.tolerance, leniency_.extra_rms, root_mean_square(one.actual));
   }
 }
 

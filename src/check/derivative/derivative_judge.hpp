@@ -21,8 +21,9 @@ class DerivativeJudge {
   // For a tensor with entries that differ: the comparison that counts, in which some may be excused.
   using SecondLook = std::function<Comparison(const Comparer&, const Expected&, const Comparison& first)>;
 
-  DerivativeJudge(std::vector<ClaimedDerivative>& claimed, const ExpectedValues& sources, std::optional<Bound> bound)
-      : claimed_(claimed), sources_(sources), bound_(bound) {}
+  DerivativeJudge(std::vector<ClaimedDerivative>& claimed, const ExpectedValues& sources, std::optional<Bound> bound,
+                  Leniency leniency)
+      : claimed_(claimed), sources_(sources), bound_(bound), leniency_(leniency) {}
 
   // Gives each its verdict so far, and its tolerance.
   void compare(const SecondLook& second_look) const;
@@ -35,6 +36,7 @@ class DerivativeJudge {
   std::vector<ClaimedDerivative>& claimed_;
   const ExpectedValues& sources_;
   std::optional<Bound> bound_;
+  Leniency leniency_;
 };
 
 }  // namespace opvet

@@ -44,7 +44,7 @@ class GradientJudge {
 
   std::vector<MergedVerdict> by_all_sources(std::optional<Method> method, bool has_cotangents_of_file) {
     const ExpectedValues& sources = sources_.emplace(expected_gradients(trial_, actual_, has_cotangents_of_file));
-    const DerivativeJudge judge(gradients_, sources, bound_);
+    const DerivativeJudge judge(gradients_, sources, bound_, trial_.spec.rounding.leniency);
     judge.compare(std::bind_front(&GradientJudge::excuse_kinks, this));
     for (std::size_t i = 0; method && i < count(); ++i) {
       const std::optional<Effort> effort = judge.effort_of_differences(i);

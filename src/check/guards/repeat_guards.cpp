@@ -48,7 +48,11 @@ Verdicts compare_calls(Trial& trial, const Computation& computation, const Tenso
       computation.order == 0 ? trial.aligned(as_doubles(first), as_doubles(again)) : as_doubles(first);
   for (std::size_t i = 0; i < first.size(); ++i) {
     if (!first[i] && !again[i]) continue;
-    const Comparer compare{*estimate, i, (first[i] ? first : again)[i].dtype(), trial.bound({})};
+    const Comparer compare{.estimate = *estimate,
+                           .result = i,
+                           .dtype = (first[i] ? first : again)[i].dtype(),
+                           .bound = trial.bound({}),
+                           .leniency = trial.spec.rounding.leniency};
     const CheckResult verdict =
         first[i] && again[i] ? compare(again[i], {expected[i], first[i].dtype(), Origin::own_kernel, "the first call"},
                                        estimate->marked(Mark::tie, i))

@@ -22,7 +22,7 @@ class BlockJudge {
   }
 
   std::vector<JudgedBlock> judge() {
-    const DerivativeJudge judge(claimed_, sources_, options_.bound);
+    const DerivativeJudge judge(claimed_, sources_, options_.bound, trial_.spec.rounding.leniency);
     // No higher derivative is agreed at a kink or a tie.
     judge.compare([&](const Comparer& comparer, const Expected& expected, const Comparison& first) {
       const std::vector<bool> ties = sources_.estimate().marked(Mark::tie, comparer.result);

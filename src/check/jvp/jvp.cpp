@@ -29,7 +29,8 @@ class JvpJudge {
   }
 
   Verdicts judge() {
-    const DerivativeJudge judge(claimed_, sources_, trial_.bound(trial_.spec.checks.jvp->tolerance));
+    const DerivativeJudge judge(claimed_, sources_, trial_.bound(trial_.spec.checks.jvp->tolerance),
+                                trial_.spec.rounding.leniency);
     judge.compare([&](const Comparer& comparer, const Expected& expected, const Comparison& /*first*/) {
       const std::vector<bool> excused = excuse_entries(comparer.result, expected);
       return comparer(claimed_[comparer.result].actual, expected, excused);

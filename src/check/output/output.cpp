@@ -89,7 +89,8 @@ Verdicts check_output(Trial& trial) {
                            .bound = trial.bound(options.tolerance),
                            .max_ulp = trial.spec.rounding.max_ulp,
                            .measures_ulp = measures_ulp,
-                           .tests_trend = true};
+                           .tests_trend = true,
+                           .leniency = trial.spec.rounding.leniency};
     verdicts.push_back(has_only_file && expected[i].origin == Origin::none
                            ? verdict_of(Status::skipped,
                                         "no expected values: give the op a reference file, a definition or --baseline")

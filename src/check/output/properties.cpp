@@ -8,6 +8,7 @@
 #include "graph/identity.hpp"
 #include "judge/compare/compare.hpp"
 #include "judge/compare/excess.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
@@ -107,7 +108,9 @@ Verdicts check_properties(Trial& trial) {
     const bool is_explicit = bound && identity.is_reconstruction;
     Tensor allowed = is_explicit ? explicit_allowance(identity.expected, *bound)
                                  : residual_allowance(identity, model, dtype, may_overflow);
-    const Tensor extra = explicit_allowance(identity.expected, {model.extra_rel, model.extra_abs});
+    const Tensor extra = explicit_allowance(
+        identity.expected,
+        {model.extra_rel, model.extra_abs + model.leniency.extra_rms * root_mean_square(identity.expected)});
     for (Index i = 0; i < allowed.count() && !is_explicit; ++i)
       allowed.entries<double>()[i] += extra.entries<double>()[i];
     CheckResult& verdict = verdicts.emplace_back(tally(identity.actual, identity.expected, allowed));

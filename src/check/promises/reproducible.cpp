@@ -33,9 +33,12 @@ CheckResult compare_bits(const Tensor& actual, const Tensor& expected, const std
   if (!same_shape(actual.shape(), expected.shape())) return verdict_on_other_shape(actual.shape(), expected.shape());
   if (actual.reshaped(expected.shape()).same_bits(expected)) return {};
   const Tensor got = actual.cast(DType::float64);
-  const Tensor wanted = expected.cast(DType::float64);
+  Expected apart = rounded_values(expected);
+  const std::string wide_example = tell_wide_integers_apart(actual, apart);
+  const Tensor& wanted = apart.values;
   CheckResult verdict = tally(got, wanted, {DType::float64, got.shape()});
   verdict.source = source;
+  verdict.message += wide_example;
   const auto has_same_sign = [](double a, double b) { return std::isnan(a) || std::signbit(a) == std::signbit(b); };
   if (is_failure(verdict.status) || std::ranges::equal(got.entries<double>(), wanted.entries<double>(), has_same_sign))
     return verdict;

@@ -142,7 +142,9 @@ CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
           .status = status,
           .message = failure.what(),
           .guard = failure.guard,
-          .origin = failure.is_of_baseline ? Origin::baseline : Origin::none};
+          .origin = failure.is_of_baseline ? Origin::baseline : Origin::none,
+          .is_refusal =
+              !failure.is_of_baseline && (failure.fault == Fault::exception || failure.fault == Fault::unsupported)};
 }
 
 }  // namespace opvet

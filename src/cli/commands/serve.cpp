@@ -7,9 +7,12 @@
 #include "base/scratch_folder.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/outcome.hpp"
+#include "cli/serve/advice.hpp"
 #include "cli/serve/caller.hpp"
 #include "cli/serve/stored_call.hpp"
 #include "cli/terminal/console.hpp"
+#include "explore/given_finding.hpp"
+#include "explore/shrink/limits.hpp"
 #include "graph/op.hpp"
 #include "run/run.hpp"
 
@@ -32,6 +35,8 @@ void fail_skipped_checks(CaseResult& result, const Message& hints) {
     check.status = Status::failed;
     check.message += hints.at(check.check).get<std::string>();
     if (!is_failure(result.status)) result.status = Status::failed;
+    result.kind = FailureKind::wrong;
+    result.promises.clear();
   }
 }
 
@@ -46,12 +51,16 @@ RunOptions options_for(std::size_t number, RunOptions options) {
   return options;
 }
 
-Report judge_stage(Case spec, const Message& stage, const RunOptions& options, Observer& observer) {
+void mark_placed_inputs(Case& spec, const Message& stage) {
   for (InputRecipe& input : spec.inputs) {
     if (stage.at("placed").contains(input.name)) input.layout = Layout::as_given;
   }
+}
+
+Report judge_stage(Case spec, const Message& stage, const RunOptions& options, Observer& observer) {
+  mark_placed_inputs(spec, stage);
   Report report = run_cases({spec}, options, observer);
-  for (CaseResult& result : report.results) name_trade_off(spec, result, options, observer);
+  for (CaseResult& result : report.results) classify_given(spec, result, options, observer);
   return report;
 }
 
@@ -66,31 +75,58 @@ Report judge_optional_stage(const Case& spec, const Message& stage, const RunOpt
   }
 }
 
+// A limit is told once, by the finding that was shrunk if there is one. The offers of the stages and of the variants
+// were not tried on each other's wrong results, so none stands beside those.
+void join_stages(std::vector<CaseResult> stages, Report& report) {
+  const auto has_wrong = [](const auto& results) {
+    return std::ranges::count(results, FailureKind::wrong, &CaseResult::kind) > 0;
+  };
+  const bool is_wrong = has_wrong(stages);
+  for (CaseResult& stage : stages) {
+    if (has_wrong(report.results)) stage.promises.clear();
+    if (!stage.kind || !is_limit(*stage.kind)) continue;
+    const auto is_first = [&](const CaseResult& other) {
+      return other.kind == stage.kind && other.duplicate_of.empty();
+    };
+    const auto variant = std::ranges::find_if(report.results, is_first);
+    const CaseResult& first = variant != report.results.end() ? *variant : *std::ranges::find_if(stages, is_first);
+    if (&first != &stage) stage.duplicate_of = first.id;
+  }
+  report.results.insert(report.results.begin(), stages.begin(), stages.end());
+  for (CaseResult& result : report.results) {
+    result.rerun.clear();
+    if (is_wrong) result.promises.clear();
+  }
+}
+
 // Each case but the last is a stage, which is judged as it is. The variants are those of the last.
 Report judge_check(const std::vector<Case>& cases, const Message& request, const Arguments& arguments,
                    Observer& observer) {
   Report report;
   std::vector<CaseResult> results;
+  const auto fails = [](const CaseResult& result) { return result.kind && !is_limit(*result.kind); };
   for (std::size_t i = 0; i + 1 < cases.size() && report.complete; ++i) {
     const Message& stage = request.at("stages").at(i);
     const RunOptions options = options_for(i, arguments.run);
     if (!stage.at("is_optional").get<bool>()) {
       report = judge_stage(cases[i], stage, options, observer);
       std::ranges::move(report.results, std::back_inserter(results));
-    } else if (std::ranges::none_of(results, is_failure, &CaseResult::status)) {
+    } else if (std::ranges::none_of(results, fails)) {
       std::ranges::move(judge_optional_stage(cases[i], stage, options, observer).results, std::back_inserter(results));
     }
   }
   Case varied = cases.back();
   varied.name = varied.id = cases.front().id;
+  mark_placed_inputs(varied, request.at("stages").at(0));
   // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
   if (std::ranges::any_of(results, lacks_gradient) && varied.checks.output) varied.checks.grad.reset();
   for (CaseResult& result : results) fail_skipped_checks(result, request.at("demanded"));
   report.results.clear();
   if (request.at("explores").get<bool>() && report.complete)
     report = explore({varied}, options_for(cases.size() - 1, arguments.run), arguments.explore, observer);
-  report.results.insert(report.results.begin(), results.begin(), results.end());
-  for (CaseResult& result : report.results) result.rerun.clear();
+  if (arguments.explore.reports_limits) explorer::report_limits(results);
+  join_stages(std::move(results), report);
+  add_advice(report, varied.contract);
   return report;
 }
 
@@ -113,6 +149,7 @@ Message answer_check(const Message& request) {
   CallerAsHost host(request);
   arguments.run.host = &host;
   arguments.shows_progress = false;
+  arguments.explore.is_brief = true;
   const std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
   Message smallest;
   const int status = Outcome(arguments, cases).follow([&](Observer& observer) {

@@ -218,6 +218,7 @@ std::string encode_graph(const Graph& graph, bool with_roles) {
   put_list(writer, std::span(graph.nodes), put_node);
   put_ids(writer, graph.inputs);
   put_ids(writer, graph.results);
+  writer.put_integer(graph.may_overwrite_in_backward ? 1 : 0);
   if (with_roles) {
     for (const Node& node : graph.nodes) put_roles(writer, graph, node);
   } else {
@@ -232,6 +233,7 @@ std::string encode_graph(const Graph& graph, bool with_roles) {
 
 Graph get_graph(MessageReader& reader) {
   Graph graph = get_values_and_nodes(reader);
+  graph.may_overwrite_in_backward = reader.get_integer() != 0;
   for (std::int64_t pairs = reader.get_integer(); pairs > 0; --pairs) {
     const std::string result = reader.get_text();
     graph.in_place[result] = reader.get_text();

@@ -74,7 +74,10 @@ class GuardedCall {
 
  private:
   bool has_free_outputs() const { return node_.kind == NodeKind::op && !roles_.in_catalogue; }
-  bool mutates(std::size_t input) const { return input < 64 && (kernel_.mutates >> input & 1U) != 0; }
+  bool mutates(std::size_t input) const {
+    if (graph_.may_overwrite_in_backward && node_.kind == NodeKind::op_grad) return true;
+    return input < 64 && (kernel_.mutates >> input & 1U) != 0;
+  }
 
   // The input's own memory, where the graph asks for that and the input is packed and of this type.
   DLTensor* share_input(std::size_t output, const TensorType& type) {

@@ -28,19 +28,29 @@ std::optional<ExploredCase> with_an_axis_halved(const ExploredCase& explored, bo
   return std::nullopt;
 }
 
+// Nothing where the baseline refuses it.
+std::optional<Index> cost_of(const ExploredCase& explored, Index limit) {
+  try {
+    return explored.subject().reference->cost(explored.with_plain_values().realise("", 0), limit);
+  } catch (const InputError&) {
+    return std::nullopt;  // its inputs have no values
+  }
+}
+
 }  // namespace
+
+bool is_affordable(const ExploredCase& explored) {
+  const Reference* reference = explored.subject().reference.get();
+  return reference == nullptr || !reference->is_baseline() ||
+         cost_of(explored, kMostCostOfLongCase).value_or(0) <= kMostCostOfLongCase;
+}
 
 std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan) {
   const Reference* reference = explored.subject().reference.get();
   if (reference == nullptr || !reference->is_baseline()) return explored;
   const Index limit = plan >= SizePlan::thousands ? kMostCostOfLongCase : kMostCostOfCase;
   for (int measurement = 0; measurement < kMostMeasurements; ++measurement) {
-    std::optional<Index> cost;
-    try {
-      cost = reference->cost(explored.with_plain_values().realise("", 0), kMeasuredLimits * limit);
-    } catch (const InputError&) {
-      // Its inputs have no values.
-    }
+    const std::optional<Index> cost = cost_of(explored, kMeasuredLimits * limit);
     if (!cost) return std::nullopt;
     if (*cost <= limit) return explored;
     for (Index left = std::min(*cost, kMeasuredLimits * limit); left > limit; left /= 2) {

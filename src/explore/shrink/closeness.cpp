@@ -18,20 +18,24 @@ constexpr double kRoundingsOfAllowance = 64;
 // An error of a few allowances is close, whatever those are.
 constexpr double kCloseRatio = 4;
 
-DType float_dtype_of(const CaseResult& result) {
-  const DType dtype = parse_dtype(result.dtype).value_or(DType::float32);
-  return is_float(dtype) ? dtype : DType::float32;
-}
-
 Excess excess_of_check(const CheckResult& check, DType dtype) {
   if (check.check != "guard" && check.excess) return *check.excess;
   if (check.check != "guard" && !check.worst.empty()) return opvet::excess_of(check.worst, 0, dtype);
-  Excess infinite{.distance = kInfinity, .is_only_at_non_finite = false, .is_only_at_extremes = false};
+  Excess infinite{.distance = kInfinity,
+                  .share_of_rms = kInfinity,
+                  .is_only_unanswered = false,
+                  .is_only_nan_for_infinity = false,
+                  .is_only_at_extremes = false};
   infinite.abs_beside_rel.fill(kInfinity);
   return infinite;
 }
 
 }  // namespace
+
+DType float_dtype_of(const CaseResult& result) {
+  const DType dtype = parse_dtype(result.dtype).value_or(DType::float32);
+  return is_float(dtype) ? dtype : DType::float32;
+}
 
 Excess excess_of(const CaseResult& result) {
   if (!has_failure(result.checks)) return excess_of_check({}, DType::float32);

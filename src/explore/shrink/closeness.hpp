@@ -4,6 +4,8 @@
 
 namespace opvet::explorer {
 
+DType float_dtype_of(const CaseResult& result);
+
 // Over all the checks that failed. It is infinite for a crash, a guard, or a result of the wrong form.
 Excess excess_of(const CaseResult& result);
 

@@ -11,6 +11,7 @@
 #include "explore/shrink/shrink.hpp"
 #include "explore/shrink/trade_offs.hpp"
 #include "run/storing/repro.hpp"
+#include "spec/read/read_contract.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -26,20 +27,21 @@ constexpr Index kEntriesThatTellATradeOff = 64;
 // What two failures must share to be one fault.
 struct Likeness {
   bool admits(const Likeness& other) const {
-    if (symptom != other.symptom || diagnosis.kind != other.diagnosis.kind) return false;
-    if (diagnosis.kind != FailureKind::accuracy) return diagnosis.promises == other.diagnosis.promises;
+    if (symptom != other.symptom || kind != other.kind) return false;
+    if (kind != FailureKind::accuracy) return promises == other.promises;
     return (is_tiny && other.is_tiny) ||
            std::max(distance, other.distance) <= kSpanOfOneInaccuracy * std::min(distance, other.distance);
   }
 
   int most_findings() const {
-    if (symptom.hangs || diagnosis.kind == FailureKind::accuracy) return 1;
+    if (symptom.hangs || kind == FailureKind::accuracy) return 1;
     if (symptom.status == Status::error) return kMostShrunkErrors;
-    return diagnosis.kind == FailureKind::wrong ? kMostShrunkAlike : kMostShrunkExtremes;
+    return kind == FailureKind::wrong ? kMostShrunkAlike : kMostShrunkExtremes;
   }
 
   Symptom symptom;
-  Diagnosis diagnosis;
+  FailureKind kind = FailureKind::wrong;
+  std::string promises;  // that accept a limit
   // A loss of accuracy is a share of the result, or else a few roundings of 1.
   double distance = 0;
   bool is_tiny = false;
@@ -56,6 +58,7 @@ struct Finding {
   std::optional<ExploredCase> telling;
   Index telling_entries = 0;  // of its result that failed
   TradeOff trade_off;
+  std::vector<std::string> further_promises;  // for a limit: those of its failures that are not alike
 };
 
 // The limit on a size that it has, if it is a sharp one.
@@ -75,10 +78,10 @@ class FailureSorter {
   FailureSorter(const std::vector<RunCase>& history, const DeviceRunner& runner) : history_(history), runner_(runner) {}
 
   // Plainly wrong results come first. They explain many failures on extreme values, which then need no further run.
-  void sort_out(const std::vector<Failure>& failures) {
-    std::vector<const Failure*> open;
+  void sort_out(std::vector<Failure>& failures) {
+    std::vector<Failure*> open;
     std::vector<std::pair<const Failure*, Diagnosis>> milder;
-    for (const Failure& failure : failures) {
+    for (Failure& failure : failures) {
       const std::optional<Diagnosis> plain = plain_diagnosis(failure.explored, *failure.result, runner_.options.seed);
       if (!plain) {
         open.push_back(&failure);
@@ -88,12 +91,17 @@ class FailureSorter {
         milder.emplace_back(&failure, *plain);
       }
     }
-    for (const Failure* failure : open) {
+    for (Failure* failure : open) {
       const bool is_explained = !is_close(*failure->result) && !is_tiny_error(*failure->result) &&
                                 finding_for(*failure, likeness_of(*failure->result, {})) != nullptr;
       const Diagnosis diagnosis = is_explained || runner_.observer.interrupted()
                                       ? Diagnosis()
                                       : diagnose(failure->explored, *failure->result, runner_);
+      if (diagnosis.ordinary) {
+        failure->explored = diagnosis.ordinary->first;
+        failure->result->status = diagnosis.ordinary->second.status;
+        failure->result->checks = diagnosis.ordinary->second.checks;
+      }
       if (diagnosis.kind == FailureKind::wrong) {
         add(*failure, diagnosis);
       } else {
@@ -110,7 +118,8 @@ class FailureSorter {
 
  private:
   Likeness likeness_of(const CaseResult& result, const Diagnosis& diagnosis) const {
-    return {symptom_of(result, runner_.options.timeout), diagnosis, excess_of(result).distance, is_tiny_error(result)};
+    return {symptom_of(result, runner_.options.timeout), diagnosis.kind, diagnosis.promises, excess_of(result).distance,
+            is_tiny_error(result)};
   }
 
   template <class Predicate>
@@ -133,6 +142,7 @@ class FailureSorter {
     const auto shrunk = std::ranges::find_if(shrunk_, is_alike);
     if (finding == nullptr && std::ranges::count_if(shrunk_, is_alike) >= likeness.most_findings())
       finding = shrunk->second;
+    if (finding == nullptr && runner_.is_brief) finding = brief_finding_for(failure, likeness);
     if (finding == nullptr) {
       Finding found = investigate(failure, likeness);
       if (runner_.observer.interrupted()) *failure.result = as_found;
@@ -141,14 +151,29 @@ class FailureSorter {
       shrunk_.emplace_back(likeness, finding);
     }
     finding->failures.push_back(&failure);
-    if (finding->likeness.diagnosis.kind != FailureKind::accuracy) return;
-    finding->inaccuracies.push_back(inaccuracy_of(as_found, diagnosis));
+    if (finding->likeness.kind != FailureKind::accuracy) return;
+    finding->inaccuracies.push_back(inaccuracy_of(as_found));
     const Index entries = as_found.first_failure() != nullptr ? as_found.first_failure()->entries : 0;
     if (finding->telling &&
         (entries <= finding->telling_entries || finding->telling_entries >= kEntriesThatTellATradeOff))
       return;
     finding->telling = failure.explored;
     finding->telling_entries = entries;
+  }
+
+  // Where one finding of each kind is shrunk. A limit joins that one, and a failure with a new symptom stays as it is.
+  Finding* brief_finding_for(const Failure& failure, const Likeness& likeness) {
+    Finding* first = find([&](const Finding& finding) { return finding.likeness.kind == likeness.kind; });
+    if (first == nullptr) return nullptr;
+    if (is_limit(likeness.kind)) {
+      first->further_promises.push_back(likeness.promises);
+      return first;
+    }
+    Finding* alike = find([&](const Finding& finding) { return finding.likeness.admits(likeness); });
+    if (alike != nullptr) return alike;
+    failure.result->message = "it was not shrunk, since another finding of its kind was";
+    failure.result->smallest = failure.explored.text(failure.result->id, runner_.options.seed);
+    return &findings_.emplace_back(Finding{likeness, failure.explored});
   }
 
   // An entry that a sum drops is a small error among many entries and a large one among few. Both start at one length.
@@ -159,7 +184,7 @@ class FailureSorter {
         return std::ranges::equal(finding.conditions, found.conditions, {}, &Condition::text, &Condition::text) ||
                meets(found.smallest, finding.smallest, finding.conditions);
       }
-      return finding.likeness.diagnosis.kind == FailureKind::wrong && !size_limits_of(found).empty() &&
+      return finding.likeness.kind == FailureKind::wrong && !size_limits_of(found).empty() &&
              size_limits_of(found) == size_limits_of(finding);
     });
   }
@@ -183,7 +208,7 @@ class FailureSorter {
       result.message = "--time left no time to shrink it";
       return finding;
     }
-    Prober prober(runner_, result);
+    Prober prober(runner_, result, likeness.kind);
     const Shrunk shrunk = shrink(failure.explored, prober);
     const bool is_fresh = needs_new_worker(likeness.symptom);
     if (prober.confirm(shrunk.smallest, is_fresh)) {
@@ -192,7 +217,7 @@ class FailureSorter {
       prober.renew();
       finding.conditions = conditions_of(shrunk, failure.explored, prober);
       const std::optional<Diagnosis> now = plain_diagnosis(shrunk.smallest, result, runner_.options.seed);
-      if (now && now->kind <= std::min(likeness.diagnosis.kind, FailureKind::accuracy))
+      if (now && now->kind <= std::min(likeness.kind, FailureKind::accuracy))
         finding.likeness = likeness_of(result, *now);
     } else if (!likeness.symptom.hangs) {
       if (is_fresh && !prober.confirm(failure.explored, true)) {
@@ -237,7 +262,7 @@ class FailureSorter {
              is_explained_by(finding.trade_off, realised(failure->explored, *failure->result), runner_);
     };
     findings_.remove_if([&](const Finding& other) {
-      if (&other == &finding || other.likeness.diagnosis.kind > FailureKind::accuracy || !other.earlier.empty() ||
+      if (&other == &finding || other.likeness.kind > FailureKind::accuracy || !other.earlier.empty() ||
           !std::ranges::all_of(other.failures, is_explained))
         return false;
       std::ranges::copy(other.failures, std::back_inserter(finding.failures));
@@ -246,7 +271,12 @@ class FailureSorter {
   }
 
   std::string promises_for(const Finding& finding, const std::string& op) const {
-    if (finding.likeness.diagnosis.kind != FailureKind::accuracy) return finding.likeness.diagnosis.promises;
+    if (finding.likeness.kind != FailureKind::accuracy) {
+      std::vector<std::string> offers = finding.further_promises;
+      offers.push_back(finding.likeness.promises);
+      const Contract all = accepting_all({}, offers);
+      return all.empty() ? "" : all.text();
+    }
     const Contract& in_force = runner_.case_runner.contracts(runner_.device).of(op);
     return finding.trade_off.promises.empty() || in_force.max_ulp
                ? promises_for_accuracy(finding.inaccuracies, in_force)
@@ -255,7 +285,6 @@ class FailureSorter {
 
   void conclude(const Finding& finding) const {
     CaseResult& first = *finding.failures.front()->result;
-    const Diagnosis& diagnosis = finding.likeness.diagnosis;
     const std::string promises = promises_for(finding, first.op);
     first.matches = finding.trade_off.text;
     const Case smallest = realised(finding.smallest, first);
@@ -267,7 +296,7 @@ class FailureSorter {
     }
     for (const Failure* failure : finding.failures) {
       CaseResult* result = failure->result;
-      result->kind = diagnosis.kind;
+      result->kind = finding.likeness.kind;
       result->promises = promises;
       result->repro = first.repro;
       if (result != &first) result->duplicate_of = first.id;
@@ -282,7 +311,8 @@ class FailureSorter {
 
 }  // namespace
 
-void sort_out_failures(std::vector<Failure> failures, const std::vector<RunCase>& history, const DeviceRunner& runner) {
+void sort_out_failures(std::vector<Failure>& failures, const std::vector<RunCase>& history,
+                       const DeviceRunner& runner) {
   std::ranges::stable_sort(failures, {}, turn_of);
   FailureSorter(history, runner).sort_out(failures);
 }

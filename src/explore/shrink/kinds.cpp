@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "explore/shrink/closeness.hpp"
-#include "spec/read/read_contract.hpp"
+#include "explore/shrink/limits.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -23,8 +23,11 @@ double ordinary_exponent(DType dtype) { return dtype == DType::float16 ? 5 : 50;
 
 // Some dozens of float32 roundings of 1, as oneDNN's logarithm has.
 constexpr double kRoundingsOfOne = 1e-5;
-// An extra_abs over this would hide real faults on ordinary values.
-constexpr double kMostUsefulExtraAbs = 0.1;
+// A larger extra allowance would hide real faults on ordinary values, so none is offered.
+constexpr double kMostUsefulExtra = 0.1;
+// Another order of adding changes an error by a small factor. One that only a layout brings, and that is so many times
+// the allowed error, comes from reading other entries.
+constexpr double kRatioOfMisreading = 10;
 // An extra_abs also excuses small results, so an extra_rel that is up to this many times as large is the sharper.
 constexpr double kCostOfExtraAbs = 16;
 
@@ -32,10 +35,13 @@ constexpr double kCostOfExtraAbs = 16;
 ValueLimits broken_limits(const ExploredCase& explored, const CaseResult& result, std::uint64_t seed) {
   const ValueLimits ordinary = ordinary_values(explored.dtype());
   ValueLimits broken;
-  for (const InputRecipe& input : explored.realise(result.id, seed).inputs) {
+  const Case realised = explored.realise(result.id, seed);
+  for (std::size_t i = 0; i < realised.inputs.size(); ++i) {
+    const InputRecipe& input = realised.inputs[i];
+    if (!is_float(input.type.dtype) || !explored.may_be_extreme(i)) continue;
     double largest = 0;
     double least = kInfinity;
-    for (const double value : is_float(input.type.dtype) ? input.values.values() : std::vector<double>()) {
+    for (const double value : input.values.values()) {
       broken.finite |= !std::isfinite(value);
       if (std::isfinite(value) && value != 0) {
         largest = std::max(largest, std::fabs(value));
@@ -53,20 +59,26 @@ ValueLimits broken_limits(const ExploredCase& explored, const CaseResult& result
 }
 
 Diagnosis accepted_within(const ValueLimits& limits) {
-  if (limits.finite) return {FailureKind::nonfinite, R"({"finite": true})"};
   std::vector<std::string> keys;
+  if (limits.finite) keys.emplace_back(R"("finite": true)");
   if (std::isfinite(limits.max_abs)) keys.push_back(fmt::format(R"("max_abs": {})", limits.max_abs));
   if (limits.min_abs > 0) keys.push_back(fmt::format(R"("min_abs": {})", limits.min_abs));
-  return {FailureKind::range, fmt::format("{{{}}}", fmt::join(keys, ", "))};
+  const bool is_only_finite = limits == ValueLimits{.finite = true};
+  return {is_only_finite ? FailureKind::nonfinite : FailureKind::range, fmt::format("{{{}}}", fmt::join(keys, ", "))};
 }
 
-bool has_useful_extras(const Excess& excess) { return excess.abs_beside_rel.back() <= kMostUsefulExtraAbs; }
+bool is_view(Layout layout) { return layout != Layout::contiguous && layout != Layout::as_given; }
 
-double rounded_up_to_step(double value) {
-  for (std::size_t step = 0; step < kExtraSteps; ++step) {
-    if (extra_at(step) >= value) return extra_at(step);
-  }
-  return std::pow(10, std::ceil(std::log10(value)));
+// A mask is ordinary while it leaves each row an entry. Beyond that, subtracting the largest of a row gives NaN.
+bool fails_for_fully_masked_row(const ExploredCase& explored, const CaseResult& result) {
+  return explored.holds_minus_infinity() && excess_of(result).is_only_nan_for_infinity;
+}
+
+// The exact value is no number of the dtype, though the inputs are ordinary.
+Diagnosis of_unanswered_entries(const CheckResult& check) {
+  const bool is_nan =
+      std::ranges::any_of(check.worst, [](const Mismatch& entry) { return std::isnan(entry.expected); });
+  return {is_nan ? FailureKind::nonfinite : FailureKind::range, accepted_within({.finite = true}).promises};
 }
 
 class Diagnoser {
@@ -75,24 +87,34 @@ class Diagnoser {
       : runner_(runner), id_(result.id), symptom_(symptom_of(result, runner.options.timeout)) {}
 
   Diagnosis of(const ExploredCase& explored, const CaseResult& result) const {
-    const Excess excess = excess_of(result);
-    if (is_tiny_error(result))
-      return {is_far_off(explored.with_plain_values()) ? FailureKind::wrong : FailureKind::accuracy};
+    if (result.kind == FailureKind::refused) return of_refusal(explored);
+    const bool is_mild = is_close(result) || is_tiny_error(result);
+    if (is_mild && misreads_layout(explored, result)) return {};
+    if (is_tiny_error(result)) {
+      const bool is_wrong = !is_close(result) && is_far_off(explored.with_plain_values());
+      return {is_wrong ? FailureKind::wrong : FailureKind::accuracy};
+    }
     const ValueLimits broken = broken_limits(explored, result, runner_.options.seed);
+    const Excess excess = excess_of(result);
     std::vector<ValueLimits> trials;
     if (broken.finite) trials.push_back({.finite = true});
-    if (const ValueLimits range{false, broken.max_abs, broken.min_abs}; range != ValueLimits()) trials.push_back(range);
-    if (excess.is_only_at_extremes && !broken.finite)
+    if (const ValueLimits range{broken.finite, broken.max_abs, broken.min_abs}; range != ValueLimits{broken.finite})
+      trials.push_back(range);
+    if (excess.is_only_at_extremes && !excess.is_only_unanswered && !broken.finite)
       trials.push_back({.max_abs = ordinary_exponent(explored.dtype())});
+    Diagnosis diagnosis{is_close(result) ? FailureKind::accuracy : FailureKind::wrong};
+    const CaseResult* last = &result;
     for (const ValueLimits& limits : trials) {
-      const CaseResult tamed = judge(explored.within(limits));
-      if (is_far_off(explored.within(limits), tamed)) continue;
-      const bool is_as_inaccurate = is_close(result) && is_failure(tamed.status) &&
-                                    kSpanOfOneInaccuracy * excess_of(tamed).distance > excess.distance;
-      if (!is_as_inaccurate) return accepted_within(limits);
-      return {FailureKind::accuracy, has_useful_extras(excess) ? "" : accepted_within(limits).promises};
+      const ExploredCase within = explored.within(limits);
+      const CaseResult tamed = judge(within);
+      if (!fails_beyond_limits(tamed)) return accepted_within(limits);
+      // The limit must not hide what is left without it.
+      diagnosis = {is_far_off(within, tamed) ? FailureKind::wrong : FailureKind::accuracy, "", {{within, tamed}}};
+      last = &diagnosis.ordinary.value().second;
     }
-    return {is_close(result) ? FailureKind::accuracy : FailureKind::wrong};
+    if (fails_for_fully_masked_row(explored, *last)) return accepted_within({.finite = true});
+    if (!excess_of(*last).is_only_unanswered) return diagnosis;
+    return broken.finite ? accepted_within({.finite = true}) : of_unanswered_entries(*last->first_failure());
   }
 
  private:
@@ -100,10 +122,25 @@ class Diagnoser {
     return runner_.judge(explored, id_, runner_.timeout_of_probes(symptom_));
   }
 
+  Diagnosis of_refusal(const ExploredCase& explored) const {
+    const bool is_about_layout = explored.has_layout(is_view) && !is_refusal(judge(explored.with_packed_layouts()));
+    return {FailureKind::refused, is_about_layout ? R"({"layouts": ["contiguous"]})" : ""};
+  }
+
+  // Values that are all much alike, as with a large offset, make a wrong stride look like a small error.
+  bool misreads_layout(const ExploredCase& explored, const CaseResult& result) const {
+    if (!explored.has_layout(is_view)) return false;
+    if (explored.unusual_entries() > 0 && is_far_off(explored.with_plain_values())) return true;
+    // Without its repeated slices, it would have other values.
+    const bool repeats = explored.has_layout([](Layout layout) { return layout == Layout::broadcast; });
+    return !repeats && result.first_failure()->ratio > kRatioOfMisreading &&
+           judge(explored.with_packed_layouts()).status == Status::passed;
+  }
+
   bool is_far_off(const ExploredCase& explored) const { return is_far_off(explored, judge(explored)); }
 
   bool is_far_off(const ExploredCase& explored, const CaseResult& result) const {
-    if (!is_failure(result.status) || is_close(result)) return false;
+    if (!fails_beyond_limits(result) || is_close(result)) return false;
     return explored.unusual_entries() == 0 || !is_tiny_error(result) || is_far_off(explored.with_plain_values());
   }
 
@@ -115,12 +152,14 @@ class Diagnoser {
 }  // namespace
 
 std::optional<Diagnosis> plain_diagnosis(const ExploredCase& explored, const CaseResult& result, std::uint64_t seed) {
+  if (result.kind == FailureKind::refused) return std::nullopt;
+  if (result.kind) return Diagnosis{*result.kind, result.promises};
   const Excess excess = excess_of(result);
+  if (is_close(result) && explored.has_layout(is_view)) return std::nullopt;
   if (is_close(result) && is_tiny_error(result)) return Diagnosis{FailureKind::accuracy};
-  const CheckResult* check = result.first_failure();
-  if (check != nullptr && check->check == "output" && excess.is_only_at_non_finite)
-    return accepted_within({.finite = true});
-  if (is_tiny_error(result) || excess.is_only_at_extremes) return std::nullopt;
+  if (is_tiny_error(result) || excess.is_only_at_extremes || excess.is_only_unanswered ||
+      fails_for_fully_masked_row(explored, result))
+    return std::nullopt;
   try {
     if (broken_limits(explored, result, seed) != ValueLimits()) return std::nullopt;
   } catch (const InputError&) {
@@ -136,9 +175,9 @@ Diagnosis diagnose(const ExploredCase& explored, const CaseResult& result, const
 
 bool is_tiny_error(const CaseResult& result) { return excess_of(result).abs_beside_rel.front() <= kRoundingsOfOne; }
 
-Inaccuracy inaccuracy_of(const CaseResult& result, const Diagnosis& diagnosis) {
+Inaccuracy inaccuracy_of(const CaseResult& result) {
   const CheckResult* check = result.first_failure();
-  return {excess_of(result), check != nullptr ? check->ulp : std::nullopt, diagnosis.promises};
+  return {excess_of(result), check != nullptr ? check->ulp : std::nullopt};
 }
 
 std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, const Contract& in_force) {
@@ -146,9 +185,7 @@ std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, c
   Excess all;
   double ulp = 0;
   for (const Inaccuracy& one : inaccuracies) {
-    if (!one.promises.empty()) {
-      promises = overlaid(promises, parse_contract(one.promises));
-    } else if (in_force.max_ulp && one.ulp) {
+    if (in_force.max_ulp && one.ulp) {
       ulp = std::max({ulp, *one.ulp, *in_force.max_ulp});
     } else {
       all.include(one.excess);
@@ -157,10 +194,20 @@ std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, c
   const auto cost = [&](std::size_t step) { return extra_at(step) + kCostOfExtraAbs * all.abs_beside_rel.at(step); };
   std::size_t best = 0;
   for (std::size_t step = 1; step < kExtraSteps; ++step) best = cost(step) < cost(best) ? step : best;
+  const double extra_abs = all.abs_beside_rel.at(best);
+  const double extra_rms = kMarginOfExtra * all.share_of_rms;
+  if (std::min(extra_abs, extra_rms) > kMostUsefulExtra) return "";
   if (ulp > 0) promises.written["max_ulp"] = fmt::to_string(std::ceil(2 * ulp));
-  if (const double extra = all.abs_beside_rel.at(best); extra > 0)
-    promises.written["extra_abs"] = fmt::to_string(rounded_up_to_step(in_force.extra_abs + extra));
-  if (best > 0) promises.written["extra_rel"] = fmt::to_string(rounded_up_to_step(in_force.extra_rel + extra_at(best)));
+  const auto offer = [&](const char* key, double before, double more) {
+    if (more > 0) promises.written[key] = fmt::to_string(rounded_up_to_step(before + more));
+  };
+  // An error that goes with the scale of the tensor needs a far larger extra_abs than the usual scale does.
+  if (extra_rms < extra_abs) {
+    offer("extra_rms", in_force.extra_rms, extra_rms);
+  } else {
+    offer("extra_abs", in_force.extra_abs, extra_abs);
+    offer("extra_rel", in_force.extra_rel, extra_at(best));
+  }
   return promises.text();
 }
 

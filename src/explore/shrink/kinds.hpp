@@ -10,7 +10,9 @@ inline constexpr double kSpanOfOneInaccuracy = 300;
 
 struct Diagnosis {
   FailureKind kind = FailureKind::wrong;
-  std::string promises;  // the keys of a contract that leaves its values out, as JSON
+  std::string promises;  // the keys of a contract that accepts a limit, as JSON
+  // For a failure on extreme values that stays without them: the case on ordinary ones, and its result.
+  std::optional<std::pair<ExploredCase, CaseResult>> ordinary;
 };
 
 // Where the result and the values of its case tell it. Nothing where that takes a further run.
@@ -26,12 +28,11 @@ bool is_tiny_error(const CaseResult& result);
 struct Inaccuracy {
   Excess excess;
   std::optional<double> ulp;  // of an output
-  std::string promises;       // that leave its case out instead, where no extra allowance of a useful size accepts it
 };
 
-Inaccuracy inaccuracy_of(const CaseResult& result, const Diagnosis& diagnosis);
+Inaccuracy inaccuracy_of(const CaseResult& result);
 
-// The keys of a contract that accepts them all, beside the contract in force.
+// The keys of a contract that accepts them all, beside the contract in force. Empty where that would hide real faults.
 std::string promises_for_accuracy(const std::vector<Inaccuracy>& inaccuracies, const Contract& in_force);
 
 }  // namespace opvet::explorer

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "explore/shrink/closeness.hpp"
+#include "explore/shrink/limits.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 // Work is counted in entries, so that shrinking ends alike on every machine.
 constexpr Index kCallWork = 5'000;       // what a call costs, however small its tensors
 constexpr Index kProbeWork = 1'500'000;  // for one failure: 300 small cases, or five of the largest
+// For a limit in a test that passes, and so runs on every commit: 20 small cases.
+constexpr Index kBriefProbeWork = 20 * kCallWork;
 // A crash costs a new worker, and a hang a wait as well.
 constexpr int kMostProbeErrors = 16;
 constexpr int kMostProbeHangs = 3;
@@ -37,7 +40,7 @@ Symptom symptom_of(const CaseResult& result, double timeout) {
   const bool hangs = result.status == Status::error && result.seconds >= timeout;
   const CheckResult* check = result.first_failure();
   if (check == nullptr) return {.status = result.status, .hangs = hangs};
-  return {result.status, check->check, check->tensor, hangs};
+  return {result.status, check->check, check->tensor, hangs, result.kind};
 }
 
 double DeviceRunner::timeout_of_probes(const Symptom& symptom) const {
@@ -52,7 +55,8 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
     if (const std::optional<std::string> refusal = explored.subject().refusal_of_baseline(explored, realised))
       return refused(explored, id, *refusal);
     if (in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
-    CaseResult result = case_runner.judge(realised, device, timeout);
+    CaseResult result =
+        past_limits(realised, case_runner.judge(realised, device, timeout), case_runner, device, timeout);
     result.dtype = explored.dtype_name();
     // Higher and forward-mode derivatives are checked where the device has them.
     if (result.status != Status::skipped)
@@ -64,6 +68,7 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
     const bool has_raised = result.status == Status::error && !symptom_of(result, timeout).hangs;
     const std::optional<std::string> refusal =
         explored.subject().refusal_of(explored, realised, has_raised ? std::optional(device) : std::nullopt);
+    if (is_refusal(result) && !explored.is_given_call()) result.kind = FailureKind::refused;
     return refusal ? refused(explored, id, *refusal) : result;
   } catch (const InputError& error) {
     return skip(explored, id, error.what());
@@ -82,17 +87,18 @@ CaseResult DeviceRunner::skip(const ExploredCase& explored, const std::string& i
           .skip_cause = cause};
 }
 
-Prober::Prober(const DeviceRunner& runner, CaseResult failure)
+Prober::Prober(const DeviceRunner& runner, CaseResult failure, FailureKind kind)
     : runner_(runner),
       failure_(std::move(failure)),
       symptom_(symptom_of(failure_, runner.options.timeout)),
       is_close_(is_close(failure_)),
-      timeout_(runner.timeout_of_probes(symptom_)) {
+      timeout_(runner.timeout_of_probes(symptom_)),
+      budget_(runner.is_brief && is_limit(kind) ? kBriefProbeWork : kProbeWork) {
   renew();
 }
 
 void Prober::renew() {
-  work_left_ = kProbeWork;
+  work_left_ = budget_;
   errors_left_ = kMostProbeErrors;
 }
 
@@ -103,7 +109,7 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
     if (work_left_ <= 0 || errors_left_ <= 0 || runner_.should_stop()) return Probe::unknown;
     found = results_.emplace(explored->identity(), runner_.judge(*explored, failure_.id, timeout_)).first;
     work_left_ -= kCallWork + explored->entries();
-    if (found->second.status == Status::error) {
+    if (found->second.status == Status::error && !is_refusal(found->second)) {
       errors_left_ -= symptom_of(found->second, timeout_).hangs ? kMostProbeErrors / kMostProbeHangs + 1 : 1;
     }
   }

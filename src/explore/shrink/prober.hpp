@@ -13,6 +13,7 @@ struct Symptom {
   std::string check;
   std::string tensor;
   bool hangs = false;
+  std::optional<FailureKind> limit;  // that the result itself shows
 
   bool operator==(const Symptom&) const = default;
 };
@@ -26,6 +27,7 @@ struct DeviceRunner {
   const Observer& observer;
   std::size_t device;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // of --time
+  bool is_brief = false;                                          // as ExploreOptions::is_brief
 
   bool should_stop() const {
     return observer.interrupted() || (deadline && std::chrono::steady_clock::now() > *deadline);
@@ -33,7 +35,7 @@ struct DeviceRunner {
   // A hang need not be waited for in full again.
   double timeout_of_probes(const Symptom& symptom) const;
 
-  // A case that its op refuses is skipped.
+  // A case that its op refuses is skipped. One that fails by a limit that shows in its result has that kind.
   CaseResult judge(const ExploredCase& explored, const std::string& id, double timeout,
                    bool in_new_worker = false) const;
   CaseResult skip(const ExploredCase& explored, const std::string& id, std::string reason,
@@ -55,7 +57,7 @@ enum class Probe : std::uint8_t {
 // Tries variants of one failure, each once, within a budget that counts work and not time.
 class Prober {
  public:
-  Prober(const DeviceRunner& runner, CaseResult failure);
+  Prober(const DeviceRunner& runner, CaseResult failure, FailureKind kind);
 
   Probe probe(const std::optional<ExploredCase>& explored);
   // The result of a case that was probed, and else the failure itself.
@@ -75,6 +77,7 @@ class Prober {
   Symptom symptom_;
   bool is_close_;
   double timeout_;
+  Index budget_;
   std::map<ExploredCase::Identity, CaseResult> results_;
   Index work_left_ = 0;
   int errors_left_ = 0;

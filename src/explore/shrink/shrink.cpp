@@ -23,6 +23,7 @@ class Shrinker {
       simplify_all({size, pick, attribute, presence});
       simplify_all({layout, focus, cotangent});
     }
+    if (best_.graph().inputs.size() > kMostListedInputs) simplify_all({values});
     // A wide dtype resolves more, so a limit shows exactly.
     if (best_.dtype() != DType::float32 && !attempt({{{dtype}, static_cast<Index>(DType::float32)}}) &&
         is_half(best_.dtype())) {

@@ -11,6 +11,9 @@
 // Reports store the choices of failing cases, so a choice keeps its name, and each of its numbers its meaning.
 namespace opvet::explorer {
 
+// A line of a report describes every input of a case that has no more than so many.
+inline constexpr std::size_t kMostListedInputs = 6;
+
 // In the order in which a failure's needs are told.
 enum class ChoiceKind : std::uint8_t {
   values,     // the Profile of an input

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.hpp"
 #include "explore/subjects/steer.hpp"
 #include "explore/subjects/unread_entries.hpp"
 #include "explore/values/entry_values.hpp"
+#include "rounding/softmax_masks.hpp"
 #include "spec/build/case_json.hpp"
 
 namespace opvet::explorer {
@@ -19,6 +21,8 @@ namespace {
 constexpr Index kMostHessianEntries = 64;
 // The terminal shows the values of a case of up to this many entries.
 constexpr Index kMostShownEntries = 4;
+// With what stands before and after them, so many characters fill a line of 120.
+constexpr std::size_t kMostWidthOfInputs = 80;
 
 // A loss scaled for mixed precision, and a gradient that has passed through many layers.
 constexpr double kLargeCotangent = 0x1p20;
@@ -28,6 +32,8 @@ bool is_inside(CotangentScale scale, const ValueLimits& limits) {
   return scale == CotangentScale::large ? 2 * kLargeCotangent <= limits.max_abs
                                         : scale != CotangentScale::small || kSmallCotangent / 2 >= limits.min_abs;
 }
+
+bool has_minus_infinity(Profile profile) { return profile == Profile::minus_infinity || profile == Profile::masked; }
 
 DType chosen_dtype(const Subject& subject, Chooser& chooser) {
   std::vector<Index> codes(subject.dtypes.size());
@@ -98,11 +104,15 @@ void ExploredCase::choose_inputs(Chooser& chooser) {
     for (Index profile = 0; profile < static_cast<Index>(kProfileCount); ++profile) {
       if (suits(static_cast<Profile>(profile), traits, type)) profiles.push_back(profile);
     }
-    const bool may_repeat = (!traits.needs.is_matrix || type.shape.size() > 2) && !traits.is_ordered();
-    const InputPlan plan{
-        static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
-        static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layout_options(type.shape, may_repeat)))};
-
+    const InputRecipe* given = i < subject_->given_inputs.size() ? &subject_->given_inputs[i] : nullptr;
+    const bool may_repeat = (!traits.needs.is_matrix || type.shape.size() > 2) && !traits.is_ordered() &&
+                            traits.meaning->allows_equal_slices(type.shape.size()) &&
+                            (given == nullptr || !given->is_updated);
+    const std::vector<Index> layouts = given != nullptr && given->is_fixed
+                                           ? std::vector{static_cast<Index>(given->layout)}
+                                           : layout_options(type.shape, may_repeat);
+    const InputPlan plan{static_cast<Profile>(chooser.among(ChoiceKind::values, name, std::move(profiles))),
+                         static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layouts))};
     inputs_.push_back(plan);
   }
 }
@@ -257,7 +267,7 @@ std::optional<ExploredCase> ExploredCase::with(const Settings& changes, AxisEnd 
   std::optional<ExploredCase> changed = make(*subject_, Chooser(all));
   if (!changed) return changed;
   changed->cutouts_ = cutouts_;
-  changed->limits_ = limits_;
+  changed->tamed_ = tamed_;
 
   for (std::size_t i = 0; end == AxisEnd::tail && i < std::min(inputs_.size(), changed->inputs_.size()); ++i) {
     const auto cutout = changed->cutouts_.find(graph().name_of(graph().inputs[i]));
@@ -286,9 +296,38 @@ ExploredCase ExploredCase::with_plain_values() const {
 ExploredCase ExploredCase::within(const ValueLimits& limits) const {
   const auto scale = static_cast<CotangentScale>(value_of(kCotangentScale).value_or(0));
   ExploredCase copy = is_inside(scale, limits) ? *this : with({{kCotangentScale, 0}}).value_or(*this);
-  copy.limits_ = {limits.finite || limits_.finite, std::min(limits.max_abs, limits_.max_abs),
-                  std::max(limits.min_abs, limits_.min_abs)};
+  copy.tamed_ = {limits.finite || tamed_.finite, std::min(limits.max_abs, tamed_.max_abs),
+                 std::max(limits.min_abs, tamed_.min_abs)};
   return copy;
+}
+
+ExploredCase ExploredCase::with_packed_layouts() const {
+  Settings packed;
+  for (const Choice& choice : choices_) {
+    if (choice.key.kind == ChoiceKind::layout) packed[choice.key] = choice.simplest();
+  }
+  return with(packed).value_or(*this);
+}
+
+bool ExploredCase::may_be_extreme(std::size_t input) const {
+  const Profile profile = inputs_[input].profile;
+  if (!has_minus_infinity(profile)) return profile != Profile::plain;
+  return !(subject_->reference ? subject_->reference->takes_mask(input) : inputs_that_mask(graph())[input]);
+}
+
+bool ExploredCase::holds_minus_infinity() const {
+  return std::ranges::any_of(inputs_, has_minus_infinity, &InputPlan::profile);
+}
+
+bool ExploredCase::has_layout(const std::function<bool(Layout)>& holds) const {
+  return std::ranges::any_of(choices_, [&](const Choice& choice) {
+    return choice.key.kind == ChoiceKind::layout && holds(static_cast<Layout>(choice.value));
+  });
+}
+
+bool ExploredCase::is_given_call() const {
+  return is_as_given() && value_of({ChoiceKind::layout, kCotangentName}).value_or(0) == 0 &&
+         std::ranges::equal(inputs_, subject_->given_inputs, {}, &InputPlan::layout, &InputRecipe::layout);
 }
 
 bool ExploredCase::is_as_given() const {
@@ -312,23 +351,24 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
   const auto cutout = cutouts_.find(name);
   // A part of a matrix, or of offsets, lacks the properties of the whole.
   const bool is_cut =
-      cutout != cutouts_.end() && cutout->second.fits(shape) && !traits.is_ordered() &&
+      cutout != cutouts_.end() && cutout->second.fits(shape) && !traits.must_stay_whole() &&
       (!traits.needs.is_matrix || std::equal(shape.end() - 2, shape.end(), cutout->second.whole.end() - 2));
   TensorType drawn = type;
   drawn.shape = is_cut ? cutout->second.whole : shape;
-  const Random random = Random(seed).fork(id).fork(name);
+  const Random random = Random(seed).fork(id).fork(traits.meaning->angles.empty() ? name : traits.meaning->angles);
   std::vector<double> values =
       profile_values(inputs_[input].profile, traits, drawn, draw_ == 0 ? random : random.fork(draw_));
   if (is_cut) values = cutout->second.cut(values, shape);
-  if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix) {
+  if (has_few_digits_ && is_float(type.dtype) && !traits.needs.is_matrix && !traits.must_stay_whole()) {
     const auto rounded = [&](double value) {
       const double short_value = with_four_bits(value);
       return short_value < traits.stated_domain.low || short_value > traits.stated_domain.high ? value : short_value;
     };
     std::ranges::transform(values, values.begin(), rounded);
   }
-  fit_to_limits(values, limits_, type.dtype,
-                std::clamp(1.0, traits.domain.low, std::max(traits.domain.low, traits.domain.high)));
+  const double stand_in = std::clamp(1.0, traits.domain.low, std::max(traits.domain.low, traits.domain.high));
+  fit_to_limits(values, limits_, type.dtype, stand_in);
+  if (tamed_ != ValueLimits() && may_be_extreme(input)) fit_to_limits(values, tamed_, type.dtype, stand_in);
   values.resize(count_of(type.shape));
   return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
 }
@@ -338,25 +378,41 @@ Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
   for (std::size_t i = 0; i < inputs_.size(); ++i) inputs.push_back(values_of(i, id, seed));
   Case built = outline_.builder.build(subject_->suite, id, inputs);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].profile == Profile::unread_nan && !limits_.finite)
+    if (inputs_[i].profile == Profile::unread_nan && !limits_.finite && !tamed_.finite)
       spoil_unread_entries(built, i, *subject_->reference);
   }
   return built;
 }
 
+std::string ExploredCase::input_text(std::size_t input, const std::string& id, std::uint64_t seed) const {
+  const TensorType& type = graph().type_of(graph().inputs[input]);
+  const InputPlan& plan = inputs_[input];
+  std::string text =
+      fmt::format("{} {} {}", graph().name_of(graph().inputs[input]), to_text(type.shape), name_of(type.dtype));
+  if (plan.layout != Layout::contiguous) text += fmt::format(" {}", name_of(plan.layout));
+  if (plan.profile != Profile::plain) text += fmt::format(" ({})", phrase_of(plan.profile));
+  if (count_of(type.shape) > 0 && input_entries() <= kMostShownEntries)
+    text += fmt::format(" = {:.7g}", fmt::join(values_of(input, id, seed).values(), " "));
+  return text;
+}
+
+// Of many inputs it shows the first, and then as many as fit, the unusual ones first.
 std::string ExploredCase::text(const std::string& id, std::uint64_t seed) const {
+  std::vector<std::size_t> shown(inputs_.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  const bool has_many = inputs_.size() > kMostListedInputs;
+  std::stable_partition(shown.begin(), shown.end(), [&](std::size_t i) {
+    return !has_many || i == 0 || inputs_[i].profile != Profile::plain || inputs_[i].layout != Layout::contiguous;
+  });
   std::vector<std::string> parts;
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const TensorType& type = graph().type_of(graph().inputs[i]);
-    std::string part =
-        fmt::format("{} {} {}", graph().name_of(graph().inputs[i]), to_text(type.shape), name_of(type.dtype));
-    if (inputs_[i].layout != Layout::contiguous) part += fmt::format(" {}", name_of(inputs_[i].layout));
-    if (inputs_[i].profile != Profile::plain) part += fmt::format(" ({})", phrase_of(inputs_[i].profile));
-    if (count_of(type.shape) > 0 && input_entries() <= kMostShownEntries)
-      part += fmt::format(" = {:.7g}", fmt::join(values_of(i, id, seed).values(), " "));
+  std::size_t width = 0;
+  for (const std::size_t input : shown) {
+    std::string part = input_text(input, id, seed);
+    width += part.size();
+    if (has_many && width > kMostWidthOfInputs && !parts.empty()) break;
     parts.push_back(std::move(part));
   }
-
+  if (parts.size() < inputs_.size()) parts.push_back(fmt::format("{} more inputs", inputs_.size() - parts.size()));
   for (const auto& [result, input] : outline_.builder.draft().graph.in_place)
     parts.push_back(fmt::format("{} in place of {}", result, input));
   std::ranges::move(attr_texts(outline_.builder.draft()), std::back_inserter(parts));

@@ -24,7 +24,7 @@ class ExploredCase {
   Settings settings() const;
   // Two cases with equal identities have the same inputs and checks.
   using Identity = std::tuple<Settings, std::map<std::string, Cutout>, ValueLimits>;
-  Identity identity() const { return {settings(), cutouts_, limits_}; }
+  Identity identity() const { return {settings(), cutouts_, tamed_}; }
   std::optional<Index> value_of(const ChoiceKey& key) const;
   DType dtype() const { return static_cast<DType>(value_of({ChoiceKind::dtype}).value_or(0)); }
   std::string dtype_name() const { return std::string(name_of(subject_->only_dtype.value_or(dtype()))); }
@@ -49,11 +49,20 @@ class ExploredCase {
   ExploredCase pinned() const;
   // The same with plain values and the usual cotangents.
   ExploredCase with_plain_values() const;
-  // The same with its values, and its cotangents, brought inside these limits too.
+  // The same with every layout contiguous.
+  ExploredCase with_packed_layouts() const;
+  // The same with its cotangents, and the values that may be extreme, brought inside these limits too.
   ExploredCase within(const ValueLimits& limits) const;
+  // Plain values are the user's own, and a mask of −∞ before a softmax is in everyday use.
+  bool may_be_extreme(std::size_t input) const;
+  bool holds_minus_infinity() const;
+  // Of its inputs and its cotangents.
+  bool has_layout(const std::function<bool(Layout)>& holds) const;
 
   // Whether it has the sizes, the dtype and the kind of values of the user's case.
   bool is_as_given() const;
+  // And its layouts too.
+  bool is_given_call() const;
   // Its values depend on the seed and the id. Throws InputError.
   Case realise(const std::string& id, std::uint64_t seed) const;
   // As "x [1, 257] float16, axes=[1]". A case of very few entries shows its values, as `realise` makes them.
@@ -74,6 +83,7 @@ class ExploredCase {
   std::vector<std::string> choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) const;
   bool has_mild_values() const;
   ValueIds differentiable_inputs() const;
+  std::string input_text(std::size_t input, const std::string& id, std::uint64_t seed) const;
   Shape distinct_shape(std::size_t input) const;
   Tensor values_of(std::size_t input, const std::string& id, std::uint64_t seed) const;
 
@@ -82,7 +92,8 @@ class ExploredCase {
   std::vector<InputPlan> inputs_;
   bool has_few_digits_ = false;
   Index draw_ = 0;
-  ValueLimits limits_;
+  ValueLimits limits_;  // of the contract
+  ValueLimits tamed_;   // from `within`
 
   std::vector<Choice> choices_;
   std::map<std::string, Cutout> cutouts_;  // by input

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "explore/subjects/axis_attributes.hpp"
 #include "explore/subjects/explored_case.hpp"
 #include "explore/subjects/given_values.hpp"
 #include "explore/subjects/infer_sizes.hpp"
@@ -12,7 +13,10 @@ namespace opvet::explorer {
 namespace {
 
 // The lengths at which a reference's cost is measured. Each step makes a quadratic cost at most 20 times as large.
-constexpr std::array<Index, 6> kCostLadder{64, 260, 1030, 4100, 16'400, 70'000};
+constexpr std::array<Index, 7> kCostLadder{17, 64, 260, 1030, 4100, 16'400, 70'000};
+
+// A reference makes at least a few values of each entry of its inputs.
+constexpr Index kLeastCostOfEntry = 2;
 
 // An expected failure would come back in every variant.
 void skip_expected_failures(Case& given) {
@@ -55,6 +59,8 @@ class GivenSubject : public Subject {
     op = given.op;
     spec = given.spec;
     steering = std::move(wanted);
+    given_inputs = given.inputs;
+    unreached = values_.unreached();
     reference = std::move(its_reference);
     const std::optional<DType> varied = main_dtype(given);
     given_dtype = varied.value_or(given.dtype);
@@ -70,12 +76,14 @@ class GivenSubject : public Subject {
 
   Settings own_sizes() const override { return model_.own_sizes(); }
 
+  bool is_inside(const Contract& contract) const override { return reason_outside(contract, given_, inputs_).empty(); }
+
   void learn_sizes() override {
     if (!given_.named_sizes) {
       const auto build = [this](const SizeModel& model, Variation variation) {
         return plain_case(model, std::move(variation));
       };
-      model_ = infer_sizes({given_, inputs_, *reference, build}, remarks);
+      model_ = infer_sizes({given_, inputs_, *reference, build}, unreached);
       model_.take_promised_values(steering.contract);
       remarks.insert(remarks.begin(), "sizes: " + model_.text(given_));
     }
@@ -121,6 +129,7 @@ class GivenSubject : public Subject {
     const Sizes sizes = variation.sizes;
     if (!given_.named_sizes) variation.sizes.clear();  // no spec has those names
     CaseOutline outline{CaseBuilder::variant_of(given_, variation)};
+    require_axes(given_, outline.builder.draft());
     outline.traits = values_.traits(outline.builder.draft().graph_with_rules(), model.named, sizes, lengths);
     return outline;
   }
@@ -147,10 +156,11 @@ class GivenSubject : public Subject {
       const std::optional<ExploredCase> trial =
           ExploredCase::make(*this, Chooser({{{ChoiceKind::size, dim.name}, length}}));
       if (!trial || std::exchange(shown, trial->entries()) == trial->entries()) continue;
+      // No size plan makes a case so large, and each case is measured itself.
+      if (trial->input_entries() > kMostCostOfLongCase / kLeastCostOfEntry) return;
       if (reference->cost(trial->realise(name, 0), kMostCostOfLongCase).value_or(0) > kMostCostOfLongCase) {
         model_.longest[dim.name] = affordable;
-        remarks.push_back(
-            fmt::format("never reached: {} over {}, where the baseline costs too much", dim.name, affordable));
+        unreached.push_back(fmt::format("{} over {}, where the baseline costs too much", dim.name, affordable));
         return;
       }
       affordable = length;

@@ -1,5 +1,8 @@
 #include "explore/subjects/given_values.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -13,8 +16,8 @@ namespace {
 constexpr double kDeviationsOfRange = 5;
 // An input that the user keeps positive may be a divisor, so it goes no nearer to zero than this, unless theirs does.
 constexpr double kLeastHintedPositive = 0x1p-10;
-// Fewer integers may be in order, or all different, by chance.
-constexpr Index kFewestToShowOrder = 4;
+// Fewer integers may be all different by chance.
+constexpr Index kFewestToShowUniqueness = 4;
 
 Interval stated_range(const InputRecipe& recipe, const Tensor& values) {
   if (recipe.values || !recipe.file.empty()) {
@@ -77,7 +80,7 @@ bool has_inner_demands(const Graph& graph) {
   return false;
 }
 
-// Written indices say more than their range: whether they repeat or fall, and which negative values mark no index.
+// Written indices say more than their range: whether they repeat, and which negative values mark no index.
 void follow_written_indices(const Tensor& sample, const NewLengths& lengths, InputTraits& traits) {
   const std::vector<double> values = sample.values();
   const std::set<double> distinct(values.begin(), values.end());
@@ -86,8 +89,7 @@ void follow_written_indices(const Tensor& sample, const NewLengths& lengths, Inp
     traits.needs.landmarks = {*distinct.begin()};
     fill = {Distribution::integers, 0, std::max(fill.second, 0.0)};
   }
-  if (sample.count() < kFewestToShowOrder) return;
-  traits.is_sorted = sample.shape().size() == 1 && std::ranges::is_sorted(values);
+  if (sample.count() < kFewestToShowUniqueness) return;
   const auto above = lengths.upper_bound(std::llround(*distinct.rbegin()));
   if (distinct.size() < values.size() || *distinct.begin() < 0 || above == lengths.end()) return;
   fill = {.distribution = Distribution::integers, .first = 0, .second = kInfinity, .is_unique = true};
@@ -107,6 +109,9 @@ void set_named_source(const NamedInput& named, const Sizes& sizes, InputTraits& 
 }
 
 void require_values(const InputTraits& traits, const TensorType& type) {
+  if (!traits.meaning->fits(type.shape) || (traits.is_fixed && traits.sample.shape() != type.shape))
+    throw InputError("an input loses its meaning at these sizes");
+  if (traits.is_fixed) return;
   const Fill& fill = traits.needs.fill;
   const auto count = static_cast<double>(count_of(type.shape));
   const bool are_offsets = fill.distribution == Distribution::offsets;
@@ -135,9 +140,34 @@ GivenValues::GivenValues(const Case& given, const Tensors& inputs, Reference::So
   range_ = has_fixed_tolerance(given) ? ValueRange::mild : has_oracle ? ValueRange::full : ValueRange::wide;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const InputRecipe& recipe = given.inputs[i];
-    inputs_.push_back(
-        {recipe, stated_range(recipe, inputs[i]), recipe.values || !recipe.file.empty() ? inputs[i] : Tensor()});
+    const bool is_written = recipe.values || !recipe.file.empty();
+    inputs_.push_back({recipe, stated_range(recipe, inputs[i]), is_written || recipe.is_fixed ? inputs[i] : Tensor()});
+    // An op of the catalogue says itself what it needs.
+    if (given.is_user_op && !recipe.is_fixed) *inputs_[i].meaning = meaning_of(inputs_[i].sample, inputs.size() == 1);
   }
+  if (given.is_user_op) pair_cosines_with_sines();
+}
+
+void GivenValues::pair_cosines_with_sines() {
+  for (std::size_t second = 0; second < inputs_.size(); ++second) {
+    for (std::size_t first = 0; first < second; ++first) {
+      Meaning& one = *inputs_[first].meaning;
+      Meaning& other = *inputs_[second].meaning;
+      if (!one.angles.empty() || !are_cosine_and_sine(inputs_[first].sample, inputs_[second].sample)) continue;
+      // Any other meaning would move the entries of the two apart.
+      const auto repetition = one.repetition == other.repetition ? one.repetition : Meaning::Repetition::none;
+      one = other = {.repetition = repetition, .angles = inputs_[first].recipe.name};
+    }
+  }
+}
+
+std::vector<std::string> GivenValues::unreached() const {
+  std::vector<std::string> phrases;
+  for (const Input& input : inputs_) {
+    if (const std::vector<std::string> words = input.meaning->words(); !words.empty())
+      phrases.push_back(fmt::format("{} other than {}", input.recipe.name, fmt::join(words, " and ")));
+  }
+  return phrases;
 }
 
 Interval GivenValues::domain_of(const Input& input) const {
@@ -204,6 +234,9 @@ std::vector<InputTraits> GivenValues::traits(const Graph& graph, const NamedSize
       set_named_source(found->second, sizes, traits);
     traits.is_defined_outside = !is_hinted_ && !input.recipe.domain;
     if (input.recipe.domain) traits.stated_domain = domain_of(input);
+    traits.is_fixed = input.recipe.is_fixed;
+    if (traits.is_fixed) traits.sample = input.sample;
+    if (traits.needs.fill.distribution != Distribution::offsets) traits.meaning = input.meaning;
     require_values(traits, graph.type_of(value));
     all.push_back(std::move(traits));
   }

@@ -19,14 +19,18 @@ class GivenValues {
                                   const NewLengths& lengths) const;
 
   ValueRange range() const { return range_; }
+  // What the meanings of the inputs leave out.
+  std::vector<std::string> unreached() const;
 
  private:
   struct Input {
     InputRecipe recipe;
     Interval stated;  // the least and the greatest value that the user's case can give it
     Tensor sample;    // its values, where they are written out
+    std::shared_ptr<Meaning> meaning = std::make_shared<Meaning>();
   };
 
+  void pair_cosines_with_sines();
   InputTraits float_traits(const Input& input, InputTraits traits) const;
   InputTraits integer_traits(const Input& input, InputTraits traits, const NewLengths& lengths) const;
   Interval domain_of(const Input& input) const;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "explore/subjects/axis_attributes.hpp"
 #include "explore/subjects/size_relations.hpp"
 
 namespace opvet::explorer {
@@ -21,8 +22,6 @@ constexpr Index kTrialLength = 11;
 constexpr Index kOtherTrialLength = 13;
 // Results of a reference that differ by this share of their largest are the same but for rounding, also in bfloat16.
 constexpr double kShareOfSameResult = 1.0 / 32;
-
-bool is_axis_attribute(const std::string& name) { return name == "axis" || name == "dim"; }
 
 // They rise from 0 to the length of an axis.
 bool are_offsets(const InputRecipe& recipe, const Tensor& values, const std::set<Index>& lengths) {
@@ -49,8 +48,8 @@ Shape values_of_attribute(Index own) {
 
 class SizeInference {
  public:
-  SizeInference(const Example& example, std::vector<std::string>& remarks)
-      : example_(example), given_(example.given), remarks_(remarks) {
+  SizeInference(const Example& example, std::vector<std::string>& unreached)
+      : example_(example), given_(example.given), unreached_(unreached) {
     std::set<Index> lengths;
     for (const InputRecipe& input : given_.inputs) lengths.insert(input.type.shape.begin(), input.type.shape.end());
     // An axis of length 1 may be there to broadcast.
@@ -63,7 +62,7 @@ class SizeInference {
     for (const auto& [name, value] : given_.attrs.items()) {
       const Index* integer = std::get_if<Index>(&value);
       if (integer == nullptr || !example.reference.is_baseline()) continue;
-      const bool is_size = *integer > 1 && !is_axis_attribute(name);
+      const bool is_size = *integer > 1 && !is_axis_attribute(given_, name);
       (is_size ? size_attrs_ : small_attrs_).emplace_back(name, *integer);
     }
     for (const auto& attr : size_attrs_) own_.push_back(attr.second);
@@ -206,13 +205,13 @@ class SizeInference {
   void vary_small_attributes(SizeModel& model) const {
     const Index rank = given_.inputs.empty() ? 0 : std::ssize(given_.inputs[0].type.shape);
     for (const auto& [name, own] : small_attrs_) {
-      if (own < 0 && !is_axis_attribute(name)) continue;
+      if (own < 0 && !is_axis_attribute(given_, name)) continue;
       SizeModel trial = model;
       Dim dim{.name = fmt::format("A{}", trial.named.attrs.size() + 1), .size = own, .min = std::to_string(-rank)};
       trial.named.attrs.push_back({.name = name, .sizes = {dim.name}});
       Sizes sizes = model.named.own_sizes();
-      for (Index value = is_axis_attribute(name) ? -rank : own; value < (is_axis_attribute(name) ? rank : own + 2);
-           ++value) {
+      for (Index value = is_axis_attribute(given_, name) ? -rank : own;
+           value < (is_axis_attribute(given_, name) ? rank : own + 2); ++value) {
         sizes[dim.name] = value;
         if (value == own || is_accepted(built(trial, sizes))) dim.values.push_back(value);
       }
@@ -277,12 +276,12 @@ class SizeInference {
       }
     }
     for (const std::string& device : refusing)
-      remarks_.push_back(fmt::format("never reached: some ranks that the baseline takes, and {} does not", device));
+      unreached_.push_back(fmt::format("some ranks that the baseline takes, and {} does not", device));
   }
 
   const Example& example_;
   const Case& given_;
-  std::vector<std::string>& remarks_;
+  std::vector<std::string>& unreached_;
   std::map<std::string, Index> offsets_;  // the inputs that hold them, each with its last
   std::vector<std::pair<std::string, Index>> size_attrs_;
   std::vector<std::pair<std::string, Index>> small_attrs_;
@@ -291,8 +290,8 @@ class SizeInference {
 
 }  // namespace
 
-SizeModel infer_sizes(const Example& example, std::vector<std::string>& remarks) {
-  return SizeInference(example, remarks).model();
+SizeModel infer_sizes(const Example& example, std::vector<std::string>& unreached) {
+  return SizeInference(example, unreached).model();
 }
 
 }  // namespace opvet::explorer

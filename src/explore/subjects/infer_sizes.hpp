@@ -14,7 +14,7 @@ struct Example {
   std::function<Case(const SizeModel&, Variation)> build;
 };
 
-// For a case without `dims`. It adds what it had to leave as it is to `remarks`.
-SizeModel infer_sizes(const Example& example, std::vector<std::string>& remarks);
+// For a case without `dims`. It adds what it had to leave as it is to `unreached`.
+SizeModel infer_sizes(const Example& example, std::vector<std::string>& unreached);
 
 }  // namespace opvet::explorer

@@ -17,6 +17,8 @@ class Reference {
   virtual ~Reference() = default;
 
   virtual Source source() const = 0;
+  // Whether a −∞ in this input masks a softmax.
+  virtual bool takes_mask(std::size_t input) const = 0;
   // The cases were built, so they hold their inputs.
   virtual Answer answer(const Case& spec) const = 0;
   virtual Answer answer_of_kernel(const Case& spec, std::size_t device) const = 0;

@@ -141,11 +141,19 @@ bool SizeModel::is_length(const Dim& dim) const {
 
 std::string SizeModel::text(const Case& given) const {
   std::vector<std::string> parts;
+  std::size_t left_out = 0;
   for (const InputRecipe& recipe : given.inputs) {
     const NamedInput& input = named.inputs.at(recipe.name);
+    // A module has many parameters, and their shapes stay.
+    const auto is_number = [](const std::string& axis) { return names_in_size(axis).empty(); };
+    if (given.inputs.size() > kMostListedInputs && std::ranges::all_of(input.shape, is_number)) {
+      ++left_out;
+      continue;
+    }
     parts.push_back(fmt::format("{} [{}]", recipe.name, fmt::join(input.shape, ", ")));
     if (!input.offsets.empty()) parts.back() += " with offsets up to " + input.offsets;
   }
+  if (left_out > 0) parts.push_back(fmt::format("{} inputs that keep their shapes", left_out));
   for (const NamedAttr& attr : named.attrs) {
     const auto dim = std::ranges::find(named.dims, attr.sizes[0], &Dim::name);
     const bool is_listed = dim != named.dims.end() && !dim->values.empty();

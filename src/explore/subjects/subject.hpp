@@ -35,6 +35,8 @@ class Subject {
   virtual Settings own_sizes() const { return {}; }
   // Tries the reference, to find the sizes that it takes and affords. It comes once `dtypes` is final.
   virtual void learn_sizes() {}
+  // Whether the user's own case keeps to these promises.
+  virtual bool is_inside(const Contract& /*contract*/) const { return true; }
   // Why the baseline does not take a variant; nothing if it does, or if there is no baseline.
   virtual std::optional<std::string> refusal_of_baseline(const ExploredCase& /*variant*/,
                                                          const Case& /*realised*/) const {
@@ -54,8 +56,10 @@ class Subject {
   std::optional<DType> given_dtype;
   std::optional<DType> only_dtype;  // where no input's dtype varies: the one that reports show
   Steering steering;
-  std::unique_ptr<Reference> reference;  // null for the catalogue
-  std::vector<std::string> remarks;      // for the summary: what its cases keep, and what they leave out
+  std::vector<InputRecipe> given_inputs;  // empty for the catalogue
+  std::unique_ptr<Reference> reference;   // null for the catalogue
+  std::vector<std::string> remarks;       // for the summary: how its cases vary
+  std::vector<std::string> unreached;     // what none of them has
 };
 
 std::unique_ptr<Subject> catalogue_subject(const Op& op, Steering steering);

@@ -79,19 +79,18 @@ bool is_scaling(Profile profile) {
          profile == Profile::huge || profile == Profile::at_max_abs || profile == Profile::at_min_abs;
 }
 
+// Whether its values, or the exact results, are not all finite.
+bool is_special(Profile profile) {
+  return (profile >= Profile::outside && profile <= Profile::masked) || profile == Profile::nan_junk ||
+         profile == Profile::unread_nan;
+}
+
 // Other profiles are scaled into the limits. These would then no longer be what their names say.
 bool suits_limits(Profile profile, const ValueLimits& limits, DType dtype) {
   const bool has_max = limits.max_abs < largest_finite(dtype);
   const bool has_min = limits.min_abs > least_normal(dtype);
+  if (is_special(profile)) return !limits.finite;
   switch (profile) {
-    case Profile::outside:
-    case Profile::nan:
-    case Profile::infinity:
-    case Profile::minus_infinity:
-    case Profile::masked:
-    case Profile::nan_junk:
-    case Profile::unread_nan:
-      return !limits.finite;
     case Profile::huge:
       return limits.max_abs > std::sqrt(largest_finite(dtype));
     case Profile::near_limit:
@@ -202,6 +201,19 @@ bool suits_matrices(Profile profile, const InputTraits& traits, const Shape& sha
   }
 }
 
+bool suits_meaning(Profile profile, const Meaning& meaning) {
+  using enum Profile;
+  const auto is_among = [&](std::initializer_list<Profile> profiles) {
+    return std::ranges::count(profiles, profile) > 0;
+  };
+  if (meaning.is_mask || !meaning.angles.empty()) return false;
+  if (meaning.order && meaning.order->is_strict && is_among({zeros, all_zero, ties, constant, edges, only_edges}))
+    return false;
+  // Normalising takes every scale away, and a NaN or an infinity has no place in an order.
+  if (meaning.normalisation) return is_among({positive, rising, wide, spikes, zeros, ties, constant});
+  return !meaning.order || !is_special(profile);
+}
+
 // So that rounding takes no value outside.
 Interval domain_in_dtype(Interval domain, DType dtype) {
   const auto inward = [&](double low) {
@@ -228,9 +240,9 @@ int highest_order(Profile profile) { return facts_of(profile).order; }
 
 bool suits(Profile profile, const InputTraits& traits, const TensorType& type) {
   if (profile == Profile::plain) return true;
-  if (facts_of(profile).range > traits.range) return false;
+  if (traits.is_fixed || facts_of(profile).range > traits.range) return false;
   if (!is_float(type.dtype) || traits.is_ordered()) return suits_integers(profile, traits);
-  if (!suits_limits(profile, traits.limits, type.dtype)) return false;
+  if (!suits_limits(profile, traits.limits, type.dtype) || !suits_meaning(profile, *traits.meaning)) return false;
   if (traits.needs.is_matrix) return suits_matrices(profile, traits, type.shape);
   return !is_for_matrices(profile) && suits_domain(profile, traits);
 }
@@ -250,10 +262,11 @@ std::vector<double> profile_values(Profile profile, const InputTraits& traits, c
       values = impose_structure(Tensor::from_values(type.dtype, type.shape, values), structure, {}, random).values();
     }
   }
+  const bool is_sample = profile == Profile::plain && traits.sample && traits.sample.shape() == type.shape;
+  if (!is_sample) impose(*traits.meaning, values, type.shape, random.fork("meaning"));
   for (double& value : values) {
     if (!std::isnan(value)) value = std::clamp(value, inside.low, inside.high);
   }
-  if (traits.is_sorted) std::ranges::sort(values);
   return values;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/op.hpp"
+#include "explore/values/meaning.hpp"
 
 // The kinds of values that break kernels, and the inputs that may hold each.
 namespace opvet::explorer {
@@ -81,15 +81,17 @@ struct InputTraits {
   ValueRange range = ValueRange::full;
   Tensor sample;                   // the user's own values, which then are the plain ones
   bool is_defined_outside = true;  // the op has an answer, if only NaN, outside the domain
-  bool is_sorted = false;          // its integers never fall
+  bool is_fixed = false;           // it always has the values of `sample`
   bool may_be_unread = false;      // a reference can show which of its entries are never read
   Interval stated_domain;          // the user's word, which binds even the plain values
   ValueLimits limits;
 
-  // Its values depend on each other, so no profile or layout may repeat them.
-  bool is_ordered() const {
-    return is_sorted || needs.fill.is_unique || needs.fill.distribution == Distribution::offsets;
-  }
+  std::shared_ptr<const Meaning> meaning = std::make_shared<Meaning>();
+
+  // Its integers depend on each other, so no profile or layout may repeat them.
+  bool is_ordered() const { return needs.fill.is_unique || needs.fill.distribution == Distribution::offsets; }
+  // Neither a part of its values nor a rounding of them is a value of it.
+  bool must_stay_whole() const { return is_fixed || is_ordered() || meaning->ties_entries(); }
 };
 
 // Completes "x holds …".

@@ -44,25 +44,6 @@ std::vector<Index> find_mismatches(const Tensor& actual, const Tensor& expected,
   return mismatches;
 }
 
-// Two int64 entries that differ may be equal as doubles. Moves the expected one of each such pair to the next double,
-// and describes the first pair.
-std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected) {
-  if (actual.dtype() != DType::int64 || !expected.integers) return {};
-  std::string example;
-  for (Index i = 0; i < actual.count(); ++i) {
-    const Index got = actual.entries<Index>()[i];
-    const Index wanted = expected.integers.entries<Index>()[i];
-    if (got == wanted || static_cast<double>(got) != static_cast<double>(wanted)) continue;
-    if (example.empty()) {
-      example = fmt::format("\nexactly, {} is {} and not {}", to_text(unravel(i, actual.shape())), got, wanted);
-      expected.values = expected.values.clone();
-    }
-    expected.values.entries<double>()[i] =
-        std::nextafter(static_cast<double>(got), got < wanted ? kInfinity : -kInfinity);
-  }
-  return example;
-}
-
 // Expected values that were themselves computed in a dtype may be off by as much as a kernel of that dtype.
 double share_of_own_errors(const Expected& expected, DType dtype) {
   const bool is_rounded = expected.rounded_in && is_float(*expected.rounded_in) && is_float(dtype);
@@ -111,7 +92,20 @@ Visibility visibility_of_tensor(const Comparer& comparer, const Tensor& expected
   return hides ? Visibility::hidden : Visibility::zero;
 }
 
-UndecidedCounts count_undecided(const Comparer& comparer, const Tensor& allowed, const std::vector<bool>& excused) {
+void leave_unanswered(const Comparer& comparer, const Tensor& expected, Tensor& allowed) {
+  const Leniency& leniency = comparer.leniency;
+  if (!is_float(comparer.dtype) || !(leniency.leaves_nan || leniency.leaves_out_of_range)) return;
+  const double largest = leniency.leaves_out_of_range ? largest_finite(comparer.dtype) : kInfinity;
+  std::ranges::transform(allowed.entries<double>(), expected.entries<double>(), allowed.entries<double>().begin(),
+                         [&](double limit, double value) {
+                           const bool is_left = std::isnan(value) ? leniency.leaves_nan
+                                                                  : std::isfinite(value) && std::fabs(value) > largest;
+                           return is_left ? kInfinity : limit;
+                         });
+}
+
+UndecidedCounts count_undecided(const Comparer& comparer, const Tensor& expected, const Tensor& allowed,
+                                const std::vector<bool>& excused) {
   const std::span limits = allowed.entries<double>();
   UndecidedCounts counts;
   if (std::ranges::count(limits, kInfinity) == 0) return counts;
@@ -122,7 +116,8 @@ UndecidedCounts count_undecided(const Comparer& comparer, const Tensor& allowed,
     const auto has = [i](const std::vector<bool>& marks) { return i < marks.size() && marks[i]; };
     if (has(choices) || !(is_float(comparer.dtype) || has(conventions))) {
       ++counts[Undecided::choice];
-    } else if (has(conventions)) {
+    } else if (has(conventions) ||
+               (comparer.leniency.leaves_nan && std::isnan(expected.entries<double>()[i]) && !has(excused))) {
       ++counts[Undecided::convention];
     } else {
       ++counts[has(excused) ? Undecided::kink : Undecided::range];
@@ -157,6 +152,23 @@ std::vector<float> signed_ratios(const Tensor& actual, const Tensor& expected, c
 
 }  // namespace
 
+std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected) {
+  if (actual.dtype() != DType::int64 || !expected.integers) return {};
+  std::string example;
+  for (Index i = 0; i < actual.count(); ++i) {
+    const Index got = actual.entries<Index>()[i];
+    const Index wanted = expected.integers.entries<Index>()[i];
+    if (got == wanted || static_cast<double>(got) != static_cast<double>(wanted)) continue;
+    if (example.empty()) {
+      example = fmt::format("\nexactly, {} is {} and not {}", to_text(unravel(i, actual.shape())), got, wanted);
+      expected.values = expected.values.clone();
+    }
+    expected.values.entries<double>()[i] =
+        std::nextafter(static_cast<double>(got), got < wanted ? kInfinity : -kInfinity);
+  }
+  return example;
+}
+
 Visibility visibility_of(double expected, double allowed, double zero_share, DType dtype) {
   const double size = std::fabs(expected);
   const bool is_decided = std::isfinite(allowed);
@@ -177,9 +189,11 @@ void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional
   const Index unjudged = is_float(dtype) ? counts[Undecided::choice] + counts[Undecided::range] : counts.total();
   if (visibility == Visibility::hidden && is_float(dtype)) {
     verdict.status = Status::inconclusive;
-    verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
-                             : fmt::format("rounding in {}", name_of(dtype))) +
-                      " could hide any error here: an all-zero answer would pass";
+    verdict.message = counts[Undecided::convention] == verdict.entries
+                          ? "no entry has an agreed answer here"
+                          : (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
+                                   : fmt::format("rounding in {}", name_of(dtype))) +
+                                " could hide any error here: an all-zero answer would pass";
   } else if (2 * unjudged > verdict.entries) {
     verdict.status = Status::inconclusive;
     verdict.message =
@@ -197,6 +211,11 @@ Tensor explicit_allowance(const Tensor& expected, Bound bound) {
     return bound.atol + (std::isfinite(value) ? bound.rtol * std::fabs(value) : 0);
   });
   return allowed;
+}
+
+void add_share_of_rms(Tensor& allowed, double share, double rms) {
+  if (share == 0) return;
+  for (double& entry : allowed.entries<double>()) entry += share * rms;
 }
 
 void leave_undecided(Tensor& allowed, const std::vector<bool>& marks) {
@@ -226,10 +245,19 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     for (std::size_t i = 0; i < excused.size(); ++i) {
       if (excused[i] && std::isfinite(actual.entries<double>()[i])) allowed.entries<double>()[i] = kInfinity;
     }
+    leave_unanswered(*this, expected.values, allowed);
     patched = with_overflows(actual, expected.values, allowed, dtype);
     comparison.mismatches = find_mismatches(actual, patched, allowed);
     comparison.allowed = std::move(allowed);
     return comparison.mismatches.empty();
+  };
+
+  const bool has_extra = leniency.extra_rms > 0 && is_float(dtype);
+  const double own_rms = !has_extra ? 0 : rms ? *rms : root_mean_square(actual);
+  const auto derived = [&](Allowance allowance) {
+    Tensor allowed = derived_allowance(*this, expected, allowance);
+    add_share_of_rms(allowed, leniency.extra_rms, own_rms);
+    return allowed;
   };
 
   std::vector<Index> decided;
@@ -238,11 +266,11 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     allowed = explicit_allowance(expected.values, *bound);
     if (!measure(allowed.clone())) leave_undecided(allowed, estimate.marked(Mark::convention, result));
   } else {
-    while (!measure(derived_allowance(*this, expected, Allowance::least)) && estimate.refine()) {
+    while (!measure(derived(Allowance::least)) && estimate.refine()) {
     }
-    allowed = derived_allowance(*this, expected, Allowance::likely);
+    allowed = derived(Allowance::likely);
     while (resolution_of(expected.values, allowed).value_or(0) > kCoarseResolution && estimate.refine()) {
-      allowed = derived_allowance(*this, expected, Allowance::likely);
+      allowed = derived(Allowance::likely);
     }
     decided = decide_by_outcomes(estimate, result, dtype, actual, expected.values, allowed);
     if (max_ulp && is_float(dtype)) allow_ulp(allowed, expected.values, *max_ulp, dtype);
@@ -251,6 +279,7 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     const OpenResult open{estimate, result, dtype, actual, comparison.mismatches, bound || max_ulp};
     std::ranges::copy(decide_by_choices(open, expected, allowed), std::back_inserter(decided));
   }
+  leave_unanswered(*this, expected.values, allowed);
   if (is_float(dtype)) comparison.visibility = visibility_of_tensor(*this, expected.values, allowed);
   const std::optional<double> resolution = resolution_of(expected.values, allowed);
   measure(std::move(allowed));
@@ -260,11 +289,9 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
   verdict.resolution = resolution;
   verdict.source = expected.source;
   verdict.origin = expected.origin;
-  verdict.has_non_finite_answer = std::ranges::any_of(
-      given.values.entries<double>(), [&](double value) { return !(std::fabs(value) <= largest_finite(dtype)); });
   if ((measures_ulp || max_ulp) && is_float(dtype)) verdict.ulp = worst_ulp(actual, patched, comparison.allowed, dtype);
   if (!comparison.mismatches.empty()) verdict.excess = excess_of(actual, patched, comparison.allowed, dtype);
-  verdict.undecided_by = count_undecided(*this, comparison.allowed, excused);
+  verdict.undecided_by = count_undecided(*this, expected.values, comparison.allowed, excused);
   doubt_blind_pass(verdict, comparison.visibility, bound, dtype);
   // Finite differences know nothing of the ends of the range.
   for (const Index entry : decided) comparison.allowed.entries<double>()[entry] = kInfinity;

@@ -32,6 +32,8 @@ struct Comparer {
   std::optional<double> max_ulp;  // in place of the estimate's allowance
   bool measures_ulp = false;
   bool tests_trend = false;  // of a tensor whose entries all pass
+  Leniency leniency;
+  std::optional<double> rms;  // of the whole result, where `actual` is only a part of it
   // Gets the values that the verdict is counted from.
   std::function<void(const Tensor& expected, const Tensor& allowed)> on_tally;
 
@@ -47,8 +49,16 @@ Tensor explicit_allowance(const Tensor& expected, Bound bound);
 // The bound's around `values` where there is one, and else the estimate's.
 Tensor likely_allowance(Estimate& estimate, std::size_t result, const Tensor& values, std::optional<Bound> bound);
 
+// Adds this share of an rms to each entry. The rms is that of the kernel's own result, since a tile knows no other. A
+// wrong entry raises it by far less than its own error.
+void add_share_of_rms(Tensor& allowed, double share, double rms);
+
 // Lets any answer pass for the marked entries.
 void leave_undecided(Tensor& allowed, const std::vector<bool>& marks);
+
+// Two int64 entries that differ may be equal as doubles. Moves the expected one of each such pair to the next double,
+// and describes the first pair.
+std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected);
 
 // Compares float64 tensors of one shape.
 CheckResult tally(const Tensor& actual, const Tensor& expected, const Tensor& allowed);

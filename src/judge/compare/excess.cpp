@@ -11,9 +11,6 @@
 namespace opvet {
 namespace {
 
-// Other draws of the same case err somewhat more, so an extra allowance is twice what this one needs.
-constexpr double kMarginOfExtra = 2;
-
 // An entry is allowed at least about so many roundings of its terms, in the type that adds them.
 constexpr double kRoundingsOfLeastAllowance = 8;
 
@@ -25,10 +22,11 @@ class ExcessSum {
     if (error_ratio(actual, expected, allowed) <= 1) return;
     const double size = std::fabs(expected);
     const bool has_answer = size <= largest_finite(dtype_);
-    excess.is_only_at_non_finite &= !has_answer;
+    excess.is_only_unanswered &= !has_answer && !std::isinf(size);
+    excess.is_only_nan_for_infinity &= std::isnan(actual) && std::isinf(size);
     // The first and the last quarter of the exponents.
     const double share = std::log(size) / std::log(size > 1 ? largest_finite(dtype_) : least_normal(dtype_));
-    excess.is_only_at_extremes &= size > 0 && share > 0.75;
+    excess.is_only_at_extremes &= size > 0 && std::isfinite(size) && share > 0.75;
     const double error =
         std::isfinite(actual - expected) && is_float(dtype_) ? std::fabs(actual - expected) : kInfinity;
     // Large entries elsewhere excuse nothing, unless the allowed error shows that this one has terms as large.
@@ -38,6 +36,7 @@ class ExcessSum {
         is_float(dtype_) ? of_terms / (kRoundingsOfLeastAllowance * unit_roundoff(native_compute_type(dtype_))) : 0;
     const double scale = std::max(size, std::min(scale_, std::max(terms, 1.0)));
     excess.distance = std::max(excess.distance, has_answer ? error / scale : kInfinity);
+    excess.share_of_rms = std::max(excess.share_of_rms, has_answer ? (error - allowed) / scale_ : kInfinity);
     for (std::size_t step = 0; step < kExtraSteps; ++step) {
       const double left = has_answer ? kMarginOfExtra * (error - allowed) - extra_at(step) * size : kInfinity;
       if (left <= 0) break;

@@ -136,10 +136,13 @@ class TrendTest {
   // Also sets the limits that need no further run of the oracle.
   void take_errors() {
     const RoundingModel& model = setting_.model;
+    const double rms =
+        root_mean_square(Tensor::from_values(DType::float64, {std::ssize(entries_.actual)}, entries_.actual));
+    const double granted_to_all = least_error(setting_.dtype) + model.extra_abs + model.leniency.extra_rms * rms;
     std::vector<double> errors;
     for (std::size_t i = 0; i < entries_.actual.size(); ++i) {
       const double size = std::fabs(entries_.expected[i]);
-      const double granted = least_error(setting_.dtype) + model.extra_abs + model.extra_rel * size;
+      const double granted = granted_to_all + model.extra_rel * size;
       const double error = entries_.actual[i] - entries_.expected[i];
       errors.push_back(error - std::clamp(error, -granted, granted));
       const double of_result = model.result_roundings * unit_roundoff(setting_.dtype) * size;

@@ -9,6 +9,7 @@
 #include "judge/compare/excess.hpp"
 #include "judge/tiles/tile_trend.hpp"
 #include "judge/verdict/tally.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
@@ -24,9 +25,6 @@ class TileTally {
     const std::span actual = part.actual.entries<double>();
     const std::span expected = part.expected.entries<double>();
     const std::span allowed = part.allowed.entries<double>();
-    const double largest = largest_finite(dtype_);
-    Index beyond_range = 0;
-    for (const double value : expected) beyond_range += std::fabs(value) <= largest ? 0 : 1;
     const Visibility visibility = visibility_of_part(part);
     const auto ulp = measures_ulp_ ? worst_ulp(part.actual, part.expected, part.allowed, dtype_) : std::nullopt;
     const Excess excess = part.open.empty() ? Excess() : excess_of(part.actual, part.expected, part.allowed, dtype_);
@@ -37,7 +35,6 @@ class TileTally {
     });
     const std::lock_guard lock(mutex_);
     tally_.include(own);
-    has_non_finite_answer_ |= beyond_range > 0;
     visibility_ = std::max(visibility_, visibility);
     ulp_ = std::max(ulp_, ulp);
     excess_.include(excess);
@@ -47,7 +44,6 @@ class TileTally {
   CheckResult result(std::optional<Bound> bound) const {
     CheckResult verdict = tally_.result();
     verdict.resolution = resolution;
-    verdict.has_non_finite_answer = has_non_finite_answer_;
     verdict.ulp = ulp_;
     verdict.undecided_by = undecided_;
     if (is_failure(verdict.status)) verdict.excess = excess_;
@@ -76,7 +72,6 @@ class TileTally {
   Tally tally_;
   DType dtype_;
   bool measures_ulp_;
-  bool has_non_finite_answer_ = false;
   Visibility visibility_ = Visibility::zero;
   std::optional<double> ulp_;
   Excess excess_;
@@ -91,7 +86,8 @@ class PlanJudge {
       : tiled_(tiled), plan_(plan), fixed_(fixed), ties_(ties) {}
 
   void add_result(std::size_t place, std::size_t value, const Tensor& actual, TileTally& tally) {
-    results_.push_back({place, value, actual.reshaped(plan_.shape), &tally});
+    const bool needs_rms = tiled_.model().leniency.extra_rms > 0 && is_float(actual.dtype());
+    results_.push_back({place, value, actual.reshaped(plan_.shape), &tally, needs_rms ? root_mean_square(actual) : 0});
     if (!fixed_.bound && !fixed_.max_ulp && is_float(actual.dtype()) &&
         has_half_value(*tiled_.computation().oracle_graph()))
       tally.trend.emplace(plan_, value);
@@ -119,6 +115,7 @@ class PlanJudge {
     std::size_t value;  // among the plan's
     Tensor actual;
     TileTally* tally;
+    double rms;  // only where a contract needs it
   };
 
   // False, with nothing counted, where an entry fails and may not yet.
@@ -131,7 +128,8 @@ class PlanJudge {
       parts.push_back({.value = result.value,
                        .dtype = actual.dtype(),
                        .actual = actual.cast(DType::float64),
-                       .integers = actual.dtype() == DType::int64 ? actual : Tensor()});
+                       .integers = actual.dtype() == DType::int64 ? actual : Tensor(),
+                       .rms = result.rms});
     }
     screen_tile(*tiled_.screening_oracle(tiled_.tile(plan_, box)), tiled_.model(), fixed_, parts);
     for (const Box& inner : boxes_of_open_entries(box, parts)) {
@@ -185,6 +183,8 @@ class PlanJudge {
                              .dtype = part.dtype,
                              .bound = fixed_.bound,
                              .max_ulp = fixed_.max_ulp,
+                             .leniency = tiled_.model().leniency,
+                             .rms = part.rms,
                              .on_tally = keep};
       const Tensor actual = part_of(results_[i].actual, in_whole);
       const Expected expected = estimated_values(*estimate, part.value);

@@ -70,6 +70,7 @@ void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowanc
       if (oracle.is_unrounded(result.value) && !fixed.bound)
         result.expected = result.expected.cast(result.dtype).cast(DType::float64);
       result.allowed = least_allowance(oracle, model, fixed, result);
+      if (!fixed.bound && !fixed.max_ulp) add_share_of_rms(result.allowed, model.leniency.extra_rms, result.rms);
       wants_sample |= find_open_entries(result) || (samples == 0 && !result.open.empty());
       if (result.integers) open_other_integers(result, oracle.rounded_value(result.value));
     }

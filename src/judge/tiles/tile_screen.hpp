@@ -12,6 +12,7 @@ struct TileResult {
   DType dtype;
   Tensor actual;
   Tensor integers;  // the same with all 64 bits, for an int64 result
+  double rms = 0;   // of the whole of `actual`, where a contract needs it
   Tensor expected;
   Tensor allowed;
   std::vector<Index> open;  // the entries that have not passed
@@ -26,7 +27,7 @@ struct FixedAllowance {
   std::optional<double> max_ulp;
 };
 
-// Fills in all but `actual` and `integers`.
+// Fills in all but `actual`, `integers` and `rms`.
 void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowance& fixed,
                  std::vector<TileResult>& results);
 

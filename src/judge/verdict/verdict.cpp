@@ -1,6 +1,7 @@
 #include "judge/verdict/verdict.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -19,9 +20,18 @@ double extra_at(std::size_t step) {
   return steps.at(step);
 }
 
+double rounded_up_to_step(double value) {
+  for (std::size_t step = 0; step < kExtraSteps; ++step) {
+    if (extra_at(step) >= value) return extra_at(step);
+  }
+  return std::pow(10, std::ceil(std::log10(value)));
+}
+
 void Excess::include(const Excess& other) {
   distance = std::max(distance, other.distance);
-  is_only_at_non_finite &= other.is_only_at_non_finite;
+  share_of_rms = std::max(share_of_rms, other.share_of_rms);
+  is_only_unanswered &= other.is_only_unanswered;
+  is_only_nan_for_infinity &= other.is_only_nan_for_infinity;
   is_only_at_extremes &= other.is_only_at_extremes;
   std::ranges::transform(abs_beside_rel, other.abs_beside_rel, abs_beside_rel.begin(),
                          [](double a, double b) { return std::max(a, b); });

@@ -40,6 +40,10 @@ inline constexpr std::array kHistogramEdges{1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3
 // The values that a contract's extra_rel and extra_abs are offered at: 0, 1e-15, 3e-15, 1e-14, … 3e-2, 0.1.
 inline constexpr std::size_t kExtraSteps = 30;
 double extra_at(std::size_t step);
+// The least step from this value on, or else a power of ten.
+double rounded_up_to_step(double value);
+// Other draws of the same case err somewhat more, so an extra allowance is twice what this one needs.
+inline constexpr double kMarginOfExtra = 2;
 
 // How far the mismatches of a tensor are off. It tells the kind of a failure.
 struct Excess {
@@ -47,8 +51,10 @@ struct Excess {
 
   double distance = 0;  // the largest error, as a share of its entry or of the tensor's rms if that is larger
   std::array<double, kExtraSteps> abs_beside_rel{};  // the extra_abs that would accept them beside each extra_rel
-  bool is_only_at_non_finite = true;                 // where the exact value is NaN or beyond the dtype's range
-  bool is_only_at_extremes = true;                   // where it is near either end of that range
+  double share_of_rms = 0;         // the largest part of an error that is not allowed, as a share of the tensor's rms
+  bool is_only_unanswered = true;  // where the exact value is NaN, or a number beyond the dtype's range
+  bool is_only_nan_for_infinity = true;
+  bool is_only_at_extremes = true;  // where it is near either end of the range
 };
 
 // Where expected values come from.
@@ -105,12 +111,12 @@ struct CheckResult {
   Shape shape;
   Index entries = 0;
   Index mismatches = 0;
-  Index undecided = 0;                 // entries for which no answer fails
-  UndecidedCounts undecided_by;        // none for those of finite differences, and in earlier reports
-  std::optional<double> ratio;         // the worst error over its allowed error: at most 1 for a pass
-  std::optional<double> resolution;    // a relative error of this size would show in a quarter of the entries
-  std::optional<double> ulp;           // the worst error in ulp, where it was asked for
-  bool has_non_finite_answer = false;  // not in reports
+  Index undecided = 0;               // entries for which no answer fails
+  UndecidedCounts undecided_by;      // none for those of finite differences, and in earlier reports
+  std::optional<double> ratio;       // the worst error over its allowed error: at most 1 for a pass
+  std::optional<double> resolution;  // a relative error of this size would show in a quarter of the entries
+  std::optional<double> ulp;         // the worst error in ulp, where it was asked for
+  bool is_refusal = false;           // the tested kernel has raised, or has said that it lacks the case; not in reports
 
   // Only for a failure.
   std::optional<Excess> excess;  // not in reports

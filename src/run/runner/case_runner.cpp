@@ -56,6 +56,12 @@ int affordable_workers(Index devices) {
   return static_cast<int>(std::max<Index>(most_file_descriptors() / 2 / kDescriptorsPerWorker / devices, 1));
 }
 
+bool holds_nan_or_plus_infinity(const Tensor& tensor) {
+  return is_float(tensor.dtype()) && tensor.any_run([](std::span<const double> values, Index /*first*/) {
+    return std::ranges::any_of(values, [](double value) { return !(value < kInfinity); });
+  });
+}
+
 std::string no_recording_in(const OpenDevice& device) {
   return device.address().target + " has no recording of this case";
 }
@@ -178,13 +184,7 @@ void CaseRunner::run_under_contract(const Case& spec, std::size_t device, double
   std::string reason = reason_outside(contract, spec, accepted_inputs(spec, data, data.seed(options_.seed)));
   Case held = held_to(contract, spec);
   if (reason.empty() && !spec.expect && held.checks.empty()) reason = "it checks only derivatives beyond its order";
-  if (reason.empty()) run_checks_of(std::move(held), opened, timeout, result);
-  const auto lacks_answer = [](const CheckResult& check) {
-    return check.check == "output" && check.has_non_finite_answer;
-  };
-  if (contract.finite && std::ranges::any_of(result.checks, lacks_answer))
-    reason = "an exact result is not finite, and the contract says finite";
-  if (reason.empty()) return;
+  if (reason.empty()) return run_checks_of(std::move(held), opened, timeout, result);
   result.checks.clear();
   result.message = "outside the contract: " + reason;
   result.skip_cause = SkipCause::outside_contract;
@@ -203,8 +203,9 @@ void CaseRunner::run_checks_of(Case spec, const OpenDevice& opened, double timeo
   const std::uint64_t seed = data.seed(options_.seed);
   if (seed != options_.seed) has_met_other_seed_ = true;
   const RoundingModel& model = spec.rounding;
-  result.has_derived_allowance =
-      model.is_native() && model.extra_abs + model.extra_rel == 0 && !model.max_ulp && !spec.tolerance.is_fixed();
+  result.has_derived_allowance = model.is_native() &&
+                                 model.extra_abs + model.extra_rel + model.leniency.extra_rms == 0 && !model.max_ulp &&
+                                 !spec.tolerance.is_fixed();
   result.checks.clear();
   if (spec.expect) result.checks.push_back(check_expectation(spec, data, seed));
   if (!needs_device(spec)) return;
@@ -214,6 +215,8 @@ void CaseRunner::run_checks_of(Case spec, const OpenDevice& opened, double timeo
   }
   const bool uses_baseline = baseline_ && !baseline_->lacks(data.baseline);
   Tensors inputs = accepted_inputs(spec, data, seed);
+  // A reference makes a NaN of ordinary values by the accidents of its formula, as 0/0 for a row that is fully masked.
+  spec.rounding.leniency.leaves_nan |= spec.is_user_op && std::ranges::none_of(inputs, holds_nan_or_plus_infinity);
   if (opened.is_folder()) complete_results(data, spec, inputs, seed);
   // Always in this order, so that no two cases wait for each other.
   const DeviceLease tested = opened.lease(data.tested, inputs, timeout);

@@ -66,6 +66,8 @@ class CaseRunner {
   CaseResult blank_result(const Case& spec, std::size_t device) const;
   // Lines for the summary, on what it has met in the cases so far.
   std::vector<std::string> notes() const;
+  // Why the baseline was measured in some of those.
+  std::vector<std::string> reasons_to_measure() const { return trace_notes_.reasons(); }
 
  private:
   void run_under_contract(const Case& spec, std::size_t device, double timeout, CaseResult& result) const;

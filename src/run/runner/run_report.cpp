@@ -75,6 +75,7 @@ void add_notes(const CaseRunner& runner, Report& report) {
       report.notes.push_back(std::move(note));
   }
   std::ranges::move(runner.notes(), std::back_inserter(report.notes));
+  report.not_traced = runner.reasons_to_measure();
 }
 
 }  // namespace opvet

@@ -14,13 +14,15 @@ inline const Keys kCase{"name",   "op",     "graph",  "definition", "dtype",    
                         "expect", "traced", "dims",   "contract",   "in_place", "after"};
 inline const Keys kNode{"op", "inputs", "outputs", "attrs"};
 inline const Keys kConstantNode{"constant", "dtype", "outputs"};
-inline const Keys kInput{"shape", "dtype",     "layout",    "uniform", "normal", "integers", "constant",      "values",
-                         "file",  "structure", "condition", "offsets", "unique", "domain",   "differentiable"};
+inline const Keys kInput{"shape",    "dtype",  "layout",         "uniform",   "normal",    "integers",
+                         "constant", "values", "file",           "structure", "condition", "offsets",
+                         "unique",   "domain", "differentiable", "fixed",     "updated"};
 inline const Keys kDim{"size", "min", "max", "multiple_of", "values"};
 inline const Keys kDimAttr{"dim"};
-inline const Keys kContract{"finite",   "max_abs",    "min_abs",      "compute",      "extra_abs",       "extra_rel",
-                            "max_ulp",  "layouts",    "attrs",        "sizes",        "ranks",           "order",
-                            "in_place", "arithmetic", "partial_sums", "reproducible", "batch_invariant", "ops"};
+inline const Keys kContract{"finite",       "max_abs",         "min_abs",  "compute",    "extra_abs",
+                            "extra_rel",    "max_ulp",         "layouts",  "attrs",      "sizes",
+                            "ranks",        "order",           "in_place", "arithmetic", "partial_sums",
+                            "reproducible", "batch_invariant", "ops",      "extra_rms",  "overwrites"};
 inline const Keys kPrecision{"compute", "partial_sums"};
 inline const Keys kSizePromise{"min", "max", "multiple_of", "values"};
 inline const Keys kExpect{"error", "shapes"};

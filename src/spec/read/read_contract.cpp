@@ -87,6 +87,7 @@ void read_accuracy(const Field& field, Contract& contract) {
   if (const auto same = field.find("batch_invariant")) contract.batch_invariant = same->flag();
   if (const auto extra = field.find("extra_abs")) contract.extra_abs = read_magnitude(*extra);
   if (const auto extra = field.find("extra_rel")) contract.extra_rel = read_magnitude(*extra);
+  if (const auto extra = field.find("extra_rms")) contract.extra_rms = read_magnitude(*extra);
   if (const auto ulp = field.find("max_ulp")) contract.max_ulp = read_magnitude(*ulp);
 }
 
@@ -126,6 +127,7 @@ Contract read_contract(const Field& field) {
     contract.order = static_cast<int>(std::min<Index>(order->integer(), contract.order));
   }
   contract.in_place = read_shared_memory(field);
+  if (const auto overwrites = field.find("overwrites")) contract.overwrites = overwrites->flag();
   for (const std::string_view key : keys::kContract) {
     if (const auto found = field.find(key)) contract.written.emplace(key, found->json().dump());
   }
@@ -159,6 +161,19 @@ Contracts parse_contracts(std::string_view text, const std::string& origin) {
 
 Contracts load_contracts(const std::filesystem::path& file) {
   return parse_contracts(read_spec_text(file), file.string());
+}
+
+Contract accepting_all(Contract contract, const std::vector<std::string>& offers) {
+  for (const std::string& offer : offers) {
+    if (offer.empty()) continue;
+    for (const auto& [key, json] : parse_contract(offer).written) {
+      std::string& kept = contract.written.emplace(key, json).first->second;
+      const SpecJson before = SpecJson::parse(kept);
+      const SpecJson now = SpecJson::parse(json);
+      if (!now.is_number() || (key == "max_abs" ? now < before : now > before)) kept = json;
+    }
+  }
+  return parse_contract(contract.text());
 }
 
 Contract overlaid(const Contract& below, const Contract& above) {

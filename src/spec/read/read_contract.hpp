@@ -21,4 +21,8 @@ Contracts load_contracts(const std::filesystem::path& file);
 // The keys of both, and those of `above` where both have them. Throws InputError where they cannot hold together.
 Contract overlaid(const Contract& below, const Contract& above);
 
+// With the keys of these JSON objects, which may be empty strings. Where two have a key, the one that asks less of the
+// kernel stays.
+Contract accepting_all(Contract contract, const std::vector<std::string>& offers);
+
 }  // namespace opvet

@@ -106,6 +106,8 @@ void read_restrictions(const Field& field, InputRecipe& recipe) {
       offsets->fail("offsets need an axis with room for 0 and their last value");
   }
   if (const auto differentiable = field.find("differentiable")) recipe.is_differentiable = differentiable->flag();
+  if (const auto fixed = field.find("fixed")) recipe.is_fixed = fixed->flag();
+  if (const auto updated = field.find("updated")) recipe.is_updated = updated->flag();
   const std::optional<Field> domain = field.find("domain");
   if (!domain) return;
   constexpr std::string_view kWanted = "[low, high] with low ≤ high, where null is no bound";

@@ -144,6 +144,7 @@ class AutogradRun:
         # A cotangent has the name of its result in the graph, and another in MUTATES.
         names = {cotangent: f"d_{graph.names[value]}" for value, cotangent in pairs}
         for value, buffer in self.buffers.items():
+            buffer.may_change |= graph.may_overwrite_in_backward
             buffer.check(subject, names.get(value, graph.names[value]))
         if step is graph.gradient_steps[-1]:
             values.update(shown)

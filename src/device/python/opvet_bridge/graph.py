@@ -55,6 +55,7 @@ class Graph:
     nodes: list[Node]
     inputs: Ids
     results: Ids
+    may_overwrite_in_backward: bool = False
 
     @functools.cached_property
     def gradient_steps(self) -> list[Node]:

@@ -83,7 +83,7 @@ def decode_graph(encoded: bytes) -> Graph:
     reader = Reader(encoded)
     values = reader.each(lambda item: (item.text(), read_type(item)))
     names, types = [name for name, _ in values], [kind for _, kind in values]
-    graph = Graph(names, types, reader.each(read_node), reader.integers(), reader.integers())
+    graph = Graph(names, types, reader.each(read_node), reader.integers(), reader.integers(), bool(reader.integer()))
     for node in graph.nodes:
         node.kernel = reader.text()
         node.in_catalogue = bool(reader.integer())

@@ -64,7 +64,8 @@ def with_matching_cotangents(node: Node, arguments: Values) -> Values:
 
 def call_guarded(caller: Caller, graph: Graph, node: Node, arguments: Values) -> Values:
     mutated = caller.file.mutated_inputs(node.kernel, node.input_names)
-    buffers = guarded(arguments, mutated)
+    may_change_all = graph.may_overwrite_in_backward and node.kind == NodeKind.OP_GRAD
+    buffers = guarded(arguments, range(len(arguments)) if may_change_all else mutated)
     results = caller.call(graph, node, [buffer and caller.framework.wrap(buffer) for buffer in buffers])
     for buffer, name in zip(buffers, node.input_names):
         if buffer:
@@ -94,7 +95,14 @@ def differentiate_one_op(caller: Caller, graph: Graph, node: Node, arguments: Va
         Node(NodeKind.GRADIENT, "", (*ids[operands:], *asked), gradients),
     ]
     names = node.input_names + [node.output_names[place] for place in asked]
-    single = Graph(names, types + [types[place] for place in asked], nodes, tuple(given), gradients)
+    single = Graph(
+        names,
+        types + [types[place] for place in asked],
+        nodes,
+        tuple(given),
+        gradients,
+        graph.may_overwrite_in_backward,
+    )
     found = dict(
         zip(asked, AutogradRun(caller, single).run([tensor for place in given if (tensor := arguments[place])]))
     )

@@ -1,16 +1,27 @@
 """The cost of a PyTorch reference, which is about the size of its trace."""
 
+import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..cost import ENTRIES_PER_STEP, Meter
+from ..failure import Failure
 from .trace import plain_kernels
 from .tracer import tensors_in
+from .values import FLOAT_TYPES
 
 # The oracle does about so many multiply-adds in the time of one entry.
 PRODUCTS_PER_ENTRY = 32
+# The limits of cost leave room for a backward that is up to so many times its forward.
+BACKWARD_PER_FORWARD = 4
+
+
+def can_have_gradient(tensor: Any) -> bool:
+    return tensor is not None and tensor.dtype in FLOAT_TYPES and not tensor.is_inference()
 
 
 class CountingMode(TorchDispatchMode):
@@ -36,6 +47,28 @@ class CountingMode(TorchDispatchMode):
         return result
 
 
-def meter_torch_call(call: Callable[[], Any], meter: Meter) -> None:
-    with plain_kernels(is_on_cpu=False), CountingMode(meter):  # so that attention shows its scores
-        call()
+def meter_backward(results: list[Any], leaves: list[Any], meter: Meter) -> None:
+    """It counts only where it is far larger than its forward, as that of a least-squares solve is."""
+    backward = Meter(meter.limit * BACKWARD_PER_FORWARD)
+    cotangents = list(map(torch.ones_like, results))
+    try:
+        with contextlib.suppress(RuntimeError), CountingMode(backward):  # a reference needs no gradient of its own
+            torch.autograd.grad(results, leaves, cotangents, allow_unused=True)
+    finally:
+        meter.spent = max(meter.spent, math.ceil(backward.spent / BACKWARD_PER_FORWARD))
+
+
+def meter_torch_call(call: Callable[[list[Any]], list[Any]], inputs: list[Any], meter: Meter) -> None:
+    leaves = {id(one): one.detach().requires_grad_() for one in inputs if can_have_gradient(one)}
+    # The copies are no leaves, so the reference may overwrite them.
+    tracked = [leaves[id(one)].clone() if id(one) in leaves else one for one in inputs]
+    with plain_kernels(is_on_cpu=False):  # so that attention shows its scores
+        try:
+            with CountingMode(meter):
+                results = [result for result in tensors_in(call(tracked)) if result.requires_grad]
+        except Failure:  # autograd may be all that it refuses
+            meter.spent, results = 0, []
+            with CountingMode(meter):
+                call(inputs)
+        if results and leaves:
+            meter_backward(results, list(leaves.values()), meter)

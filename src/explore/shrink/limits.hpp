@@ -1,0 +1,22 @@
+#pragma once
+
+#include "run/runner/case_runner.hpp"
+
+// The limits that show in a result itself, whatever the values of its case are.
+namespace opvet::explorer {
+
+// A case that fails by `normwise` or `overwrites` is judged again with that allowed, so that the limit hides no
+// failure. It gives that failure if there is one, and else `found`, with the limit as its kind.
+CaseResult past_limits(Case spec, CaseResult found, const CaseRunner& runner, std::size_t device,
+                       std::optional<double> timeout = std::nullopt);
+
+// Whether the kernel has raised, or has said that it lacks the case.
+bool is_refusal(const CaseResult& result);
+
+// Before findings are made: whether it has failed, and by no such limit.
+inline bool fails_beyond_limits(const CaseResult& result) { return is_failure(result.status) && !result.kind; }
+
+// A limit no longer fails. It passes if the kernel's results are right but for it, and else it is skipped.
+void report_limits(std::vector<CaseResult>& results);
+
+}  // namespace opvet::explorer

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "graph/op.hpp"
+
+// What the values of a user's input show of its meaning. A kernel may rely on that, so its variants keep it.
+namespace opvet::explorer {
+
+// Axes count from the end, as −1, so that they stay when a variant has another rank.
+struct Meaning {
+  struct Order {
+    Index axis;
+    bool falls;
+    bool is_strict;
+  };
+
+  // What adds up to 1 along an axis.
+  enum class Terms : std::uint8_t { values, squares, exponentials };
+  struct Normalisation {
+    Index axis;
+    Terms terms;
+  };
+
+  struct Triangle {
+    bool ends_in_corner;          // its diagonal ends in the last entry, and need not start in the first
+    std::optional<double> above;  // the one value on that side of the diagonal
+    std::optional<double> below;
+    std::vector<double> diagonal;
+  };
+
+  // Each row of a mask has an entry within `range`.
+  struct RowEntry {
+    Interval range;
+    double stand_in;
+  };
+
+  enum class Repetition : std::uint8_t { none, halves, pairs };  // along the last axis
+
+  // Whether its entries depend on each other.
+  bool ties_entries() const;
+  // Whether that still holds where every slice of the first axis is the same.
+  bool allows_equal_slices(std::size_t rank) const;
+  bool fits(const Shape& shape) const;
+  // As {"sorted", "triangular"}.
+  std::vector<std::string> words() const;
+
+  std::optional<Order> order;
+  std::optional<Normalisation> normalisation;
+  std::optional<Triangle> triangle;
+  std::vector<RowEntry> in_each_row;
+  Repetition repetition = Repetition::none;
+  bool is_mask = false;  // its floats are 0 and one other value, as those of a mask are
+  // For a cosine and its sine: the name of the first of the two. Both take the entries of their samples from the same
+  // places.
+  std::string angles;
+};
+
+// `is_alone` says that the case has no other input.
+Meaning meaning_of(const Tensor& sample, bool is_alone);
+bool are_cosine_and_sine(const Tensor& a, const Tensor& b);
+
+// For a shape that fits.
+void impose(const Meaning& meaning, std::span<double> values, const Shape& shape, Random random);
+
+// The entries of a tensor, as lines along one axis.
+class Lines {
+ public:
+  Lines(const Shape& shape, Index axis)
+      : length_(shape.end()[axis]),
+        stride_(count_of(Shape(shape.end() + axis + 1, shape.end()))),
+        count_(length_ == 0 ? 0 : count_of(shape) / length_) {}
+
+  Index count() const { return count_; }
+  std::vector<double> read(std::span<const double> values, Index line) const;
+  void write(std::span<double> values, Index line, std::span<const double> entries) const;
+
+ private:
+  Index start_of(Index line) const { return line / stride_ * stride_ * length_ + line % stride_; }
+
+  Index length_;
+  Index stride_;
+  Index count_;
+};
+
+// Above 0 for an entry above the diagonal of its matrix, and below 0 for one below it.
+Index side_of_diagonal(Index entry, const Shape& shape, bool ends_in_corner);
+
+// Of one line.
+double total_of(std::span<const double> line, Meaning::Terms terms);
+
+}  // namespace opvet::explorer
