@@ -123,7 +123,11 @@ def limit(case, kind, **keys):
 
 def test_limits_have_a_list_of_their_own_in_the_order_of_their_kinds(browser, opvet):
     advised = limit("nan", "nonfinite", contract='{"finite": true}', advice='contract={"finite": True}')
-    results = [advised, limit("again", "refused", duplicate_of="view"), limit("view", "refused", needs=["x is a view"])]
+    results = [
+        advised,
+        limit("again", "overwrites", duplicate_of="view", status="passed"),
+        limit("view", "refused", needs=["x is a view"]),
+    ]
     results += [result("right"), result("tail", "failed") | {"kind": "wrong"}]
     browser.open(page(opvet, *results, never_reached=["N over 260"], not_traced=["aten.erf"]))
     differ = "on mine: output out: 8 of 32 entries differ"
@@ -135,7 +139,10 @@ def test_limits_have_a_list_of_their_own_in_the_order_of_their_kinds(browser, op
     assert browser.texts("#never-reached li, #not-traced li") == ["N over 260", "aten.erf"]
     assert browser.texts(".title .badge") == ["✗ 1 failed", "△ 3 limits", "✓ 1 passed"]
     assert browser.texts(".case .name") == ["s/tail", "s/view", "s/nan", "s/again", "s/right"]
-    browser.press("/", *"nonfinite", *["Tab"] * 7, "Enter")
+    browser.press("/", *"nonfinite")
+    browser.value("document.querySelector('.case summary').focus()")
+    browser.press("Enter")
+    browser.value("new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))")  # for its toggle event
     assert browser.texts("dd code") == ['contract={"finite": True}']
 
 

@@ -85,7 +85,7 @@ def test_shapes_and_dims_bound_the_variants():
     arguments = (kernel, lambda x, w, half: x * w, (X, W, 6))
     shapes = [["N", "2*H"], ["2*H"], "H"]
     package.check(*arguments, shapes=shapes, dims={"H": {"multiple_of": 3, "max": 18}}, cases=12)
-    failure = failure_of(*arguments, shapes=shapes, dims={"H": {"multiple_of": 3, "max": 30}}, cases=12)
+    failure = failure_of(*arguments, shapes=shapes, dims={"H": {"multiple_of": 3, "max": 30}}, cases=30)
     assert failure.report.findings[0].args[2] == 21
 
 

@@ -200,8 +200,8 @@ def test_a_cotangent_that_the_backward_overwrites_can_be_named(name):
         def backward(context, d_out):
             return d_out.mul_(2 * context.saved_tensors[0])
 
-    assert "changed its input d_out" in str(failure_of(Square.apply, torch.square, (trained(X),)))
-    passes(Square.apply, torch.square, (trained(X),), mutates=[name])
+    assert "changed its input d_out" in str(failure_of(Square.apply, torch.square, (trained(X),), strict=True))
+    passes(Square.apply, torch.square, (trained(X),), mutates=[name], strict=True)
 
 
 def test_one_tensor_as_input_and_output_stays_one():

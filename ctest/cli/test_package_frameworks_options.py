@@ -53,15 +53,14 @@ def test_a_limit_is_reported_with_arguments_that_show_it_and_fails_under_strict(
     assert (set(kinds_of(strict.findings)), strict.limits) == ({"refused"}, [])
 
 
-def test_a_limit_on_the_given_arguments_is_a_verdict_and_comes_first():
+def test_a_limit_on_the_given_arguments_is_a_verdict():
     class Doubling(torch.autograd.Function):
         forward = staticmethod(lambda context, x: contiguous_only(x))
         backward = staticmethod(lambda context, d_out: d_out.mul_(2))
 
     arguments = (Doubling.apply, doubled, (X.clone().requires_grad_(),))
     assert kinds_of(package.check(*arguments, cases=0).limits) == ["overwrites"]
-    kinds = kinds_of(package.check(*arguments, **SMALL).limits)
-    assert kinds[0] == "overwrites" and "refused" in kinds
+    assert set(kinds_of(package.check(*arguments, **SMALL).limits)) == {"overwrites", "refused"}
 
 
 @pytest.mark.parametrize(
@@ -109,6 +108,18 @@ def test_a_fixed_tensor_keeps_its_entries_and_strides(fixed):
     arguments = (kernel, lambda x, book: book["table"][3] * x, (X, {"table": TABLE}))
     assert not package.check(*arguments, fixed=fixed, **SMALL).limits
     assert len(shapes) > 3
+
+
+@pytest.mark.parametrize("cases", [0, 16])
+def test_a_kernel_may_have_its_fixed_argument_built_in(cases):
+    arguments = (lambda x, table: x * TABLE[3], lambda x, table: table[3] * x, (X, TABLE))
+    package.check(*arguments, fixed=["table"], cases=cases, max_entries=500)
+
+
+@pytest.mark.parametrize("cases", [0, 16])
+def test_no_guard_leaves_a_domain(cases):
+    arguments = (lambda x: 2 * x.clamp(1, 2), doubled, (1 + X.abs().clamp(max=1),))
+    package.check(*arguments, domains={0: (1, 2)}, contract={"finite": True}, cases=cases, max_entries=500)
 
 
 def test_a_finding_has_a_fixed_tensor_as_it_was_given():

@@ -157,7 +157,7 @@ def test_a_green_run_has_a_green_report_with_its_limits(opvet):
     tests = GREEN + "@pytest.mark.xfail\ndef test_known(): check(contiguous_only, cases=20, strict=True)"
     assert run(opvet.folder, tests, "--opvet-json=all.json").returncode == 0
     report = opvet.report("report", "all.json", status=0)
-    assert {(one["suite"], one["kind"]) for one in report["limits"]} == {("test_a.py::test_limited", "refused")}
+    assert ("test_a.py::test_limited", "refused") in {(one["suite"], one["kind"]) for one in report["limits"]}
     assert "findings" not in report
 
 

@@ -42,7 +42,7 @@ class Case:
     values: dict[str, Any] = field(default_factory=dict)  # in place of the caller's own, by input
     recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the inputs that opvet draws
     is_varied: bool = False
-    bounds: Bounds = field(default_factory=Bounds)  # of the variants
+    bounds: Bounds = field(default_factory=Bounds)  # for variants, and for guards that change inputs
     has_gradients: bool = True  # False runs it as for inference, which the caller has not asked for
 
     @property

@@ -153,7 +153,7 @@ def planned_cases(
         raise Error(
             f"the catalogue has no op {reference!r}; `opvet ops` lists them, and any function may be the reference"
         )
-    bounds = Bounds.of(varied.call, options)
+    given, bounds = replace(given, bounds=Bounds.of(given.call, options)), Bounds.of(varied.call, options)
     cases, varied = [given], replace(varied, name=f"{given.op} varied", is_varied=True, bounds=bounds)
     if slots := [slot for slot in (given.call.parameters or {}).values() if slot not in bounds.fixed]:
         generator = np.random.default_rng(options.seed)
