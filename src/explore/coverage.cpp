@@ -88,10 +88,10 @@ std::vector<std::string> left_out_by(const Contract& contract) {
 }
 
 std::string refused_text(const ChoiceKey& key) {
-  const std::string name = key.name == kCotangentName ? "the cotangent" : key.name;
-  if (key.kind == ChoiceKind::layout) return "layouts of " + name;
+  if (key.kind == ChoiceKind::layout) return "layouts of " + (key.name == kCotangentName ? "the cotangent" : key.name);
   if (key.kind == ChoiceKind::cotangent || key.kind == ChoiceKind::focus) return "cotangents";
-  return name.starts_with('/') ? "ranks" : "values of " + name;
+  if (key.name.starts_with('/')) return "ranks";
+  return (key.kind == ChoiceKind::size ? "lengths " : "values of ") + key.name;
 }
 
 std::vector<std::string> unreached_by(const Refusals& refusals) {
@@ -108,7 +108,8 @@ std::vector<std::string> unreached_by(const Refusals& refusals) {
   std::set<std::string> refused;
   for (const ChoiceKey& key : refusals.choices) refused.insert(refused_text(key));
   if (!refused.empty())
-    phrases.push_back(fmt::format("the {} that the kernel does not take", fmt::join(refused, ", ")));
+    phrases.push_back(fmt::format("what the kernel refuses: some {}", fmt::join(refused, ", some ")));
+  for (const std::string& reason : refusals.beyond_opvet) phrases.push_back("variants where " + reason);
   return phrases;
 }
 

@@ -15,7 +15,8 @@ struct Refusals {
 
   int by_baseline = 0;
   int by_kernel = 0;
-  std::set<ChoiceKey> choices;  // that the kernel has refused
+  std::set<ChoiceKey> choices;         // that the kernel has refused
+  std::set<std::string> beyond_opvet;  // why some calls could not be made
   int taken = 0;
   std::set<Settings> taken_sizes;
 };

@@ -136,6 +136,10 @@ class Exploration {
     } else if (!needs_another(planned)) {
       refusals.add_taken(planned.settings);
     }
+    for (const std::optional<CaseResult>& result : planned.results) {
+      if (result && !result->checks.empty() && result->checks.back().is_beyond_opvet)
+        refusals.beyond_opvet.insert(result->checks.back().message.substr(0, result->checks.back().message.find('\n')));
+    }
     for (const auto& [device, taken] : planned.taken)
       refusals.choices.insert(taken.changed.begin(), taken.changed.end());
   }

@@ -28,12 +28,20 @@ Tensor mapped(const Tensor& tensor, const std::function<double(double)>& map) {
 // Halving keeps the inputs in the domain of every op of the catalogue. An op of the user's may not change under it, as
 // a norm does not, so there each value gets a factor of its own from ½ to 1.
 Computation with_smaller_inputs(const Trial& trial, Computation computation) {
-  for (Tensor& input : std::span(computation.inputs).first(trial.inputs().size())) {
+  for (std::size_t i = 0; i < trial.inputs().size(); ++i) {
+    const InputRecipe& recipe = trial.spec.inputs[i];
+    Tensor& input = computation.inputs[i];
+    if (recipe.is_fixed) continue;
     if (trial.has_oracle()) {
       input = scaled(input, 0.5);
     } else if (!may_hold_labels(input)) {
       input = mapped(input, [](double value) { return value * (0.25 + std::fabs(noise_of_value(value, 0)) / 2); });
     }
+    if (!recipe.domain || !is_float(input.dtype())) continue;
+    input = mapped(input, [&, &domain = *recipe.domain](double value) {
+      if (value < domain.front()) return round_up_to(input.dtype(), domain.front());
+      return value > domain.back() ? -round_up_to(input.dtype(), -domain.back()) : value;
+    });
   }
   return computation;
 }
@@ -106,7 +114,11 @@ class OtherInputs {
 
   CheckResult verdict_by(Estimate& estimate, const Tensors& results, std::size_t i) const {
     if (estimate.origin == Origin::own_kernel || estimate.origin == Origin::none || !estimate.has_value(i)) return {};
-    const Comparer compare{estimate, i, results[i].dtype(), bound_};
+    const Comparer compare{.estimate = estimate,
+                           .result = i,
+                           .dtype = results[i].dtype(),
+                           .bound = bound_,
+                           .leniency = trial_.spec.rounding.leniency};
     const Comparison plain = compare(results[i], estimated_values(estimate, i));
     if (plain.mismatches.empty() || computation_.order == 0) return plain.verdict;
     return compare(results[i], estimated_values(estimate, i), estimate.marked(Mark::tie, i)).verdict;

@@ -143,6 +143,7 @@ CheckResult verdict_of(const DeviceFailure& failure, const std::string& check) {
           .message = failure.what(),
           .guard = failure.guard,
           .origin = failure.is_of_baseline ? Origin::baseline : Origin::none,
+          .is_beyond_opvet = failure.fault == Fault::beyond_opvet,
           .is_refusal =
               !failure.is_of_baseline && (failure.fault == Fault::exception || failure.fault == Fault::unsupported)};
 }

@@ -76,14 +76,9 @@ Report judge_optional_stage(const Case& spec, const Message& stage, const RunOpt
 }
 
 // A limit is told once, by the finding that was shrunk if there is one. The offers of the stages and of the variants
-// were not tried on each other's wrong results, so none stands beside those.
+// were not tried on each other's cases, so none stands beside a wrong result.
 void join_stages(std::vector<CaseResult> stages, Report& report) {
-  const auto has_wrong = [](const auto& results) {
-    return std::ranges::count(results, FailureKind::wrong, &CaseResult::kind) > 0;
-  };
-  const bool is_wrong = has_wrong(stages);
   for (CaseResult& stage : stages) {
-    if (has_wrong(report.results)) stage.promises.clear();
     if (!stage.kind || !is_limit(*stage.kind)) continue;
     const auto is_first = [&](const CaseResult& other) {
       return other.kind == stage.kind && other.duplicate_of.empty();
@@ -93,6 +88,7 @@ void join_stages(std::vector<CaseResult> stages, Report& report) {
     if (&first != &stage) stage.duplicate_of = first.id;
   }
   report.results.insert(report.results.begin(), stages.begin(), stages.end());
+  const bool is_wrong = std::ranges::count(report.results, FailureKind::wrong, &CaseResult::kind) > 0;
   for (CaseResult& result : report.results) {
     result.rerun.clear();
     if (is_wrong) result.promises.clear();

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "explore/shrink/closeness.hpp"
 #include "explore/shrink/limits.hpp"
+#include "explore/values/entry_values.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -38,7 +39,11 @@ ValueLimits broken_limits(const ExploredCase& explored, const CaseResult& result
   const Case realised = explored.realise(result.id, seed);
   for (std::size_t i = 0; i < realised.inputs.size(); ++i) {
     const InputRecipe& input = realised.inputs[i];
-    if (!is_float(input.type.dtype) || !explored.may_be_extreme(i)) continue;
+    if (!is_float(input.type.dtype) || explored.has_plain_values(i)) continue;
+    if (explored.is_mask(i)) {
+      broken.finite |= !fully_masked_rows(input.values.values(), input.type.shape).empty();
+      continue;
+    }
     double largest = 0;
     double least = kInfinity;
     for (const double value : input.values.values()) {
@@ -69,7 +74,8 @@ Diagnosis accepted_within(const ValueLimits& limits) {
 
 bool is_view(Layout layout) { return layout != Layout::contiguous && layout != Layout::as_given; }
 
-// A mask is ordinary while it leaves each row an entry. Beyond that, subtracting the largest of a row gives NaN.
+// A softmax need not run along the last axis, so its rows may be fully masked though those of the input are not.
+// Subtracting the largest of such a row gives NaN.
 bool fails_for_fully_masked_row(const ExploredCase& explored, const CaseResult& result) {
   return explored.holds_minus_infinity() && excess_of(result).is_only_nan_for_infinity;
 }
@@ -107,6 +113,8 @@ class Diagnoser {
     for (const ValueLimits& limits : trials) {
       const ExploredCase within = explored.within(limits);
       const CaseResult tamed = judge(within);
+      // A crash may have left the device unusable, so that nothing fails any more.
+      if (result.status == Status::error && tamed.status > Status::error) return {};
       if (!fails_beyond_limits(tamed)) return accepted_within(limits);
       // The limit must not hide what is left without it.
       diagnosis = {is_far_off(within, tamed) ? FailureKind::wrong : FailureKind::accuracy, "", {{within, tamed}}};

@@ -309,10 +309,9 @@ ExploredCase ExploredCase::with_packed_layouts() const {
   return with(packed).value_or(*this);
 }
 
-bool ExploredCase::may_be_extreme(std::size_t input) const {
-  const Profile profile = inputs_[input].profile;
-  if (!has_minus_infinity(profile)) return profile != Profile::plain;
-  return !(subject_->reference ? subject_->reference->takes_mask(input) : inputs_that_mask(graph())[input]);
+bool ExploredCase::is_mask(std::size_t input) const {
+  if (!has_minus_infinity(inputs_[input].profile)) return false;
+  return subject_->reference ? subject_->reference->takes_mask(input) : inputs_that_mask(graph())[input];
 }
 
 bool ExploredCase::holds_minus_infinity() const {
@@ -368,7 +367,11 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
   }
   const double stand_in = std::clamp(1.0, traits.domain.low, std::max(traits.domain.low, traits.domain.high));
   fit_to_limits(values, limits_, type.dtype, stand_in);
-  if (tamed_ != ValueLimits() && may_be_extreme(input)) fit_to_limits(values, tamed_, type.dtype, stand_in);
+  if (tamed_.finite && is_mask(input)) {
+    for (const Index end : fully_masked_rows(values, shape)) values[end] = stand_in;
+  } else if (!has_plain_values(input)) {
+    fit_to_limits(values, tamed_, type.dtype, stand_in);
+  }
   values.resize(count_of(type.shape));
   return lay_out(Tensor::from_values(type.dtype, type.shape, values), inputs_[input].layout);
 }

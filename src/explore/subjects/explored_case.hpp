@@ -51,10 +51,12 @@ class ExploredCase {
   ExploredCase with_plain_values() const;
   // The same with every layout contiguous.
   ExploredCase with_packed_layouts() const;
-  // The same with its cotangents, and the values that may be extreme, brought inside these limits too.
+  // The same with its values and its cotangents brought inside these limits too. Plain values stay, since they are the
+  // user's own. So does a mask before a softmax, but that each row keeps an entry.
   ExploredCase within(const ValueLimits& limits) const;
-  // Plain values are the user's own, and a mask of −∞ before a softmax is in everyday use.
-  bool may_be_extreme(std::size_t input) const;
+  bool has_plain_values(std::size_t input) const { return inputs_[input].profile == Profile::plain; }
+  // Whether it holds −∞ that masks a softmax.
+  bool is_mask(std::size_t input) const;
   bool holds_minus_infinity() const;
   // Of its inputs and its cotangents.
   bool has_layout(const std::function<bool(Layout)>& holds) const;

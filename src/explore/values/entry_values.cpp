@@ -266,6 +266,15 @@ void vary_entries(std::span<double> values, Profile profile, const InputTraits& 
   if (is_float(type.dtype) && profile != Profile::plain && profile != Profile::outside) painter.keep_in_domain();
 }
 
+std::vector<Index> fully_masked_rows(std::span<const double> values, const Shape& shape) {
+  const Index row = shape.empty() ? 1 : shape.back();
+  std::vector<Index> ends;
+  for (Index start = 0; start < std::ssize(values); start += row) {
+    if (std::ranges::count(values.subspan(start, row), -kInfinity) == row) ends.push_back(start + row - 1);
+  }
+  return ends;
+}
+
 void fit_to_limits(std::span<double> values, const ValueLimits& limits, DType dtype, double stand_in) {
   if (limits == ValueLimits() || is_integral(dtype)) return;
   const double largest = largest_magnitude(values);

@@ -12,4 +12,7 @@ void vary_entries(std::span<double> values, Profile profile, const InputTraits& 
 // replaces those that must be finite and are not.
 void fit_to_limits(std::span<double> values, const ValueLimits& limits, DType dtype, double stand_in);
 
+// The last entry of each row that is −∞ throughout.
+std::vector<Index> fully_masked_rows(std::span<const double> values, const Shape& shape);
+
 }  // namespace opvet::explorer

@@ -12,6 +12,7 @@ using Terms = Meaning::Terms;
 constexpr double kMostChance = 1.0 / 256;
 // Fewer entries are no mask. So many indices in rising order are meant, since people write them by hand.
 constexpr Index kFewestEntries = 4;
+constexpr Index kCodesOfByte = 256;
 // The roundings of a sample's own dtype by which a sum may miss 1.
 constexpr double kRoundingsOfUnit = 4;
 // And what the float32 sum that made the sample may add.
@@ -53,6 +54,7 @@ class MeaningFinder {
     // Tests count up, as with arange, to fill a tensor quickly. Only as a table beside other inputs does that mean
     // more.
     if (!(is_float(dtype_) && (is_alone || shape_.size() > 1) && has_even_steps())) meaning.order = order();
+    if (meaning.order && is_float(dtype_) && shape_ == Shape{kCodesOfByte}) meaning.length = kCodesOfByte;
     if (shape_.size() > 1) meaning.in_each_row = row_entries();
     return meaning;
   }
@@ -135,20 +137,35 @@ class MeaningFinder {
     return std::pow(chance, side.size()) < kMostChance ? std::optional(side[0]) : std::nullopt;
   }
 
+  std::optional<Meaning::Triangle> triangle_along(const Meaning::Diagonal& diagonal) const {
+    Meaning::Triangle found{diagonal};
+    std::vector<double> above;
+    std::vector<double> below;
+    std::vector<double> in_rows(values_.size() / shape_.back());
+    for (Index entry = 0; entry < std::ssize(values_); ++entry) {
+      const Index side = diagonal.side_of(entry, shape_);
+      (side > 0 ? above : side < 0 ? below : found.on_diagonal).push_back(values_[entry]);
+      in_rows[entry / shape_.back()] += side == 0 ? 0 : std::fabs(values_[entry]);
+    }
+    found.above = value_of_side(above, below, found.on_diagonal);
+    found.below = value_of_side(below, above, found.on_diagonal);
+    // Tests use the identity as a matrix like any other.
+    if (found.above == found.below) return std::nullopt;
+    if (is_float(dtype_) && !is_mask() && found.above.value_or(0) == 0 && found.below.value_or(0) == 0)
+      found.most_in_row = std::ranges::max(in_rows);
+    return found;
+  }
+
   std::optional<Meaning::Triangle> triangle() const {
-    if (shape_.size() < 2 || std::min(shape_.back(), shape_.end()[-2]) < 2) return std::nullopt;
-    for (const bool ends_in_corner : {false, true}) {
-      if (ends_in_corner && shape_.end()[-2] >= shape_.back()) break;
-      Meaning::Triangle found{ends_in_corner};
-      std::vector<double> above;
-      std::vector<double> below;
-      for (Index entry = 0; entry < std::ssize(values_); ++entry) {
-        const Index side = side_of_diagonal(entry, shape_, ends_in_corner);
-        (side > 0 ? above : side < 0 ? below : found.diagonal).push_back(values_[entry]);
+    using Kind = Meaning::Diagonal::Kind;
+    for (Index axis = -2; axis >= -std::ssize(shape_) && shape_.back() > 1; --axis) {
+      const Index rows = shape_.end()[axis];
+      // Where two diagonals hold, the one with more entries beyond it is meant.
+      const auto kinds = rows > shape_.back() ? std::array{Kind::in_blocks, Kind::from_start}
+                                              : std::array{Kind::from_start, Kind::to_end};
+      for (const Kind kind : kinds) {
+        if (auto found = rows > 1 ? triangle_along({axis, kind}) : std::nullopt) return found;
       }
-      found.above = value_of_side(above, below, found.diagonal);
-      found.below = value_of_side(below, above, found.diagonal);
-      if (found.above || found.below) return found;
     }
     return std::nullopt;
   }

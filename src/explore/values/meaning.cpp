@@ -75,10 +75,20 @@ void repeat(std::vector<double>& row, Meaning::Repetition repetition) {
 }
 
 void make_triangular(std::span<double> values, const Shape& shape, const Meaning::Triangle& triangle, Random& random) {
-  for (Index entry = 0; entry < std::ssize(values); ++entry) {
-    const Index side = side_of_diagonal(entry, shape, triangle.ends_in_corner);
-    values[entry] = side == 0 ? triangle.diagonal[random.integer(0, std::ssize(triangle.diagonal) - 1)]
-                              : (side > 0 ? triangle.above : triangle.below).value_or(values[entry]);
+  for (Index start = 0; start < std::ssize(values); start += shape.back()) {
+    const auto side_of = [&](Index entry) { return triangle.diagonal.side_of(entry, shape); };
+    double beside = 0;
+    for (Index entry = start; entry < start + shape.back(); ++entry) {
+      if (side_of(entry) == 0) {
+        values[entry] = triangle.on_diagonal[random.integer(0, std::ssize(triangle.on_diagonal) - 1)];
+      } else {
+        values[entry] = (side_of(entry) > 0 ? triangle.above : triangle.below).value_or(values[entry]);
+        beside += std::isfinite(values[entry]) ? std::fabs(values[entry]) : 0;
+      }
+    }
+    for (Index entry = start; entry < start + shape.back() && beside > triangle.most_in_row; ++entry) {
+      if (side_of(entry) != 0) values[entry] *= triangle.most_in_row / beside;
+    }
   }
 }
 
@@ -91,25 +101,22 @@ bool Meaning::ties_entries() const {
 
 bool Meaning::allows_equal_slices(std::size_t rank) const {
   const Index outermost = std::min({order ? order->axis : 0, normalisation ? normalisation->axis : 0,
-                                    Index{triangle         ? -2
-                                          : ties_entries() ? -1
-                                                           : 0}});
+                                    triangle ? triangle->diagonal.row_axis : 0, Index{ties_entries() ? -1 : 0}});
   return angles.empty() && -outermost < static_cast<Index>(rank);
 }
 
 bool Meaning::fits(const Shape& shape) const {
   if (!ties_entries()) return true;
   const Index rank = std::ssize(shape);
-  if (rank < (triangle ? 2 : 1) || (order && rank < -order->axis) || (normalisation && rank < -normalisation->axis))
-    return false;
-  if (triangle && triangle->ends_in_corner && shape.end()[-2] > shape.back()) return false;
+  if (rank < 1 || (order && rank < -order->axis) || (normalisation && rank < -normalisation->axis)) return false;
+  if ((triangle && !triangle->diagonal.fits(shape)) || shape.back() != length.value_or(shape.back())) return false;
   return (repetition == Repetition::none || shape.back() % 2 == 0) && shape.back() >= std::ssize(in_each_row);
 }
 
 std::vector<std::string> Meaning::words() const {
   constexpr std::array<const char*, 3> kNormalised{"summing to 1", "of unit norm", "log-probabilities"};
   std::vector<std::string> all;
-  if (order) all.emplace_back("sorted");
+  if (order) all.emplace_back(length ? "a code book of its length" : "sorted");
   if (normalisation) all.emplace_back(kNormalised.at(static_cast<std::size_t>(normalisation->terms)));
   if (triangle) all.emplace_back("triangular");
   if (!in_each_row.empty()) all.emplace_back("a mask that leaves each row an entry");
@@ -146,10 +153,19 @@ void Lines::write(std::span<double> values, Index line, std::span<const double> 
   for (Index i = 0; i < length_; ++i) values[start_of(line) + i * stride_] = entries[i];
 }
 
-Index side_of_diagonal(Index entry, const Shape& shape, bool ends_in_corner) {
-  const Index rows = shape.end()[-2];
+Index Meaning::Diagonal::side_of(Index entry, const Shape& shape) const {
+  const Index rows = shape.end()[row_axis];
   const Index columns = shape.back();
-  return entry % columns - entry / columns % rows - (ends_in_corner ? columns - rows : 0);
+  Index row = entry;
+  for (Index axis = -1; axis > row_axis; --axis) row /= shape.end()[axis];
+  row %= rows;
+  return entry % columns - (kind == Kind::to_end      ? row + columns - rows
+                            : kind == Kind::in_blocks ? row % columns
+                                                      : row);
+}
+
+bool Meaning::Diagonal::fits(const Shape& shape) const {
+  return std::ssize(shape) >= -row_axis && (kind != Kind::to_end || shape.end()[row_axis] <= shape.back());
 }
 
 double total_of(std::span<const double> line, Terms terms) {

@@ -20,11 +20,30 @@ struct Meaning {
     Terms terms;
   };
 
+  // The columns are the last axis.
+  struct Diagonal {
+    enum class Kind : std::uint8_t {
+      from_start,
+      to_end,     // it ends in the last entry, as where queries follow a cache of keys
+      in_blocks,  // it starts again after each square block of rows
+    };
+
+    // Above 0 for an entry above it, and below 0 for one below.
+    Index side_of(Index entry, const Shape& shape) const;
+    bool fits(const Shape& shape) const;
+
+    Index row_axis;
+    Kind kind;
+  };
+
   struct Triangle {
-    bool ends_in_corner;          // its diagonal ends in the last entry, and need not start in the first
-    std::optional<double> above;  // the one value on that side of the diagonal
+    Diagonal diagonal;
+    std::optional<double> above;  // the one value on that side
     std::optional<double> below;
-    std::vector<double> diagonal;
+    std::vector<double> on_diagonal;
+    // Of a factor: the most that the sizes beside the diagonal add up to in a row. With more, its inverse would grow
+    // exponentially with its order.
+    double most_in_row = kInfinity;
   };
 
   // Each row of a mask has an entry within `range`.
@@ -48,7 +67,8 @@ struct Meaning {
   std::optional<Triangle> triangle;
   std::vector<RowEntry> in_each_row;
   Repetition repetition = Repetition::none;
-  bool is_mask = false;  // its floats are 0 and one other value, as those of a mask are
+  std::optional<Index> length;  // of a table that each code of a byte indexes
+  bool is_mask = false;         // its floats are 0 and one other value, as those of a mask are
   // For a cosine and its sine: the name of the first of the two. Both take the entries of their samples from the same
   // places.
   std::string angles;
@@ -80,9 +100,6 @@ class Lines {
   Index stride_;
   Index count_;
 };
-
-// Above 0 for an entry above the diagonal of its matrix, and below 0 for one below it.
-Index side_of_diagonal(Index entry, const Shape& shape, bool ends_in_corner);
 
 // Of one line.
 double total_of(std::span<const double> line, Meaning::Terms terms);

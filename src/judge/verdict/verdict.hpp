@@ -116,6 +116,7 @@ struct CheckResult {
   std::optional<double> ratio;       // the worst error over its allowed error: at most 1 for a pass
   std::optional<double> resolution;  // a relative error of this size would show in a quarter of the entries
   std::optional<double> ulp;         // the worst error in ulp, where it was asked for
+  bool is_beyond_opvet = false;      // opvet could not make the call; not in reports
   bool is_refusal = false;           // the tested kernel has raised, or has said that it lacks the case; not in reports
 
   // Only for a failure.

@@ -53,7 +53,9 @@ CaseBuilder::CaseBuilder(Case draft) : case_(std::move(draft)) {
     const ValueId input = case_.graph.inputs[i];
     case_.inputs[i] = {.name = case_.graph.name_of(input),
                        .type = case_.graph.type_of(input),
-                       .is_differentiable = case_.inputs[i].is_differentiable};
+                       .is_differentiable = case_.inputs[i].is_differentiable,
+                       .domain = case_.inputs[i].domain,
+                       .is_fixed = case_.inputs[i].is_fixed};
   }
 }
 

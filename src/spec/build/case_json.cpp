@@ -170,6 +170,7 @@ SpecJson outline_json(const InputRecipe& input) {
   SpecJson json{{"shape", input.type.shape}, {"dtype", name_of(input.type.dtype)}};
   if (input.layout != Layout::contiguous) json["layout"] = name_of(input.layout);
   if (!input.is_differentiable) json["differentiable"] = false;
+  if (input.is_fixed) json["fixed"] = true;
   return json;
 }
 

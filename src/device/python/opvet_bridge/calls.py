@@ -70,6 +70,8 @@ class Caller:
 
         if isinstance(error, MemoryError) or says(self.framework.lacks_memory):
             return Failure(Fault.CRASH, explain(subject, error))  # what the worker holds would starve later cases too
+        if says(self.framework.misshapes) and not self.is_baseline:
+            return Failure(Fault.MALFORMED, explain(subject, error))
         breaks_promise = self.is_dtype_declared and says(self.framework.lacks_dtype)
         if not breaks_promise and (isinstance(error, NotImplementedError) or says(self.framework.lacks)):
             reason = self.framework.plain_reason(str(error).strip().partition("\n")[0])

@@ -103,7 +103,7 @@ class KernelFile:
             if callable(value) and not name.startswith("_") and not inspect.isclass(value)
         }
         self.is_adapter = module.__name__.startswith(f"{__package__}.")
-        self.hint = "" if self.is_adapter else framework_hint(module)
+        self.hint = "" if self.is_adapter or is_made else framework_hint(module)
         self.imported_from = {} if self.is_adapter or is_made else imported_names(module)
         self.own_modules = [str(module.__file__)] if is_made else [] if self.is_adapter else modules_beside(module)
         self.dtypes = getattr(module, "DTYPES", None)

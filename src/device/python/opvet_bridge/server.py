@@ -58,12 +58,14 @@ def answer_cost(caller: Caller, graph: Graph, inputs: list[Tensor], limit: int) 
     caller.begin(graph, seed=0)
     try:
         if caller.framework.can_trace:
-            from .tracing.cost import meter_torch_call  # it imports PyTorch
+            from .tracing.cost import meter_with_backward  # it imports PyTorch
 
             # Only the function counts, and not what it takes to bring tensors to a device and back.
             (node,) = graph.nodes
             tensors = {ABSENT: None, **dict(zip(graph.inputs, map(caller.framework.wrap, guarded(inputs))))}
-            meter_torch_call(functools.partial(caller.call, graph, node), [tensors[one] for one in node.inputs], meter)
+            meter_with_backward(
+                functools.partial(caller.call, graph, node), [tensors[one] for one in node.inputs], meter
+            )
         else:
             meter_plain_call(functools.partial(run_stepwise, caller, graph, inputs), meter, caller.file.path)
     except (TooCostly, Failure):

@@ -25,7 +25,7 @@ from .._values.arrays import device_of, dtype_of, framework_of
 from .._values.kept import keeping_modes
 from .._values.trees import leaves
 from .earlier_results import EarlierResults
-from .interpreter import limiting_launches
+from .interpreter import InterpreterBudget, TooSlow
 from .triton_budget import TritonBudget
 from .watchdog import TimedOut, Watchdog
 
@@ -82,6 +82,7 @@ class HostedCaller(Caller):
         """A fork has no watchdog, since opvet keeps its time."""
         self.case, self.function, self.watchdog = case, function, watchdog
         self.triton_budget = triton_budget
+        self.interpreter_budget = InterpreterBudget()
         self.running = ""
         self.tell_running = note_running
         self.placements = case.placements()
@@ -114,8 +115,7 @@ class HostedCaller(Caller):
         call.require_held_shapes(values)
         has_given_shapes = all(values[name].shape == array.shape for name, array in call.inputs.items())
         with as_own_limit():
-            if not has_given_shapes:
-                self.undo.enter_context(limiting_launches())
+            self.undo.enter_context(self.interpreter_budget.limiting(has_given_shapes))
             overwritten = case.changing if case.is_differentiable else ()
             prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
         with contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad():
@@ -176,10 +176,12 @@ class HostedCaller(Caller):
                 raise Failure(
                     Fault.TIMEOUT, f"{self.running} timed out after {seconds:.3g} s{frames_text(late)}"
                 ) from None
+            except TooSlow:
+                raise Failure(Fault.BEYOND_OPVET, "Triton's interpreter would take too long") from None
             self.earlier.require_unchanged()
 
     def failure_for(self, subject: str, error: BaseException) -> Failure:
-        if isinstance(error, (TimedOut, TooCostly, Leaving)):
+        if isinstance(error, (TimedOut, TooCostly, TooSlow, Leaving)):
             raise error
         if self.watchdog and ends_check(error):
             raise Leaving(error)

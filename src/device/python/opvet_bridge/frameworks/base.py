@@ -22,6 +22,7 @@ class Framework:
     lacks: tuple[str, ...] = ()
     lacks_dtype: tuple[str, ...] = ()
     lacks_memory: tuple[str, ...] = ()
+    misshapes: tuple[str, ...] = ()  # its autograd says so of a backward whose result has another shape
     has_uninitialised_arrays = True
     can_trace = False
 

@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..cost import ENTRIES_PER_STEP, Meter
 from ..failure import Failure
+from ..frameworks.torch_devices import has_strided_views
 from .trace import plain_kernels
 from .tracer import tensors_in
 from .values import FLOAT_TYPES
@@ -22,6 +23,11 @@ BACKWARD_PER_FORWARD = 4
 
 def can_have_gradient(tensor: Any) -> bool:
     return tensor is not None and tensor.dtype in FLOAT_TYPES and not tensor.is_inference()
+
+
+def entries_in_memory_of(tensor: torch.Tensor) -> int:
+    has_memory = tensor.layout == torch.strided and has_strided_views(tensor.device)
+    return tensor.untyped_storage().nbytes() // tensor.element_size() if has_memory else tensor.numel()
 
 
 class CountingMode(TorchDispatchMode):
@@ -40,9 +46,7 @@ class CountingMode(TorchDispatchMode):
             entries += entries * arguments[-1].shape[-2] // PRODUCTS_PER_ENTRY
         # The gradient of a view has the size of the whole tensor, and so has a write into one.
         if op.is_view or op._schema.is_mutable:
-            entries += (
-                sum(tensor.untyped_storage().nbytes() // tensor.element_size() for tensor in tensors_in(result)) // 4
-            )
+            entries += sum(map(entries_in_memory_of, tensors_in(result))) // 4
         self.meter.add(ENTRIES_PER_STEP + entries)
         return result
 
@@ -58,17 +62,19 @@ def meter_backward(results: list[Any], leaves: list[Any], meter: Meter) -> None:
         meter.spent = max(meter.spent, math.ceil(backward.spent / BACKWARD_PER_FORWARD))
 
 
-def meter_torch_call(call: Callable[[list[Any]], list[Any]], inputs: list[Any], meter: Meter) -> None:
+def meter_torch_call(call: Callable[[], Any], meter: Meter) -> Any:
+    with plain_kernels(is_on_cpu=False), CountingMode(meter):  # so that attention shows its scores
+        return call()
+
+
+def meter_with_backward(call: Callable[[list[Any]], list[Any]], inputs: list[Any], meter: Meter) -> None:
     leaves = {id(one): one.detach().requires_grad_() for one in inputs if can_have_gradient(one)}
     # The copies are no leaves, so the reference may overwrite them.
     tracked = [leaves[id(one)].clone() if id(one) in leaves else one for one in inputs]
-    with plain_kernels(is_on_cpu=False):  # so that attention shows its scores
-        try:
-            with CountingMode(meter):
-                results = [result for result in tensors_in(call(tracked)) if result.requires_grad]
-        except Failure:  # autograd may be all that it refuses
-            meter.spent, results = 0, []
-            with CountingMode(meter):
-                call(inputs)
-        if results and leaves:
-            meter_backward(results, list(leaves.values()), meter)
+    try:
+        results = [one for one in tensors_in(meter_torch_call(lambda: call(tracked), meter)) if one.requires_grad]
+    except Failure:  # autograd may be all that it refuses
+        meter.spent, results = 0, []
+        meter_torch_call(lambda: call(inputs), meter)
+    if results and leaves:
+        meter_backward(results, list(leaves.values()), meter)
