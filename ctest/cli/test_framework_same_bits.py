@@ -121,3 +121,10 @@ def test_a_gradient_must_be_reproducible_too():
     assert "irreproducible" in str(
         failure_of(Repeat.apply, lambda x: x[:, None].repeat(1, 300), args, contract=REPRODUCIBLE)
     )
+
+
+def test_wide_integers_must_repeat_in_all_their_bits():
+    calls = itertools.count()
+    x = torch.full((3,), 2**60)
+    failure = failure_of(lambda x: x + (next(calls) > 4), torch.clone, (x,), contract=REPRODUCIBLE)
+    assert "the same call gave other bits" in str(failure) and f"is {2**60 + 1} and not {2**60}" in str(failure)

@@ -19,10 +19,10 @@ constexpr Index kMostEntriesOfGrowth = 300'000;
 // Each costs a few calls.
 constexpr int kMostRefusedChoices = 12;
 
-// In the order in which they are given up. The sizes come last, since most variants are drawn for them.
+// In the order in which they are made safe. The picks come last, since one may take an axis away.
 constexpr std::array kKindsToReset{ChoiceKind::layout, ChoiceKind::values,   ChoiceKind::cotangent,
                                    ChoiceKind::focus,  ChoiceKind::presence, ChoiceKind::attribute,
-                                   ChoiceKind::pick,   ChoiceKind::size};
+                                   ChoiceKind::size,   ChoiceKind::pick};
 
 // Rounded up to whole blocks and to a power of two, and then ever shorter.
 std::vector<Index> lengths_near(Index length, Index taken) {

@@ -29,7 +29,8 @@ Tensor mapped(const Tensor& tensor, const std::function<double(double)>& map) {
 // a norm does not, so there each value gets a factor of its own from ½ to 1.
 Computation with_smaller_inputs(const Trial& trial, Computation computation) {
   for (std::size_t i = 0; i < trial.inputs().size(); ++i) {
-    const InputRecipe& recipe = trial.spec.inputs[i];
+    // The case of one node of a graph has no recipes.
+    const InputRecipe recipe = i < trial.spec.inputs.size() ? trial.spec.inputs[i] : InputRecipe();
     Tensor& input = computation.inputs[i];
     if (recipe.is_fixed) continue;
     if (trial.has_oracle()) {

@@ -9,6 +9,7 @@ namespace {
 
 using Choices = std::map<ChoiceKey, std::set<Index>>;
 
+constexpr std::array kCommonViews{Layout::transposed, Layout::strided, Layout::sliced_last};
 // A count of so many ones is past float16's largest number, 65,504, and so is a sum of values near 1.
 constexpr Index kPastHalfRange = 70'001;
 // Divide-and-conquer methods start at an order of 16 to 32, and divide again at each doubling.
@@ -48,6 +49,7 @@ Index order_of_matrices(const ExploredCase& explored, Profile profile) {
 class FamilyList {
  public:
   FamilyList(const Subject& subject, const Choices& choices) : subject_(subject), choices_(choices) {
+    if (!subject.spec.empty()) add_views();
     add_profile("unread entries", Profile::unread_nan, 6, {SizePlan::medium, SizePlan::hundreds});
     add_profile("empty segments", Profile::empty_segments, 4, {SizePlan::small, SizePlan::medium});
     add_profile("skewed indices", Profile::skewed, 3, {SizePlan::hundreds, SizePlan::thousands, SizePlan::medium});
@@ -80,6 +82,23 @@ class FamilyList {
   void add_profile(std::string name, Profile profile, int count, const std::vector<SizePlan>& sizes) {
     add(std::move(name), holds(choices_, profile) ? count : 0, [=](Index turn, Random&) {
       return CasePlan{.sizes = {sizes[turn % std::ssize(sizes)]}, .profile = profile, .is_about_values = true};
+    });
+  }
+
+  // A user's case has few variants, and a wrong stride is the commonest fault. Neighbours get different views, since a
+  // kernel may be right where all its inputs lie alike.
+  void add_views() {
+    const std::vector<ChoiceKey> inputs = keys_of_kind(choices_, ChoiceKind::layout);
+    add("views", inputs.empty() ? 0 : std::ssize(kCommonViews), [=, sizes = subject_.own_sizes()](Index turn, Random&) {
+      CasePlan plan{.sizes = {SizePlan::distinct}};
+      for (const auto& [key, value] : sizes) {
+        if (key.kind != ChoiceKind::size) plan.forced[key] = value;
+      }
+      for (const ChoiceKey& input : inputs) {
+        if (input.name != kCotangentName)
+          plan.forced[input] = static_cast<Index>(kCommonViews.at(turn++ % kCommonViews.size()));
+      }
+      return plan;
     });
   }
 

@@ -94,9 +94,13 @@ class FailureSorter {
     for (Failure* failure : open) {
       const bool is_explained = !is_close(*failure->result) && !is_tiny_error(*failure->result) &&
                                 finding_for(*failure, likeness_of(*failure->result, {})) != nullptr;
-      const Diagnosis diagnosis = is_explained || runner_.observer.interrupted()
-                                      ? Diagnosis()
-                                      : diagnose(failure->explored, *failure->result, runner_);
+      Diagnosis diagnosis = is_explained || runner_.observer.interrupted()
+                                ? Diagnosis()
+                                : diagnose(failure->explored, *failure->result, runner_);
+      // Once another case shows the inaccuracy, this one is free to show the limit.
+      const auto is_inaccurate = [](const auto& other) { return other.second.kind == FailureKind::accuracy; };
+      if (diagnosis.kind == FailureKind::accuracy && diagnosis.limit && std::ranges::any_of(milder, is_inaccurate))
+        diagnosis = {diagnosis.limit->kind, diagnosis.limit->promises};
       if (diagnosis.ordinary) {
         failure->explored = diagnosis.ordinary->first;
         failure->result->status = diagnosis.ordinary->second.status;

@@ -63,13 +63,18 @@ ValueLimits broken_limits(const ExploredCase& explored, const CaseResult& result
   return broken;
 }
 
-Diagnosis accepted_within(const ValueLimits& limits) {
+Limit limit_beyond(const ValueLimits& limits) {
   std::vector<std::string> keys;
   if (limits.finite) keys.emplace_back(R"("finite": true)");
   if (std::isfinite(limits.max_abs)) keys.push_back(fmt::format(R"("max_abs": {})", limits.max_abs));
   if (limits.min_abs > 0) keys.push_back(fmt::format(R"("min_abs": {})", limits.min_abs));
   const bool is_only_finite = limits == ValueLimits{.finite = true};
   return {is_only_finite ? FailureKind::nonfinite : FailureKind::range, fmt::format("{{{}}}", fmt::join(keys, ", "))};
+}
+
+Diagnosis accepted_within(const ValueLimits& limits) {
+  const Limit limit = limit_beyond(limits);
+  return {limit.kind, limit.promises};
 }
 
 bool is_view(Layout layout) { return layout != Layout::contiguous && layout != Layout::as_given; }
@@ -117,7 +122,12 @@ class Diagnoser {
       if (result.status == Status::error && tamed.status > Status::error) return {};
       if (!fails_beyond_limits(tamed)) return accepted_within(limits);
       // The limit must not hide what is left without it.
-      diagnosis = {is_far_off(within, tamed) ? FailureKind::wrong : FailureKind::accuracy, "", {{within, tamed}}};
+      const bool is_wrong = is_far_off(within, tamed);
+      const bool is_as_inaccurate =
+          is_close(result) && kSpanOfOneInaccuracy * excess_of(tamed).distance > excess.distance;
+      diagnosis.kind = is_wrong ? FailureKind::wrong : FailureKind::accuracy;
+      diagnosis.ordinary = {within, tamed};
+      if (!is_wrong && !is_as_inaccurate && !diagnosis.limit) diagnosis.limit = limit_beyond(limits);
       last = &diagnosis.ordinary.value().second;
     }
     if (fails_for_fully_masked_row(explored, *last)) return accepted_within({.finite = true});

@@ -8,11 +8,18 @@ namespace opvet::explorer {
 // One loss of accuracy varies by about this factor with the length of a sum and with the values.
 inline constexpr double kSpanOfOneInaccuracy = 300;
 
+struct Limit {
+  FailureKind kind;
+  std::string promises;
+};
+
 struct Diagnosis {
   FailureKind kind = FailureKind::wrong;
   std::string promises;  // the keys of a contract that accepts a limit, as JSON
   // For a failure on extreme values that stays without them: the case on ordinary ones, and its result.
   std::optional<std::pair<ExploredCase, CaseResult>> ordinary;
+  // Where that is only inaccurate, and the extreme values bring a far larger error of their own.
+  std::optional<Limit> limit;
 };
 
 // Where the result and the values of its case tell it. Nothing where that takes a further run.

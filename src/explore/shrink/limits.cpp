@@ -68,8 +68,7 @@ bool is_refusal(const CaseResult& result) {
 void report_limits(std::vector<CaseResult>& results) {
   for (CaseResult& result : results) {
     if (!result.kind || !is_limit(*result.kind)) continue;
-    const bool is_right = result.kind == FailureKind::normwise || result.kind == FailureKind::overwrites;
-    result.status = is_right ? Status::passed : Status::skipped;
+    result.status = is_otherwise_right(*result.kind) ? Status::passed : Status::skipped;
   }
 }
 

@@ -16,7 +16,12 @@ bool is_refusal(const CaseResult& result);
 // Before findings are made: whether it has failed, and by no such limit.
 inline bool fails_beyond_limits(const CaseResult& result) { return is_failure(result.status) && !result.kind; }
 
-// A limit no longer fails. It passes if the kernel's results are right but for it, and else it is skipped.
+// Whether a case with this limit has passed all its checks but for that.
+inline bool is_otherwise_right(FailureKind kind) {
+  return kind == FailureKind::normwise || kind == FailureKind::overwrites;
+}
+
+// A limit no longer fails. It passes if it is otherwise right, and else it is skipped.
 void report_limits(std::vector<CaseResult>& results);
 
 }  // namespace opvet::explorer

@@ -115,6 +115,7 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
   }
   const CaseResult& result = found->second;
   if (!is_failure(result.status)) return rules_out(result, symptom_) ? Probe::absent : Probe::unknown;
+  if (result.kind && is_otherwise_right(*result.kind) && result.kind != symptom_.limit) return Probe::absent;
   if (symptom_of(result, timeout_) != symptom_) return Probe::unknown;
   if (is_close(result) != is_close_) return is_close_ ? Probe::faint : Probe::closer;
   return clarity_of(result) >= std::min(kClearRatio, (1 + clarity_of(failure_)) / 2) ? Probe::same : Probe::faint;

@@ -1,13 +1,14 @@
 #include "explore/shrink/safe_offers.hpp"
 
 #include "base/error.hpp"
+#include "explore/shrink/closeness.hpp"
 #include "explore/shrink/limits.hpp"
 #include "spec/read/read_contract.hpp"
 
 namespace opvet::explorer {
 namespace {
 
-bool still_fails(const Failure& wrong, const Contract& offered, const CaseRunner& runner) {
+bool is_still_wrong(const Failure& wrong, const Contract& offered, const CaseRunner& runner) {
   Case spec = wrong.explored.realise(wrong.result->id, runner.options().seed);
   spec.contract = overlaid(spec.contract, offered);
   Tensors inputs;
@@ -16,7 +17,8 @@ bool still_fails(const Failure& wrong, const Contract& offered, const CaseRunner
   // No allowance excuses a crash, a hang or a missing result, and none of them need come again.
   const CheckResult* check = wrong.result->first_failure();
   if (check == nullptr || (check->mismatches == 0 && !check->trend)) return true;
-  return fails_beyond_limits(past_limits(spec, runner.judge(spec, wrong.device), runner, wrong.device));
+  const CaseResult result = past_limits(spec, runner.judge(spec, wrong.device), runner, wrong.device);
+  return fails_beyond_limits(result) && !is_close(result);
 }
 
 bool is_safe(const std::vector<std::string>& offers, const std::vector<Failure>& failures, const CaseRunner& runner) {
@@ -26,7 +28,7 @@ bool is_safe(const std::vector<std::string>& offers, const std::vector<Failure>&
       const CaseResult& result = *failure.result;
       if (!result.duplicate_of.empty()) return true;
       return failure.explored.subject().is_inside(offered) &&
-             (result.kind != FailureKind::wrong || still_fails(failure, offered, runner));
+             (result.kind != FailureKind::wrong || is_still_wrong(failure, offered, runner));
     });
   } catch (const InputError&) {
     return false;  // the keys contradict each other, or the contract in force

@@ -43,7 +43,7 @@ class MeaningFinder {
   Meaning find(bool is_alone) const {
     Meaning meaning;
     if (std::ranges::any_of(values_, [](double value) { return std::isnan(value); }) ||
-        share_of(values_, values_[0]) == 1)
+        share_of(values_, values_[0]) == 1 || is_diagonal())
       return meaning;
     meaning.is_mask = is_float(dtype_) && is_mask();
     meaning.triangle = triangle();
@@ -75,6 +75,15 @@ class MeaningFinder {
   bool holds_only(double a, double b) const {
     return std::ssize(values_) >= kFewestEntries &&
            std::ranges::all_of(values_, [&](double value) { return value == a || value == b; });
+  }
+
+  // Tests use the identity as a matrix like any other.
+  bool is_diagonal() const {
+    const Meaning::Diagonal diagonal{-2, Meaning::Diagonal::Kind::from_start};
+    for (Index entry = 0; entry < std::ssize(values_); ++entry) {
+      if (!diagonal.fits(shape_) || (values_[entry] != 0 && diagonal.side_of(entry, shape_) != 0)) return false;
+    }
+    return true;
   }
 
   bool is_mask() const {
@@ -149,8 +158,7 @@ class MeaningFinder {
     }
     found.above = value_of_side(above, below, found.on_diagonal);
     found.below = value_of_side(below, above, found.on_diagonal);
-    // Tests use the identity as a matrix like any other.
-    if (found.above == found.below) return std::nullopt;
+    if (!found.above && !found.below) return std::nullopt;
     if (is_float(dtype_) && !is_mask() && found.above.value_or(0) == 0 && found.below.value_or(0) == 0)
       found.most_in_row = std::ranges::max(in_rows);
     return found;

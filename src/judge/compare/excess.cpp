@@ -14,9 +14,25 @@ namespace {
 // An entry is allowed at least about so many roundings of its terms, in the type that adds them.
 constexpr double kRoundingsOfLeastAllowance = 8;
 
+// An rms that is further above an entry, its terms and the tensor's small entries comes from entries of another sort,
+// such as those that a mask sets to −10⁹. It excuses nothing.
+constexpr double kMostRmsPerEntry = 64;
+// The small entries are this share of those that are not zero, so a mask may hide most of a tensor.
+constexpr double kShareOfSmallEntries = 1.0 / 16;
+
+double small_size_of(const Tensor& values) {
+  constexpr Index kMostSamples = 1024;
+  std::vector<double> sizes;
+  for (Index i = 0; i < values.count(); i += sampling_stride(values.count(), kMostSamples)) {
+    const double size = std::fabs(values.entries<double>()[i]);
+    if (size > 0 && std::isfinite(size)) sizes.push_back(size);
+  }
+  return sizes.empty() ? 0 : quantile(std::move(sizes), kShareOfSmallEntries);
+}
+
 class ExcessSum {
  public:
-  ExcessSum(double scale, DType dtype) : scale_(scale), dtype_(dtype) {}
+  ExcessSum(double scale, double small_size, DType dtype) : scale_(scale), small_size_(small_size), dtype_(dtype) {}
 
   void add(double actual, double expected, double allowed) {
     if (error_ratio(actual, expected, allowed) <= 1) return;
@@ -36,7 +52,9 @@ class ExcessSum {
         is_float(dtype_) ? of_terms / (kRoundingsOfLeastAllowance * unit_roundoff(native_compute_type(dtype_))) : 0;
     const double scale = std::max(size, std::min(scale_, std::max(terms, 1.0)));
     excess.distance = std::max(excess.distance, has_answer ? error / scale : kInfinity);
-    excess.share_of_rms = std::max(excess.share_of_rms, has_answer ? (error - allowed) / scale_ : kInfinity);
+    const bool has_telling_rms = scale_ <= kMostRmsPerEntry * std::max({size, terms, small_size_, 1.0});
+    excess.share_of_rms =
+        std::max(excess.share_of_rms, has_answer && has_telling_rms ? (error - allowed) / scale_ : kInfinity);
     for (std::size_t step = 0; step < kExtraSteps; ++step) {
       const double left = has_answer ? kMarginOfExtra * (error - allowed) - extra_at(step) * size : kInfinity;
       if (left <= 0) break;
@@ -48,19 +66,20 @@ class ExcessSum {
 
  private:
   double scale_;
+  double small_size_;
   DType dtype_;
 };
 
 }  // namespace
 
 Excess excess_of(std::span<const Mismatch> mismatches, double scale, DType dtype) {
-  ExcessSum sum(scale, dtype);
+  ExcessSum sum(scale, 0, dtype);
   for (const Mismatch& entry : mismatches) sum.add(entry.actual, entry.expected, entry.allowed);
   return sum.excess;
 }
 
 Excess excess_of(const Tensor& actual, const Tensor& expected, const Tensor& allowed, DType dtype) {
-  ExcessSum sum(root_mean_square(expected), dtype);
+  ExcessSum sum(root_mean_square(expected), small_size_of(expected), dtype);
   for (Index i = 0; i < actual.count(); ++i)
     sum.add(actual.entries<double>()[i], expected.entries<double>()[i], allowed.entries<double>()[i]);
   return sum.excess;

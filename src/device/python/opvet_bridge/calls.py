@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .failure import Failure, Fault, explain, summary
+from .failure import BeyondOpvet, Failure, Fault, explain, summary
 from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written, poisoning_fresh_memory
@@ -55,6 +55,8 @@ class Caller:
             self.framework.finish()
         except Failure:
             raise
+        except BeyondOpvet as error:
+            raise Failure(Fault.BEYOND_OPVET, str(error)) from None
         except BaseException as error:  # noqa: BLE001
             raise self.failure_for(subject, error) from None
         return result

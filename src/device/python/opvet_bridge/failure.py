@@ -38,6 +38,10 @@ class Failure(Exception):
         self.fault, self.guard = (Fault.GUARD, cause) if isinstance(cause, Guard) else (cause, Guard.UNKNOWN)
 
 
+class BeyondOpvet(BaseException):
+    """Ends a call without a verdict. It is no Exception, so that a kernel's own handlers let it through."""
+
+
 def summary(error: BaseException) -> str:
     """As "ValueError: its message"."""
     text = str(error).strip()[:MOST_CHARACTERS]

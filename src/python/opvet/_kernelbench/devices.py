@@ -1,7 +1,6 @@
 """In a worker: the two devices of `opvet kernelbench`. The baseline's worker also writes the spec."""
 
 import collections
-import contextlib
 import functools
 import importlib.util
 import sys
@@ -13,7 +12,7 @@ from typing import Any
 import torch
 
 from .._report import Error
-from .._serving.interpreter import limiting_launches
+from .._serving.interpreter import InterpreterBudget
 from .candidate_parameters import Pairing
 from .problem import Problem, blaming, built, sizes_in
 from .problem_instance import Instance, Tensors, flat, input_name, with_infinities_apart
@@ -111,6 +110,7 @@ class Candidate:
             if type(own) in (int, tuple) and type(self.names.get(name)) is type(own) and self.names[name] == own
         ]
         self.at = functools.cache(self.sized)
+        self.interpreter_budget = InterpreterBudget()
 
     def sized(self, sizes: str) -> SizedCandidate:
         def build() -> torch.nn.Module:
@@ -133,7 +133,7 @@ class Candidate:
         self.take_sizes(instance)
         is_given = all(inputs[name].shape == one.shape for name, one in instance.inputs.items())
         forbid_tf32_in_cudnn()  # again, since a candidate may spell out the default
-        with contextlib.nullcontext() if is_given else limiting_launches():
+        with self.interpreter_budget.limiting(is_given):
             results = model(instance.args(inputs))
         for result in results:
             if torch.is_tensor(result) and type(result) not in (torch.Tensor, torch.nn.Parameter):

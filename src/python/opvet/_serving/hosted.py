@@ -25,7 +25,7 @@ from .._values.arrays import device_of, dtype_of, framework_of
 from .._values.kept import keeping_modes
 from .._values.trees import leaves
 from .earlier_results import EarlierResults
-from .interpreter import InterpreterBudget, TooSlow
+from .interpreter import InterpreterBudget
 from .triton_budget import TritonBudget
 from .watchdog import TimedOut, Watchdog
 
@@ -176,12 +176,10 @@ class HostedCaller(Caller):
                 raise Failure(
                     Fault.TIMEOUT, f"{self.running} timed out after {seconds:.3g} s{frames_text(late)}"
                 ) from None
-            except TooSlow:
-                raise Failure(Fault.BEYOND_OPVET, "Triton's interpreter would take too long") from None
             self.earlier.require_unchanged()
 
     def failure_for(self, subject: str, error: BaseException) -> Failure:
-        if isinstance(error, (TimedOut, TooCostly, TooSlow, Leaving)):
+        if isinstance(error, (TimedOut, TooCostly, Leaving)):
             raise error
         if self.watchdog and ends_check(error):
             raise Leaving(error)

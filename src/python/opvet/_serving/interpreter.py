@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
+from opvet_bridge.failure import BeyondOpvet
+
 # The interpreter takes about a millisecond for a program with a few loads, and a case makes about fifteen calls.
 MOST_PROGRAMS = 256
 MOST_LOADS = 1024
 # A kernel that needs many loads for the caller's own shapes still gets variants that are somewhat larger.
 LOADS_PER_GIVEN_LOAD = 2
-
-
-class TooSlow(BaseException):
-    """It is no Exception, so that the interpreter's and the kernel's handlers let it through."""
+TOO_SLOW = "Triton's interpreter would take too long"
 
 
 class InterpreterBudget:
@@ -35,7 +34,7 @@ class InterpreterBudget:
 
         def set_limited_grid(*grid: int) -> None:
             if math.prod(grid) > MOST_PROGRAMS and not has_given_shapes:
-                raise TooSlow
+                raise BeyondOpvet(TOO_SLOW)
             set_grid(*grid)
 
         def counted_load(*arguments: Any, **options: Any) -> Any:
@@ -44,7 +43,7 @@ class InterpreterBudget:
             if has_given_shapes:
                 self.most_loads = max(self.most_loads, LOADS_PER_GIVEN_LOAD * loads)
             elif loads > self.most_loads:
-                raise TooSlow
+                raise BeyondOpvet(TOO_SLOW)
             return load(*arguments, **options)
 
         with mock.patch.multiple(builder, set_grid_dim=set_limited_grid, create_masked_load=counted_load):
