@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import time
 import traceback
 import warnings
@@ -75,9 +76,10 @@ def is_confirmed(entry: Entry) -> bool:
     return entry.confirm is not None and not torch.allclose(*entry.confirm(), rtol=1e-3, atol=0)
 
 
-def score(make: Callable[[], Entry], options: dict[str, int], pipe: Connection) -> None:
+def score(make: Callable[[], Entry], options: dict[str, int], pipe: Connection, folder: str) -> None:
     """Sends the row and the check's text after each step, so that a time-out keeps what is known."""
     os.setpgid(0, 0)
+    os.chdir(folder)  # opvet stores the arguments of a crash or a time-out here
     row = Row()
     try:
         torch.manual_seed(0)
@@ -96,9 +98,9 @@ def score(make: Callable[[], Entry], options: dict[str, int], pipe: Connection) 
         pipe.send((row, traceback.format_exc()))
 
 
-def score_in_fork(make: Callable[[], Entry], options: dict[str, int], seconds: float) -> tuple[Row, str]:
+def score_in_fork(make: Callable[[], Entry], options: dict[str, int], seconds: float, folder: str) -> tuple[Row, str]:
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    fork = multiprocessing.get_context("fork").Process(target=score, args=(make, options, sender))
+    fork = multiprocessing.get_context("fork").Process(target=score, args=(make, options, sender, folder))
     fork.start()
     sender.close()
     deadline, latest = time.monotonic() + seconds, (Row(), "The checks of the planted faults did not end.")
@@ -143,7 +145,8 @@ def main() -> int:
     print("| library | kernel | dtype | verdict | limits | seconds | faults caught |\n" + "|---" * 7 + "|", flush=True)
     rows = []
     for library, make in entries:
-        row, text = score_in_fork(make, options, arguments.limit)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            row, text = score_in_fork(make, options, arguments.limit, folder)
         rows.append(row)
         print("|", " | ".join([library, f"`{make.__name__}`", *astuple(row)]), "|", flush=True)
         if arguments.texts:

@@ -1,5 +1,7 @@
 """liger-kernel's Triton kernels."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from liger_kernel.transformers import functional as liger
@@ -64,7 +66,15 @@ def rope() -> Entry:
 
 
 def cross_entropy() -> Entry:
-    return Entry(liger.liger_cross_entropy, F.cross_entropy, (leaf(6, 40), labels(40, 6)), mutates=(0,))
+    def transposed_logits() -> tuple[Tensor, Tensor]:
+        def gradient(loss: Callable[..., Tensor]) -> Tensor:
+            logits = torch.tensor([[1.0, 2], [1, 2]]).T.requires_grad_()
+            return torch.autograd.grad(loss(logits, torch.tensor([0, 0])), logits)[0]
+
+        return gradient(liger.liger_cross_entropy), gradient(F.cross_entropy)
+
+    args = (leaf(6, 40), labels(40, 6))
+    return Entry(liger.liger_cross_entropy, F.cross_entropy, args, mutates=(0,), confirm=transposed_logits)
 
 
 def fused_linear_cross_entropy() -> Entry:

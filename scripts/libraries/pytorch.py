@@ -52,7 +52,8 @@ def as_strided_scatter() -> Entry:
     """It replaces every other entry, from the second on."""
 
     def kernel(x: Tensor, source: Tensor) -> Tensor:
-        return torch.as_strided_scatter(x, source, source.shape, (2,), 1)
+        # The stride and the offset count in x's storage, so it gets its own.
+        return torch.as_strided_scatter(x.clone(), source, source.shape, (2,), 1)
 
     def reference(x: Tensor, source: Tensor) -> Tensor:
         return x.index_copy(0, torch.arange(len(source)) * 2 + 1, source)
