@@ -32,11 +32,17 @@ def layer_norm() -> Entry:
 
 
 def group_norm() -> Entry:
-    return Entry(
-        lambda x, w, b: liger.liger_group_norm(x, w, b, x.shape[1], 3, 1e-6),
-        lambda x, w, b: F.group_norm(x, 3, w, b, 1e-6),
-        (leaf(2, 6, 20), leaf(6), leaf(6)),
-    )
+    def kernel(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+        return liger.liger_group_norm(x, w, b, x.shape[1], 3, 1e-6)
+
+    def reference(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+        return F.group_norm(x, 3, w, b, 1e-6)
+
+    def large_mean() -> tuple[Tensor, Tensor]:
+        args = torch.tensor([3000, 3000.5]).repeat(1, 3, 1), torch.ones(3), torch.zeros(3)
+        return kernel(*args), reference(*args)
+
+    return Entry(kernel, reference, (leaf(2, 6, 20), leaf(6), leaf(6)), confirm=large_mean)
 
 
 def swiglu() -> Entry:
