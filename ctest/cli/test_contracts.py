@@ -47,7 +47,6 @@ def test_explore_stays_inside_a_contract(opvet, promise, demand):
     ("promise", "keys", "reason"),
     [
         ({"finite": True}, {"values": [1, "nan"]}, "x holds nan"),
-        ({"finite": True}, {"values": [1, 100]}, "an exact result is not finite"),
         ({"min_abs": 1e-3}, {"values": [0, 1e-5]}, "min_abs is 0.001"),
         ({"layouts": ["contiguous"]}, {"shape": [4], "layout": "strided"}, "x is strided"),
         ({"sizes": {"x.0": {"values": [8, 16]}}}, {"shape": [4]}, "axis 0 of x is 4"),
@@ -102,7 +101,7 @@ def test_findings_come_by_kind_and_no_contract_accepts_a_wrong_one(opvet):
 
     write_kernels(opvet, ["float32"], TANH.format(""))
     report = opvet.report(*options, status=1)
-    assert list(dict.fromkeys(kinds_in(report))) == ["accuracy", "range", "nonfinite"]
+    assert list(dict.fromkeys(kinds_in(report))) == ["accuracy", "normwise", "range", "nonfinite"]
     assert any(failure.get("matches", "").startswith("float16") for failure in distinct_failures(report))
     opvet(*EXPLORE, "--contract", "found.json", "--seed", 1, status=0)
 

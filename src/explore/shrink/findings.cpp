@@ -93,6 +93,7 @@ class FailureSorter {
     }
     for (Failure* failure : open) {
       const bool is_explained = !is_close(*failure->result) && !is_tiny_error(*failure->result) &&
+                                !excess_of(*failure->result).is_only_unanswered &&
                                 finding_for(*failure, likeness_of(*failure->result, {})) != nullptr;
       Diagnosis diagnosis = is_explained || runner_.observer.interrupted()
                                 ? Diagnosis()

@@ -1,7 +1,6 @@
 """Ends a variant that would take minutes under Triton's interpreter."""
 
 import contextlib
-import math
 import os
 import sys
 from collections.abc import Iterator
@@ -10,17 +9,15 @@ from unittest import mock
 
 from opvet_bridge.failure import BeyondOpvet
 
-# The interpreter takes about a millisecond for a program with a few loads, and a case makes about fifteen calls.
-MOST_PROGRAMS = 256
-MOST_LOADS = 1024
-# A kernel that needs many loads for the caller's own shapes still gets variants that are somewhat larger.
-LOADS_PER_GIVEN_LOAD = 2
-TOO_SLOW = "Triton's interpreter would take too long"
+# A step makes one value of a program. So many take about a tenth of a second, and a case makes about ten calls.
+MOST_STEPS = 4000
+# A kernel that needs many steps for the caller's own shapes still gets variants that are somewhat larger.
+STEPS_PER_GIVEN_STEP = 2
 
 
 class InterpreterBudget:
     def __init__(self) -> None:
-        self.most_loads = MOST_LOADS
+        self.most_steps = MOST_STEPS
 
     @contextlib.contextmanager
     def limiting(self, has_given_shapes: bool) -> Iterator[None]:
@@ -28,23 +25,18 @@ class InterpreterBudget:
         if os.environ.get("TRITON_INTERPRET") != "1" or "triton" not in sys.modules:
             yield
             return
-        from triton.runtime.interpreter import interpreter_builder as builder
+        from triton.runtime.interpreter import TensorHandle
 
-        set_grid, load, loads = builder.set_grid_dim, builder.create_masked_load, 0
+        make_value, steps = TensorHandle.__init__, 0
 
-        def set_limited_grid(*grid: int) -> None:
-            if math.prod(grid) > MOST_PROGRAMS and not has_given_shapes:
-                raise BeyondOpvet(TOO_SLOW)
-            set_grid(*grid)
-
-        def counted_load(*arguments: Any, **options: Any) -> Any:
-            nonlocal loads
-            loads += 1
+        def counted(*arguments: Any, **options: Any) -> None:
+            nonlocal steps
+            steps += 1
             if has_given_shapes:
-                self.most_loads = max(self.most_loads, LOADS_PER_GIVEN_LOAD * loads)
-            elif loads > self.most_loads:
-                raise BeyondOpvet(TOO_SLOW)
-            return load(*arguments, **options)
+                self.most_steps = max(self.most_steps, STEPS_PER_GIVEN_STEP * steps)
+            elif steps > self.most_steps:
+                raise BeyondOpvet("Triton's interpreter would take too long")
+            make_value(*arguments, **options)
 
-        with mock.patch.multiple(builder, set_grid_dim=set_limited_grid, create_masked_load=counted_load):
+        with mock.patch.object(TensorHandle, "__init__", counted):
             yield
