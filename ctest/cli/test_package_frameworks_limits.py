@@ -150,7 +150,11 @@ def test_a_refusal_of_the_backward_hides_no_wrong_gradient():
         assert x.shape[-1] % 64 == 0
         return 2 * cotangent * (x.shape[-1] <= 128)
 
-    failure = failure_of(with_backward(doubled, backward), doubled, (torch.randn(4, 64, requires_grad=True),), cases=30)
+    def forward(x):
+        assert x.shape[-1] % 2 == 0
+        return 2 * x
+
+    failure = failure_of(with_backward(forward, backward), doubled, (torch.randn(4, 64, requires_grad=True),), cases=30)
     assert kinds(failure.report.findings) == ["wrong"] and "grad x" in str(failure)
 
 

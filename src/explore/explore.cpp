@@ -26,6 +26,8 @@ using Clock = std::chrono::steady_clock;
 
 // A user's case gets up to this many times its cases, to make up for those without a verdict.
 constexpr int kMostDrawsPerCase = 3;
+// What a forward takes, its backward may still refuse.
+constexpr int kMostMendings = 2;
 // Under --time, the ops take turns with so many cases, and the cases stop at this share of the time. Shrinking stops
 // at the second share, which leaves the rest for the reports.
 constexpr int kCasesPerTurn = 8;
@@ -43,7 +45,7 @@ struct PlannedCase {
   Index place;
   std::vector<std::optional<CaseResult>> results;  // by device
   std::map<std::size_t, TakenVariant> taken;       // by the devices that have refused it
-  bool is_redrawn = false;                         // it is such a variant of another
+  int mendings = 0;                                // that have made it of another case
 };
 
 // How far the cases of one subject are.
@@ -150,7 +152,9 @@ class Exploration {
       const int drawn = total_drawn();
       if (!plan_round()) return false;
       if (total_drawn() == drawn) return true;
-      if (!judge_from(first) || !judge_from(add_taken_variants(first))) return false;
+      for (std::size_t next = first; next < cases_.size(); next = add_taken_variants(next)) {
+        if (!judge_from(next)) return false;
+      }
       if (has_run_out_of_time_) return true;
     }
   }
@@ -248,7 +252,7 @@ class Exploration {
       redrawn.settings = redrawn.taken.begin()->second.settings;
       redrawn.results.assign(redrawn.results.size(), std::nullopt);
       redrawn.taken.clear();
-      redrawn.is_redrawn = true;
+      ++redrawn.mendings;
       cases_.push_back(std::move(redrawn));
     }
     return end;
@@ -274,7 +278,7 @@ class Exploration {
     if (is_failure(result.status)) result.rerun = rerun_words(planned, device);
     if (is_failure(result.status) || is_known(planned)) result.choices = stored_choices(planned.settings);
     // A kernel of the catalogue that lacks a case lacks its dtype, as a rule.
-    const bool is_worth_mending = !planned.is_redrawn && is_refused_by_kernel(result) &&
+    const bool is_worth_mending = planned.mendings < kMostMendings && is_refused_by_kernel(result) &&
                                   (planned.subject->reference || result.status != Status::skipped);
     const std::optional<TakenVariant> taken =
         is_worth_mending ? nearest_taken_variant(planned.explored(), result, id_when_taken(planned), runner(device))
