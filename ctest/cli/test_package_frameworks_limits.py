@@ -245,6 +245,18 @@ def test_the_callers_own_scale_is_ordinary_in_variants_too():
     assert failure.report.findings[0].result["kind"] == "wrong"
 
 
+def test_a_tiny_error_on_huge_values_alone_is_a_limit():
+    def kernel(x):
+        return reference(x) * (x.abs() < 1e10)
+
+    def reference(x):
+        return (x.double() / (1 + x.double().square())).float()
+
+    assert kinds(passes(kernel, reference, (torch.randn(4, 10),), cases=50, contract={"finite": True}).limits) == [
+        "range"
+    ]
+
+
 def test_advice_never_leaves_out_the_callers_own_arguments():
     def kernel(x):
         return (2 * x).clamp(-1e12, 1e12)

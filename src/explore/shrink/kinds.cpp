@@ -101,11 +101,11 @@ class Diagnoser {
     if (result.kind == FailureKind::refused) return of_refusal(explored);
     const bool is_mild = is_close(result) || is_tiny_error(result);
     if (is_mild && misreads_layout(explored, result)) return {};
-    if (is_tiny_error(result)) {
+    const ValueLimits broken = broken_limits(explored, result, runner_.options.seed);
+    if (is_tiny_error(result) && broken == ValueLimits()) {
       const bool is_wrong = !is_close(result) && is_far_off(explored.with_plain_values());
       return {is_wrong ? FailureKind::wrong : FailureKind::accuracy};
     }
-    const ValueLimits broken = broken_limits(explored, result, runner_.options.seed);
     const Excess excess = excess_of(result);
     std::vector<ValueLimits> trials;
     if (broken.finite) trials.push_back({.finite = true});
@@ -113,7 +113,7 @@ class Diagnoser {
       trials.push_back(range);
     if (excess.is_only_at_extremes && !excess.is_only_unanswered && !broken.finite)
       trials.push_back({.max_abs = ordinary_exponent(explored.dtype())});
-    Diagnosis diagnosis{is_close(result) ? FailureKind::accuracy : FailureKind::wrong};
+    Diagnosis diagnosis{is_mild ? FailureKind::accuracy : FailureKind::wrong};
     const CaseResult* last = &result;
     for (const ValueLimits& limits : trials) {
       const ExploredCase within = explored.within(limits);
@@ -174,15 +174,15 @@ std::optional<Diagnosis> plain_diagnosis(const ExploredCase& explored, const Cas
   if (result.kind) return Diagnosis{*result.kind, result.promises};
   const Excess excess = excess_of(result);
   if (is_close(result) && explored.has_layout(is_view)) return std::nullopt;
-  if (is_close(result) && is_tiny_error(result)) return Diagnosis{FailureKind::accuracy};
-  if (is_tiny_error(result) || excess.is_only_at_extremes || excess.is_only_unanswered ||
-      fails_for_fully_masked_row(explored, result))
-    return std::nullopt;
   try {
     if (broken_limits(explored, result, seed) != ValueLimits()) return std::nullopt;
   } catch (const InputError&) {
     // It has no values that could excuse it.
   }
+  if (is_close(result) && is_tiny_error(result)) return Diagnosis{FailureKind::accuracy};
+  if (is_tiny_error(result) || excess.is_only_at_extremes || excess.is_only_unanswered ||
+      fails_for_fully_masked_row(explored, result))
+    return std::nullopt;
   return Diagnosis{is_close(result) ? FailureKind::accuracy : FailureKind::wrong};
 }
 
