@@ -62,6 +62,12 @@ def test_the_error_of_an_fft_is_a_limit_whose_advice_can_be_followed():
     assert not passes(*arguments, contract=contract_in(limit), strict=True).limits
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_variant_of_an_fft_fails(seed):
+    arguments = torch.randn(4, 200, requires_grad=True), torch.randn(200, requires_grad=True)
+    assert "normwise" in kinds(passes(causal_by_fft, causal, arguments, cases=50, seed=seed).limits)
+
+
 @pytest.mark.parametrize("error, kind", [(3e-4, "accuracy"), (3, "wrong")])
 def test_one_entry_beyond_that_error_fails_with_or_without_the_advice(error, kind):
     def kernel(x, w):

@@ -19,19 +19,27 @@ struct Excuse {
 
 Contract with_extra_rms(double share) { return parse_contract(fmt::format(R"({{"extra_rms": {}}})", share)); }
 
+double normwise_share(const CaseResult& result) {
+  return kRoundingsOfNormwise * unit_roundoff(native_compute_type(float_dtype_of(result)));
+}
+
 std::optional<Excuse> excuse_for(const CaseResult& result, const Contract& in_force, const Contract& offered) {
   if (result.first_failure() == nullptr || result.status != Status::failed) return std::nullopt;
   if (!in_force.overwrites && std::ranges::count(result.checks, Guard::changed_input, &CheckResult::guard) > 0) {
     const Contract overwrites = parse_contract(R"({"overwrites": true})");
     return Excuse{FailureKind::overwrites, overwrites, overwrites};
   }
-  const double share = kRoundingsOfNormwise * unit_roundoff(native_compute_type(float_dtype_of(result)));
+  const double share = normwise_share(result);
   if (offered.extra_rms > 0 || !(excess_of(result).share_of_rms <= share)) return std::nullopt;
-  return Excuse{FailureKind::normwise, with_extra_rms(in_force.extra_rms + share),
+  return Excuse{FailureKind::normwise, allowing_normwise(result, in_force),
                 with_extra_rms(rounded_up_to_step(in_force.extra_rms + kMarginOfExtra * share))};
 }
 
 }  // namespace
+
+Contract allowing_normwise(const CaseResult& result, const Contract& in_force) {
+  return with_extra_rms(in_force.extra_rms + normwise_share(result));
+}
 
 CaseResult past_limits(Case spec, CaseResult found, const CaseRunner& runner, std::size_t device,
                        std::optional<double> timeout) {

@@ -10,6 +10,9 @@ namespace opvet::explorer {
 CaseResult past_limits(Case spec, CaseResult found, const CaseRunner& runner, std::size_t device,
                        std::optional<double> timeout = std::nullopt);
 
+// The key that allows just the errors of the limit `normwise`.
+Contract allowing_normwise(const CaseResult& result, const Contract& in_force);
+
 // Whether the kernel has raised, or has said that it lacks the case.
 bool is_refusal(const CaseResult& result);
 

@@ -92,7 +92,10 @@ Visibility visibility_of_tensor(const Comparer& comparer, const Tensor& expected
   return hides ? Visibility::hidden : Visibility::zero;
 }
 
-void leave_unanswered(const Comparer& comparer, const Tensor& expected, Tensor& allowed) {
+// A kernel cannot vouch for its own NaN.
+void leave_unanswered(const Comparer& comparer, const Expected& given, Tensor& allowed) {
+  if (given.origin == Origin::own_kernel || given.origin == Origin::none) return;
+  const Tensor& expected = given.values;
   const Leniency& leniency = comparer.leniency;
   if (!is_float(comparer.dtype) || !(leniency.leaves_nan || leniency.leaves_out_of_range)) return;
   const double largest = leniency.leaves_out_of_range ? largest_finite(comparer.dtype) : kInfinity;
@@ -245,7 +248,7 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     for (std::size_t i = 0; i < excused.size(); ++i) {
       if (excused[i] && std::isfinite(actual.entries<double>()[i])) allowed.entries<double>()[i] = kInfinity;
     }
-    leave_unanswered(*this, expected.values, allowed);
+    leave_unanswered(*this, expected, allowed);
     patched = with_overflows(actual, expected.values, allowed, dtype);
     comparison.mismatches = find_mismatches(actual, patched, allowed);
     comparison.allowed = std::move(allowed);
@@ -279,7 +282,7 @@ Comparison Comparer::operator()(const Tensor& actual_values, const Expected& giv
     const OpenResult open{estimate, result, dtype, actual, comparison.mismatches, bound || max_ulp};
     std::ranges::copy(decide_by_choices(open, expected, allowed), std::back_inserter(decided));
   }
-  leave_unanswered(*this, expected.values, allowed);
+  leave_unanswered(*this, expected, allowed);
   if (is_float(dtype)) comparison.visibility = visibility_of_tensor(*this, expected.values, allowed);
   const std::optional<double> resolution = resolution_of(expected.values, allowed);
   measure(std::move(allowed));
