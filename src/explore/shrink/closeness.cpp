@@ -11,8 +11,9 @@ namespace {
 // A few steps in bfloat16 err by up to this share, and by as many of its own roundings in a case of that dtype.
 constexpr double kCloseDistance = 1.0 / 64;
 constexpr double kCloseRoundings = 16;
-// Where the terms of a tensor of few entries cancel, the derived allowance tells their size: it is about this many of
-// their roundings.
+// A tensor of fewer entries has no telling rms. Where its terms cancel, the derived allowance tells their size: it is
+// about this many of their roundings.
+constexpr Index kLeastEntriesOfRms = 16;
 constexpr double kRoundingsOfAllowance = 64;
 // An error of a few allowances is close, whatever those are.
 constexpr double kCloseRatio = 4;

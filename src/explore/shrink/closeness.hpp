@@ -4,9 +4,6 @@
 
 namespace opvet::explorer {
 
-// A tensor of fewer entries has no telling rms.
-inline constexpr Index kLeastEntriesOfRms = 16;
-
 DType float_dtype_of(const CaseResult& result);
 
 // Over all the checks that failed. It is infinite for a crash, a guard, or a result of the wrong form.

@@ -81,13 +81,12 @@ class FailureSorter {
   void sort_out(std::vector<Failure>& failures) {
     std::vector<Failure*> open;
     std::vector<std::pair<const Failure*, Diagnosis>> milder;
-    std::vector<std::pair<const Failure*, std::string>> also_normwise;
+    std::vector<const Failure*> also_normwise;
     const bool is_normwise =
         std::ranges::any_of(failures, [](const Failure& one) { return one.result->kind == FailureKind::normwise; });
     for (Failure& failure : failures) {
-      if (const auto promises =
-              is_normwise ? promises_as_normwise(failure.explored, *failure.result, runner_) : std::nullopt) {
-        also_normwise.emplace_back(&failure, *promises);
+      if (is_normwise && passes_as_normwise(failure.explored, *failure.result, runner_)) {
+        also_normwise.push_back(&failure);
         continue;
       }
       const std::optional<Diagnosis> plain = plain_diagnosis(failure.explored, *failure.result, runner_.options.seed);
@@ -123,7 +122,7 @@ class FailureSorter {
     }
     std::ranges::stable_sort(milder, {}, [](const auto& one) { return turn_of(*one.first); });
     for (const auto& [failure, diagnosis] : milder) add(*failure, diagnosis);
-    for (const auto& [failure, promises] : also_normwise) add_to_normwise(*failure, promises);
+    for (const Failure* failure : also_normwise) add_to_normwise(*failure);
     for (Finding& finding : findings_) {
       if (finding.telling && !runner_.should_stop()) look_for_trade_off(finding);
     }
@@ -175,11 +174,10 @@ class FailureSorter {
     finding->telling_entries = entries;
   }
 
-  void add_to_normwise(const Failure& failure, const std::string& promises) {
+  void add_to_normwise(const Failure& failure) {
     Finding* first = find([](const Finding& finding) { return finding.likeness.kind == FailureKind::normwise; });
-    if (first == nullptr) return add(failure, {FailureKind::normwise, promises});  // the others have joined a wrong one
+    if (first == nullptr) return add(failure, {FailureKind::normwise});  // the others have joined a wrong one
     first->failures.push_back(&failure);
-    first->further_promises.push_back(promises);
   }
 
   // Where one finding of each kind is shrunk. A limit joins that one, and a failure with a new symptom stays as it is.

@@ -27,8 +27,6 @@ double ordinary_exponent(DType dtype) { return dtype == DType::float16 ? 5 : 50;
 constexpr double kRoundingsOfOne = 1e-5;
 // A larger extra allowance would hide real faults on ordinary values, so none is offered.
 constexpr double kMostUsefulExtra = 0.1;
-// A few results may all come out a hundred times smaller than their terms, and the error of a transform does not.
-constexpr double kMostDistanceOfFewEntries = 1e-4;
 // Another order of adding changes an error by a small factor. One that only a layout brings, and that is so many times
 // the allowed error, comes from reading other entries.
 constexpr double kRatioOfMisreading = 10;
@@ -196,26 +194,13 @@ Diagnosis diagnose(const ExploredCase& explored, const CaseResult& result, const
 
 bool is_tiny_error(const CaseResult& result) { return excess_of(result).abs_beside_rel.front() <= kRoundingsOfOne; }
 
-std::optional<std::string> promises_as_normwise(const ExploredCase& explored, const CaseResult& result,
-                                                const DeviceRunner& runner) {
+bool passes_as_normwise(const ExploredCase& explored, const CaseResult& result, const DeviceRunner& runner) {
   if (result.kind || result.status != Status::failed || !std::isfinite(excess_of(result).abs_beside_rel.front()))
-    return std::nullopt;
-  const Case spec = explored.realise(result.id, runner.options.seed);
-  const Contract in_force = runner.case_runner.contracts(runner.device).of(spec);
-  const auto passes_under = [&](const Contract& promises) {
-    Case lenient = spec;
-    lenient.contract = overlaid(spec.contract, promises);
-    const CaseResult again = runner.case_runner.judge(lenient, runner.device);
-    return !fails_beyond_limits(past_limits(lenient, again, runner.case_runner, runner.device));
-  };
-  if (passes_under(allowing_normwise(result, in_force))) return "";
-  const auto has_telling_rms = [](const CheckResult& check) {
-    return is_failure(check.status) && check.entries >= kLeastEntriesOfRms;
-  };
-  if (std::ranges::any_of(result.checks, has_telling_rms) || !(excess_of(result).distance <= kMostDistanceOfFewEntries))
-    return std::nullopt;
-  const std::string promises = promises_for_accuracy({inaccuracy_of(result)}, in_force);
-  return !promises.empty() && passes_under(parse_contract(promises)) ? std::optional(promises) : std::nullopt;
+    return false;
+  const CaseRunner& judge = runner.case_runner;
+  Case spec = explored.realise(result.id, runner.options.seed);
+  spec.contract = overlaid(spec.contract, allowing_normwise(result, judge.contracts(runner.device).of(spec)));
+  return !is_failure(judge.judge(spec, runner.device).status);
 }
 
 Inaccuracy inaccuracy_of(const CaseResult& result) {

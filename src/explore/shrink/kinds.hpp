@@ -31,10 +31,9 @@ Diagnosis diagnose(const ExploredCase& explored, const CaseResult& result, const
 // Whether a few roundings of 1 explain it, as they do the tail of ln(1 + eˣ).
 bool is_tiny_error(const CaseResult& result);
 
-// For a kernel that has the limit `normwise` in other cases: whether a failure whose own rms tells nothing is of that
-// kind too. That rms comes from entries of another scale, or from too few. It gives the further keys that it needs.
-std::optional<std::string> promises_as_normwise(const ExploredCase& explored, const CaseResult& result,
-                                                const DeviceRunner& runner);
+// For a kernel that has the limit `normwise` in other cases: whether a failure whose rms comes from entries of another
+// scale is of that kind too.
+bool passes_as_normwise(const ExploredCase& explored, const CaseResult& result, const DeviceRunner& runner);
 
 // What one failure of kind `accuracy` needs of a contract.
 struct Inaccuracy {
