@@ -1,5 +1,6 @@
 #include "explore/case_reference.hpp"
 
+#include "explore/subjects/explored_case.hpp"
 #include "judge/estimate/computation.hpp"
 #include "oracle/oracle.hpp"
 #include "reference/traced_case.hpp"
@@ -31,8 +32,7 @@ Index cost_of_trace(Device& baseline, const Computation& call) {
 
 Computation call_of(const Case& spec) {
   Computation call{.graph = spec.graph, .is_user_op = spec.is_user_op};
-  for (const InputRecipe& input : spec.inputs) call.inputs.push_back(input.values);
-  call.inputs = packed(call.inputs);
+  call.inputs = packed(input_values(spec));
   call.graph.in_place.clear();
   return call;
 }

@@ -45,7 +45,7 @@ struct PlannedCase {
   Index place;
   std::vector<std::optional<CaseResult>> results;  // by device
   std::map<std::size_t, TakenVariant> taken;       // by the devices that have refused it
-  int mendings = 0;                                // that have made it of another case
+  int mendings = 0;                                // how often a refused case was redrawn to give this one
 };
 
 // How far the cases of one subject are.
@@ -284,8 +284,11 @@ class Exploration {
         is_worth_mending ? nearest_taken_variant(planned.explored(), result, id_when_taken(planned), runner(device))
                          : std::nullopt;
     lock.lock();
-    if (taken) planned.taken.emplace(device, *taken);
-    if (!taken) errors.add(result, run_.timeout);
+    if (taken) {
+      planned.taken.emplace(device, *taken);
+    } else {
+      errors.add(result, run_.timeout);
+    }
     observer_.finished(result);
     planned.results[device] = std::move(result);
   }

@@ -137,9 +137,7 @@ class Mender {
     try {
       const Case realised = explored.realise(id_, runner_.options.seed);
       if (explored.subject().refusal_of_baseline(explored, realised)) return false;
-      Tensors inputs;
-      for (const InputRecipe& input : realised.inputs) inputs.push_back(input.values);
-      runner_.case_runner.lend(runner_.device)->run(realised.graph, inputs);
+      runner_.case_runner.lend(runner_.device)->run(realised.graph, input_values(realised));
       return true;
     } catch (const DeviceFailure& failure) {
       return failure.fault != Fault::exception && failure.fault != Fault::unsupported;

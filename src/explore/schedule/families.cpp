@@ -9,6 +9,7 @@ namespace {
 
 using Choices = std::map<ChoiceKey, std::set<Index>>;
 
+// Callers often pass these. Left to chance, 50 variants of a user's case can miss one.
 constexpr std::array kCommonViews{Layout::transposed, Layout::strided, Layout::sliced_last};
 // A count of so many ones is past float16's largest number, 65,504, and so is a sum of values near 1.
 constexpr Index kPastHalfRange = 70'001;

@@ -281,7 +281,7 @@ class FailureSorter {
              is_explained_by(finding.trade_off, realised(failure->explored, *failure->result), runner_);
     };
     findings_.remove_if([&](const Finding& other) {
-      if (&other == &finding || other.likeness.kind > FailureKind::accuracy || !other.earlier.empty() ||
+      if (&other == &finding || is_limit(other.likeness.kind) || !other.earlier.empty() ||
           !std::ranges::all_of(other.failures, is_explained))
         return false;
       std::ranges::copy(other.failures, std::back_inserter(finding.failures));

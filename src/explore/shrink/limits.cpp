@@ -41,8 +41,10 @@ Contract allowing_normwise(const CaseResult& result, const Contract& in_force) {
   return with_extra_rms(in_force.extra_rms + normwise_share(result));
 }
 
-CaseResult past_limits(Case spec, CaseResult found, const CaseRunner& runner, std::size_t device,
+CaseResult past_limits(const Case& judged, CaseResult found, const CaseRunner& runner, std::size_t device,
                        std::optional<double> timeout) {
+  if (found.status != Status::failed) return found;
+  Case spec = judged;
   std::optional<FailureKind> kind;
   Contract offered;
   CaseResult result = found;

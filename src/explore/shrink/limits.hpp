@@ -7,7 +7,7 @@ namespace opvet::explorer {
 
 // A case that fails by `normwise` or `overwrites` is judged again with that allowed, so that the limit hides no
 // failure. It gives that failure if there is one, and else `found`, with the limit as its kind.
-CaseResult past_limits(Case spec, CaseResult found, const CaseRunner& runner, std::size_t device,
+CaseResult past_limits(const Case& judged, CaseResult found, const CaseRunner& runner, std::size_t device,
                        std::optional<double> timeout = std::nullopt);
 
 // The key that allows just the errors of the limit `normwise`.

@@ -11,9 +11,7 @@ namespace {
 bool is_still_wrong(const Failure& wrong, const Contract& offered, const CaseRunner& runner) {
   Case spec = wrong.explored.realise(wrong.result->id, runner.options().seed);
   spec.contract = overlaid(spec.contract, offered);
-  Tensors inputs;
-  for (const InputRecipe& input : spec.inputs) inputs.push_back(input.values);
-  if (!reason_outside(offered, spec, inputs).empty()) return false;
+  if (!reason_outside(offered, spec, input_values(spec)).empty()) return false;
   // No allowance excuses a crash, a hang or a missing result, and none of them need come again.
   const CheckResult* check = wrong.result->first_failure();
   if (check == nullptr || (check->mismatches == 0 && !check->trend)) return true;

@@ -62,8 +62,7 @@ bool have_same_bits(const Tensors& a, const Tensors& b) { return std::ranges::eq
 
 // Each format that leaves a trace, with where it does.
 std::vector<std::pair<const Format*, const char*>> matching_formats(const Case& spec, Device& device) {
-  Tensors inputs;
-  for (const InputRecipe& input : spec.inputs) inputs.push_back(input.values);
+  const Tensors inputs = input_values(spec);
   const Tensors results = device.run(spec.graph, inputs);
   std::vector<std::pair<const Format*, const char*>> found;
   for (const Format& format : kFormats) {

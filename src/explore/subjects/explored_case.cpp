@@ -378,4 +378,10 @@ Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
   return built;
 }
 
+Tensors input_values(const Case& spec) {
+  Tensors values;
+  for (const InputRecipe& input : spec.inputs) values.push_back(input.values);
+  return values;
+}
+
 }  // namespace opvet::explorer

@@ -101,6 +101,9 @@ class ExploredCase {
   std::map<std::string, Cutout> cutouts_;  // by input
 };
 
+// Of a case that has been realised.
+Tensors input_values(const Case& spec);
+
 // What a backward pass gets besides cotangents near 1: from a masked loss, a scaled loss, and a deep network.
 enum class CotangentScale : std::uint8_t { usual, with_zeros, large, small };
 

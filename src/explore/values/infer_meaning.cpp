@@ -12,6 +12,7 @@ using Terms = Meaning::Terms;
 constexpr double kMostChance = 1.0 / 256;
 // Fewer entries are no mask. So many indices in rising order are meant, since people write them by hand.
 constexpr Index kFewestEntries = 4;
+// A sorted table of this length is taken for a code book, which any byte may index.
 constexpr Index kCodesOfByte = 256;
 // The roundings of a sample's own dtype by which a sum may miss 1.
 constexpr double kRoundingsOfUnit = 4;
@@ -208,8 +209,7 @@ class MeaningFinder {
       entries.push_back({{kHidingValue / 10, kInfinity}, std::ranges::max(values_)});
     }
     std::erase_if(entries, [&](const Meaning::RowEntry& entry) {
-      const auto is_inside = [&](double value) { return value >= entry.range.low && value <= entry.range.high; };
-      return !holds_for_lines(-1, [&](const std::vector<double>& row) { return std::ranges::any_of(row, is_inside); });
+      return !holds_for_lines(-1, [&](const std::vector<double>& row) { return entry.is_in(row); });
     });
     return entries;
   }

@@ -58,8 +58,7 @@ void make_one_hot(std::vector<double>& line, Random& random) {
 void put_into_row(std::vector<double>& row, std::span<const Meaning::RowEntry> entries, Random& random) {
   Index place = random.integer(0, std::ssize(row) - 1);
   for (const Meaning::RowEntry& entry : entries) {
-    const auto is_inside = [&](double value) { return value >= entry.range.low && value <= entry.range.high; };
-    if (std::ranges::none_of(row, is_inside)) row[place++ % std::ssize(row)] = entry.stand_in;
+    if (!entry.is_in(row)) row[place++ % std::ssize(row)] = entry.stand_in;
   }
 }
 
@@ -93,6 +92,10 @@ void make_triangular(std::span<double> values, const Shape& shape, const Meaning
 }
 
 }  // namespace
+
+bool Meaning::RowEntry::is_in(std::span<const double> row) const {
+  return std::ranges::any_of(row, [&](double value) { return value >= range.low && value <= range.high; });
+}
 
 bool Meaning::ties_entries() const {
   return order || normalisation || triangle || !in_each_row.empty() || repetition != Repetition::none ||

@@ -48,6 +48,8 @@ struct Meaning {
 
   // Each row of a mask has an entry within `range`.
   struct RowEntry {
+    bool is_in(std::span<const double> row) const;
+
     Interval range;
     double stand_in;
   };

@@ -136,9 +136,11 @@ class TrendTest {
   // Also sets the limits that need no further run of the oracle.
   void take_errors() {
     const RoundingModel& model = setting_.model;
-    const double rms =
-        root_mean_square(Tensor::from_values(DType::float64, {std::ssize(entries_.actual)}, entries_.actual));
-    const double granted_to_all = least_error(setting_.dtype) + model.extra_abs + model.leniency.extra_rms * rms;
+    double granted_to_all = least_error(setting_.dtype) + model.extra_abs;
+    if (model.leniency.extra_rms > 0) {
+      const Tensor actual = Tensor::from_values(DType::float64, {std::ssize(entries_.actual)}, entries_.actual);
+      granted_to_all += model.leniency.extra_rms * root_mean_square(actual);
+    }
     std::vector<double> errors;
     for (std::size_t i = 0; i < entries_.actual.size(); ++i) {
       const double size = std::fabs(entries_.expected[i]);

@@ -62,7 +62,7 @@ def finding_of(session: Session, case: Case, result: dict[str, Any], smallest: M
 def why_no_verdict(given: list[dict[str, Any]]) -> str | None:
     """Of the results for the caller's own arguments. Each check that ran must have judged some tensor."""
     for result in given:
-        if result["status"] == "skipped" and not is_reported_limit(result):
+        if result["status"] == "skipped":
             return result.get("message", "it was skipped")
     checks = [check for result in given for check in result["checks"]]
     judged = {check["check"] for check in checks if check["status"] in ("passed", "failed")}

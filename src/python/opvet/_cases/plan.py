@@ -162,7 +162,7 @@ def planned_cases(
             tensor = given.call.inputs[slot]
             span = bounds.domains.get(slot, Domain()).clamped(modules.typical_range(tensor))
             drawn[slot] = modules.drawn_like(tensor, span, generator)
-            varied.recipes[slot] = {**modules.recipe_of(slot, tensor), "uniform": list(span)}
+            varied.recipes[slot] = modules.recipe_of(slot, tensor, span)
         cases.append(replace(given, name=f"{given.op} with drawn parameters", values=drawn))
     has_training_path = any(getattr(array, "requires_grad", False) for array in given.call.inputs.values())
     if options.cases > 0 and has_training_path and given.is_differentiable:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .._cases.arguments import Arguments, positional_names
-from .._values.modules import buffers_of, drawn_tensors, lend_tensors, recipe_of
+from .._values.modules import buffers_of, drawn_tensors, lend_tensors, recipe_of, typical_range
 from .._values.trees import leaves, name_at
 from .problem import Problem, Sizes, built
 
@@ -35,7 +35,7 @@ class Instance:
         self.initial: Tensors = {name: one.detach() for name, one in drawn_tensors(self.model).items()}
 
     def parameter_recipes(self) -> dict[str, dict[str, Any]]:
-        return {name: recipe_of(name, one) for name, one in self.initial.items()}
+        return {name: recipe_of(name, one, typical_range(one)) for name, one in self.initial.items()}
 
     @functools.cached_property
     def drawn(self) -> Tensors:

@@ -5,9 +5,10 @@ import os
 import sys
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 from opvet_bridge.failure import BeyondOpvet
+
+from .patches import replace_attribute
 
 # A step makes one value of a program. So many take about a tenth of a second, and a case makes about ten calls.
 MOST_STEPS = 4000
@@ -38,5 +39,6 @@ class InterpreterBudget:
                 raise BeyondOpvet("Triton's interpreter would take too long")
             make_value(*arguments, **options)
 
-        with mock.patch.object(TensorHandle, "__init__", counted):
+        with contextlib.ExitStack() as stack:
+            replace_attribute(stack, TensorHandle, "__init__", counted)
             yield

@@ -57,10 +57,10 @@ def typical_range(tensor: torch.Tensor) -> tuple[float, float]:
     return low, median + spread
 
 
-def recipe_of(name: str, tensor: torch.Tensor) -> dict[str, Any]:
+def recipe_of(name: str, tensor: torch.Tensor, span: tuple[float, float]) -> dict[str, Any]:
     """As an input of a spec."""
     domain = {} if name.endswith("running_var") else {"domain": [None, None]}
-    return {"shape": list(tensor.shape), "uniform": list(typical_range(tensor)), **domain}
+    return {"shape": list(tensor.shape), "uniform": list(span), **domain}
 
 
 def drawn_like(tensor: torch.Tensor, span: tuple[float, float], generator: np.random.Generator) -> torch.Tensor:
