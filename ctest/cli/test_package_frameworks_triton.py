@@ -120,6 +120,22 @@ def test_a_fault_is_still_found():
     assert failure.report.findings[0].args[0].numel() == 130
 
 
+def test_the_interpreter_ends_only_variants_that_are_far_longer_than_the_given_call():
+    function, finished = triton.jit(add_to), []
+
+    def kernel(x):
+        out = torch.zeros(x.shape)
+        function[(x.numel(),)](x.contiguous(), out, x.numel(), BLOCK=1)
+        finished.append(x.numel())
+        return out
+
+    # A program takes about 40 steps, so the given call is itself over the budget.
+    report = package.check(kernel, doubled, (torch.randn(400),), cases=8, max_entries=5000)
+    assert 400 in finished and max(finished) <= 800
+    assert any("interpreter would take too long" in phrase for phrase in report.json["never_reached"])
+    assert not report.limits
+
+
 def test_a_check_imports_no_triton(tmp_path):
     source = "import sys, numpy, opvet; opvet.check(abs, numpy.abs, (numpy.ones(3),), cases=2);"
     assert python(tmp_path, "-c", source + "assert 'triton' not in sys.modules").returncode == 0

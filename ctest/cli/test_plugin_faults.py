@@ -78,6 +78,15 @@ def test_a_declared_change_of_an_input_passes(run_planted):
     assert run_planted("change", "--strict", status=0, MUTATES="1")["status"] == "passed"
 
 
+@pytest.mark.parametrize(
+    ("kernel", "fault", "status"), [("neg_grad", "change", 0), ("neg", "change", 1), ("neg_grad", "after_input", 1)]
+)
+def test_overwrites_frees_only_the_inputs_of_a_backward(opvet, run_planted, kernel, fault, status):
+    (opvet.folder / "contract.json").write_text('{"neg": {"overwrites": true}}')
+    result = run_planted(fault, "--contract", "contract.json", kernel=kernel, status=status)
+    assert result["status"] == ("failed" if status else "passed")
+
+
 @pytest.mark.parametrize(("kernel", "name"), [("neg", "output"), ("neg_grad", "grad")])
 def test_a_wrong_entry_is_found(run_planted, kernel, name):
     check = complaint(run_planted("wrong", kernel=kernel))
