@@ -47,6 +47,27 @@ struct Trace {
   std::string refusal;             // why there is no graph; empty for a device that never traces
 };
 
+// What one run of a Python function shows of its code.
+struct Observation {
+  // A branch, or one outcome of a comparison of tensors.
+  struct Goal {
+    std::string text;  // as "kernel.py:14"
+    bool is_reached = false;
+  };
+  // Those of one line, or of one launch.
+  struct Numbers {
+    std::vector<double> values;
+    bool are_compared = false;
+  };
+
+  Tensors results;
+  Index work = 0;                         // about as long as so many entries take, on every machine the same
+  std::vector<std::string> paths;         // steps from line to line, rounds of loops, and kinds of launches
+  std::vector<std::string> compilations;  // what a GPU kernel is compiled anew for
+  std::vector<Goal> goals;
+  std::vector<Numbers> numbers;
+};
+
 // Runs graphs. Its calls throw DeviceFailure.
 class Device {
  public:
@@ -60,6 +81,10 @@ class Device {
   virtual Trace trace(const Graph& /*graph*/, const Tensors& /*inputs*/, bool /*needs_gradient*/) { return {}; }
   // What that call costs, as a count of entries, or some count over `limit`. 0 where the device cannot tell.
   virtual Index cost(const Graph& /*graph*/, const Tensors& /*inputs*/, Index /*limit*/) { return 0; }
+  // As `run`. Past `limit`, the work ends in a failure that is beyond opvet.
+  virtual Observation observe(const Graph& graph, const Tensors& inputs, Index /*limit*/) {
+    return {run(graph, inputs)};
+  }
   // What a framework's random numbers start from in each later call of a user's own op. It is 0 at first.
   virtual void reseed(int /*seed*/) {}
   // The next call finds no state that earlier ones left. False for kernels in a process that is not opvet's to end.

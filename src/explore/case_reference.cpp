@@ -81,15 +81,28 @@ class CaseReference final : public Reference {
     return answer;
   }
 
+  std::optional<Index> plain_cost(const Case& spec, Index limit) const override { return cost_of(spec, limit, false); }
+
   std::optional<Index> cost(const Case& spec, Index limit) const override {
-    if (!is_baseline()) return 0;
-    Index cost = limit + 1;  // if it runs out of time or memory
-    const std::optional<std::string> refusal = ask_baseline(spec, [&](Device& baseline, const Computation& call) {
-      cost = baseline.cost(call.graph, call.inputs, limit);
-      if (source_ == Source::traced_baseline && cost > kLeastCostOfLargeTrace && cost <= limit)
-        cost = std::max(cost, cost_of_trace(baseline, call));
+    return cost_of(spec, limit, source_ == Source::traced_baseline);
+  }
+
+  bool is_random(const Case& spec) const override {
+    bool differs = false;
+    if (!is_baseline()) return differs;
+    ask_baseline(spec, [&](Device& baseline, const Computation& call) {
+      const Tensors first = baseline.run(call.graph, call.inputs);
+      baseline.reseed(1);
+      differs = !have_same_bits(first, baseline.run(call.graph, call.inputs));
     });
-    return refusal ? std::nullopt : std::optional(cost);
+    return differs;
+  }
+
+  bool has_raising_kernel(const Case& spec) const override {
+    for (std::size_t device = 0; device < runner_.device_count(); ++device) {
+      if (answer_of_kernel(spec, device).refusal) return true;
+    }
+    return false;
   }
 
   std::optional<std::string> refusing_kernel(const Case& spec, const Tensors& results) const override {
@@ -114,6 +127,17 @@ class CaseReference final : public Reference {
   }
 
  private:
+  std::optional<Index> cost_of(const Case& spec, Index limit, bool counts_trace) const {
+    if (!is_baseline()) return 0;
+    Index cost = limit + 1;  // if it runs out of time or memory
+    const std::optional<std::string> refusal = ask_baseline(spec, [&](Device& baseline, const Computation& call) {
+      cost = baseline.cost(call.graph, call.inputs, limit);
+      if (counts_trace && cost > kLeastCostOfLargeTrace && cost <= limit)
+        cost = std::max(cost, cost_of_trace(baseline, call));
+    });
+    return refusal ? std::nullopt : std::optional(cost);
+  }
+
   // Why it refuses the case, if it does.
   std::optional<std::string> ask_baseline(const Case& spec,
                                           const std::function<void(Device&, const Computation&)>& ask) const {

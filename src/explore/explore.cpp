@@ -8,7 +8,10 @@
 #include "explore/coverage.hpp"
 #include "explore/error_counts.hpp"
 #include "explore/exporter.hpp"
+#include "explore/planned_case.hpp"
 #include "explore/schedule/schedule.hpp"
+#include "explore/search/search.hpp"
+#include "explore/search_start.hpp"
 #include "explore/select_subjects.hpp"
 #include "explore/shrink/findings.hpp"
 #include "explore/shrink/limits.hpp"
@@ -34,25 +37,13 @@ constexpr int kCasesPerTurn = 8;
 constexpr double kShareOfTimeForCases = 0.7;
 constexpr double kShareOfTimeForShrinking = 0.95;
 
-struct PlannedCase {
-  ExploredCase explored() const { return ExploredCase::make(*subject, Chooser(settings)).value(); }
-
-  const Subject* subject;
-  std::size_t subject_number;
-  std::string id;
-  Settings settings;
-  std::string dtype;
-  Index place;
-  std::vector<std::optional<CaseResult>> results;  // by device
-  std::map<std::size_t, TakenVariant> taken;       // by the devices that have refused it
-  int mendings = 0;                                // how often a refused case was redrawn to give this one
-};
-
 // How far the cases of one subject are.
 struct SubjectProgress {
   std::optional<Schedule> schedule;
+  std::optional<Search> search;
   int wanted = 0;  // in the whole run
   int drawn = 0;
+  int unsearched = 0;  // cases of this shard for which the search has yet to get its budget
   int owed = 0;  // verdicts that this shard still lacks
   bool has_case = false;
   bool has_replayed = false;  // a known case has taken the place of another
@@ -88,12 +79,15 @@ class Exploration {
     std::ranges::stable_sort(cases_, {}, &PlannedCase::place);
     std::map<const Subject*, Refusals> refusals;
     for (PlannedCase& planned : cases_) {
-      count_in(planned, refusals[planned.subject]);
+      planned.count_in(refusals[planned.subject]);
       for (std::optional<CaseResult>& result : planned.results) {
-        if (result && !is_refused(planned)) report.results.push_back(*result);
+        if (result && !planned.is_refused()) report.results.push_back(*result);
       }
     }
     if (!exporter_) report.notes = coverage_notes(report, options_.shard);
+    for (std::size_t i = 0; i < subjects_.size(); ++i) {
+      if (const std::optional<Search>& search = progress_[i].search) search->tell(*subjects_[i]);
+    }
     add_notes_on_subjects(subjects_, refusals, report);
     add_subjects_without_cases(report);
     if (has_run_out_of_time_) report.notes.emplace_back("--time ended the run before all its cases were made.");
@@ -118,45 +112,79 @@ class Exploration {
     return options_.known.find(planned.subject->suite, planned.id) != nullptr;
   }
 
-  // A variant that the baseline refuses is no case of the op.
-  bool is_refused(const PlannedCase& planned) const {
-    return planned.subject->reference && planned.subject->reference->is_baseline() &&
-           std::ranges::any_of(planned.results, [](const std::optional<CaseResult>& result) {
-             return result && result->skip_cause == SkipCause::refused_variant;
-           });
-  }
-
-  static bool is_refused_by_kernel(const std::optional<CaseResult>& result) {
-    return result && (result->status == Status::skipped ? is_refusal(*result) : result->kind == FailureKind::refused);
-  }
-
-  void count_in(const PlannedCase& planned, Refusals& refusals) const {
-    if (is_refused(planned)) {
-      ++refusals.by_baseline;
-    } else if (std::ranges::any_of(planned.results, is_refused_by_kernel)) {
-      ++refusals.by_kernel;
-    } else if (!needs_another(planned)) {
-      refusals.add_taken(planned.settings);
-    }
-    for (const std::optional<CaseResult>& result : planned.results) {
-      if (result && !result->checks.empty() && result->checks.back().is_beyond_opvet)
-        refusals.beyond_opvet.insert(result->checks.back().message.substr(0, result->checks.back().message.find('\n')));
-    }
-    for (const auto& [device, taken] : planned.taken)
-      refusals.choices.insert(taken.changed.begin(), taken.changed.end());
-  }
-
   // The first round has all the cases that were asked for, unless --time makes the ops take turns.
   bool judge_in_rounds() {
     for (std::size_t first = 0;; first = cases_.size()) {
       const int drawn = total_drawn();
       if (!plan_round()) return false;
       if (total_drawn() == drawn) return true;
-      for (std::size_t next = first; next < cases_.size(); next = add_taken_variants(next)) {
-        if (!judge_from(next)) return false;
-      }
+      if (!judge_with_taken_variants(first)) return false;
+      const std::size_t first_find = cases_.size();
+      for (std::size_t number = 0; number < subjects_.size(); ++number) search(number, first, first_find);
+      if (observer_.interrupted() || !judge_with_taken_variants(first_find)) return false;
       if (has_run_out_of_time_) return true;
     }
+  }
+
+  bool judge_with_taken_variants(std::size_t first) {
+    for (std::size_t next = first; next < cases_.size(); next = add_taken_variants(next)) {
+      if (!judge_from(next)) return false;
+    }
+    return true;
+  }
+
+  // Each shard searches for itself.
+  std::string start_of_found_ids(const Subject& subject) const {
+    return fmt::format("{}-found{}-", subject.name, options_.shard ? std::to_string(options_.shard->index) : "");
+  }
+
+  // It comes after the subject's drawn cases, unless it `is_first`.
+  PlannedCase extra_case(std::size_t number, const std::string& id, const ExploredCase& explored, bool is_first) const {
+    const Index places = static_cast<Index>(kMostDrawsPerCase) * options_.cases;
+    return {.subject = subjects_[number].get(),
+            .subject_number = number,
+            .id = id,
+            .settings = explored.settings(),
+            .dtype = explored.dtype_name(),
+            .place = static_cast<Index>(number) * places + (is_first ? 0 : places - 1),
+            .results = std::vector<std::optional<CaseResult>>(case_runner_.device_count()),
+            .is_extra = true};
+  }
+
+  // The cases of the latest round lie from `first` to `end`.
+  void search(std::size_t number, std::size_t first, std::size_t end) {
+    const Subject& subject = *subjects_[number];
+    SubjectProgress& progress = progress_[number];
+    const int cases = std::exchange(progress.unsearched, 0);
+    if (cases == 0 || exporter_) return;
+    if (!progress.search) {
+      const Random random = Random(run_.seed).fork(subject.stream_name()).fork("search");
+      progress.search.emplace(subject, start_of_found_ids(subject), random.fork(options_.shard.value_or(Shard()).index),
+                              [this](std::size_t device) { return runner(device); });
+    }
+    const SearchStart start(subject, std::span(cases_).first(end), first, run_.seed, !options_.known.choices.empty());
+    for (Search::Find& find : progress.search->run(start.passed, cases, start.devices)) {
+      // A known case keeps its id.
+      while (options_.known.find(subject.suite, find.id) != nullptr) find.id += '+';
+      cases_.push_back(extra_case(number, find.id, find.explored, false));
+    }
+  }
+
+  // Those that the search of a known report found, and those that failed in the last run of a test.
+  std::vector<PlannedCase> earlier_failures(std::size_t number) const {
+    const Subject& subject = *subjects_[number];
+    std::vector<PlannedCase> earlier;
+    const auto add = [&](const std::string& id, const StoredChoices& choices, bool is_first) {
+      if (const std::optional<ExploredCase> explored = replayed(subject, &choices))
+        earlier.push_back(extra_case(number, id, *explored, is_first));
+    };
+    for (const StoredChoices& choices : options_.remembered)
+      add(fmt::format("{}-remembered-{}", subject.name, earlier.size() + 1), choices, true);
+    for (const auto& [key, choices] : options_.known.choices) {
+      const bool is_found = key.first == subject.suite && key.second.starts_with(subject.name + "-found");
+      if (is_found && options_.shard.value_or(Shard()).index == 1) add(key.second, choices, false);
+    }
+    return earlier;
   }
 
   int total_drawn() const {
@@ -189,15 +217,16 @@ class Exploration {
     Subject& subject = *subjects_[number];
     SubjectProgress& progress = progress_[number];
     if (runner(0).should_stop()) return {};
+    std::vector<PlannedCase> drawn;
     if (!progress.schedule) {
-      subject.learn_sizes();
+      subject.learn_what_varies();
       progress.schedule.emplace(subject, run_.seed);
+      drawn = earlier_failures(number);
     }
     const int limit = kMostDrawsPerCase * progress.wanted;
     const int shards = options_.shard ? options_.shard->count : 1;
     int count = progress.drawn < progress.wanted ? progress.wanted - progress.drawn : progress.owed * shards;
     count = std::min({count, limit - progress.drawn, options_.seconds ? kCasesPerTurn : limit});
-    std::vector<PlannedCase> drawn;
     for (; count > 0 && !runner(0).should_stop(); --count) {
       std::optional<ExploredCase> explored = progress.schedule->next();
       const Index place = static_cast<Index>(number) * kMostDrawsPerCase * options_.cases + progress.drawn++;
@@ -223,6 +252,9 @@ class Exploration {
                            });
     std::vector<PlannedCase> round;
     for (std::vector<PlannedCase>& cases : drawn) std::ranges::move(cases, std::back_inserter(round));
+    const auto of_schedule = std::ranges::stable_partition(round, &PlannedCase::is_extra);
+    std::move(round.begin(), of_schedule.begin(), std::back_inserter(cases_));
+    round.erase(round.begin(), of_schedule.begin());
     std::vector<std::string> ids;
     ids.reserve(round.size());
     for (const PlannedCase& planned : round) ids.push_back(planned.subject->suite + "/" + planned.id);
@@ -233,7 +265,10 @@ class Exploration {
       PlannedCase& planned = round[i];
       const bool is_again = is_redraw[planned.subject_number];
       if (!(is_again || options_.seconds ? planned.place % shard.count == shard.index - 1 : chosen[i])) continue;
-      if (!is_again && planned.subject->reference) ++progress_[planned.subject_number].owed;
+      if (!is_again && planned.subject->reference) {
+        ++progress_[planned.subject_number].owed;
+        ++progress_[planned.subject_number].unsearched;
+      }
       planned.results.resize(case_runner_.device_count());
       cases_.push_back(std::move(planned));
     }
@@ -303,19 +338,9 @@ class Exploration {
       const auto is_missing = [](const std::optional<CaseResult>& result) { return !result; };
       has_run_out_of_time_ |= std::ranges::any_of(cases_[i].results, is_missing);
       int& owed = progress_[cases_[i].subject_number].owed;
-      if (owed > 0 && !needs_another(cases_[i])) --owed;
+      if (owed > 0 && !cases_[i].is_extra && !cases_[i].needs_another()) --owed;
     }
     return true;
-  }
-
-  // Another case would not help a device that has given up, or that the spec skips.
-  bool needs_another(const PlannedCase& planned) const {
-    return is_refused(planned) || std::ranges::all_of(planned.results, [](const std::optional<CaseResult>& result) {
-             if (is_refused_by_kernel(result)) return true;
-             return result && result->status >= Status::skipped &&
-                    (!result->checks.empty() || result->skip_cause == SkipCause::outside_contract ||
-                     result->skip_cause == SkipCause::refused_variant);
-           });
   }
 
   // Cases that were under way when their op was given up are skipped too, so that --jobs changes no result.
@@ -337,7 +362,7 @@ class Exploration {
     std::map<OpOnDevice, std::vector<Failure>> failures;
     std::map<OpOnDevice, std::vector<RunCase>> histories;
     for (PlannedCase& planned : cases_) {
-      for (std::size_t device = 0; device < planned.results.size() && !is_refused(planned); ++device) {
+      for (std::size_t device = 0; device < planned.results.size() && !planned.is_refused(); ++device) {
         std::optional<CaseResult>& result = planned.results[device];
         if (!result || result->status == Status::skipped) continue;
         std::vector<RunCase>& history = histories[{planned.subject->op, device}];
@@ -369,6 +394,12 @@ class Exploration {
     };
     if (!subject.spec.empty()) words.push_back(path_word(subject.spec));
     add_option_words(case_runner_, words, device);
+    // The search goes by all its devices, and by the cases of its shard.
+    for (std::size_t other = 0; planned.is_extra && other < case_runner_.device_count(); ++other) {
+      if (other != device) add("--device", case_runner_.address(other).argument);
+    }
+    if (planned.is_extra && options_.shard)
+      add("--shard", fmt::format("{}/{}", options_.shard->index, options_.shard->count));
     add("--op", subject.op);
     if (!options_.dtypes.empty() || case_runner_.device_count() > 1) {
       for (const DType dtype : subject.dtypes) add("--dtype", name_of(dtype));
@@ -376,7 +407,7 @@ class Exploration {
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
     if (options_.reports_limits) add("--limits", "report");
     if (options_.max_entries) add("--max-entries", *options_.max_entries);
-    if (progress_[planned.subject_number].has_replayed) add("--known", options_.known.report.string());
+    if (progress_[planned.subject_number].has_replayed || (planned.is_extra && !options_.known.choices.empty())) add("--known", options_.known.report.string());
     if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
     add("--seed", run_.seed);
     return words;

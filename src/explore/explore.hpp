@@ -3,6 +3,7 @@
 #include <map>
 
 #include "explore/known_cases.hpp"
+#include "explore/subjects/scalar_hint.hpp"
 #include "run/options/options.hpp"
 
 namespace opvet {
@@ -14,6 +15,11 @@ struct ExploreOptions {
   // By id: the given cases that get so many variants of their own, and no share of `cases`. None is over `cases`.
   std::map<std::string, int> extra_cases;
   KnownCases known;
+  // For the one case of `opvet.check`. The remembered cases have failed in an earlier run, and come first.
+  std::vector<explorer::ScalarHint> hints;
+  std::vector<std::string> unreached;  // the arguments that its caller cannot vary
+  std::string stream_name;  // as in Steering
+  std::vector<StoredChoices> remembered;
   std::optional<double> seconds;     // for the whole run
   std::optional<Index> max_entries;  // of a case's inputs
   bool reports_limits = false;       // they do not fail

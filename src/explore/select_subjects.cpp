@@ -48,7 +48,7 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
     Contract contract;
     for (std::size_t device = 0; device < case_runner.device_count(); ++device)
       contract = overlaid(case_runner.contracts(device).of(one), contract);
-    return Steering{contract, run.checks, options.max_entries};
+    return Steering{contract, run.checks, options.max_entries, options.hints, options.stream_name};
   };
   for (std::size_t device = 0; device < case_runner.device_count(); ++device) {
     if (case_runner.address(device).kind != DeviceKind::recording) continue;
@@ -69,6 +69,7 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
     case_runner.validate_baseline(one);
     subjects.push_back(
         given_subject(one, case_runner.inputs_of(one), steering_for(one), reference_of(one, case_runner, run)));
+    subjects.back()->unreached = options.unreached;
   }
   for (const Op* op : given.empty() ? catalogue() : std::vector<const Op*>()) {
     if (op->draw) subjects.push_back(catalogue_subject(*op, steering_for({.op = op->name})));

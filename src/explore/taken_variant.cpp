@@ -20,7 +20,7 @@ constexpr Index kMostEntriesOfGrowth = 300'000;
 constexpr int kMostRefusedChoices = 12;
 
 // In the order in which they are made safe. The picks come last, since one may take an axis away.
-constexpr std::array kKindsToReset{ChoiceKind::layout, ChoiceKind::values,   ChoiceKind::cotangent,
+constexpr std::array kKindsToReset{ChoiceKind::layout, ChoiceKind::values, ChoiceKind::reach,   ChoiceKind::cotangent,
                                    ChoiceKind::focus,  ChoiceKind::presence, ChoiceKind::attribute,
                                    ChoiceKind::size,   ChoiceKind::pick};
 

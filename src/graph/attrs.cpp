@@ -48,12 +48,10 @@ const AttrValue& Attrs::at(std::string_view name) const {
   return *value;
 }
 
-NamedIntegers integers_of(const Attrs& attrs) {
-  NamedIntegers integers;
-  for (const auto& [name, value] : attrs.items()) {
-    if (const Index* integer = std::get_if<Index>(&value)) integers.emplace_back(name, *integer);
-  }
-  return integers;
+std::vector<std::pair<std::string, std::string>> named_texts(const Attrs& attrs) {
+  std::vector<std::pair<std::string, std::string>> texts;
+  for (const auto& [name, value] : attrs.items()) texts.emplace_back(name, to_text(value));
+  return texts;
 }
 
 }  // namespace opvet

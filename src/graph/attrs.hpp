@@ -43,9 +43,7 @@ class Attrs {
   std::vector<Item> items_;
 };
 
-using NamedIntegers = std::vector<std::pair<std::string, Index>>;
-
-// Those attributes that are one integer.
-NamedIntegers integers_of(const Attrs& attrs);
+// Each value as JSON.
+std::vector<std::pair<std::string, std::string>> named_texts(const Attrs& attrs);
 
 }  // namespace opvet

@@ -74,7 +74,7 @@ struct CaseResult {
   std::string advice;                 // the same as the Python package takes it, with the keys that are in force
   // explore: the inputs and the integer attributes of the shrunk case; not in reports.
   NamedTensors smallest_inputs;
-  std::vector<std::pair<std::string, Index>> smallest_integers;
+  std::vector<std::pair<std::string, std::string>> smallest_attrs;
 
   // Under `--limits report`. It keeps the checks that failed.
   bool is_reported_limit() const { return kind && is_limit(*kind) && !is_failure(status); }

@@ -95,13 +95,53 @@ void join_stages(std::vector<CaseResult> stages, Report& report) {
   }
 }
 
-// Each case but the last is a stage, which is judged as it is. The variants are those of the last.
-Report judge_check(const std::vector<Case>& cases, const Message& request, const Arguments& arguments,
-                   Observer& observer) {
+AttrValue attr_of(const Message& value) {
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_number_integer()) return value.get<Index>();
+  if (value.is_number()) return value.get<double>();
+  return value.get<std::string>();
+}
+
+ExploreOptions options_of_variants(const Message& varied, ExploreOptions options) {
+  options.cases = varied.at("cases");
+  options.stream_name = "variants";
+  options.remembered = varied.at("remembered").get<std::vector<StoredChoices>>();
+  for (const Message& hint : varied.at("hints")) {
+    explorer::ScalarHint& added =
+        options.hints.emplace_back(hint.at("name"), std::vector<AttrValue>(), hint.at("is_default"), hint.at("is_seldom"), hint.at("gradient_of"));
+    for (const Message& value : hint.at("values")) added.values.push_back(attr_of(value));
+  }
+  options.unreached = varied.at("unreached").get<std::vector<std::string>>();
+  return options;
+}
+
+// Of a call with tensors that the caller has left out, which the kernel may refuse.
+bool is_taken(const Case& spec, const RunOptions& options, Observer& observer) {
+  try {
+    return run_cases({spec}, options, observer).results.at(0).status <= Status::failed;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void append(Report more, Report& report) {
+  std::ranges::move(more.results, std::back_inserter(report.results));
+  report.complete = more.complete;
+  std::ranges::move(more.notes, std::back_inserter(report.notes));
+  for (const std::string& phrase : more.never_reached) {
+    if (std::ranges::count(report.never_reached, phrase) == 0) report.never_reached.push_back(phrase);
+  }
+}
+
+// The first cases are stages, which are judged as they are. The others are varied.
+Report judge_check(std::vector<Case> cases, const Message& request, const Arguments& arguments, Observer& observer) {
+  const std::size_t stages = request.at("stages").size();
+  // A name seeds the cotangents, and that of the caller's function must change nothing.
+  for (std::size_t i = 0; i < cases.size(); ++i) cases[i].name = fmt::format("case {}", i);
   Report report;
   std::vector<CaseResult> results;
   const auto fails = [](const CaseResult& result) { return result.kind && !is_limit(*result.kind); };
-  for (std::size_t i = 0; i + 1 < cases.size() && report.complete; ++i) {
+  for (std::size_t i = 0; i < stages && report.complete; ++i) {
     const Message& stage = request.at("stages").at(i);
     const RunOptions options = options_for(i, arguments.run);
     if (!stage.at("is_optional").get<bool>()) {
@@ -111,18 +151,28 @@ Report judge_check(const std::vector<Case>& cases, const Message& request, const
       std::ranges::move(judge_optional_stage(cases[i], stage, options, observer).results, std::back_inserter(results));
     }
   }
-  Case varied = cases.back();
-  varied.name = varied.id = cases.front().id;
-  mark_placed_inputs(varied, request.at("stages").at(0));
-  // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
-  if (std::ranges::any_of(results, lacks_gradient) && varied.checks.output) varied.checks.grad.reset();
+  const bool has_no_gradient = std::ranges::any_of(results, lacks_gradient);
   for (CaseResult& result : results) fail_skipped_checks(result, request.at("demanded"));
   report.results.clear();
-  if (request.at("explores").get<bool>() && report.complete)
-    report = explore({varied}, options_for(cases.size() - 1, arguments.run), arguments.explore, observer);
+  for (std::size_t i = stages; i < cases.size() && report.complete; ++i) {
+    const Message& wishes = request.at("varied").at(i - stages);
+    if (wishes.at("cases") == 0 || (i > stages && std::ranges::any_of(report.results, fails))) break;
+    Case varied = cases[i];
+    varied.id = wishes.at("id");
+    if (i > stages && !is_taken(varied, options_for(i, arguments.run), observer)) break;
+    mark_placed_inputs(varied, request.at("stages").at(0));
+    // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
+    if (has_no_gradient && varied.checks.output) varied.checks.grad.reset();
+    Report explored = explore({varied}, options_for(i, arguments.run), options_of_variants(wishes, arguments.explore), observer);
+    if (i == stages) {
+      report = std::move(explored);
+    } else {
+      append(std::move(explored), report);
+    }
+  }
   if (arguments.explore.reports_limits) explorer::report_limits(results);
   join_stages(std::move(results), report);
-  add_advice(report, varied.contract);
+  add_advice(report, cases.back().contract);
   return report;
 }
 
@@ -131,7 +181,7 @@ Message smallest_calls(const Report& report) {
   for (const CaseResult& result : report.results) {
     if (result.smallest_inputs.empty()) continue;
     const std::string start = fmt::format("smallest-{}-", calls.size());
-    calls[result.id] = store_call(start, result.smallest_inputs, result.smallest_integers);
+    calls[result.id] = store_call(start, result.smallest_inputs, result.smallest_attrs);
   }
   return calls;
 }

@@ -100,7 +100,7 @@ void CallerAsHost::report_death(const std::string& kernel, const Graph& graph, c
   try {
     const std::filesystem::path folder =
         make_unique_folder(std::filesystem::path(crash.at("folder").get<std::string>()) / ("crash-" + node.op + "-"));
-    Message call = store_call(folder / "", named, integers_of(node.attrs));
+    Message call = store_call(folder / "", named, named_texts(node.attrs));
     call.update({{"version", 1}, {"given", crash.at("given")}});
     write_file(folder / "call.json", call.dump(2) + "\n");
     say(fmt::format("opvet.load_repro({:?}) gives those arguments", folder.string()));

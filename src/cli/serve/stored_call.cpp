@@ -6,9 +6,12 @@
 
 namespace opvet {
 
-nlohmann::json store_call(const std::string& start, const NamedTensors& inputs, const NamedIntegers& integers) {
+nlohmann::json store_call(const std::string& start, const NamedTensors& inputs, const std::vector<std::pair<std::string, std::string>>& attrs) {
   nlohmann::json call{{"inputs", nlohmann::json::object()}, {"integers", nlohmann::json::object()}};
-  for (const auto& [name, value] : integers) call["integers"][name] = value;
+  for (const auto& [name, text] : attrs) {
+    const nlohmann::json value = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+    if (!value.is_discarded()) call[value.is_number_integer() ? "integers" : "scalars"][name] = value;
+  }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& tensor = inputs[i].tensor;
     const std::filesystem::path file = fmt::format("{}{}.npy", start, i);

@@ -105,6 +105,15 @@ Index RemoteWorker::cost(const std::string& graph, const Tensors& inputs, Index 
   return cost;
 }
 
+Observation RemoteWorker::observe(const std::string& graph, const Tensors& inputs, Index limit, double seconds) {
+  if (!in_python_) return {run(graph, inputs, seconds)};
+  MessageWriter request = start_call(RequestKind::observe, graph, inputs, seconds);
+  request.put_integer(limit);
+  Observation observation;
+  exchange(request, seconds, [&] { observation = get_observation(reader_); });
+  return observation;
+}
+
 Differences RemoteWorker::differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
                                       TimeLimits limits) {
   MessageWriter message = start_request(RequestKind::differences);

@@ -35,6 +35,7 @@ class RemoteWorker {
   Tensors run(const std::string& graph, const Tensors& inputs, double seconds, int seed = 0);
   Trace trace(const std::string& graph, const Tensors& inputs, bool needs_gradient, double seconds);
   Index cost(const std::string& graph, const Tensors& inputs, Index limit, double seconds);
+  Observation observe(const std::string& graph, const Tensors& inputs, Index limit, double seconds);
   Differences differences(const std::string& graph, const DifferenceRequest& request, Directions directions,
                           TimeLimits limits);
 

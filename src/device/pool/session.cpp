@@ -52,6 +52,12 @@ class Session : public Device {
                    [&] { return worker.cost(pool_.kernels().prepare(graph), inputs, limit, timeout_); });
   }
 
+  Observation observe(const Graph& graph, const Tensors& inputs, Index limit) override {
+    RemoteWorker& worker = lease_->worker();
+    return watched(worker, graph, inputs,
+                   [&] { return worker.observe(pool_.kernels().prepare(graph), inputs, limit, timeout_); });
+  }
+
   void reseed(int seed) override { seed_ = seed; }
 
   bool restart() override {

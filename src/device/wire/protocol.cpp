@@ -241,6 +241,23 @@ Graph get_graph(MessageReader& reader) {
   return graph;
 }
 
+Observation get_observation(MessageReader& reader) {
+  Observation observation{get_tensors(reader), reader.get_integer()};
+  for (std::vector<std::string>* texts : {&observation.paths, &observation.compilations}) {
+    texts->resize(reader.get_count());
+    for (std::string& text : *texts) text = reader.get_text();
+  }
+  observation.goals.resize(reader.get_count());
+  for (Observation::Goal& goal : observation.goals) goal = {reader.get_text(), reader.get_integer() != 0};
+  observation.numbers.resize(reader.get_count());
+  for (Observation::Numbers& numbers : observation.numbers) {
+    numbers.are_compared = reader.get_integer() != 0;
+    numbers.values.resize(reader.get_count());
+    for (double& value : numbers.values) value = reader.get_real();
+  }
+  return observation;
+}
+
 Trace get_trace(MessageReader& reader) {
   Trace trace;
   if (reader.get_integer() == 0) return {.refusal = reader.get_text()};

@@ -19,6 +19,7 @@ enum class RequestKind : std::uint8_t {
   close = 3,
   trace = 4,  // only for Python: as `run`, with whether a gradient is needed for the seed → Trace
   cost = 5,   // only for Python: as `run`, with a limit for the seed → a count
+  observe = 6,  // only for Python: as `cost` → Observation
 };
 
 // A reply begins with kSuccess, or else is a Fault, its message, and whether the worker must be replaced.
@@ -55,6 +56,7 @@ std::string encode_graph(const Graph& graph, bool with_roles);
 Graph get_graph(MessageReader& reader);
 
 Trace get_trace(MessageReader& reader);
+Observation get_observation(MessageReader& reader);
 
 // The request with `graph` (encoded) and `directions` in place of its own.
 void put_difference_request(MessageWriter& writer, const DifferenceRequest& request, const std::string& graph,

@@ -39,10 +39,10 @@ std::optional<Index> cost_of(const ExploredCase& explored, Index limit) {
 
 }  // namespace
 
-bool is_affordable(const ExploredCase& explored) {
+bool is_affordable(const ExploredCase& explored, Index limit) {
   const Reference* reference = explored.subject().reference.get();
   return reference == nullptr || !reference->is_baseline() ||
-         cost_of(explored, kMostCostOfLongCase).value_or(0) <= kMostCostOfLongCase;
+         cost_of(explored, limit).value_or(0) <= limit;
 }
 
 std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan) {

@@ -4,8 +4,8 @@
 
 namespace opvet::explorer {
 
-// Whether its baseline costs no more than that of a case with a long axis may.
-bool is_affordable(const ExploredCase& explored);
+// Whether its baseline costs no more than this.
+bool is_affordable(const ExploredCase& explored, Index limit = kMostCostOfLongCase);
 
 // The case, with shorter axes where its baseline would cost too much. Nothing where the baseline refuses it.
 std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan);

@@ -11,10 +11,14 @@ constexpr Index kFamilySlotsPerLap = 25;
 
 Schedule::Schedule(const Subject& subject, std::uint64_t seed)
     : subject_(subject),
-      random_(Random(seed).fork(subject.name)),
+      random_(Random(seed).fork(subject.stream_name())),
       drawer_(subject),
       family_drawer_(subject),
-      plans_(subject.dtypes, random_.fork("start"), [this](Random& random) { return sample_subject(random); }) {}
+      plans_(subject.dtypes, random_.fork("start"), [this](Random& random) { return sample_subject(random); }) {
+  const Settings bounds = subject.declared_bounds();
+  if (bounds.size() > 1) bounds_left_.push_back(bounds);
+  for (const auto& bound : bounds) bounds_left_.push_back({bound});
+}
 
 // Finds the families that apply, and gives the profiles that some input can hold.
 std::vector<Profile> Schedule::sample_subject(Random& random) {
@@ -36,7 +40,18 @@ std::vector<Profile> Schedule::sample_subject(Random& random) {
 std::optional<ExploredCase> Schedule::next() {
   std::optional<ExploredCase> explored;
   if (++places_ % kPlacesPerFamilySlot == 0) explored = next_of_family(places_ / kPlacesPerFamilySlot - 1);
+  if (!explored && places_ % 2 == 0) explored = next_at_bounds();
   return explored ? explored : next_of_rotation();
+}
+
+// A user declares a bound because the kernel changes or ends there, so each comes early, and then all at once.
+std::optional<ExploredCase> Schedule::next_at_bounds() {
+  if (bounds_left_.empty()) return std::nullopt;
+  const CasePlan plan{.sizes = {.plan = SizePlan::thousands, .lengths = {2}},
+                      .dtype = subject_.dtypes[bounds_left_.size() % subject_.dtypes.size()],
+                      .forced = bounds_left_.back()};
+  bounds_left_.pop_back();
+  return family_drawer_.best_for(plan, random_.fork("bounds").fork(bounds_left_.size()));
 }
 
 std::optional<ExploredCase> Schedule::next_of_family(Index slot) {

@@ -20,6 +20,7 @@ class Schedule {
   };
 
   std::vector<Profile> sample_subject(Random& random);
+  std::optional<ExploredCase> next_at_bounds();
   std::optional<ExploredCase> next_of_rotation();
   std::optional<ExploredCase> next_of_family(Index slot);
 
@@ -30,6 +31,7 @@ class Schedule {
   std::vector<Family> families_;
   std::vector<FamilyTurn> family_turns_;
   PlanRotation plans_;
+  std::vector<Settings> bounds_left_;  // the next one last
   int places_ = 0;
   int rotated_ = 0;
 };

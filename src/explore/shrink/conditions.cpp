@@ -41,19 +41,27 @@ std::optional<ShapeChange> first_shape_change(const Graph& failing, const Graph&
   return std::nullopt;
 }
 
-// Empty where no input shows the size. An error that grows with the length has no limit to name.
-std::string size_text(const ExploredCase& failing, const ExploredCase& passing, bool is_gradual) {
+// The last axis that differs in the first input that does.
+struct AxisChange {
+  std::string text;  // as "axis 0 of x"; empty where no input shows one
+  Index length = 0;
+  Index other = 0;
+};
+
+AxisChange axis_change(const ExploredCase& failing, const ExploredCase& passing) {
   const std::optional<ShapeChange> change = first_shape_change(failing.graph(), passing.graph());
-  if (!change || change->failing.size() != change->passing.size()) return "";
+  if (!change || change->failing.size() != change->passing.size()) return {};
   std::size_t axis = change->failing.size() - 1;
   while (change->failing[axis] == change->passing[axis]) --axis;
-  const Index length = change->failing[axis];
-  const Index other = change->passing[axis];
-  return fmt::format("{} of {} is {}",
-                     axis + 1 == change->failing.size() ? "the last axis" : fmt::format("axis {}", axis), change->input,
-                     is_gradual       ? "long"
-                     : length > other ? fmt::format("over {}", other)
-                                      : std::to_string(length));
+  const std::string name = axis + 1 == change->failing.size() ? "the last axis" : fmt::format("axis {}", axis);
+  return {name + " of " + change->input, change->failing[axis], change->passing[axis]};
+}
+
+// Empty where no input shows the size. An error that grows with the length has no limit to name.
+std::string size_text(const ExploredCase& failing, const ExploredCase& passing, bool is_gradual) {
+  const auto [axis, length, other] = axis_change(failing, passing);
+  if (axis.empty()) return "";
+  return axis + " is " + (is_gradual ? "long" : length > other ? fmt::format("over {}", other) : std::to_string(length));
 }
 
 std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) {
@@ -74,7 +82,12 @@ std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) 
 
 std::string option_word(const ExploredCase& explored, const ChoiceKey& key, Index value) {
   switch (key.kind) {
+    case ChoiceKind::reach:
+      return static_cast<Reach>(value) == Reach::further ? "values beyond the range of yours" : "values of both signs";
     case ChoiceKind::values:
+      if (static_cast<Profile>(value) == Profile::at_number)
+        return fmt::format("values at and around ±{}",
+                           std::fabs(number_of_code(explored.value_of(kPlantedNumber).value_or(0)).value_or(1)));
       return std::string(phrase_of(static_cast<Profile>(value)));
     case ChoiceKind::layout:
       return std::string(name_of(static_cast<Layout>(value)));
@@ -87,14 +100,17 @@ std::string option_word(const ExploredCase& explored, const ChoiceKey& key, Inde
     case ChoiceKind::cotangent:
       if (key != kCotangentScale) return "of one sign";
       return std::array{"near 1", "zero in places", "large", "small"}.at(value);
-    default:
-      return to_text(*explored.with({{key, value}}).value_or(explored).attrs().find(key.name));
+    default: {
+      const ExploredCase other = explored.with({{key, value}}).value_or(explored);
+      const AttrValue* attr = other.attrs().find(key.name);
+      return attr != nullptr ? to_text(*attr) : "as in your call";
+    }
   }
 }
 
 std::string option_lead(const ChoiceKey& key) {
   if (key.kind == ChoiceKind::dtype) return "the dtype is";
-  if (key.kind == ChoiceKind::values) return key.name + " holds";
+  if (key.kind == ChoiceKind::values || key.kind == ChoiceKind::reach) return key.name + " holds";
   if (key.kind == ChoiceKind::focus) return key.name == "wrt" ? "the only gradient is by" : "the only cotangent is for";
   if (key.kind == ChoiceKind::cotangent) return "the cotangent is";
   if (key.kind != ChoiceKind::layout) return key.name + " is";
@@ -125,7 +141,24 @@ bool holds_for_other_draws(const ExploredCase& failing, const ExploredCase& pass
   return 2 * passes < draws || !is_close(prober.result_of(failing));
 }
 
+// Where two lengths were equal in the user's case, and the failure goes once both are as long as the longer.
+Condition unequal_condition(const ExploredCase& smallest, const Choice& choice, Prober& prober) {
+  for (const ChoiceKey& key : smallest.subject().once_equal_to(choice.key)) {
+    const Index length = smallest.value_of(key).value_or(choice.value);
+    if (length >= choice.value) continue;
+    const std::optional<ExploredCase> longer = smallest.with({{key, choice.value}});
+    const std::optional<ExploredCase> shorter = smallest.with({{choice.key, length}});
+    if (!longer || !shorter || !is_rid_of(longer, smallest, prober) || !is_rid_of(shorter, smallest, prober)) continue;
+    const std::string one = axis_change(smallest, *shorter).text;
+    const std::string other = axis_change(smallest, *longer).text;
+    if (!one.empty() && !other.empty())
+      return {choice.key, {choice.value}, fmt::format("{} and {} differ in length", one, other)};
+  }
+  return {};
+}
+
 Condition size_condition(const ExploredCase& smallest, const Choice& choice, Prober& prober) {
+  if (Condition unequal = unequal_condition(smallest, choice, prober); !unequal.text.empty()) return unequal;
   std::vector<Index> others;
   if (choice.value == 0) others = {1};
   for (Index length = choice.value - 1; length > 0 && others.size() < 4; length /= 2) others.push_back(length);
@@ -201,7 +234,7 @@ std::vector<Condition> conditions_of(const Shrunk& shrunk, const ExploredCase& f
   std::vector<Condition> conditions;
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
-    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || choice.key == kOtherDraw ||
+    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || kind == ChoiceKind::detail || choice.key == kOtherDraw ||
         choice.key == kThirdOrder || choice.key == kForwardMode)
       continue;
     const bool is_pick = kind == ChoiceKind::pick || kind == ChoiceKind::family;
@@ -227,7 +260,8 @@ bool meets(const ExploredCase& explored, const ExploredCase& smallest, const std
     if (condition.key.kind == ChoiceKind::pick) return true;
     if (condition.key.kind == ChoiceKind::size)
       return has_empty_axis(explored) || explored.entries() >= condition.values[0];
-    return std::ranges::count(condition.values, explored.value_of(condition.key).value_or(0)) > 0;
+    const Index value = explored.value_of(condition.key).value_or(0);
+    return std::ranges::count(condition.values, value) > 0 || number_of_code(value).has_value();
   });
 }
 

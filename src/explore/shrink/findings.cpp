@@ -308,7 +308,7 @@ class FailureSorter {
     first.matches = finding.trade_off.text;
     const Case smallest = realised(finding.smallest, first);
     for (const InputRecipe& input : smallest.inputs) first.smallest_inputs.push_back({input.name, input.values});
-    first.smallest_integers = integers_of(smallest.attrs);
+    first.smallest_attrs = named_texts(smallest.attrs);
     if (!runner_.options.repro.empty() && !runner_.observer.interrupted()) {
       write_repro(runner_.case_runner, finding.earlier.empty() ? smallest : in_new_worker(smallest, finding.earlier),
                   runner_.device, first);

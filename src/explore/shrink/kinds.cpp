@@ -142,7 +142,7 @@ class Diagnoser {
   }
 
   Diagnosis of_refusal(const ExploredCase& explored) const {
-    const bool is_about_layout = explored.has_layout(is_view) && !is_refusal(judge(explored.with_packed_layouts()));
+    const bool is_about_layout = explored.has_layout(is_view) && !is_refusal(judge(explored.with_simplest(ChoiceKind::layout)));
     return {FailureKind::refused, is_about_layout ? R"({"layouts": ["contiguous"]})" : ""};
   }
 
@@ -153,7 +153,7 @@ class Diagnoser {
     // Without its repeated slices, it would have other values.
     const bool repeats = explored.has_layout([](Layout layout) { return layout == Layout::broadcast; });
     return !repeats && result.first_failure()->ratio > kRatioOfMisreading &&
-           judge(explored.with_packed_layouts()).status == Status::passed;
+           judge(explored.with_simplest(ChoiceKind::layout)).status == Status::passed;
   }
 
   bool is_far_off(const ExploredCase& explored) const { return is_far_off(explored, judge(explored)); }

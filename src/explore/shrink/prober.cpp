@@ -69,6 +69,10 @@ CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& 
     const std::optional<std::string> refusal =
         explored.subject().refusal_of(explored, realised, has_raised ? std::optional(device) : std::nullopt);
     if (is_refusal(result) && !explored.is_given_call()) result.kind = FailureKind::refused;
+    // A kernel may take a logarithm or a root of what the user gave as positive, where the reference does not.
+    if (fails_beyond_limits(result) && explored.leaves_own_reach() && excess_of(result).is_only_not_finite &&
+        !is_failure(judge(explored.with_simplest(ChoiceKind::reach), id, timeout).status))
+      result.kind = FailureKind::range;
     return refusal ? refused(explored, id, *refusal) : result;
   } catch (const InputError& error) {
     return skip(explored, id, error.what());

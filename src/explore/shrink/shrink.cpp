@@ -24,6 +24,7 @@ class Shrinker {
       simplify_all({layout, focus, cotangent});
     }
     if (best_.graph().inputs.size() > kMostListedInputs) simplify_all({values});
+    simplify_all({reach});
     // A wide dtype resolves more, so a limit shows exactly.
     if (best_.dtype() != DType::float32 && !attempt({{{dtype}, static_cast<Index>(DType::float32)}}) &&
         is_half(best_.dtype())) {
@@ -31,7 +32,7 @@ class Shrinker {
     }
     for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
       const Settings before = best_.settings();
-      for (const ChoiceKind kind : {family, order, values, layout, presence, focus, cotangent}) simplify_each(kind);
+      for (const ChoiceKind kind : {family, order, values, reach, layout, presence, focus, cotangent}) simplify_each(kind);
       shorten_axes();
       for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
       merge_axes();
@@ -74,10 +75,10 @@ class Shrinker {
     for (const Choice& choice : choices_of(kind)) {
       for (const Index option : choice.options) {
         if (option == choice.value || !best_.value_of(choice.key) || attempt({{choice.key, option}})) break;
-        // Only picks and orders are on a scale. A later layout combines some of the first few.
+        // Only picks, orders and reaches are on a scale. A later layout combines some of the first few.
         const bool may_be_part = kind == ChoiceKind::layout && choice.value > static_cast<Index>(Layout::broadcast) &&
                                  option < static_cast<Index>(Layout::offset);
-        if (kind != ChoiceKind::pick && kind != ChoiceKind::order && !may_be_part) break;
+        if (kind != ChoiceKind::pick && kind != ChoiceKind::order && kind != ChoiceKind::reach && !may_be_part) break;
       }
     }
   }

@@ -7,11 +7,11 @@
 namespace opvet::explorer {
 namespace {
 
-// As "dim", "axis1" or "start_dim".
+// As "dim", "axis1", "start_dim" or "dims.0".
 bool has_name_of_axis(std::string_view name) {
-  name = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  name = name.substr(0, name.find_last_not_of(".0123456789") + 1);
   name = name.substr(name.rfind('_') + 1);
-  return name == "axis" || name == "dim";
+  return name == "axis" || name == "axes" || name == "dim" || name == "dims";
 }
 
 bool names_an_axis(const Case& spec, const std::string& name) {

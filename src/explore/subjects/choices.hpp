@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,21 @@ enum class ChoiceKind : std::uint8_t {
   order,      // of the highest derivative that is checked
   digits,     // 0 for values of few digits
   family,     // 0 in all cases but those of one family
+  reach,      // the Reach of an input of a user's case
+  detail,     // where values come from, which is nothing to simplify
 };
+
+// Which numbers a choice takes beside its options.
+enum class Openness : std::uint8_t {
+  none,
+  integer,  // any
+  coded,    // the code of any number; see code_of_number
+};
+
+// The codes lie above every place in a list of options. They keep the digits of a float32.
+Index code_of_number(double number);
+// Nothing for a place in a list.
+std::optional<double> number_of_code(Index code);
 
 struct ChoiceKey {
   ChoiceKind kind = ChoiceKind::pick;
@@ -43,9 +58,14 @@ struct Choice {
   std::vector<Index> options;  // the simplest first. A size has one, its least value, and no upper end
   Index value = 0;
   bool is_rare = false;  // most cases take 0. The other options are alternatives, and on no scale
+  Openness openness = Openness::none;
+  double share_of_first = 0;  // so many of the drawn cases take the first option before all get their chance
 
   Index simplest() const;
 };
+
+// From `low` to `high`, and at least the first.
+std::vector<Index> options_between(Index low, Index high);
 
 using Settings = std::map<ChoiceKey, Index>;
 
@@ -56,6 +76,7 @@ class Chooser {
       : settings_(settings), otherwise_(std::move(otherwise)) {}
 
   // An answer that is no option becomes the simplest one.
+  Index settle(Choice choice);
   Index among(ChoiceKind kind, const std::string& name, std::vector<Index> options);
   Index between(ChoiceKind kind, const std::string& name, Index low, Index high);
   Index rare(ChoiceKind kind, const std::string& name, Index count);
@@ -69,7 +90,6 @@ class Chooser {
   std::vector<Choice> take_record() { return std::move(record_); }
 
  private:
-  Index settle(Choice choice);
   const Settings& settings_;
   Settings changes_;
   std::function<Index(const Choice&)> otherwise_;

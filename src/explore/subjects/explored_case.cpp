@@ -62,6 +62,7 @@ ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser, DType dtype
   const Contract& contract = subject.steering.contract;
   limits_ = {contract.finite, contract.max_abs, contract.min_abs};
   for (InputTraits& traits : outline_.traits) traits.limits = limits_;
+  if (subject.reference) choose_details(chooser);
   choose_inputs(chooser);
   choose_checks(chooser);
   has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
@@ -84,6 +85,12 @@ std::vector<Index> ExploredCase::layout_options(const Shape& shape, bool may_rep
   // A tensor of too few axes for a layout is packed in it.
   if (options.empty()) options.push_back(static_cast<Index>(steering.contract.layouts.at(0)));
   return options;
+}
+
+void ExploredCase::choose_details(Chooser& chooser) {
+  stream_ = chooser.settle({.key = kValueStream, .options = {0}, .openness = Openness::integer});
+  const Index number = chooser.settle({.key = kPlantedNumber, .options = {0}, .openness = Openness::coded});
+  for (InputTraits& traits : outline_.traits) traits.number = number_of_code(number).value_or(1);
 }
 
 void ExploredCase::choose_inputs(Chooser& chooser) {
@@ -135,6 +142,8 @@ void ExploredCase::choose_checks(Chooser& chooser) {
   if (subject_->spec.empty()) {
     checks.grad->wrt = choose_focus(chooser, "wrt", differentiable_inputs());
     checks.grad->outputs = choose_focus(chooser, "outputs", graph().results);
+  } else {
+    choose_result_of_own_case(chooser, *checks.grad);
   }
   choose_cotangents(chooser, *checks.grad);
   if (has_second && !checks.jvp && steering.checks.empty() && has_mild_values() &&
@@ -184,6 +193,15 @@ std::vector<std::string> ExploredCase::choose_focus(Chooser& chooser, const std:
                                                     const ValueIds& values) const {
   const Index focus = values.size() < 2 ? 0 : chooser.between(ChoiceKind::focus, option, 0, std::ssize(values));
   return graph().names_of(focus == 0 ? ValueIds() : ValueIds{values[focus - 1]});
+}
+
+// The drawn cases leave this to the search, since a user's case has few variants.
+void ExploredCase::choose_result_of_own_case(Chooser& chooser, GradOptions& grad) const {
+  const std::vector<std::string> names = grad.outputs.empty() ? graph().names_of(graph().results) : grad.outputs;
+  if (names.size() < 2) return;
+  const Index focus = chooser.settle(
+      {.key = {ChoiceKind::focus, "outputs"}, .options = options_between(0, std::ssize(names)), .share_of_first = 1});
+  if (focus > 0) grad.outputs = {names[focus - 1]};
 }
 
 ValueIds ExploredCase::differentiable_inputs() const {
@@ -292,12 +310,12 @@ ExploredCase ExploredCase::within(const ValueLimits& limits) const {
   return copy;
 }
 
-ExploredCase ExploredCase::with_packed_layouts() const {
-  Settings packed;
+ExploredCase ExploredCase::with_simplest(ChoiceKind kind) const {
+  Settings simplest;
   for (const Choice& choice : choices_) {
-    if (choice.key.kind == ChoiceKind::layout) packed[choice.key] = choice.simplest();
+    if (choice.key.kind == kind) simplest[choice.key] = choice.simplest();
   }
-  return with(packed).value_or(*this);
+  return with(simplest).value_or(*this);
 }
 
 bool ExploredCase::is_mask(std::size_t input) const {
@@ -313,6 +331,11 @@ bool ExploredCase::has_layout(const std::function<bool(Layout)>& holds) const {
   return std::ranges::any_of(choices_, [&](const Choice& choice) {
     return choice.key.kind == ChoiceKind::layout && holds(static_cast<Layout>(choice.value));
   });
+}
+
+bool ExploredCase::leaves_own_reach() const {
+  return std::ranges::any_of(choices_,
+                             [](const Choice& choice) { return choice.key.kind == ChoiceKind::reach && choice.value; });
 }
 
 bool ExploredCase::is_given_call() const {
@@ -345,7 +368,8 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
       (!traits.needs.is_matrix || std::equal(shape.end() - 2, shape.end(), cutout->second.whole.end() - 2));
   TensorType drawn = type;
   drawn.shape = is_cut ? cutout->second.whole : shape;
-  const Random random = Random(seed).fork(id).fork(traits.meaning->angles.empty() ? name : traits.meaning->angles);
+  const Random of_case = stream_ == 0 ? Random(seed).fork(id) : Random(stream_);
+  const Random random = of_case.fork(traits.meaning->angles.empty() ? name : traits.meaning->angles);
   std::vector<double> values =
       profile_values(inputs_[input].profile, traits, drawn, draw_ == 0 ? random : random.fork(draw_));
   if (is_cut) values = cutout->second.cut(values, shape);
@@ -371,6 +395,7 @@ Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
   Tensors inputs;
   for (std::size_t i = 0; i < inputs_.size(); ++i) inputs.push_back(values_of(i, id, seed));
   Case built = outline_.builder.build(subject_->suite, id, inputs);
+  if (!subject_->steering.stream_name.empty()) built.name = subject_->steering.stream_name + std::to_string(stream_);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].profile == Profile::unread_nan && !limits_.finite && !tamed_.finite)
       spoil_unread_entries(built, i, *subject_->reference);

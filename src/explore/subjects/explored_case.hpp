@@ -49,8 +49,8 @@ class ExploredCase {
   ExploredCase pinned() const;
   // The same with plain values and the usual cotangents.
   ExploredCase with_plain_values() const;
-  // The same with every layout contiguous.
-  ExploredCase with_packed_layouts() const;
+  // The same with the first option of each choice of this kind, which for layouts is the contiguous one.
+  ExploredCase with_simplest(ChoiceKind kind) const;
   // The same with its values and its cotangents brought inside these limits too. Plain values stay, since they are the
   // user's own. So does a mask before a softmax, but that each row keeps an entry.
   ExploredCase within(const ValueLimits& limits) const;
@@ -61,7 +61,9 @@ class ExploredCase {
   // Of its inputs and its cotangents.
   bool has_layout(const std::function<bool(Layout)>& holds) const;
 
-  // Whether it has the sizes, the dtype and the kind of values of the user's case.
+  // Whether an input has values beyond the sign or the range of the user's.
+  bool leaves_own_reach() const;
+  // Whether it has the sizes, the attributes, the dtype and the kind of values of the user's case.
   bool is_as_given() const;
   // And its layouts too.
   bool is_given_call() const;
@@ -78,11 +80,13 @@ class ExploredCase {
 
   ExploredCase(const Subject& subject, Chooser& chooser, DType dtype);
   std::vector<Index> layout_options(const Shape& shape, bool may_repeat) const;
+  void choose_details(Chooser& chooser);
   void choose_inputs(Chooser& chooser);
   void choose_checks(Chooser& chooser);
   void choose_cotangents(Chooser& chooser, GradOptions& grad) const;
   // The name of the one value that is chosen, or none for all.
   std::vector<std::string> choose_focus(Chooser& chooser, const std::string& option, const ValueIds& values) const;
+  void choose_result_of_own_case(Chooser& chooser, GradOptions& grad) const;
   bool has_mild_values() const;
   ValueIds differentiable_inputs() const;
   std::string input_text(std::size_t input, const std::string& id, std::uint64_t seed) const;
@@ -94,6 +98,7 @@ class ExploredCase {
   std::vector<InputPlan> inputs_;
   bool has_few_digits_ = false;
   Index draw_ = 0;
+  Index stream_ = 0;
   ValueLimits limits_;  // of the contract
   ValueLimits tamed_;   // from `within`
 
@@ -115,6 +120,12 @@ inline const ChoiceKey kForwardMode{ChoiceKind::family, "forward mode"};
 inline const ChoiceKey kInPlace{ChoiceKind::family, "in place"};
 inline const ChoiceKey kOtherDraw{ChoiceKind::family, "draw"};  // other values of the same kinds
 inline constexpr Index kOtherDraws = 4;
+
+// Of a user's case. It seeds the values, so that the choices alone make them. With 0, the run's seed and the id do.
+inline const ChoiceKey kValueStream{ChoiceKind::detail, "stream"};
+inline Index new_value_stream(Random& random) { return random.integer(1, std::numeric_limits<std::int32_t>::max()); }
+// The code of the number for Profile::at_number.
+inline const ChoiceKey kPlantedNumber{ChoiceKind::detail, "number"};
 
 // The most that a baseline may cost, in the entries of Device::cost. The oracle takes about a second for the first.
 inline constexpr Index kMostCostOfCase = 1'500'000;

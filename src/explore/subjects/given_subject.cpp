@@ -8,6 +8,7 @@
 #include "explore/subjects/explored_case.hpp"
 #include "explore/subjects/given_values.hpp"
 #include "explore/subjects/infer_sizes.hpp"
+#include "explore/subjects/scalar_model.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -60,7 +61,6 @@ class GivenSubject : public Subject {
     spec = given.spec;
     steering = std::move(wanted);
     given_inputs = given.inputs;
-    unreached = values_.unreached();
     reference = std::move(its_reference);
     const std::optional<DType> varied = main_dtype(given);
     given_dtype = varied.value_or(given.dtype);
@@ -74,11 +74,28 @@ class GivenSubject : public Subject {
       remarks.emplace_back("its own tolerance leaves out large, small and special values, and narrower dtypes");
   }
 
-  Settings own_sizes() const override { return model_.own_sizes(); }
+  Settings own_sizes() const override {
+    Settings own = model_.own_sizes();
+    own.merge(scalars_.own_choices());
+    own.merge(values_.own_choices());
+    return own;
+  }
+
+  Settings declared_bounds() const override { return model_.declared_bounds(steering.contract); }
+
+  std::vector<ChoiceKey> once_equal_to(const ChoiceKey& size) const override {
+    const Settings own = model_.own_sizes();
+    std::vector<ChoiceKey> equals;
+    for (const auto& [key, length] : own) {
+      if (key.kind == ChoiceKind::size && size.kind == key.kind && key != size && own.contains(size) && own.at(size) == length && length > 1)
+        equals.push_back(key);
+    }
+    return equals;
+  }
 
   bool is_inside(const Contract& contract) const override { return reason_outside(contract, given_, inputs_).empty(); }
 
-  void learn_sizes() override {
+  void learn_what_varies() override {
     if (!given_.named_sizes) {
       const auto build = [this](const SizeModel& model, Variation variation) {
         return plain_case(model, std::move(variation));
@@ -90,6 +107,8 @@ class GivenSubject : public Subject {
     for (const Dim& dim : model_.named.dims) {
       if (reference->is_baseline() && model_.is_length(dim)) find_longest(dim);
     }
+    learn_values_and_scalars();
+    std::ranges::copy(values_.unreached(), std::back_inserter(unreached));
   }
 
   CaseOutline outline(Chooser& chooser, DType dtype) const override {
@@ -102,7 +121,11 @@ class GivenSubject : public Subject {
     }
     const Attrs promised = promised_attrs(steering.contract, unnamed, chooser);
     for (const auto& [attr, value] : promised.items()) variation.attrs[""].set(attr, value);
-    return outline_of(model_, std::move(variation), lengths, dtype);
+    const Attrs scalars = scalars_.choose(chooser);
+    for (const auto& [attr, value] : scalars.items()) variation.attrs[""].set(attr, value);
+    CaseOutline outline = outline_of(model_, std::move(variation), lengths, dtype, values_.choose_reaches(chooser));
+    scalars_.set_gradients(scalars, outline.builder);
+    return outline;
   }
 
   std::optional<std::string> refusal_of_baseline(const ExploredCase& variant, const Case& realised) const override {
@@ -119,25 +142,28 @@ class GivenSubject : public Subject {
       return reference->answer_of_kernel(realised, *raising_device).refusal;
     if (!reference->is_baseline()) return std::nullopt;
     if (!given_.named_sizes && needs_broadcasting(variant)) return "the baseline takes it only by broadcasting";
+    // A rate of dropout and a flag for training may each have changed nothing alone.
+    if (realised.attrs.items() != given_.attrs.items() && !is_random_ && reference->is_random(realised))
+      return "the baseline draws random numbers for it";
     return std::nullopt;
   }
 
  private:
-  CaseOutline outline_of(const SizeModel& model, Variation variation, const NewLengths& lengths, DType dtype) const {
+  CaseOutline outline_of(const SizeModel& model, Variation variation, const NewLengths& lengths, DType dtype, const std::vector<Reach>& reaches) const {
     variation.from = given_dtype.value();
     variation.to = dtype;
     const Sizes sizes = variation.sizes;
     if (!given_.named_sizes) variation.sizes.clear();  // no spec has those names
     CaseOutline outline{CaseBuilder::variant_of(given_, variation)};
     require_axes(given_, outline.builder.draft());
-    outline.traits = values_.traits(outline.builder.draft().graph_with_rules(), model.named, sizes, lengths);
+    outline.traits = values_.traits(outline.builder.draft().graph_with_rules(), model.named, sizes, lengths, reaches);
     return outline;
   }
 
   Case plain_case(const SizeModel& model, Variation variation) const {
     const NewLengths lengths = model.lengths_at(variation.sizes);
     const DType dtype = std::ranges::count(dtypes, given_dtype) > 0 ? given_dtype.value() : dtypes.at(0);
-    const CaseOutline outline = outline_of(model, std::move(variation), lengths, dtype);
+    const CaseOutline outline = outline_of(model, std::move(variation), lengths, dtype, std::vector(inputs_.size(), Reach::own));
     Tensors inputs;
     for (const InputRecipe& input : outline.builder.draft().inputs) {
       const std::vector<double> values =
@@ -145,6 +171,50 @@ class GivenSubject : public Subject {
       inputs.push_back(Tensor::from_values(input.type.dtype, input.type.shape, values));
     }
     return outline.builder.build(suite, name, inputs);
+  }
+
+  // The user's own case, with these attributes changed. Nothing where that is no valid case.
+  std::optional<Case> own_case(const Attrs& changed = {}) const {
+    try {
+      Variation variation = model_.variation(given_, model_.named.own_sizes());
+      for (const auto& [attr, value] : changed.items()) variation.attrs[""].set(attr, value);
+      return plain_case(model_, std::move(variation));
+    } catch (const OpError&) {
+      return std::nullopt;
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  }
+
+  ScalarModel::Taker taker_of(const Attrs::Item& changed) const {
+    const std::optional<Case> trial = own_case({changed});
+    if (!trial || reference->answer(*trial).results.empty() || (!is_random_ && reference->is_random(*trial)))
+      return ScalarModel::Taker::nobody;
+    return reference->has_raising_kernel(*trial) ? ScalarModel::Taker::reference : ScalarModel::Taker::both;
+  }
+
+  // Only a baseline, or an op of the catalogue, can say what other values mean.
+  void learn_values_and_scalars() {
+    const bool is_one_op = !given_.is_user_op && given_.op != "graph";
+    const std::optional<Case> own = reference->is_baseline() || is_one_op ? own_case() : std::nullopt;
+    Attrs free;
+    for (const auto& [attr, value] : given_.attrs.items()) {
+      if (std::ranges::count(model_.named.attrs, attr, &NamedAttr::name) > 0 || steering.contract.attrs.contains(attr))
+        continue;
+      // Any other integer is a size, and varies with those if it can.
+      const Index* integer = std::get_if<Index>(&value);
+      const bool is_no_size = integer == nullptr || (*integer < 0 && !is_one_op && !is_axis_attribute(given_, attr));
+      if (own && is_no_size && !has_fixed_tolerance(given_)) {
+        free.set(attr, value);
+      } else {
+        unreached.push_back("other values of " + attr);
+      }
+    }
+    if (!own) return;
+    is_random_ = reference->is_random(*own);
+    const auto trial = [this](const Attrs::Item& changed) { return taker_of(changed); };
+    scalars_ = ScalarModel(free, steering.hints, trial, unreached);
+    if (reference->is_baseline()) values_.learn_reaches(ValueProber(*own, model_, *reference));
   }
 
   // A reference may take a time or a memory that grows faster than its inputs, as attention does.
@@ -182,6 +252,8 @@ class GivenSubject : public Subject {
   Tensors inputs_;
   GivenValues values_;
   SizeModel model_;
+  ScalarModel scalars_;
+  bool is_random_ = false;  // the baseline draws random numbers for the user's own case
 };
 
 }  // namespace

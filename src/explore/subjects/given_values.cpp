@@ -21,7 +21,7 @@ constexpr Index kFewestToShowUniqueness = 4;
 
 Interval stated_range(const InputRecipe& recipe, const Tensor& values) {
   if (recipe.values || !recipe.file.empty()) {
-    if (values.count() == 0) return {0, 0};
+    if (values.count() == 0) return is_float(values.dtype()) ? Interval() : Interval{0, 0};
     const auto [low, high] = std::ranges::minmax(values.values());
     return {low, high};
   }
@@ -161,9 +161,33 @@ void GivenValues::pair_cosines_with_sines() {
   }
 }
 
+void GivenValues::learn_reaches(const ValueProber& prober) {
+  for (std::size_t i = 0; i < inputs_.size() && is_hinted_ && range_ != ValueRange::mild; ++i) {
+    Input& input = inputs_[i];
+    if (input.recipe.is_fixed || input.recipe.domain || input.recipe.fill.structure != Structure::general) continue;
+    input.reach = InputReach::learn(prober, i, input.stated, *input.meaning);
+  }
+}
+
+std::vector<Reach> GivenValues::choose_reaches(Chooser& chooser) const {
+  std::vector<Reach> reaches;
+  for (const Input& input : inputs_) reaches.push_back(input.reach.choose(input.recipe.name, chooser));
+  return reaches;
+}
+
+Settings GivenValues::own_choices() const {
+  Settings own;
+  for (const Input& input : inputs_) {
+    if (input.reach.varies()) own[{ChoiceKind::reach, input.recipe.name}] = 0;
+  }
+  return own;
+}
+
 std::vector<std::string> GivenValues::unreached() const {
   std::vector<std::string> phrases;
   for (const Input& input : inputs_) {
+    if (const std::string left_out = input.reach.unreached(input.recipe.name); !left_out.empty())
+      phrases.push_back(left_out);
     if (const std::vector<std::string> words = input.meaning->words(); !words.empty())
       phrases.push_back(fmt::format("{} other than {}", input.recipe.name, fmt::join(words, " and ")));
   }
@@ -215,7 +239,7 @@ InputTraits GivenValues::integer_traits(const Input& input, InputTraits traits, 
 }
 
 std::vector<InputTraits> GivenValues::traits(const Graph& graph, const NamedSizes& named, const Sizes& sizes,
-                                             const NewLengths& lengths) const {
+                                             const NewLengths& lengths, const std::vector<Reach>& reaches) const {
   std::vector<InputTraits> all;
   for (const Input& input : inputs_) {
     const ValueId value = graph.inputs[all.size()];
@@ -230,6 +254,7 @@ std::vector<InputTraits> GivenValues::traits(const Graph& graph, const NamedSize
              : is_float8(dtype)
                  ? InputTraits{.needs = {input.recipe.fill}, .range = ValueRange::mild, .sample = input.sample}
                  : integer_traits(input, traits, lengths);
+    input.reach.widen(traits, reaches.at(all.size()), sizes, graph.nodes[0].attrs);
     if (const auto found = named.inputs.find(input.recipe.name); found != named.inputs.end())
       set_named_source(found->second, sizes, traits);
     traits.is_defined_outside = !is_hinted_ && !input.recipe.domain;

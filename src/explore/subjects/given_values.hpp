@@ -1,5 +1,6 @@
 #pragma once
 
+#include "explore/subjects/input_reach.hpp"
 #include "explore/subjects/size_model.hpp"
 #include "explore/subjects/subject.hpp"
 
@@ -14,12 +15,18 @@ class GivenValues {
   // `inputs` are the case's own.
   GivenValues(const Case& given, const Tensors& inputs, Reference::Source source);
 
+  // Finds how far the reference lets each input go beyond the user's values.
+  void learn_reaches(const ValueProber& prober);
+  // By input.
+  std::vector<Reach> choose_reaches(Chooser& chooser) const;
+  Settings own_choices() const;
+
   // For a variant with this graph. Throws InputError where an input has no values at these sizes.
   std::vector<InputTraits> traits(const Graph& graph, const NamedSizes& named, const Sizes& sizes,
-                                  const NewLengths& lengths) const;
+                                  const NewLengths& lengths, const std::vector<Reach>& reaches) const;
 
   ValueRange range() const { return range_; }
-  // What the meanings of the inputs leave out.
+  // What the meanings and the ranges of the inputs leave out.
   std::vector<std::string> unreached() const;
 
  private:
@@ -28,6 +35,7 @@ class GivenValues {
     Interval stated;  // the least and the greatest value that the user's case can give it
     Tensor sample;    // its values, where they are written out
     std::shared_ptr<Meaning> meaning = std::make_shared<Meaning>();
+    InputReach reach;
   };
 
   void pair_cosines_with_sines();

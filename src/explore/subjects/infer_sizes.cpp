@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "explore/subjects/axis_attributes.hpp"
+#include "explore/subjects/further_axes.hpp"
 #include "explore/subjects/size_relations.hpp"
 
 namespace opvet::explorer {
@@ -17,9 +18,6 @@ namespace {
 constexpr Index kLeastBlockSize = 16;
 // Without a reference, a length that is up to so many times another is taken to be made of that many parts.
 constexpr Index kMostParts = 4;
-// The lengths of axes that are tried out. They are primes, and too long to be the small sizes of an example.
-constexpr Index kTrialLength = 11;
-constexpr Index kOtherTrialLength = 13;
 // Results of a reference that differ by this share of their largest are the same but for rounding, also in bfloat16.
 constexpr double kShareOfSameResult = 1.0 / 32;
 
@@ -40,9 +38,11 @@ bool have_same_entries(const Tensor& a, const Tensor& b) {
                             [&](double x, double y) { return !(std::fabs(x - y) > kShareOfSameResult * largest); });
 }
 
+bool is_block_size(Index own) { return own >= kLeastBlockSize && (own & (own - 1)) == 0; }
+
 Shape values_of_attribute(Index own) {
   std::set<Index> values{own, 2 * own, own / 2};
-  if (own < kLeastBlockSize || (own & (own - 1)) != 0) values.insert({1, 2, 3, own - 1, own + 1, 4 * own + 1});
+  if (!is_block_size(own)) values.insert({1, 2, 3, own - 1, own + 1, 4 * own + 1});
   return {values.begin(), values.end()};
 }
 
@@ -77,11 +77,15 @@ class SizeInference {
     SizeModel model = model_of([&](std::size_t i) { return relations.expression_of(i); });
     model.named.dims = relations.free_names();
     for (Dim& dim : model.named.dims) {
-      if (dim.name.starts_with('A')) dim.values = values_of_attribute(dim.size);
+      if (!dim.name.starts_with('A')) continue;
+      dim.values = values_of_attribute(dim.size);
+      if (!is_block_size(dim.size)) model.open_dims.insert(dim.name);
     }
     for (const auto& [name, last] : offsets_) keep_two_offsets(model, name);
+    if (example_.reference.source() == Reference::Source::kernels) return model;
+    if (example_.reference.is_baseline()) vary_axis_of_one(model);
+    free_further_axes(example_, model, unreached_);
     if (!example_.reference.is_baseline()) return model;
-    vary_axis_of_one(model);
     vary_small_attributes(model);
     vary_rank(model);
     return model;
@@ -94,26 +98,20 @@ class SizeInference {
       if (i < size_attrs_.size()) {
         model.named.attrs.push_back({.name = size_attrs_[i].first, .sizes = {expression_of(i)}});
       } else {
-        model.lengths[own_[i]] = expression_of(i);
+        model.lengths.emplace(own_[i], expression_of(i));
       }
     }
     for (const InputRecipe& recipe : given_.inputs) {
       NamedInput& input = model.named.inputs[recipe.name];
       for (const Index length : recipe.type.shape)
-        input.shape.push_back(length > 1 ? model.lengths.at(length) : std::to_string(length));
-      if (offsets_.contains(recipe.name)) input.offsets = model.lengths.at(offsets_.at(recipe.name));
+        input.shape.push_back(length > 1 ? model.lengths.find(length)->second : std::to_string(length));
+      if (offsets_.contains(recipe.name)) input.offsets = model.lengths.find(offsets_.at(recipe.name))->second;
     }
     return model;
   }
 
   std::optional<Case> built(const SizeModel& model, const Sizes& sizes, const RankChange* change = nullptr) const {
-    try {
-      return example_.build(model, model.variation(given_, sizes, change, kOtherTrialLength));
-    } catch (const OpError&) {
-      return std::nullopt;
-    } catch (const InputError&) {
-      return std::nullopt;
-    }
+    return example_.built(model, sizes, change, kOtherTrialLength);
   }
 
   bool is_accepted(const std::optional<Case>& spec) const { return spec && !example_.reference.answer(*spec).refusal; }
@@ -210,12 +208,13 @@ class SizeInference {
       Dim dim{.name = fmt::format("A{}", trial.named.attrs.size() + 1), .size = own, .min = std::to_string(-rank)};
       trial.named.attrs.push_back({.name = name, .sizes = {dim.name}});
       Sizes sizes = model.named.own_sizes();
-      for (Index value = is_axis_attribute(given_, name) ? -rank : own;
-           value < (is_axis_attribute(given_, name) ? rank : own + 2); ++value) {
+      const bool is_axis = is_axis_attribute(given_, name);
+      for (const Index value : is_axis ? options_between(-rank, rank - 1) : Shape{own, own + 1, 3, 7}) {
         sizes[dim.name] = value;
         if (value == own || is_accepted(built(trial, sizes))) dim.values.push_back(value);
       }
       if (dim.values.size() < 2 || std::ranges::count(dim.values, own) == 0) continue;
+      if (!is_axis && dim.values.back() > own + 1) dim.min = std::to_string(own), trial.open_dims.insert(dim.name);
       trial.named.dims.push_back(std::move(dim));
       model = std::move(trial);
     }
@@ -289,6 +288,17 @@ class SizeInference {
 };
 
 }  // namespace
+
+std::optional<Case> Example::built(const SizeModel& model, const Sizes& sizes, const RankChange* change,
+                                   Index extra_length) const {
+  try {
+    return build(model, model.variation(given, sizes, change, extra_length));
+  } catch (const OpError&) {
+    return std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
 
 SizeModel infer_sizes(const Example& example, std::vector<std::string>& unreached) {
   return SizeInference(example, unreached).model();

@@ -5,8 +5,16 @@
 
 namespace opvet::explorer {
 
+// The lengths of axes that are tried out. They are primes, and too long to be the small sizes of an example.
+inline constexpr Index kTrialLength = 11;
+inline constexpr Index kOtherTrialLength = 13;
+
 // A user's case, from which others are made.
 struct Example {
+  // As SizeModel::variation takes them. Nothing where they make no valid case.
+  std::optional<Case> built(const SizeModel& model, const Sizes& sizes, const RankChange* change = nullptr,
+                            Index extra_length = 1) const;
+
   const Case& given;
   const Tensors& inputs;
   const Reference& reference;

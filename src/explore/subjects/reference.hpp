@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "spec/case.hpp"
 
 namespace opvet::explorer {
@@ -23,11 +25,20 @@ class Reference {
   virtual Answer answer(const Case& spec) const = 0;
   virtual Answer answer_of_kernel(const Case& spec, std::size_t device) const = 0;
   // As Device::cost; nothing where it refuses the case.
+  virtual std::optional<Index> plain_cost(const Case& spec, Index limit) const = 0;
+  // The same, or what its trace costs if that is more.
   virtual std::optional<Index> cost(const Case& spec, Index limit) const = 0;
+  // Whether it draws random numbers that change its results.
+  virtual bool is_random(const Case& spec) const = 0;
+  virtual bool has_raising_kernel(const Case& spec) const = 0;
   // The name of a tested device whose kernel raises on the case, or gives results of other shapes than these.
   virtual std::optional<std::string> refusing_kernel(const Case& spec, const Tensors& results) const = 0;
 
   bool is_baseline() const { return source() == Source::traced_baseline || source() == Source::measured_baseline; }
 };
+
+inline bool have_same_bits(const Tensors& a, const Tensors& b) {
+  return std::ranges::equal(a, b, [](const Tensor& one, const Tensor& other) { return one.same_bits(other); });
+}
 
 }  // namespace opvet::explorer

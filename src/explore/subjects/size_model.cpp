@@ -31,14 +31,18 @@ Index on_grid(const Dim& dim, Index wanted, DimRange range) {
 }
 
 // The steps double towards the max, as the lengths at which kernels go wrong do.
-Index picked_size(const Dim& dim, DimRange range, Chooser& chooser) {
+Index picked_size(const Dim& dim, DimRange range, bool is_open, Chooser& chooser) {
   if (!dim.values.empty()) {
     std::vector<Index> options = dim.values;
     std::erase_if(options,
                   [&](Index value) { return value < range.min || value > range.max || value % dim.multiple_of != 0; });
     if (options.empty()) throw InputError(dim.name + " has no value in its range");
     std::stable_partition(options.begin(), options.end(), [&](Index value) { return value == dim.size; });
-    return chooser.among(ChoiceKind::pick, dim.name, options);
+    const Index value = chooser.settle({.key = {ChoiceKind::pick, dim.name},
+                                        .options = options,
+                                        .openness = is_open ? Openness::integer : Openness::none});
+    if (value < range.min) throw InputError(dim.name + " is below its range");
+    return value;
   }
   const Index top = dim.max.empty()
                         ? std::max(range.min, std::min(dim.size, range.max / kReachWithoutMax) * kReachWithoutMax)
@@ -95,7 +99,7 @@ Variation SizeModel::choose(const Case& given, Chooser& chooser) const {
       if (longest.contains(dim.name)) range.max = std::min(range.max, std::max(longest.at(dim.name), range.min));
       sizes[dim.name] = on_grid(dim, chooser.size(dim.name, range.min > 0 ? 1 : 0), range);
     } else {
-      sizes[dim.name] = picked_size(dim, range, chooser);
+      sizes[dim.name] = picked_size(dim, range, open_dims.contains(dim.name), chooser);
     }
   }
   return variation(given, sizes, change, change != nullptr && change->splits ? chooser.size("/extra", 1) : 1);
@@ -107,6 +111,7 @@ void SizeModel::take_promised_values(const Contract& contract) {
     if (promised == contract.attrs.end() || attr.is_list) continue;
     const auto dim = std::ranges::find(named.dims, attr.sizes[0], &Dim::name);
     if (dim == named.dims.end()) continue;
+    open_dims.erase(dim->name);
     dim->values.clear();
     for (const AttrValue& value : promised->second) {
       if (const Index* size = std::get_if<Index>(&value)) dim->values.push_back(*size);
@@ -116,8 +121,28 @@ void SizeModel::take_promised_values(const Contract& contract) {
 
 NewLengths SizeModel::lengths_at(const Sizes& sizes) const {
   NewLengths now;
-  for (const auto& [before, expression] : lengths) now[before] = size_of(expression, sizes);
+  for (const auto& [before, expression] : lengths) {
+    const Index length = size_of(expression, sizes);
+    now[before] = now.contains(before) ? std::min(now.at(before), length) : length;
+  }
   return now;
+}
+
+Settings SizeModel::declared_bounds(const Contract& contract) const {
+  Settings bounds;
+  for (const Dim& dim : named.dims) {
+    if (!is_length(dim)) continue;
+    Index bound = dim.max.empty() ? std::numeric_limits<Index>::max() : size_of(dim.max, named.own_sizes());
+    for (const SizePromise& promise : contract.sizes) {
+      const auto input = named.inputs.find(promise.input);
+      const std::vector<std::string> shape = input == named.inputs.end() ? NamedInput().shape : input->second.shape;
+      const Index axis = promise.axis < 0 ? promise.axis + std::ssize(shape) : promise.axis;
+      if (axis >= 0 && axis < std::ssize(shape) && shape[axis] == dim.name)
+        bound = std::min(bound, promise.values.empty() ? promise.max : promise.values.back());
+    }
+    if (bound < std::numeric_limits<Index>::max()) bounds[{ChoiceKind::size, dim.name}] = bound;
+  }
+  return bounds;
 }
 
 Settings SizeModel::own_sizes() const {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <set>
+
 #include "explore/subjects/choices.hpp"
 #include "spec/build/case_builder.hpp"
 
 namespace opvet::explorer {
 
-using NewLengths = std::map<Index, Index>;  // by the length in the user's case
+using NewLengths = std::map<Index, Index>;  // by the length in the user's case; the least of those that it has become
 
 // Every axis whose size is just this dim becomes two axes, or is dropped.
 struct RankChange {
@@ -27,13 +29,16 @@ struct SizeModel {
   NewLengths lengths_at(const Sizes& sizes) const;
   // The choices that give the user's own case.
   Settings own_sizes() const;
+  // By its `dims` and by the contract.
+  Settings declared_bounds(const Contract& contract) const;
   // Whether a size plan sets the dim. The others are picked from a few values.
   bool is_length(const Dim& dim) const;
   // As "x [N4, 2*N8], groups=groups".
   std::string text(const Case& given) const;
 
   NamedSizes named;
-  std::map<Index, std::string> lengths;  // where it is inferred: each length of the user's case as an expression
+  std::multimap<Index, std::string> lengths;  // where it is inferred: each length of the user's case as an expression
+  std::set<std::string> open_dims;  // inferred attributes that take more than their listed values
   std::vector<RankChange> rank_changes;
   Sizes longest;  // of the dims on which the reference is costly
 };

@@ -4,6 +4,7 @@
 
 #include "explore/subjects/choices.hpp"
 #include "explore/subjects/reference.hpp"
+#include "explore/subjects/scalar_hint.hpp"
 #include "explore/values/profile.hpp"
 #include "spec/build/case_builder.hpp"
 
@@ -22,6 +23,8 @@ struct Steering {
   Contract contract;
   std::vector<std::string> checks;   // empty for all
   std::optional<Index> max_entries;  // of a case's inputs
+  std::vector<ScalarHint> hints;
+  std::string stream_name;  // seeds the cases in place of their names, where it is not empty
 };
 
 // What is explored: an op of the catalogue, or a case of the user's.
@@ -31,10 +34,14 @@ class Subject {
 
   // Throws OpError or InputError for choices that make no valid case.
   virtual CaseOutline outline(Chooser& chooser, DType dtype) const = 0;
-  // Sizes that are known to be valid. Without them, any sizes are.
+  // The sizes and attributes of the user's case, which are known to be valid. Without them, any are.
   virtual Settings own_sizes() const { return {}; }
-  // Tries the reference, to find the sizes that it takes and affords. It comes once `dtypes` is final.
-  virtual void learn_sizes() {}
+  // The greatest length of each size that the user has bounded.
+  virtual Settings declared_bounds() const { return {}; }
+  // Tries the reference, to find the sizes, attributes and values that it takes. It comes once `dtypes` is final.
+  virtual void learn_what_varies() {}
+  // The other sizes that have the same length in the user's case.
+  virtual std::vector<ChoiceKey> once_equal_to(const ChoiceKey& /*size*/) const { return {}; }
   // Whether the user's own case keeps to these promises.
   virtual bool is_inside(const Contract& /*contract*/) const { return true; }
   // Why the baseline does not take a variant; nothing if it does, or if there is no baseline.
@@ -47,6 +54,8 @@ class Subject {
                                                 std::optional<std::size_t> /*raising_device*/) const {
     return std::nullopt;
   }
+
+  const std::string& stream_name() const { return steering.stream_name.empty() ? name : steering.stream_name; }
 
   std::string suite;
   std::string name;

@@ -84,6 +84,10 @@ class EntryPainter {
         return scale_largest_to(traits_.limits.max_abs);
       case Profile::at_min_abs:
         return scale_largest_to(kSpanOverMinAbs * traits_.limits.min_abs);
+      case Profile::range_ends:
+        return plant({traits_.needs.fill.first, traits_.needs.fill.second}, random_.bits() % 2 == 0 ? 1 : 0.3);
+      case Profile::at_number:
+        return surround(traits_.number.value_or(0));
       case Profile::zeros:
         return plant_zeros();
       case Profile::all_zero:
@@ -206,6 +210,12 @@ class EntryPainter {
       const Index kind = (first + count) % 3;
       row[kind == 0 ? row_ - 1 : kind == 1 ? 0 : random_.integer(0, row_ - 1)] = mark;
     }
+  }
+
+  // A threshold may be meant with either sign, and a kernel may be wrong on it or on one side of it.
+  void surround(double number) {
+    uniform(-2 * number, 2 * number);
+    plant({number, -number}, 0.25);
   }
 
   void plant_zeros() {

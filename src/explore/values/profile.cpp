@@ -64,6 +64,8 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
     {"NaN where the reference never reads", ValueRange::mild, 0},
     {"values near the contract's max_abs", ValueRange::full, 1},
     {"values near the contract's min_abs", ValueRange::full, 1},
+    {"the least and the greatest integers of its range", ValueRange::mild, 1},
+    {"values at and around a number of the code", ValueRange::wide, 1},
 }};
 
 const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
@@ -113,6 +115,7 @@ bool suits_integers(Profile profile, const InputTraits& traits) {
   if (traits.needs.fill.distribution == Distribution::offsets) return profile == Profile::empty_segments;
   if (traits.needs.fill.is_unique) return profile == Profile::sorted;
   return profile == Profile::constant || profile == Profile::sorted ||
+         (profile == Profile::range_ends && traits.number && traits.needs.fill.distribution == Distribution::integers) ||
          (profile == Profile::skewed && traits.needs.fill.distribution == Distribution::integers) ||
          (profile == Profile::edges && !traits.needs.landmarks.empty());
 }
@@ -146,7 +149,10 @@ bool suits_domain(Profile profile, const InputTraits& traits) {
     case Profile::sorted:
     case Profile::skewed:
     case Profile::empty_segments:
+    case Profile::range_ends:
       return false;
+    case Profile::at_number:
+      return traits.number.has_value();
     case Profile::only_edges:
       return has_floor && has_ceiling;
     case Profile::zeros:
@@ -207,7 +213,7 @@ bool suits_meaning(Profile profile, const Meaning& meaning) {
     return std::ranges::count(profiles, profile) > 0;
   };
   if (meaning.is_mask || !meaning.angles.empty()) return false;
-  if (meaning.order && meaning.order->is_strict && is_among({zeros, all_zero, ties, constant, edges, only_edges}))
+  if (meaning.order && meaning.order->is_strict && is_among({at_number, zeros, all_zero, ties, constant, edges, only_edges}))
     return false;
   // Normalising takes every scale away, and a NaN or an infinity has no place in an order.
   if (meaning.normalisation) return is_among({positive, rising, wide, spikes, zeros, ties, constant});
@@ -222,6 +228,20 @@ Interval domain_in_dtype(Interval domain, DType dtype) {
   return {inward(domain.low), std::max(inward(domain.low), -inward(-domain.high))};
 }
 
+// Values that are drawn from a small sample would be full of ties, which the sample may not have. So one that is alone
+// in the sample moves a part of the way to the next.
+void part_ties(std::span<double> values, std::vector<double> sample, Random& random) {
+  std::erase_if(sample, [](double value) { return !std::isfinite(value); });
+  std::ranges::sort(sample);
+  const auto is_whole = [](double value) { return value == std::floor(value); };
+  if (std::ranges::all_of(sample, is_whole)) return;  // counts and codes stay whole
+  for (double& value : values) {
+    if (!std::isfinite(value)) continue;
+    const auto place = std::ranges::lower_bound(sample, value);
+    if (place + 1 != sample.end()) value += random.uniform() * (place[1] - value);
+  }
+}
+
 std::vector<double> plain_values(const InputTraits& traits, const TensorType& type, Random random) {
   if (!traits.sample) return generate(traits.needs.fill, type, Layout::contiguous, random).values();
   std::vector<double> sample = traits.sample.values();
@@ -229,6 +249,8 @@ std::vector<double> plain_values(const InputTraits& traits, const TensorType& ty
   if (sample.empty() || traits.needs.is_matrix) return plain_values({.needs = traits.needs}, type, random);
   std::vector<double> values(count_of(type.shape));
   for (double& value : values) value = sample[random.integer(0, std::ssize(sample) - 1)];
+  if (is_float(type.dtype) && !traits.meaning->is_mask && traits.meaning->angles.empty())
+    part_ties(values, std::move(sample), random);
   return values;
 }
 

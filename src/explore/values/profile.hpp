@@ -54,9 +54,11 @@ enum class Profile : std::uint8_t {
   unread_nan,
   at_max_abs,
   at_min_abs,
+  range_ends,
+  at_number,
 };
 
-inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::at_min_abs) + 1;
+inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::at_number) + 1;
 
 inline bool has_own_family(Profile profile) { return profile >= Profile::sparse; }
 
@@ -73,6 +75,13 @@ struct ValueLimits {
 // tells the op's domain, and `full` otherwise.
 enum class ValueRange : std::uint8_t { mild, wide, full };
 
+// How far the values of an input go beyond those of the user's case. Reports store these numbers.
+enum class Reach : std::uint8_t {
+  own,
+  further,     // with the same sign: past 1, away from a constant, or over the whole range of an integer
+  both_signs,  // and with the other sign too
+};
+
 // What is known of the values that one input takes.
 struct InputTraits {
   Needs needs;
@@ -85,6 +94,7 @@ struct InputTraits {
   bool may_be_unread = false;      // a reference can show which of its entries are never read
   Interval stated_domain;          // the user's word, which binds even the plain values
   ValueLimits limits;
+  std::optional<double> number;  // that Profile::at_number plants; nothing for the catalogue
 
   std::shared_ptr<const Meaning> meaning = std::make_shared<Meaning>();
 

@@ -40,6 +40,7 @@ class ExcessSum {
     const bool has_answer = size <= largest_finite(dtype_);
     excess.is_only_unanswered &= !has_answer && !std::isinf(size);
     excess.is_only_nan_for_infinity &= std::isnan(actual) && std::isinf(size);
+    excess.is_only_not_finite &= !std::isfinite(actual);
     // The first and the last quarter of the exponents.
     const double share = std::log(size) / std::log(size > 1 ? largest_finite(dtype_) : least_normal(dtype_));
     excess.is_only_at_extremes &= size > 0 && std::isfinite(size) && share > 0.75;

@@ -32,6 +32,7 @@ void Excess::include(const Excess& other) {
   share_of_rms = std::max(share_of_rms, other.share_of_rms);
   is_only_unanswered &= other.is_only_unanswered;
   is_only_nan_for_infinity &= other.is_only_nan_for_infinity;
+  is_only_not_finite &= other.is_only_not_finite;
   is_only_at_extremes &= other.is_only_at_extremes;
   std::ranges::transform(abs_beside_rel, other.abs_beside_rel, abs_beside_rel.begin(),
                          [](double a, double b) { return std::max(a, b); });

@@ -3,14 +3,16 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from opvet_bridge.failure import summary
 
 from ._cases.case import FORWARD_CHECKS, Case, write_spec
+from ._cases.hints import Hints
 from ._cases.options import Keywords, Options
-from ._cases.plan import planned_cases
-from ._report import Ending, Error, Mismatch, Report, listeners
+from ._cases.plan import planned_cases, varied_cases
+from ._report import Ending, Error, Mismatch, Report, listeners, recalls
 from ._repro import given_json
 from ._serving.host import Host
 from ._serving.hosted import ends_check
@@ -90,17 +92,21 @@ def concluded(kernel: Any, reference: Any, args: Any, kwargs: Any, keywords: Key
     return verdict
 
 
-def request_for(session: Session, cases: list[Case], options: Options, has_baseline: bool) -> dict[str, Any]:
+def request_for(session: Session, cases: list[Case], hints: list[Hints], options: Options, has_baseline: bool) -> dict[str, Any]:
     """As src/cli/commands/serve.cpp reads it."""
     demanded = {name: "" for name in options.checks or () if name not in FORWARD_CHECKS}
     if any(framework_of(array) == "torch" for array in cases[0].call.inputs.values()):
         demanded["grad"] = FORWARD_ONLY
+    remembered = {name: choices for recall in recalls for name, choices in recall().items()}
     words = ["opvet", "explore", "check.json", "--device=kernel.py", "--json=report.json", *options.words()]
     return {
         "words": words + ["--baseline=reference.py"] * has_baseline,
-        "stages": [{"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases[:-1]],
+        "stages": [{"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases if not case.is_varied],
+        "varied": [
+            {"id": case.id, "cases": case.variants, "remembered": remembered.get(case.id, []), **asdict(its_hints)}
+            for case, its_hints in zip(cases[-len(hints) :], hints)
+        ],
         "demanded": demanded,
-        "explores": options.cases > 0,
         "crash": {"stream": session.crash_stream, "folder": os.getcwd(), "given": given_json(cases[0])},
     }
 
@@ -120,10 +126,12 @@ def judge(
         kept.enter_context(keeping_modes())
         keep_random_state(kept, {device_of(leaf) for _, leaf in leaves([args, kwargs])})
         keep_reachable(kept, [kernel, reference])
-        cases = planned_cases(kernel, reference, args, kwargs, options, are_modules, session.signature_of)
+        *cases, last = planned_cases(kernel, reference, args, kwargs, options, are_modules, session.signature_of)
+        varied = varied_cases(last, kernel, reference, options)
+        cases += [case for case, _ in varied]
         write_spec(session.folder / "check.json", cases, options)
         host = Host(session, cases, kernel, reference, options.isolate)
-        request = request_for(session, cases, options, has_baseline=not isinstance(reference, str))
+        request = request_for(session, cases, [hints for _, hints in varied], options, has_baseline=not isinstance(reference, str))
     except Exception as error:
         if isinstance(error, Error) or ends_check(error):
             raise

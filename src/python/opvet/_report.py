@@ -69,3 +69,5 @@ class Ending:
 
 # Each is called at the end of every check.
 listeners: list[Callable[[Ending], None]] = []
+# Each is called before every check, and gives the choices of variants that are to run first, by the id of their case.
+recalls: list[Callable[[], Mapping[str, list[Any]]]] = []

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from opvet_bridge.tensors import numpy_dtype, packed
 
+from ._cases.arguments import ABSENT, REQUIRES_GRAD
 from ._cases.case import Case
 from ._report import Error
 from ._values.arrays import device_of, framework_of
@@ -60,15 +61,19 @@ def read_array(folder: Path, stored: Mapping[str, Any]) -> Any:
 
 
 def read_call(folder: Path, call: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Its tensors and integers, by name. A cotangent is made like the first argument."""
+    """Its tensors and scalars, by name. A cotangent is made like the first argument."""
     other = {**next(iter(given.values())), "requires_grad": False}
     inputs = {name: {**given.get(name, other), **stored} for name, stored in call["inputs"].items()}
     names = [*(name for name in given if name in inputs), *(name for name in inputs if name not in given)]
-    return {**{name: read_array(folder, inputs[name]) for name in names}, **call["integers"]}
+    scalars = {**call["integers"], **call.get("scalars", {})}
+    for name in names:
+        inputs[name]["requires_grad"] = scalars.pop(name + REQUIRES_GRAD, inputs[name]["requires_grad"])
+    arrays = {name: None if scalars.pop(name + ABSENT, False) else read_array(folder, inputs[name]) for name in names}
+    return {**arrays, **scalars}
 
 
 def load_repro(folder: str | os.PathLike[str]) -> dict[str, Any]:
-    """The tensors and the integers with which a process died in a check, by name, from the folder that opvet left.
+    """The tensors and the scalars with which a process died in a check, by name, from the folder that opvet left.
 
     The tensors have their dtypes, strides and devices. One whose name starts with "d_" is a cotangent of the backward.
     """

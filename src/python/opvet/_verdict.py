@@ -78,13 +78,17 @@ def verdict_of(session: Session, cases: list[Case], reply: Mapping[str, Any], en
     if "smallest" not in reply:
         raise Error(in_callers_words(printed))
     whole = json.loads((session.folder / "report.json").read_text("utf-8"))
-    stages = {case.name: case for case in cases[:-1]}
+    stages = {case.name: case for case in cases if not case.is_varied}
+
+    def case_of(name: str) -> Case:
+        varied = (case for case in reversed(cases) if case.is_varied and name.startswith(case.id))
+        return stages.get(name) or next(varied)
 
     def distinct(is_wanted: Callable[[Mapping[str, Any]], bool]) -> list[Finding]:
         results = [result for result in whole["results"] if is_wanted(result) and "duplicate_of" not in result]
         results.sort(key=lambda result: (result["case"] not in stages, KINDS.index(result.get("kind"))))
         return [
-            finding_of(session, stages.get(result["case"], cases[-1]), result, reply["smallest"].get(result["case"]))
+            finding_of(session, case_of(result["case"]), result, reply["smallest"].get(result["case"]))
             for result in results
         ]
 

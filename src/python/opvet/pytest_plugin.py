@@ -6,6 +6,7 @@ import pytest
 
 from ._cases.options import Options, run_defaults
 from ._plugin import flags
+from ._plugin.memory import Memory
 from ._plugin.records import Recorder
 from ._plugin.report_files import ReportFiles
 from ._plugin.summary import Summary
@@ -30,6 +31,8 @@ def pytest_configure(config: pytest.Config) -> None:
     paths = flags.report_paths_in(config)
     recorder = Recorder(keeps_reports=bool(paths))
     config.pluginmanager.register(recorder)
+    if cache := getattr(config, "cache", None):
+        config.pluginmanager.register(Memory(cache))
     if hasattr(config, "workerinput"):  # of pytest-xdist, whose main process gets the records
         return
     if paths:

@@ -26,6 +26,9 @@ class CaseBuilder {
   // So far without a name and values.
   const Case& draft() const { return case_; }
   Checks& checks() { return case_.checks; }
+  void set_differentiable(const std::string& input, bool is_differentiable) {
+    case_.inputs[case_.graph.find_input(input).value()].is_differentiable = is_differentiable;
+  }
   void share_memory(SharedMemory in_place) { case_.graph.in_place = std::move(in_place); }
 
   // `inputs` has the values and the layout of each input.

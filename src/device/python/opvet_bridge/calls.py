@@ -13,6 +13,7 @@ from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written, poisoning_fresh_memory
 from .kernel_file import KernelFile
 from .large_blocks import LEAST_BYTES, packed_copy
+from .observing.observer import Observer
 from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
 
@@ -26,6 +27,7 @@ class Caller:
         self.note_running = note_running
         self.is_dtype_declared = False
         self.seed = 0
+        self.observer: Observer | None = None
 
     @contextlib.contextmanager
     def request(self, seconds: float) -> Iterator[None]:
@@ -51,7 +53,8 @@ class Caller:
         """Runs code that is not ours, and turns whatever it raises into a Failure."""
         self.note_running(subject)
         try:
-            result = function(*arguments, **attrs)
+            with self.observer.watching() if self.observer else contextlib.nullcontext():
+                result = function(*arguments, **attrs)
             self.framework.finish()
         except Failure:
             raise

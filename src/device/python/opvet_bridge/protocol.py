@@ -13,6 +13,7 @@ from .failure import Failure, Fault
 from .frameworks.base import Autograd
 from .graph import Graph, Node, NodeKind, Trace
 from .kernel_file import KernelFile
+from .observing.observation import Observation
 from .tensors import DTYPE_NAMES, DTYPES, DType, Placement, Tensor, TensorType, name_of, numpy_dtype, raw_bytes
 
 SUCCESS = -1
@@ -27,6 +28,7 @@ class RequestKind(enum.IntEnum):
     CLOSE = 3
     TRACE = 4
     COST = 5
+    OBSERVE = 6
 
 
 # In the order of AttrValue's alternatives.
@@ -132,6 +134,23 @@ def results_reply(results: list[Tensor | None]) -> Writer:
     reply.integers(SUCCESS, len(results))
     for result in results:
         write_tensor(reply, result)
+    return reply
+
+
+def with_observation(reply: Writer, observation: Observation) -> Writer:
+    """It follows the results."""
+    reply.integers(observation.work)
+    reply.texts(list(observation.paths))
+    reply.texts(list(observation.compilations))
+    reply.integers(len(observation.goals))
+    for text, is_reached in observation.goals.items():
+        reply.text(text)
+        reply.integers(is_reached)
+    reply.integers(len(observation.numbers))
+    for values, are_compared in observation.numbers.items():
+        reply.integers(are_compared, len(values))
+        for value in values:
+            reply.real(value)
     return reply
 
 

@@ -12,6 +12,7 @@ from .cost import Meter, TooCostly, meter_plain_call
 from .failure import Failure, Fault, explain
 from .graph import ABSENT, Graph
 from .guards import guarded
+from .observing.observer import Observer
 from .protocol import (
     FRAMEWORK_DEVICE,
     RequestKind,
@@ -23,6 +24,7 @@ from .protocol import (
     read_inputs,
     results_reply,
     trace_reply,
+    with_observation,
 )
 from .stepwise import run_stepwise
 from .tensors import Tensor
@@ -74,7 +76,25 @@ def answer_cost(caller: Caller, graph: Graph, inputs: list[Tensor], limit: int) 
     return count_reply(meter.spent)
 
 
-ANSWERS = {RequestKind.RUN: answer_run, RequestKind.TRACE: answer_trace, RequestKind.COST: answer_cost}
+def answer_observe(caller: Caller, graph: Graph, inputs: list[Tensor], limit: int) -> Writer:
+    caller.observer = observer = Observer(limit, watches_tensors=caller.is_baseline and caller.framework.can_trace)
+    observer.observation.work += caller.framework.work_of_call
+    try:
+        return with_observation(answer_run(caller, graph, inputs, seed=0), observer.concluded())
+    except Failure:
+        if observer.is_over_limit:
+            raise Failure(Fault.BEYOND_OPVET, "it would take too long") from None
+        raise
+    finally:
+        caller.observer = None
+
+
+ANSWERS = {
+    RequestKind.RUN: answer_run,
+    RequestKind.TRACE: answer_trace,
+    RequestKind.COST: answer_cost,
+    RequestKind.OBSERVE: answer_observe,
+}
 
 
 class Server:

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,10 @@ from .sizes import solve_dims
 
 # An integer beyond 32 bits is a seed or a mask rather than a size, and does not vary.
 INTEGER_LIMIT = 2**31
+# A longer tuple of numbers is data, such as the sizes of a split, and no setting for each axis.
+MOST_VARIED_ITEMS = 4
+# After the name of a tensor, these name the flags by which a variant changes more than its entries.
+REQUIRES_GRAD, ABSENT = ".requires_grad", ".absent"
 
 
 def positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -41,6 +46,12 @@ def unused_name(name: str, taken: Any) -> str:
     return unused_name(f"{name}_", taken) if name in taken else name
 
 
+def is_scalar(leaf: Any) -> bool:
+    if type(leaf) is float:
+        return math.isfinite(leaf)
+    return type(leaf) is bool or (type(leaf) is int and abs(leaf) < INTEGER_LIMIT)
+
+
 class Arguments:
     def __init__(self, names: list[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.names = names  # of `args`
@@ -53,8 +64,9 @@ class Arguments:
             raise Error("the arguments have both PyTorch tensors and JAX arrays")
         self.framework = next((name for name in ("torch", "jax", "numpy") if name in frameworks), None)
         self.arrays: dict[str, Any] = {}
-        self.integers: dict[str, int] = {}
-        self.places: dict[str, Place] = {}  # of the arrays and the integers
+        self.scalars: dict[str, int | float] = {}  # the numbers and flags that vary
+        self.places: dict[str, Place] = {}  # of the arrays and the scalars
+        self.further: dict[str, Any] = {}  # other arguments that a variant may set, each with the caller's or a default
         self.constants: dict[str, Any] = {}  # the other leaves, which every call gets as they are
         for place, leaf in found.items():
             self.sort(place, leaf)
@@ -69,19 +81,30 @@ class Arguments:
             if reason := why_uncopyable(leaf):
                 raise Error(f"the argument {name} {reason}")
             self.arrays[name], self.places[name] = leaf, place
-        elif type(leaf) is int and len(place) == 1 and abs(leaf) < INTEGER_LIMIT:
-            self.integers[name], self.places[name] = leaf, place
+        elif is_scalar(leaf) and (len(place) == 1 or self.is_in_short_tuple(place)):
+            self.scalars[name], self.places[name] = leaf, place
         else:
             self.constants[name] = leaf
+
+    def is_in_short_tuple(self, place: Place) -> bool:
+        holder = self.given[place[0]]
+        return type(holder) in (tuple, list) and len(holder) <= MOST_VARIED_ITEMS and all(map(is_scalar, holder))
 
     def split(self, given: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Into args and kwargs."""
         return tuple(given[name] for name in self.names), {key: given[key] for key in given if key not in self.names}
 
     def holding(self, values: Mapping[str, Any], undo: contextlib.ExitStack | None = None) -> dict[str, Any]:
-        """With these arrays and integers, by name. With `undo`, the caller's own objects hold them until that ends."""
+        """With these arrays and scalars, by name. With `undo`, the caller's own objects hold them until that ends."""
         new = {place: values[name] for name, place in self.places.items() if name in values}
-        return with_leaves(dict(self.given), new, undo)
+        # A stored call has 2 for 2.0.
+        new.update({self.places[name]: float(values[name]) for name in self.floats() & values.keys()})
+        further = {name: values[name] for name in self.further if name in values}
+        absent = {name: None for name in self.arrays if values.get(name + ABSENT)}
+        return {**with_leaves(dict(self.given), new, undo), **further, **absent}
+
+    def floats(self) -> set[str]:
+        return {name for name, value in self.scalars.items() if type(value) is float}
 
     def arrays_in(self, position: int | str, option: str) -> list[str]:
         argument = self.name_at(position, option)
@@ -108,8 +131,8 @@ class Arguments:
         lengths = []
         for name, shape in expressions.items():
             array = self.arrays.get(name)
-            if name in self.integers:
-                lengths.append((str(shape), self.integers[name], name))
+            if type(value := self.scalars.get(name)) is int:
+                lengths.append((str(shape), value, name))
             elif array is None:
                 raise Error(f"shapes: the argument {name} is neither a tensor nor an integer")
             elif not isinstance(shape, (list, tuple)) or len(shape) != array.ndim:

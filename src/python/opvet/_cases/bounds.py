@@ -1,4 +1,4 @@
-"""What the options `fixed` and `domains` say of the inputs and the integers of a call."""
+"""What the options `fixed` and `domains` say of the inputs and the scalars of a call."""
 
 import math
 import numbers
@@ -52,21 +52,29 @@ class Domain(NamedTuple):
         if outside.size:
             raise Error(f"domains: {name} holds {outside[0]}, which is outside [{self.low:g}, {self.high:g}]")
 
-    def integers_for(self, own: int) -> list[int]:
+    def values_for(self, own: float) -> list[Any]:
         """The caller's own comes first, since shrinking moves towards the first."""
+        if type(own) is int:
+            return [own, *self.other_integers(own)]
+        if type(own) is bool:
+            return [flag for flag in (own, not own) if self.low <= flag <= self.high]
+        near = {self.low, self.high, (self.low + self.high) / 2, own / 2, own * 3, own + 1, own - 1} - {own}
+        return [own, *sorted(value for value in near if math.isfinite(value) and self.low <= value <= self.high)]
+
+    def other_integers(self, own: int) -> list[int]:
         low, high = math.ceil(max(self.low, -INTEGER_LIMIT)), math.floor(min(self.high, INTEGER_LIMIT))
         if high - low < MOST_LISTED_INTEGERS:
             values = set(range(low, high + 1))
         else:
             ends = [end for end in (low, high) if abs(end) < INTEGER_LIMIT]
             values = {own // 2, own * 2, *(centre + step for centre in (own, *ends) for step in (-1, 0, 1))}
-        return [own, *sorted(value for value in values - {own} if low <= value <= high)]
+        return sorted(value for value in values - {own} if low <= value <= high)
 
 
 def values_at(call: Call, position: Position, option: str) -> dict[str, Any]:
     """By name, the leaves of an argument or of a part of one, or the parameters of a module or of a part of one."""
     arguments = call.arguments
-    values = {**arguments.constants, **arguments.integers, **arguments.arrays, **call.inputs}
+    values = {**arguments.constants, **arguments.scalars, **arguments.arrays, **call.inputs}
 
     def below(root: str) -> dict[str, Any]:
         return {name: value for name, value in values.items() if name == root or name.startswith(f"{root}.")}
@@ -83,8 +91,9 @@ def values_at(call: Call, position: Position, option: str) -> dict[str, Any]:
 @dataclass
 class Bounds:
     fixed: set[str] = field(default_factory=set)  # inputs
+    kept: set[str] = field(default_factory=set)  # all that stays as the caller has it
     domains: dict[str, Domain] = field(default_factory=dict)  # by input
-    integers: dict[str, tuple[int, Domain]] = field(default_factory=dict)  # each with the caller's own value
+    scalars: dict[str, tuple[float, Domain]] = field(default_factory=dict)  # each with the caller's own value
 
     @classmethod
     def of(cls, call: Call, options: Options) -> "Bounds":
@@ -92,28 +101,33 @@ class Bounds:
         for position, ends in (options.domains or {}).items():
             bounds.add_domain(call, position, Domain.of(position, ends))
         for position in options.fixed or ():
-            bounds.add_fixed(call, position)
+            if position in call.defaults and position not in call.arguments.given:
+                bounds.kept.add(str(position))
+            else:
+                bounds.add_fixed(call, position)
         return bounds
 
     def add_domain(self, call: Call, position: Position, domain: Domain) -> None:
-        """An optional argument may be None, and a float never varies, so both keep to it."""
+        """An optional argument that is None keeps to it by staying so."""
         values = values_at(call, position, "domains")
+        self.kept.update(name for name, value in values.items() if value is None)
         tensors = {name for name in values if call.aliases.get(name, name) in call.inputs}
         numeric = {name: value for name, value in values.items() if name in tensors or isinstance(value, numbers.Real)}
         if not numeric and any(value is not None for value in values.values()):
             raise Error(f"domains: the argument {position!r} holds no plain tensor and no number")
         for name, value in numeric.items():
             domain.require_holds(name, value)
-            if name in call.arguments.integers:
-                self.integers[name] = value, domain
+            if name in call.arguments.scalars:
+                self.scalars[name] = value, domain
             elif name in tensors:
                 slot = call.aliases.get(name, name)
                 self.domains[slot] = domain.clamped(self.domains.get(slot, Domain()))
 
     def add_fixed(self, call: Call, position: Position) -> None:
         for name, value in values_at(call, position, "fixed").items():
-            if name in call.arguments.integers:
-                self.integers[name] = value, Domain(value, value)
+            self.kept.add(name)
+            if name in call.arguments.scalars:
+                self.scalars[name] = value, Domain(value, value)
             elif (slot := call.aliases.get(name, name)) in call.inputs:
                 self.fixed.add(slot)
 
@@ -125,11 +139,11 @@ class Bounds:
     def added_to(self, contract: Any) -> Any:
         """Where the contract lists values too, both hold. One that is malformed stays so, for opvet to reject."""
         keys = {} if contract is None else contract
-        if not self.integers or not isinstance(keys, Mapping) or not isinstance(keys.get("attrs", {}), Mapping):
+        if not self.scalars or not isinstance(keys, Mapping) or not isinstance(keys.get("attrs", {}), Mapping):
             return contract
         attrs = dict(keys.get("attrs", {}))
-        for name, (own, domain) in self.integers.items():
-            listed = attrs.get(name, domain.integers_for(own))
+        for name, (own, domain) in self.scalars.items():
+            listed = attrs.get(name, domain.values_for(own))
             if isinstance(listed, (list, tuple)):
-                attrs[name] = [one for one in listed if type(one) is not int or domain.low <= one <= domain.high]
+                attrs[name] = [one for one in listed if type(one) not in (int, float) or domain.low <= one <= domain.high]
         return {**keys, "attrs": attrs}

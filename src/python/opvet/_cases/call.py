@@ -9,7 +9,7 @@ from .._values.kept import keep_leaves, keep_nodes
 from .._values.likeness import like
 from .._values.placements import identity_of
 from .._values.trees import name_at
-from .arguments import Arguments
+from .arguments import REQUIRES_GRAD, Arguments
 
 MODULE = "self"  # in names, the module stands for one more argument
 
@@ -23,6 +23,7 @@ class Call:
     aliases: dict[str, str] = field(default_factory=dict)  # arguments that are the same tensor as an input
     parameters: dict[str, str] | None = None  # for modules: the input that stands for each of their tensors
     batch_counts: dict[str, Any] = field(default_factory=dict)  # of the reference's norms
+    defaults: dict[str, Any] = field(default_factory=dict)  # of the reference's parameters
     order: list[str] | None = None  # an op of the catalogue gets its own inputs, with None for those left out
 
     @classmethod
@@ -72,10 +73,15 @@ class Call:
         A backward may still read them, so that comes after it. Autograd lets a function write those in `overwritten`.
         """
         arguments, values = self.arguments, dict(values)
+
+        def needs_gradient(name: str, given: Any) -> bool:
+            return has_gradients and values.get(name + REQUIRES_GRAD, getattr(given, "requires_grad", False))
+
         keep_nodes(undo, list(arguments.given.values()))
         keep_leaves(undo, arguments.constants.values())
         for name in self.inputs.keys() & arguments.arrays.keys() & values.keys():
-            values[name] = like(values[name], self.inputs[name], name in overwritten, has_gradients)
+            given = self.inputs[name]
+            values[name] = like(values[name], given, name in overwritten, needs_gradient(name, given))
         if self.parameters is not None:
             from .._values.modules import laid_out_like, lend_tensors, tensors_of  # it imports PyTorch
 
@@ -84,7 +90,8 @@ class Call:
                 name: count.to(own[name].device, copy=True) for name, count in self.batch_counts.items() if name in own
             }
             for name, slot in self.parameters.items():
-                lent[name] = like(laid_out_like(values[slot], own[name]), own[name], slot in overwritten, has_gradients)
+                tensor = laid_out_like(values[slot], own[name])
+                lent[name] = like(tensor, own[name], slot in overwritten, needs_gradient(slot, own[name]))
             lend_tensors(function, lent, undo)
         return arguments.holding(self.with_aliases(values), undo)
 

@@ -41,9 +41,18 @@ class Case:
     changes_cotangents: bool
     values: dict[str, Any] = field(default_factory=dict)  # in place of the caller's own, by input
     recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the inputs that opvet draws
-    is_varied: bool = False
+    variants: int | None = None  # how many it gets; None for a case that is judged as it is
     bounds: Bounds = field(default_factory=Bounds)  # for variants, and for guards that change inputs
     has_gradients: bool = True  # False runs it as for inference, which the caller has not asked for
+
+    @property
+    def id(self) -> str:
+        """What the ids of its results begin with."""
+        return self.name.removesuffix(" varied")
+
+    @property
+    def is_varied(self) -> bool:
+        return self.variants is not None
 
     @property
     def arrays(self) -> dict[str, Any]:
@@ -123,7 +132,7 @@ class Case:
         expressions = arguments.expressions(shapes)
         case["dims"] = arguments.dims(expressions, dims) or {"unused": 1}
         for name, shape in expressions.items():
-            if name in arguments.integers:
+            if name in arguments.scalars:
                 case["attrs"][name] = {"dim": str(shape)}
             elif name not in self.call.aliases:
                 case["inputs"][name]["shape"] = list(shape)

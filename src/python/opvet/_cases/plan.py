@@ -14,8 +14,14 @@ from .arguments import Arguments, names_in_catalogue, positional_names
 from .bounds import Bounds, Domain
 from .call import MODULE, Call
 from .case import Case
+from .hints import Hints
+from .optional_tensors import optional_tensors
 from .options import Options
 from .outputs import Outputs, name_of, outputs_of
+from .signatures import defaults_of
+
+# The case with optional tensors gets one variant for so many of the caller's own.
+CASES_PER_OPTIONAL_CASE = 3
 
 Signature = Mapping[str, list[str]]
 SignatureOf = Callable[[str], Signature | None]  # None outside the catalogue
@@ -117,7 +123,7 @@ def own_case(op: str, call: Call, kernel: Any, reference: Any, options: Options)
         outputs = without_unshared_buffers(outputs, kernel, reference)
     changing = declared_changes(call, outputs.names(call.inputs), options.mutates)
     changing += [name for name in map(name_of, outputs.updated) if name in call.inputs]
-    return Case(op, op, call, dict(call.arguments.integers), outputs, changing, bool(options.mutates))
+    return Case(op, op, call, dict(call.arguments.scalars), outputs, changing, bool(options.mutates))
 
 
 def given_and_varied(
@@ -125,18 +131,37 @@ def given_and_varied(
 ) -> tuple[Case, Case]:
     """Arguments that are one tensor vary apart, unless a function writes to it."""
     arguments = Arguments(positional_names(getattr(reference, "forward", reference), len(args)), args, kwargs)
-    call = Call.of(arguments, True, module)
+    call = replace(Call.of(arguments, True, module), defaults=defaults_of(reference))
     require_inputs(call, {**arguments.constants, **(dict(module.named_parameters()) if module else {})})
     given = own_case(op, call, kernel, reference, options)
     if not call.aliases or set(call.aliases.values()) & set(given.changing):
         return given, given
-    return given, own_case(op, Call.of(arguments, False, module), kernel, reference, options)
+    return given, own_case(op, replace(Call.of(arguments, False, module), defaults=call.defaults), kernel, reference, options)
+
+
+def with_optional_tensors(varied: Case, tensors: Mapping[str, Any], kernel: Any, reference: Any, options: Options) -> Case:
+    arguments = varied.call.arguments
+    args, kwargs = arguments.split({**arguments.given, **tensors})
+    case = given_and_varied(kernel, reference, args, kwargs, options, varied.op, None)[1]
+    name, variants = f"{varied.op} with {' and '.join(tensors)}", -(-options.cases // CASES_PER_OPTIONAL_CASE)
+    return replace(case, name=f"{name} varied", variants=variants, bounds=Bounds.of(case.call, options))
+
+
+def varied_cases(varied: Case, kernel: Any, reference: Any, options: Options) -> list[tuple[Case, Hints]]:
+    """That of the caller's arguments, and one with the optional tensors that those lack."""
+    if isinstance(reference, str) or options.cases == 0:
+        return [(varied, Hints())]
+    # Declared shapes say nothing of a further tensor.
+    may_add = options.shapes is None and varied.call.parameters is None
+    tensors = optional_tensors(varied, kernel, reference) if may_add else {}
+    cases = [varied] + ([with_optional_tensors(varied, tensors, kernel, reference, options)] if tensors else [])
+    return [(case, Hints.of(case, kernel, reference, set(tensors))) for case in cases]
 
 
 def planned_cases(
     kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, are_modules: bool, signature_of: SignatureOf
 ) -> list[Case]:
-    """The last one is varied, and each other is judged as it is."""
+    """Those that are judged as they are, and then the one that is varied."""
     require_callables(kernel, reference, args, are_modules)
     if are_modules:
         from .._values import modules  # it imports PyTorch
@@ -154,7 +179,7 @@ def planned_cases(
             f"the catalogue has no op {reference!r}; `opvet ops` lists them, and any function may be the reference"
         )
     given, bounds = replace(given, bounds=Bounds.of(given.call, options)), Bounds.of(varied.call, options)
-    cases, varied = [given], replace(varied, name=f"{given.op} varied", is_varied=True, bounds=bounds)
+    cases, varied = [given], replace(varied, name=f"{given.op} varied", variants=options.cases, bounds=bounds)
     if slots := [slot for slot in (given.call.parameters or {}).values() if slot not in bounds.fixed]:
         generator = np.random.default_rng(options.seed)
         drawn, varied.recipes = {}, {}

@@ -9,22 +9,15 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+from opvet_bridge.observing.launches import class_of
+
 from .patches import replace_attribute
 
 # A fault may lie in a specialisation, so the first few run as they would for the kernel's users. They are enough for
 # all-aligned, all-ragged and several lengths of 1, and at a second or two each they compile in the time of a test.
 MOST_SPECIALISATIONS = 8
-DIVISOR = 16  # Triton's, of integers and addresses
 
 Specialisation = tuple[tuple[str, str], ...]  # the class of each argument that has one, by name
-
-
-def class_of(value: Any) -> str | None:
-    if hasattr(value, "data_ptr"):
-        value = value.data_ptr()
-    if isinstance(value, bool) or not isinstance(value, int):
-        return None
-    return "one" if value == 1 else "multiple" if value % DIVISOR == 0 else "other"
 
 
 def specialisation_of(function: Any, args: Any, kwargs: Any) -> Specialisation:

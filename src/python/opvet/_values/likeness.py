@@ -14,9 +14,8 @@ def with_history(leaf: Any) -> Any:
     return tensor
 
 
-def like_tensor(tensor: Any, given: Any, may_change: bool, has_gradients: bool) -> Any:
+def like_tensor(tensor: Any, given: Any, may_change: bool, needs_gradient: bool) -> Any:
     torch = sys.modules["torch"]
-    needs_gradient = given.requires_grad and has_gradients
     if tensor.requires_grad and not needs_gradient:
         tensor = tensor.detach()
     if type(given) is not type(tensor):
@@ -27,16 +26,16 @@ def like_tensor(tensor: Any, given: Any, may_change: bool, has_gradients: bool) 
         with torch.inference_mode(tensor.is_inference()):
             tensor.requires_grad_()
     if needs_gradient and tensor.is_leaf and (may_change or not given.is_leaf) and not tensor.is_inference():
-        return like_tensor(with_history(tensor), given, may_change, has_gradients)
+        return like_tensor(with_history(tensor), given, may_change, needs_gradient)
     vars(tensor).update(vars(given))
     if given.is_leaf and tensor.is_leaf and given.grad is not None and tensor.shape == given.shape:
         tensor.grad = given.grad.to(tensor.dtype, copy=True)  # an optimiser's kernel reads it
     return tensor
 
 
-def like(array: Any, given: Any, may_change: bool, has_gradients: bool) -> Any:
+def like(array: Any, given: Any, may_change: bool, needs_gradient: bool) -> Any:
     if framework_of(given) == "torch":
-        return like_tensor(array, given, may_change, has_gradients)
+        return like_tensor(array, given, may_change, needs_gradient)
     if framework_of(given) == "numpy":
         array = array.view(type(given))
         array.flags.writeable = given.flags.writeable

@@ -25,6 +25,7 @@ class Framework:
     misshapes: tuple[str, ...] = ()  # its autograd says so of a backward whose result has another shape
     has_uninitialised_arrays = True
     can_trace = False
+    work_of_call = 0  # in entries, for a framework that compiles anew for each shape
 
     def reduced_precision(self) -> dict[str, dict[str, Any]]:
         """The contract for the catalogue's ops: what the framework's settings let its own kernels trade for speed."""

@@ -1,0 +1,149 @@
+#include "explore/search/glance.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "check/trial/variables.hpp"
+#include "explore/search/disagreement.hpp"
+#include "tensor/fill.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// In entries: what a call costs however small its tensors are, and the most that its code may add.
+constexpr Index kWorkOfCall = 20'000;
+constexpr Index kMostWorkOfCode = 12'000'000;
+// The oracle takes so many times as long for an entry as a framework does.
+constexpr double kWorkOfOracleEntry = 4;
+
+struct Call {
+  Graph graph;
+  Tensors inputs;
+};
+
+Index entries_in(const Tensors& tensors) {
+  Index entries = 0;
+  for (const Tensor& tensor : tensors) entries += tensor.count();
+  return entries;
+}
+
+// It gives the results, and then the gradients for the case's cotangents. `results` tells their types.
+std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& results) {
+  const GradOptions& options = spec.checks.grad.value();
+  ValueIds wrt;
+  for (const std::size_t place : differentiable_inputs(spec, options.wrt)) wrt.push_back(call.graph.inputs[place]);
+  ValueIds of;
+  ValueIds cotangents;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::string& name = spec.graph.name_of(spec.graph.results[i]);
+    const bool is_wanted = options.outputs.empty() || std::ranges::count(options.outputs, name) > 0;
+    if (!is_wanted || !results[i] || !is_float(results[i].dtype())) continue;
+    const Layout layout = results[i].shape().size() < least_rank_of(options.cotangent_layout) ? Layout::contiguous
+                                                                                              : options.cotangent_layout;
+    of.push_back(call.graph.results[i]);
+    cotangents.push_back(call.graph.add_input(name, results[i].type()));
+    call.inputs.push_back(
+        generate(options.cotangent_fill.value_or(Operand().fill), results[i].type(), layout, Random(i)));
+  }
+  if (of.empty() || wrt.empty()) return std::nullopt;
+  std::ranges::copy(call.graph.add_gradient(of, cotangents, wrt), std::back_inserter(call.graph.results));
+  call.graph.may_overwrite_in_backward = true;
+  return call;
+}
+
+class Glancer {
+ public:
+  Glancer(const ExploredCase& explored, const CaseRunner& runner) : explored_(explored), runner_(runner) {}
+
+  Glance run(const std::vector<SearchedDevice>& devices) {
+    glance_.work = kWorkOfCall;
+    try {
+      spec_ = explored_.realise("", 0);
+      ask_reference(std::ranges::any_of(devices, &SearchedDevice::has_gradient));
+    } catch (const InputError&) {
+      return glance_;
+    } catch (const OpError&) {
+      return glance_;
+    } catch (const DeviceFailure& failure) {
+      if (failure.fault != Fault::exception) glance_.work += kMostWorkOfCode;
+      return glance_;
+    }
+    for (const SearchedDevice& device : devices) glance_.kernels.push_back(ask_kernel(device));
+    return glance_;
+  }
+
+ private:
+  Tensors observed(Device& device, const Call& call) {
+    glance_.work += kWorkOfCall + entries_in(call.inputs);
+    Observation& observation =
+        glance_.observations.emplace_back(device.observe(call.graph, call.inputs, kMostWorkOfCode));
+    glance_.work += observation.work + entries_in(observation.results);
+    return std::exchange(observation.results, {});
+  }
+
+  void ask_reference(bool wants_gradient) {
+    const Reference::Source source = explored_.subject().reference->source();
+    if (source == Reference::Source::kernels) return;
+    const bool is_oracle = source == Reference::Source::ops;
+    const std::unique_ptr<Device> device = is_oracle ? std::make_unique<OracleDevice>() : runner_.lend(std::nullopt);
+    Call forward{spec_.graph_with_rules(), packed(input_values(spec_))};
+    forward.graph.in_place.clear();
+    if (is_oracle) glance_.work += static_cast<Index>(kWorkOfOracleEntry * entries_of(forward.graph) + work_of(forward.graph));
+    expected_ = observed(*device, forward);
+    if (!wants_gradient || !spec_.checks.grad) return;
+    try {
+      const std::optional<Call> backward = with_gradients(spec_, forward, expected_);
+      if (!backward) return;
+      Tensors all = observed(*device, {backward->graph, packed(backward->inputs)});
+      backward_ = with_gradients(spec_, {spec_.graph, input_values(spec_)}, expected_);
+      expected_ = std::move(all);
+    } catch (const DeviceFailure&) {
+      // A reference needs no gradient of its own.
+    }
+  }
+
+  Glance::OfKernel ask_kernel(const SearchedDevice& device) {
+    Glance::OfKernel found;
+    try {
+      const bool is_backward = device.has_gradient && backward_;
+      const Tensors results =
+          observed(*runner_.lend(device.number), is_backward ? *backward_ : Call{spec_.graph, input_values(spec_)});
+      glance_.is_taken = true;
+      for (std::size_t i = 0; i < std::min(results.size(), expected_.size()); ++i) {
+        const double apart = disagreement(results[i], expected_[i], roundoff());
+        if (apart > found.disagreement) found = {apart, i};
+      }
+    } catch (const DeviceFailure& failure) {
+      const bool is_refusal = failure.fault == Fault::exception || failure.fault == Fault::unsupported;
+      if (failure.fault == Fault::beyond_opvet) {
+        glance_.work += kMostWorkOfCode / 4;
+      } else if (!is_refusal) {
+        found = {kInfinity, 0, failure.fault == Fault::crash || failure.fault == Fault::timeout};
+      }
+    }
+    return found;
+  }
+
+  // Of the narrowest float among its inputs.
+  double roundoff() const {
+    double most = 0;
+    for (const InputRecipe& input : spec_.inputs)
+      most = std::max(most, is_float(input.type.dtype) ? unit_roundoff(input.type.dtype) : 0);
+    return most;
+  }
+
+  const ExploredCase& explored_;
+  const CaseRunner& runner_;
+  Case spec_;
+  Tensors expected_;
+  std::optional<Call> backward_;
+  Glance glance_;
+};
+
+}  // namespace
+
+Glance glance_at(const ExploredCase& explored, const std::vector<SearchedDevice>& devices, const CaseRunner& runner) {
+  return Glancer(explored, runner).run(devices);
+}
+
+}  // namespace opvet::explorer

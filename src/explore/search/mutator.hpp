@@ -1,0 +1,31 @@
+#pragma once
+
+#include "explore/subjects/explored_case.hpp"
+
+namespace opvet::explorer {
+
+// Makes new cases from known ones, by changing some of their choices. It keeps to ordinary values.
+class Mutator {
+ public:
+  struct Mutant {
+    ExploredCase explored;
+    std::vector<ChoiceKey> changed;
+  };
+  using Numbers = std::vector<std::vector<double>>;  // those of each line of the code
+
+  // `turn` counts the calls. Nothing where the changes make no valid case.
+  std::optional<Mutant> mutate(const ExploredCase& parent, const Numbers& numbers, Index turn, Random random) const;
+  // A choice changes less often once its changes tend to be refused.
+  void count_in(const Mutant& mutant, bool is_taken);
+  double share_taken(const ChoiceKey& key) const;
+
+ private:
+  struct Tally {
+    int tried = 1;
+    int taken = 1;
+  };
+
+  std::map<ChoiceKey, Tally> tallies_;
+};
+
+}  // namespace opvet::explorer

@@ -1,0 +1,208 @@
+#include "explore/search/search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "explore/schedule/affordable.hpp"
+#include "explore/shrink/kinds.hpp"
+#include "explore/shrink/limits.hpp"
+
+namespace opvet::explorer {
+namespace {
+
+// For each case that was asked for: the work of the glances, which is about that of its verdict, and the verdicts on
+// suspects that turn out right and on new branches.
+constexpr Index kWorkPerCase = 1'600'000;
+constexpr double kSuspectsPerCase = 0.3;
+constexpr double kBranchFindsPerCase = 0.1;
+// The mutants of a batch do not depend on each other, so they run at once.
+constexpr Index kMutantsPerBatch = 16;
+constexpr Index kWorkOfMutant = 2'000;
+// The share of the mutants that come from the user's own case, which every kernel takes.
+constexpr double kShareFromOwnCase = 0.35;
+// After a suspect has passed, one of its kind must disagree so many times as much.
+constexpr double kFactorOverExplained = 5;
+// Disagreements over this are all alike far off, and the plainer case is then the better suspect.
+constexpr double kFarOff = 1000;
+// A judged case with more entries is not glanced at, and a suspect is first cut down by up to so many glances.
+constexpr Index kMostEntriesOfPlainCase = 30'000;
+constexpr int kMostCuts = 24;
+// Tiles judge a large case in a few seconds at this cost of its reference.
+constexpr Index kMostCostOfSuspect = 8 * kMostCostOfLongCase;
+// An axis past this may make a reference's cost explode, as the square of its length does.
+constexpr Index kLongestHarmlessAxis = 512;
+constexpr Index kFactorOfTrial = 8;
+
+// By a trial with its longest axis cut, so that no call takes all memory before its cost shows.
+bool may_explode(const ExploredCase& explored) {
+  std::vector<Choice> axes = explored.choices();
+  std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size; });
+  const auto longest = std::ranges::max_element(axes, {}, &Choice::value);
+  const Reference& reference = *explored.subject().reference;
+  if (!reference.is_baseline()) return entries_of(explored.graph()) + work_of(explored.graph()) > kMostCostOfLongCase;
+  if (longest == axes.end() || (longest->value <= kLongestHarmlessAxis && explored.entries() <= kMostEntriesOfPlainCase))
+    return false;
+  const std::optional<ExploredCase> trial =
+      explored.with_plain_values().with({{longest->key, longest->value / kFactorOfTrial + 1}});
+  constexpr Index kLimit = kMostCostOfSuspect / kFactorOfTrial;
+  try {
+    return trial && reference.plain_cost(trial->realise("", 0), kLimit).value_or(0) > kLimit;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Search::Search(const Subject& subject, std::string id_start, Random random, RunnerOf runner_of)
+    : subject_(subject), id_start_(std::move(id_start)), random_(random), runner_of_(std::move(runner_of)) {
+  const auto has_every_digit = [](const Choice& choice) {
+    return choice.key.kind == ChoiceKind::order || choice.key.kind == ChoiceKind::digits ? choice.options.back()
+                                                                                        : choice.simplest();
+  };
+  Settings own = subject.own_sizes();
+  own[{ChoiceKind::dtype}] = static_cast<Index>(subject.given_dtype.value());
+  if (std::optional<ExploredCase> given = ExploredCase::make(subject, Chooser(own, has_every_digit)))
+    parents_.push_back(std::move(*given));
+}
+
+std::vector<Search::Find> Search::run(const std::vector<ExploredCase>& judged, Index cases,
+                                      std::vector<SearchedDevice> devices) {
+  devices_ = std::move(devices);
+  std::erase_if(devices_, [&](const SearchedDevice& device) { return failed_devices_.contains(device.number); });
+  work_left_ += cases * kWorkPerCase;
+  verdicts_left_ += static_cast<double>(cases) * kSuspectsPerCase;
+  branch_finds_left_ += static_cast<double>(cases) * kBranchFindsPerCase;
+  start_from(judged);
+  while (!is_over() && !parents_.empty()) run_batch();
+  return std::exchange(finds_, {});
+}
+
+void Search::tell(Subject& subject) const {
+  if (glances_ > 0) subject.remarks.push_back(fmt::format("the search ran {} more variants", glances_));
+  const std::vector<std::string> unreached = coverage_.unreached();
+  subject.unreached.insert(subject.unreached.begin(), unreached.begin(), unreached.end());
+}
+
+bool Search::is_over() const { return work_left_ <= 0 || devices_.empty() || runner_of_(0).should_stop(); }
+
+std::string Search::next_id() { return fmt::format("{}{}", id_start_, ++ids_); }
+
+std::vector<Glance> Search::glances_at(const std::vector<ExploredCase>& cases) {
+  std::vector<Glance> glances(cases.size());
+  case_runner().for_each(cases.size(), [&](std::size_t i) {
+    if (runner_of_(0).should_stop()) return;
+    glances[i] = may_explode(cases[i]) ? Glance{.work = cases[i].entries()} : glance_at(cases[i], devices_, case_runner());
+  });
+  for (const Glance& glance : glances) {
+    work_left_ -= glance.work;
+    work_spent_ += glance.work;
+    glances_ += glance.is_taken ? 1 : 0;
+  }
+  return glances;
+}
+
+// They take up to a third of the budget. Their kernels have been compiled already.
+void Search::start_from(const std::vector<ExploredCase>& judged) {
+  const Index work_of_mutants = work_left_ * 2 / 3;
+  for (const ExploredCase& explored : judged) {
+    if (is_over() || work_left_ < work_of_mutants) return;
+    if (explored.entries() > kMostEntriesOfPlainCase && !explored.is_as_given()) continue;
+    const Glance glance = glances_at({explored}).front();
+    if (coverage_.add(glance).has_path) parents_.push_back(explored);
+    coverage_.count_as_judged(glance);
+  }
+}
+
+void Search::run_batch() {
+  std::vector<Mutator::Mutant> mutants;
+  std::vector<ExploredCase> cases;
+  // A kernel whose calls are costly gets smaller batches, so that the last one does not overrun the budget.
+  const Index work_of_glance = glances_ > 0 ? std::max<Index>(work_spent_ / glances_, 1) : work_left_;
+  for (Index left = std::clamp<Index>(work_left_ / work_of_glance, 1, kMutantsPerBatch); left > 0; --left) {
+    Random random = random_.fork(turns_);
+    const Index parent = random.uniform() < kShareFromOwnCase ? 0 : random.integer(0, std::ssize(parents_) - 1);
+    work_left_ -= kWorkOfMutant;
+    if (auto mutant = mutator_.mutate(parents_[parent], coverage_.numbers(), turns_++, random.fork("mutant"))) {
+      cases.push_back(mutant->explored);
+      mutants.push_back(std::move(*mutant));
+    }
+  }
+  const std::vector<Glance> glances = glances_at(cases);
+  std::vector<Suspect> suspects;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    mutator_.count_in(mutants[i], glances[i].is_taken);
+    const CodeCoverage::News news = coverage_.add(glances[i]);
+    work_left_ -= news.work;
+    if (news.has_path) parents_.push_back(cases[i]);
+    if (news.has_goal && branch_finds_left_ >= 1 && is_affordable(cases[i])) {
+      --branch_finds_left_;
+      coverage_.count_as_judged(glances[i]);
+      finds_.push_back({next_id(), cases[i]});
+    }
+    note_suspects(cases[i], glances[i], suspects);
+  }
+  // Only the best of a batch is judged, so that early suspects leave verdicts for later ones.
+  const auto best = std::ranges::max_element(suspects, {}, &Suspect::weight);
+  if (best != suspects.end() && (verdicts_left_ >= 1 || best->weight >= kFarOff)) judge(*best);
+}
+
+Search::SuspectKind Search::kind_of(const Suspect& suspect) {
+  Settings values = suspect.explored.settings();
+  std::erase_if(values, [](const auto& setting) { return setting.first.kind != ChoiceKind::values; });
+  return {suspect.device, suspect.seen.result, values};
+}
+
+void Search::note_suspects(const ExploredCase& explored, const Glance& glance, std::vector<Suspect>& suspects) const {
+  for (std::size_t i = 0; i < glance.kernels.size(); ++i) {
+    Suspect suspect{explored, devices_[i].number, glance.kernels[i]};
+    const SuspectKind kind = kind_of(suspect);
+    const double apart = suspect.seen.disagreement;
+    if (apart <= 1 || (explained_.contains(kind) && apart <= kFactorOverExplained * explained_.at(kind))) continue;
+    // Right kernels disagree where terms cancel, which unusual values bring about and few entries do not even out.
+    const auto unusual = std::ranges::count_if(std::get<Settings>(kind), [](const auto& one) { return one.second != 0; });
+    suspect.weight = std::min(apart, kFarOff) / std::pow(kFactorOverExplained, std::min<Index>(unusual, 2));
+    suspects.push_back(std::move(suspect));
+  }
+}
+
+// Shrinking judges each case that it tries, and so gets through few large ones.
+ExploredCase Search::cut_down(const Suspect& suspect) {
+  ExploredCase best = suspect.explored;
+  const auto place = std::ranges::find(devices_, suspect.device, &SearchedDevice::number) - devices_.begin();
+  std::vector<Choice> axes = best.choices();
+  std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size; });
+  int cuts = 0;
+  for (const Choice& axis : axes) {
+    for (Index length = axis.value; length > 1 && best.entries() > kMostEntriesOfPlainCase && cuts++ < kMostCuts;) {
+      length = (length + 1) / 2;
+      const std::optional<ExploredCase> shorter = best.with({{axis.key, length}});
+      const Glance glance = shorter ? glances_at({*shorter}).front() : Glance();
+      if (glance.kernels.empty() ||
+          glance.kernels[place].disagreement < std::max(1.0, std::min(suspect.seen.disagreement, kFarOff) / 2))
+        break;
+      best = shorter.value();
+    }
+  }
+  return best;
+}
+
+void Search::judge(const Suspect& suspect) {
+  const DeviceRunner runner = runner_of_(suspect.device);
+  const ExploredCase explored = suspect.seen.has_ended_call ? suspect.explored : cut_down(suspect);
+  explained_[kind_of(suspect)] = suspect.seen.disagreement;
+  if (!is_affordable(explored, kMostCostOfSuspect) || runner.should_stop()) return;
+  --verdicts_left_;
+  const std::string id = next_id();
+  const CaseResult result = runner.judge(explored, id, runner.options.timeout);
+  if (!fails_beyond_limits(result) || is_limit(diagnose(explored, result, runner).kind)) return;
+  finds_.push_back({id, explored});
+  // Nearly every further suspect would be the same fault.
+  failed_devices_.insert(suspect.device);
+  std::erase_if(devices_, [&](const SearchedDevice& device) { return device.number == suspect.device; });
+}
+
+}  // namespace opvet::explorer
