@@ -42,6 +42,21 @@ Placement with_gaps(Placement placement) {
   return placement;
 }
 
+// Its first axis of several entries gets the gaps. Each row takes a page of memory, so many rows stay packed.
+Placement with_far_rows(const Shape& shape) {
+  constexpr Index kPastInt32 = Index{1} << 31;
+  constexpr Index kMostRows = 4096;
+  constexpr Index kAlignment = 256;  // keeps a kernel on its fast path
+  Placement placement = packed_placement(shape);
+  const auto axis = std::ranges::find_if(shape, [](Index length) { return length > 1; }) - shape.begin();
+  if (axis + 1 >= std::ssize(shape) || shape[axis] > kMostRows || placement.extent == 0) return placement;
+  const Index row = placement.strides[axis];
+  const Index stride = (std::max(kPastInt32 / (shape[axis] - 1), row) / kAlignment + 1) * kAlignment;
+  std::fill_n(placement.strides.begin(), axis + 1, stride);
+  placement.extent = (shape[axis] - 1) * stride + row;
+  return placement;
+}
+
 Placement with_offset(Placement placement) {
   placement.offset += 1;
   placement.extent += 1;
@@ -80,6 +95,8 @@ Placement place(const Shape& shape, Layout layout) {
       return with_offset(place(shape, Layout::strided));
     case Layout::transposed_offset:
       return with_offset(place(shape, Layout::transposed));
+    case Layout::far_apart:
+      return with_far_rows(shape);
     default:
       break;
   }

@@ -24,6 +24,7 @@ enum class Layout : std::uint8_t {
   heads_swapped,  // the two axes before the last are swapped, as in [B, H, T, D] from [B, T, H, D]
   strided_offset,
   transposed_offset,
+  far_apart,  // the offsets of its last rows pass 2³¹. No spec names it, and only the Python package has the memory
   as_given,  // as an argument of the Python package's `check` has it. No spec names it, and only its worker knows it
 };
 
@@ -32,6 +33,7 @@ inline constexpr std::array<std::string_view, 14> kLayoutNames{
     "sliced_axis2", "sliced_axis3", "sliced",  "channels_last", "heads_swapped", "strided_offset", "transposed_offset"};
 
 inline std::string_view name_of(Layout layout) {
+  if (layout == Layout::far_apart) return "far apart";
   return layout == Layout::as_given ? "as given" : kLayoutNames.at(static_cast<std::size_t>(layout));
 }
 

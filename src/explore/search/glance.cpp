@@ -21,12 +21,6 @@ struct Call {
   Tensors inputs;
 };
 
-Index entries_in(const Tensors& tensors) {
-  Index entries = 0;
-  for (const Tensor& tensor : tensors) entries += tensor.count();
-  return entries;
-}
-
 // It gives the results, and then the gradients for the case's cotangents. `results` tells their types.
 std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& results) {
   const GradOptions& options = spec.checks.grad.value();

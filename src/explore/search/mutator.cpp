@@ -27,6 +27,12 @@ constexpr Index kEntriesOfLarge = 200'000;
 constexpr Index kEntriesOfHuge = 2'500'000;
 constexpr Index kTurnsPerLarge = 8;
 constexpr Index kTurnsPerHuge = 96;
+// Shorter lengths come often enough by chance. No block's size divides what is a little past a round number.
+constexpr double kLeastStretch = 500;
+constexpr Index kPastTwoBytes = 65'536;
+constexpr Index kRemainderOfStretch = 3;
+// In one small mutant of so many, the rows of an input lie far apart.
+constexpr Index kMutantsPerFarLayout = 12;
 const ChoiceKey kLargeMutant{ChoiceKind::family, "large"};  // only in the tallies
 
 // What the inputs of the large mutants hold in turn, each the first that it can. Counts and sums grow where all values
@@ -79,6 +85,13 @@ class Mutation {
     const bool is_shared = axes_.size() > 1 && random_.integer(0, 2) == 0;
     pinned_[axes_[0].key] = long_length(is_shared ? entries / 64 : entries / 2, numbers_, random_);
     if (is_shared) pinned_[axes_[1].key] = long_length(entries / pinned_[axes_[0].key], numbers_, random_);
+  }
+
+  // All else stays as it is, since the path behind a threshold may need that too.
+  void stretch(const ChoiceKey& axis, Index length, Index entries) {
+    rate_ = 0;
+    most_entries_ = entries;
+    pinned_[axis] = length;
   }
 
   // As for `if width == 1152 and rows > 37`, which no single change makes true.
@@ -175,6 +188,11 @@ class Mutation {
     const ChoiceKind kind = choice.key.kind;
     if (choice.key == kValueStream) return new_value_stream(random);
     if (choice.key == kPlantedNumber) return code_of_number(any_number(random));
+    if (choice.key == kFarApart && rate_ > 0 && !extremes_ &&
+        random.uniform() * kMutantsPerFarLayout < mutator_.share_taken(kFarApart)) {
+      changed_.insert(choice.key);
+      return random.integer(1, choice.options.back());
+    }
     if (kind == ChoiceKind::family) return 0;
     if (kind == ChoiceKind::digits) return choice.options.back();
     if (kind == ChoiceKind::order) return std::min<Index>(choice.options.back(), 1);
@@ -218,6 +236,27 @@ std::optional<Mutator::Mutant> Mutator::mutate(const ExploredCase& parent, const
   }
   mutation.take_numbers_of_a_line();
   return mutation.finish();
+}
+
+std::optional<Mutator::Mutant> Mutator::next_stretch(const ExploredCase& own, const Numbers& numbers, Random random) {
+  // A number comes as often as it is likely to matter.
+  std::map<Index, std::size_t> weights{{kPastTwoBytes, 2}};
+  for (const std::vector<double>& line : numbers) {
+    for (const double number : line) {
+      if (is_length(number) && number >= kLeastStretch) ++weights[static_cast<Index>(number)];
+    }
+  }
+  std::vector<std::pair<Index, std::size_t>> lengths(weights.begin(), weights.end());
+  std::ranges::stable_sort(lengths, std::greater(), [](const auto& one) { return one.second; });
+  for (const auto& [length, weight] : lengths) {
+    for (const Choice& axis : own.choices()) {
+      if (axis.key.kind != ChoiceKind::size || axis.value > length || !stretched_.emplace(axis.key, length).second) continue;
+      Mutation mutation(*this, own, numbers, random);
+      mutation.stretch(axis.key, length + kRemainderOfStretch, weight > 2 ? kEntriesOfHuge : kEntriesOfLarge);
+      return mutation.finish();
+    }
+  }
+  return std::nullopt;
 }
 
 void Mutator::count_in(const Mutant& mutant, bool is_taken) {

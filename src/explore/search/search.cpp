@@ -20,6 +20,7 @@ constexpr double kSuspectsPerCase = 0.3;
 constexpr double kBranchFindsPerCase = 0.1;
 // The mutants of a batch do not depend on each other, so they run at once.
 constexpr Index kMutantsPerBatch = 16;
+constexpr Index kTurnsPerStretch = 6;
 constexpr Index kWorkOfMutant = 2'000;
 // The share of the mutants that come from the user's own case, which every kernel takes.
 constexpr double kShareFromOwnCase = 0.35;
@@ -39,7 +40,9 @@ constexpr Index kFactorOfTrial = 8;
 // By a trial with its longest axis cut, so that no call takes all memory before its cost shows.
 bool may_explode(const ExploredCase& explored) {
   std::vector<Choice> axes = explored.choices();
-  std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size; });
+  std::erase_if(axes, [](const Choice& choice) {
+    return choice.key.kind != ChoiceKind::size && (choice.key.kind != ChoiceKind::pick || choice.openness == Openness::none);
+  });
   const auto longest = std::ranges::max_element(axes, {}, &Choice::value);
   const Reference& reference = *explored.subject().reference;
   if (!reference.is_baseline()) return entries_of(explored.graph()) + work_of(explored.graph()) > kMostCostOfLongCase;
@@ -126,7 +129,11 @@ void Search::run_batch() {
     Random random = random_.fork(turns_);
     const Index parent = random.uniform() < kShareFromOwnCase ? 0 : random.integer(0, std::ssize(parents_) - 1);
     work_left_ -= kWorkOfMutant;
-    if (auto mutant = mutator_.mutate(parents_[parent], coverage_.numbers(), turns_++, random.fork("mutant"))) {
+    std::optional<Mutator::Mutant> mutant;
+    if (turns_ % kTurnsPerStretch == 0) mutant = mutator_.next_stretch(parents_[0], coverage_.numbers(), random.fork("mutant"));
+    if (!mutant) mutant = mutator_.mutate(parents_[parent], coverage_.numbers(), turns_, random.fork("mutant"));
+    ++turns_;
+    if (mutant) {
       cases.push_back(mutant->explored);
       mutants.push_back(std::move(*mutant));
     }

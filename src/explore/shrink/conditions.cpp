@@ -190,6 +190,10 @@ Condition pick_condition(const ExploredCase& smallest, const Choice& choice, con
   if (!other || std::ranges::any_of(earlier, loses_axis) || prober.probe(other) != Probe::absent ||
       !holds_for_other_draws(smallest, *other, prober))
     return {};
+  if (choice.key == kFarApart) {
+    const std::string& input = smallest.graph().name_of(smallest.graph().inputs.at(choice.value - 1));
+    return {choice.key, {choice.value}, fmt::format("the rows of {} lie so far apart that their offsets pass 2^31", input)};
+  }
   return {choice.key,
           {choice.value},
           choice.key == kInPlace ? "a result shares the memory of an input" : pick_text(smallest, *other)};

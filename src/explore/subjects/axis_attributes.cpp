@@ -23,6 +23,10 @@ bool names_an_axis(const Case& spec, const std::string& name) {
 
 }  // namespace
 
+bool is_named_like(const std::string& name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
 bool is_axis_attribute(const Case& given, const std::string& name) {
   return given.is_user_op && has_name_of_axis(name) && names_an_axis(given, name);
 }

@@ -64,6 +64,7 @@ ExploredCase::ExploredCase(const Subject& subject, Chooser& chooser, DType dtype
   for (InputTraits& traits : outline_.traits) traits.limits = limits_;
   if (subject.reference) choose_details(chooser);
   choose_inputs(chooser);
+  choose_far_input(chooser);
   choose_checks(chooser);
   has_few_digits_ = chooser.between(ChoiceKind::digits, "", 0, 1) == 0;
   if (!contract.in_place.empty() && chooser.of_family(kInPlace.name, 1) == 1)
@@ -113,6 +114,12 @@ void ExploredCase::choose_inputs(Chooser& chooser) {
                          static_cast<Layout>(chooser.among(ChoiceKind::layout, name, layouts))};
     inputs_.push_back(plan);
   }
+}
+
+void ExploredCase::choose_far_input(Chooser& chooser) {
+  if (!subject_->steering.has_far_layout || !subject_->steering.contract.layouts.empty()) return;
+  const Index place = chooser.of_family(kFarApart.name, std::ssize(inputs_)) - 1;
+  if (place >= 0 && !subject_->given_inputs.at(place).is_fixed) inputs_[place].layout = Layout::far_apart;
 }
 
 void ExploredCase::choose_checks(Chooser& chooser) {

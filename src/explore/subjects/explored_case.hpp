@@ -82,6 +82,7 @@ class ExploredCase {
   std::vector<Index> layout_options(const Shape& shape, bool may_repeat) const;
   void choose_details(Chooser& chooser);
   void choose_inputs(Chooser& chooser);
+  void choose_far_input(Chooser& chooser);
   void choose_checks(Chooser& chooser);
   void choose_cotangents(Chooser& chooser, GradOptions& grad) const;
   // The name of the one value that is chosen, or none for all.
@@ -118,6 +119,7 @@ inline const ChoiceKey kCotangentScale{ChoiceKind::cotangent, "scale"};
 inline const ChoiceKey kThirdOrder{ChoiceKind::family, "third order"};
 inline const ChoiceKey kForwardMode{ChoiceKind::family, "forward mode"};
 inline const ChoiceKey kInPlace{ChoiceKind::family, "in place"};
+inline const ChoiceKey kFarApart{ChoiceKind::family, "far apart"};  // from 1, the input that has that layout
 inline const ChoiceKey kOtherDraw{ChoiceKind::family, "draw"};  // other values of the same kinds
 inline constexpr Index kOtherDraws = 4;
 

@@ -140,6 +140,40 @@ class AxisFreer {
     }
   }
 
+  // By result: whether it changes with the entries of this input.
+  const std::vector<bool>& results_reached_by(const std::string& input) {
+    const auto [found, is_new] = reached_.try_emplace(input);
+    std::optional<Case> own = is_new ? example_.built(model_, model_.named.own_sizes()) : std::nullopt;
+    if (!own) return found->second;
+    const Tensors before = example_.reference.answer(*own).results;
+    Tensor& tensor = own->inputs[own->graph.find_input(input).value()].values;
+    std::vector<double> values = tensor.values();
+    std::ranges::reverse(values);
+    const bool is_real = is_float(tensor.dtype());
+    for (double& value : values) value = is_real ? value / 2 + 1 : value;
+    tensor = Tensor::from_values(tensor.dtype(), tensor.shape(), values);
+    const Tensors after = example_.reference.answer(*own).results;
+    for (std::size_t i = 0; i < std::min(before.size(), after.size()); ++i)
+      found->second.push_back(!before[i].same_bits(after[i]));
+    return found->second;
+  }
+
+  // A reference takes any lengths for inputs that never meet, though they are one batch to the kernel.
+  bool meet_in_a_result(const Axes& parted, const Axes& equal) {
+    for (const Axis& one : parted) {
+      for (const Axis& other : equal) {
+        if (std::ranges::count(parted, other) > 0) continue;
+        if (one.input == other.input) return true;
+        const std::vector<bool>& first = results_reached_by(one.input);
+        const std::vector<bool>& second = results_reached_by(other.input);
+        for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+          if (first[i] && second[i]) return true;
+        }
+      }
+    }
+    return false;
+  }
+
   // The reference must take the parted axes both longer and shorter, since a slice takes any that are longer.
   bool part_some(Index length, const std::string& expression) {
     const Axes equal = axes_of(expression);
@@ -149,7 +183,7 @@ class AxisFreer {
     for (const Axes& axes : has_fixed_shapes ? std::vector<Axes>() : proper_subsets(equal)) {
       const SizeModel trial = with_new_size(axes, length);
       const std::optional<Case> longer = taken_longer(trial);
-      if (!longer) continue;
+      if (!longer || !meet_in_a_result(axes, equal)) continue;
       if (!(is_free ? taken(trial, expression, length + 1)
                     : length > 2 ? taken(trial, trial.named.dims.back().name, length - 1) : std::nullopt))
         continue;
@@ -167,6 +201,7 @@ class AxisFreer {
   const Example& example_;
   SizeModel& model_;
   std::vector<std::string>& unreached_;
+  std::map<std::string, std::vector<bool>> reached_;
 };
 
 }  // namespace

@@ -38,11 +38,13 @@ bool have_same_entries(const Tensor& a, const Tensor& b) {
                             [&](double x, double y) { return !(std::fabs(x - y) > kShareOfSameResult * largest); });
 }
 
-bool is_block_size(Index own) { return own >= kLeastBlockSize && (own & (own - 1)) == 0; }
+bool is_block_size(const std::string& name, Index own) {
+  return own >= kLeastBlockSize && (own & (own - 1)) == 0 && !is_named_like(name, {"window", "len", "top", "offset"});
+}
 
-Shape values_of_attribute(Index own) {
+Shape values_of_attribute(Index own, bool is_block) {
   std::set<Index> values{own, 2 * own, own / 2};
-  if (!is_block_size(own)) values.insert({1, 2, 3, own - 1, own + 1, 4 * own + 1});
+  if (!is_block) values.insert({1, 2, 3, own - 1, own + 1, 4 * own + 1});
   return {values.begin(), values.end()};
 }
 
@@ -78,8 +80,9 @@ class SizeInference {
     model.named.dims = relations.free_names();
     for (Dim& dim : model.named.dims) {
       if (!dim.name.starts_with('A')) continue;
-      dim.values = values_of_attribute(dim.size);
-      if (!is_block_size(dim.size)) model.open_dims.insert(dim.name);
+      const bool is_block = is_block_size(size_attrs_.at(std::stoul(dim.name.substr(1)) - 1).first, dim.size);
+      dim.values = values_of_attribute(dim.size, is_block);
+      model.open_dims[dim.name] = is_block ? SizeModel::Beyond::powers_of_two : SizeModel::Beyond::any;
     }
     for (const auto& [name, last] : offsets_) keep_two_offsets(model, name);
     if (example_.reference.source() == Reference::Source::kernels) return model;
@@ -214,7 +217,10 @@ class SizeInference {
         if (value == own || is_accepted(built(trial, sizes))) dim.values.push_back(value);
       }
       if (dim.values.size() < 2 || std::ranges::count(dim.values, own) == 0) continue;
-      if (!is_axis && dim.values.back() > own + 1) dim.min = std::to_string(own), trial.open_dims.insert(dim.name);
+      if (!is_axis && dim.values.back() > own + 1) {
+        dim.min = std::to_string(own);
+        trial.open_dims[dim.name] = SizeModel::Beyond::any;
+      }
       trial.named.dims.push_back(std::move(dim));
       model = std::move(trial);
     }

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <set>
 
+#include "explore/subjects/axis_attributes.hpp"
+
 namespace opvet::explorer {
 namespace {
 
@@ -17,6 +19,9 @@ constexpr double kStretchPastOne = 4;
 constexpr int kMostBitsOfCode = 4;
 // A float64 holds every integer up to this, and values pass through one.
 constexpr double kLargestExactInteger = 0x1p53;
+// Counts are tried at this multiple, and then reach past a few blocks of any kernel.
+constexpr double kFactorOfTrialCount = 8;
+constexpr double kLargestCount = 5000;
 // So many values stand for the whole range of an integer.
 constexpr Index kEntriesOfRange = 4096;
 
@@ -32,10 +37,6 @@ Index count_of_nan(const Tensors& results) {
   for (const Tensor& result : results)
     count += std::ranges::count_if(result.entries<double>(), [](double value) { return std::isnan(value); });
   return count;
-}
-
-bool is_named_like(const std::string& name, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
 bool is_packed_code(Interval stated) {
@@ -131,6 +132,22 @@ void InputReach::learn_floats(const ValueProber& prober, std::size_t input) {
   if (is_within_one && !beyond_.contains(Reach::further)) both.domain = {-1, 1};
 }
 
+// Whether the integers set the work of the reference. Those that set the size of its results are counts, and get larger.
+bool InputReach::learn_counts(const ValueProber& prober, std::size_t input) {
+  const Tensor& own = prober.own().inputs[input].values;
+  if (stated_.high < 1 || stated_.high * kFactorOfTrialCount > largest_finite(dtype_)) return false;
+  const auto times = [&](double factor) { return mapped(own, [=](double value, Random&) { return value * factor; }); };
+  const Tensor larger = times(kFactorOfTrialCount);
+  if (prober.cost_with(input, larger) == prober.cost_with(input, own)) return false;
+  const auto entries = static_cast<double>(entries_in(prober.results_with(input, larger)));
+  const bool are_counts = entries > kFactorOfTrialCount / 2 * static_cast<double>(entries_in(prober.own_results()));
+  if (are_counts && stated_.low >= 0 && stated_.high < kLargestCount / 2) {
+    beyond_[Reach::further] = {{stated_.low, kLargestCount}, times(std::floor(kLargestCount / stated_.high))};
+    is_only_searched_ = true;
+  }
+  return true;
+}
+
 void InputReach::learn_integers(const ValueProber& prober, std::size_t input, const Meaning& meaning) {
   const Tensor& values = prober.own().inputs[input].values;
   bound_ = index_bound_of(prober, input, stated_.high);
@@ -139,8 +156,9 @@ void InputReach::learn_integers(const ValueProber& prober, std::size_t input, co
       try_extent(prober, input, Reach::further, {{0, kInfinity}, Tensor(dtype_, values.shape())});
     return;
   }
-  if (!meaning.words().empty()) return;
   const bool is_narrow = is_narrow_code(dtype_);
+  if (!is_narrow && learn_counts(prober, input)) return;
+  if (!meaning.words().empty()) return;
   if (is_narrow ? is_packed_code(stated_) : !are_plain_numbers(prober.own(), values, stated_)) {
     // Zeros stand for offsets or counts that have not begun.
     if (stated_.low == 0 && stated_.high == 0)
@@ -160,7 +178,7 @@ Reach InputReach::choose(const std::string& name, Chooser& chooser) const {
   if (!varies()) return Reach::own;
   Choice choice{.key = {ChoiceKind::reach, name}, .options = {0}};
   for (const auto& [reach, extent] : beyond_) choice.options.push_back(static_cast<Index>(reach));
-  if (stated_.low != stated_.high) choice.share_of_first = kShareOfOwnReach;
+  if (stated_.low != stated_.high) choice.share_of_first = is_only_searched_ ? 1 : kShareOfOwnReach;
   return static_cast<Reach>(chooser.settle(std::move(choice)));
 }
 
@@ -196,7 +214,10 @@ void InputReach::widen_integers(InputTraits& traits, Reach reach, const Sizes& s
     if (is_named_like(name, {"ignore"})) traits.needs.landmarks.clear();
     traits.needs.landmarks.push_back(mark);
     // The user's own marks are out of range once another is ignored.
-    if (stated_.low < 0 && stated_.low != mark) traits.sample = {}, fill.first = std::max(fill.first, 0.0);
+    if (stated_.low < 0 && stated_.low != mark && is_named_like(name, {"ignore"})) {
+      traits.sample = {};
+      fill.first = std::max(fill.first, 0.0);
+    }
   }
 }
 

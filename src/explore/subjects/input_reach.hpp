@@ -27,10 +27,12 @@ class InputReach {
 
   void learn_floats(const ValueProber& prober, std::size_t input);
   void learn_integers(const ValueProber& prober, std::size_t input, const Meaning& meaning);
+  bool learn_counts(const ValueProber& prober, std::size_t input);
   void try_extent(const ValueProber& prober, std::size_t input, Reach reach, Extent extent);
   void widen_integers(InputTraits& traits, Reach reach, const Sizes& sizes, const Attrs& attrs) const;
 
   bool is_learned_ = false;
+  bool is_only_searched_ = false;  // its results may be too large for the drawn cases
   DType dtype_ = DType::float32;
   Interval stated_;
   std::map<Reach, Extent> beyond_;

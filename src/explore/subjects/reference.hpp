@@ -37,6 +37,12 @@ class Reference {
   bool is_baseline() const { return source() == Source::traced_baseline || source() == Source::measured_baseline; }
 };
 
+inline Index entries_in(const Tensors& tensors) {
+  Index entries = 0;
+  for (const Tensor& tensor : tensors) entries += tensor.count();
+  return entries;
+}
+
 inline bool have_same_bits(const Tensors& a, const Tensors& b) {
   return std::ranges::equal(a, b, [](const Tensor& one, const Tensor& other) { return one.same_bits(other); });
 }

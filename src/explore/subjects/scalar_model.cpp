@@ -21,7 +21,7 @@ constexpr double kLargestCodedInteger = 0x1p24;
 std::vector<double> reals_near(double own) {
   if (own == 0) return {0.1, 0.5, 1, 2.5, 30};
   if (own > 0 && own < 1) return {0.3, 0.9, own / 64, 0, 1};
-  return {own / 2, 3 * own, std::copysign(1, own), std::copysign(0.3, own), 0};
+  return {own / 2, 3 * own, std::copysign(1, own), std::copysign(0.3, own), std::copysign(0, own)};
 }
 
 std::vector<AttrValue> values_near(const AttrValue& own) {

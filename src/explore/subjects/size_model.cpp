@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "base/error.hpp"
@@ -100,6 +101,8 @@ Variation SizeModel::choose(const Case& given, Chooser& chooser) const {
       sizes[dim.name] = on_grid(dim, chooser.size(dim.name, range.min > 0 ? 1 : 0), range);
     } else {
       sizes[dim.name] = picked_size(dim, range, open_dims.contains(dim.name), chooser);
+      if (open_dims.contains(dim.name) && open_dims.at(dim.name) == Beyond::powers_of_two)
+        sizes[dim.name] = std::max(dim.values.front(), static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(sizes[dim.name]))));
     }
   }
   return variation(given, sizes, change, change != nullptr && change->splits ? chooser.size("/extra", 1) : 1);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "explore/subjects/choices.hpp"
 #include "spec/build/case_builder.hpp"
 
@@ -17,6 +15,8 @@ struct RankChange {
 
 // How the sizes of a user's case may vary: as its `dims` say, or as they were inferred.
 struct SizeModel {
+  enum class Beyond : std::uint8_t { any, powers_of_two };
+
   // The shapes and attributes at these sizes. The new axis of a split has `extra_length`. Throws InputError.
   Variation variation(const Case& given, const Sizes& sizes, const RankChange* change = nullptr,
                       Index extra_length = 1) const;
@@ -38,7 +38,7 @@ struct SizeModel {
 
   NamedSizes named;
   std::multimap<Index, std::string> lengths;  // where it is inferred: each length of the user's case as an expression
-  std::set<std::string> open_dims;  // inferred attributes that take more than their listed values
+  std::map<std::string, Beyond> open_dims;  // the inferred attributes that take more than their listed values
   std::vector<RankChange> rank_changes;
   Sizes longest;  // of the dims on which the reference is costly
 };

@@ -25,6 +25,7 @@ struct Steering {
   std::optional<Index> max_entries;  // of a case's inputs
   std::vector<ScalarHint> hints;
   std::string stream_name;  // seeds the cases in place of their names, where it is not empty
+  bool has_far_layout = false;
 };
 
 // What is explored: an op of the catalogue, or a case of the user's.

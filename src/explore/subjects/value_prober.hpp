@@ -16,13 +16,20 @@ class ValueProber {
   const SizeModel& model() const { return model_; }
   // Empty where it refuses them.
   Tensors results_with(std::size_t input, const Tensor& values) const {
-    Case changed = own_;
-    changed.inputs[input].values = values;
-    return reference_.answer(changed).results;
+    return reference_.answer(with(input, values)).results;
+  }
+  std::optional<Index> cost_with(std::size_t input, const Tensor& values) const {
+    return reference_.plain_cost(with(input, values), std::numeric_limits<std::int32_t>::max());
   }
   const Tensors& own_results() const { return own_results_; }
 
  private:
+  Case with(std::size_t input, const Tensor& values) const {
+    Case changed = own_;
+    changed.inputs[input].values = values;
+    return changed;
+  }
+
   Case own_;
   const SizeModel& model_;
   const Reference& reference_;

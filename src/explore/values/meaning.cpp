@@ -34,6 +34,7 @@ void put_in_order(std::vector<double>& line, const Meaning::Order& order) {
   std::ranges::sort(line);
   if (order.is_strict) separate_ties(line);
   if (order.falls) std::ranges::reverse(line);
+  if (order.starts_at_zero) line.front() = 0;
 }
 
 void normalise(std::vector<double>& line, Terms terms) {

@@ -11,6 +11,7 @@ struct Meaning {
     Index axis;
     bool falls;
     bool is_strict;
+    bool starts_at_zero = false;  // as offsets do
   };
 
   // What adds up to 1 along an axis.

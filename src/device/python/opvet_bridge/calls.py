@@ -13,6 +13,7 @@ from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written, poisoning_fresh_memory
 from .kernel_file import KernelFile
 from .large_blocks import LEAST_BYTES, packed_copy
+from .memory_cap import capping_memory
 from .observing.observer import Observer
 from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
 
@@ -27,6 +28,7 @@ class Caller:
         self.note_running = note_running
         self.is_dtype_declared = False
         self.seed = 0
+        self.caps_memory = False  # for a call that nobody has asked for, and that may need any amount
         self.observer: Observer | None = None
 
     @contextlib.contextmanager
@@ -53,7 +55,11 @@ class Caller:
         """Runs code that is not ours, and turns whatever it raises into a Failure."""
         self.note_running(subject)
         try:
-            with self.observer.watching() if self.observer else contextlib.nullcontext():
+            with contextlib.ExitStack() as stack:
+                if self.caps_memory:
+                    stack.enter_context(capping_memory())
+                if self.observer:
+                    stack.enter_context(self.observer.watching())
                 result = function(*arguments, **attrs)
             self.framework.finish()
         except Failure:
@@ -74,6 +80,8 @@ class Caller:
             return any(words in str(error) for words in phrases)
 
         if isinstance(error, MemoryError) or says(self.framework.lacks_memory):
+            if self.caps_memory:
+                return Failure(Fault.BEYOND_OPVET, "it would take too much memory")
             return Failure(Fault.CRASH, explain(subject, error))  # what the worker holds would starve later cases too
         if says(self.framework.misshapes) and not self.is_baseline:
             return Failure(Fault.MALFORMED, explain(subject, error))

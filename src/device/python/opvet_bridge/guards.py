@@ -2,21 +2,28 @@
 
 import contextlib
 import ctypes
+import mmap
 import os
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .failure import Failure, Guard
+from .failure import Failure, Fault, Guard
 from .large_blocks import LEAST_BYTES, have_same_bits, large_block
-from .tensors import DTYPES, Tensor, name_of, packed
+from .tensors import DTYPES, Placement, Tensor, name_of, packed
 
 BAND_BYTES = 4096
 ALIGNMENT = 64
 LIBC = ctypes.CDLL(None)
 M_PERTURB = -6  # of glibc's mallopt
+PAST_INT32 = 1 << 31
+MAP_NORESERVE = 0x4000
 FRESH_BYTE = 0x7F  # a NaN in float16, and near the largest number in the other floats
+
+
+def is_far_apart(placement: Placement, entries: int) -> bool:
+    return placement.extent >= PAST_INT32 > entries
 
 
 def entries_text(count: int) -> str:
@@ -133,13 +140,43 @@ class GuardedBuffer:
         )
 
 
+class FarBuffer(GuardedBuffer):
+    """Its memory is addresses that are mostly never touched, so it has no bands.
+
+    As many lie before it, where a kernel whose 32-bit offsets wrap then reads zeros, and does not crash.
+    """
+
+    def __init__(self, tensor: Tensor, may_change: bool, placement: Placement) -> None:
+        super().__init__(tensor._replace(placement=None), may_change)
+        if str(getattr(tensor.like, "device", "cpu")) != "cpu":
+            raise Failure(Fault.BEYOND_OPVET, "offsets past 2^31 are tried only on the host")
+        self.placement, self.start = placement, PAST_INT32 * self.dtype.itemsize
+        try:
+            size = self.start + placement.extent * self.dtype.itemsize + BAND_BYTES
+            self.memory = mmap.mmap(-1, size, mmap.MAP_SHARED | MAP_NORESERVE)
+        except OSError:
+            raise Failure(Fault.BEYOND_OPVET, "this process has no addresses for offsets past 2^31") from None
+        self.view = self.entries_in(self.memory, self.dtype)
+        self.view[...] = self.array
+
+    def check(self, kernel: str, name: str) -> None:
+        if not self.may_change and self.view.tobytes() != self.array.tobytes():
+            raise Failure(Guard.CHANGED_INPUT, f"{kernel} changed its input {name}")
+
+
+def buffer_for(tensor: Tensor, may_change: bool, first: GuardedBuffer | None = None) -> GuardedBuffer:
+    if tensor.placement and is_far_apart(tensor.placement, tensor.array.size):
+        return FarBuffer(tensor, may_change, tensor.placement)
+    return GuardedBuffer(tensor, may_change, first)
+
+
 def guarded(tensors: Sequence[Tensor | None], changing: Container[int] = ()) -> list[Any]:
     """A GuardedBuffer for each tensor that is there. `changing` has the places of those that a kernel may overwrite."""
     firsts: dict[int, GuardedBuffer] = {}
     buffers: list[GuardedBuffer | None] = []
     for place, tensor in enumerate(tensors):
         block = tensor.placement.block if tensor and tensor.placement else 0
-        buffer = GuardedBuffer(tensor, place in changing, firsts.get(block)) if tensor else None
+        buffer = buffer_for(tensor, place in changing, firsts.get(block)) if tensor else None
         if buffer and block:
             firsts.setdefault(block, buffer)
         buffers.append(buffer)

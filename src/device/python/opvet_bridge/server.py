@@ -11,7 +11,7 @@ from .channel import Channel, Reader, Writer
 from .cost import Meter, TooCostly, meter_plain_call
 from .failure import Failure, Fault, explain
 from .graph import ABSENT, Graph
-from .guards import guarded
+from .guards import guarded, is_far_apart
 from .observing.observer import Observer
 from .protocol import (
     FRAMEWORK_DEVICE,
@@ -114,6 +114,8 @@ class Server:
     def call(self, kind: RequestKind, request: Reader) -> Writer:
         assert self.caller
         graph, inputs = decode_graph(request.blob()), read_inputs(request)
+        is_vast = any(tensor.placement and is_far_apart(tensor.placement, tensor.array.size) for tensor in inputs)
+        self.caller.caps_memory = is_vast or kind == RequestKind.OBSERVE
         with self.caller.request(seconds=request.real()):
             return ANSWERS[kind](self.caller, graph, self.caller.inputs_for(graph, inputs), request.integer())
 

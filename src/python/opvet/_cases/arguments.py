@@ -97,14 +97,9 @@ class Arguments:
     def holding(self, values: Mapping[str, Any], undo: contextlib.ExitStack | None = None) -> dict[str, Any]:
         """With these arrays and scalars, by name. With `undo`, the caller's own objects hold them until that ends."""
         new = {place: values[name] for name, place in self.places.items() if name in values}
-        # A stored call has 2 for 2.0.
-        new.update({self.places[name]: float(values[name]) for name in self.floats() & values.keys()})
         further = {name: values[name] for name in self.further if name in values}
         absent = {name: None for name in self.arrays if values.get(name + ABSENT)}
         return {**with_leaves(dict(self.given), new, undo), **further, **absent}
-
-    def floats(self) -> set[str]:
-        return {name for name, value in self.scalars.items() if type(value) is float}
 
     def arrays_in(self, position: int | str, option: str) -> list[str]:
         argument = self.name_at(position, option)

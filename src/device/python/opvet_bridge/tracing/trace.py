@@ -15,7 +15,7 @@ from ..frameworks.torch_devices import has_strided_views
 from ..frameworks.torch_settings import switched_off
 from ..frameworks.torch_tape import is_own_backward, nodes_behind
 from ..graph import ABSENT, Graph, Trace
-from ..guards import GuardedBuffer
+from ..guards import buffer_for
 from ..protocol import trace_reply
 from ..stepwise import run_stepwise
 from ..tensors import Tensor, packed
@@ -52,7 +52,7 @@ class Attempt:
 
 def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autograd: bool, nudge: float = 0) -> Attempt:
     (node,) = graph.nodes
-    tensors = [caller.framework.wrap(GuardedBuffer(tensor)).clone() for tensor in inputs]
+    tensors = [caller.framework.wrap(buffer_for(tensor, may_change=False)).clone() for tensor in inputs]
     builder = Builder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
     tracer = Tracer(builder, follows_autograd, nudge)
     given: dict[int, Any] = {ABSENT: None}

@@ -1,0 +1,21 @@
+"""Makes a huge allocation in a variant fail, where it would otherwise get the process killed."""
+
+import contextlib
+import mmap
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+# No variant that is worth a verdict needs more.
+MOST_NEW_BYTES = 1 << 30
+
+
+@contextlib.contextmanager
+def capping_memory() -> Iterator[None]:
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    cap = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE + MOST_NEW_BYTES
+    resource.setrlimit(resource.RLIMIT_DATA, (min(one for one in (cap, *limits) if one >= 0), limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
