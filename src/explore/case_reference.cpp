@@ -98,6 +98,11 @@ class CaseReference final : public Reference {
     return differs;
   }
 
+  bool loses_trace(const Case& spec) const override {
+    if (source_ != Source::traced_baseline) return false;
+    return !trace_case(spec, {*runner_.lend(std::nullopt), input_values(spec), runner_.options().seed}).spec;
+  }
+
   bool has_raising_kernel(const Case& spec) const override {
     for (std::size_t device = 0; device < runner_.device_count(); ++device) {
       if (answer_of_kernel(spec, device).refusal) return true;

@@ -72,6 +72,7 @@ Index answer(const Choice& choice, const CasePlan& plan, const Random& candidate
   Random random = candidate.fork(static_cast<std::uint64_t>(choice.key.kind)).fork(choice.key.name);
   if (choice.key.kind == ChoiceKind::family) return 0;
   if (choice.key == kValueStream) return new_value_stream(random);
+  if (choice.key.kind == ChoiceKind::detail) return 0;
   if (choice.share_of_first > 0 && random.uniform() < choice.share_of_first) return choice.simplest();
   if (choice.is_rare) return plan.takes_rare_choices && random.integer(0, 2) > 0 ? any_option(choice, random) : 0;
   const bool has_long_sums = plan.sizes.plan >= thousands;

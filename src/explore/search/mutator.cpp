@@ -6,6 +6,7 @@
 
 #include "explore/schedule/size_plan.hpp"
 #include "explore/search/lengths.hpp"
+#include "explore/subjects/size_model.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -37,20 +38,25 @@ const ChoiceKey kLargeMutant{ChoiceKind::family, "large"};  // only in the talli
 
 // What the inputs of the large mutants hold in turn, each the first that it can. Counts and sums grow where all values
 // are alike, and indices reach their largest.
-constexpr std::array<std::array<Profile, 2>, 6> kExtremes{{{constant, constant},
-                                                           {plain, range_ends},
-                                                           {positive, plain},
-                                                           {ties, skewed},
-                                                           {masked, plain},
-                                                           {plain, plain}}};
+constexpr std::array<std::array<Profile, 2>, 6> kExtremes{
+    {{constant, constant}, {plain, range_ends}, {positive, plain}, {ties, skewed}, {masked, plain}, {plain, plain}}};
+
+// Where exponentials and products pass the thresholds and the sentinels of kernels. All are ordinary in every dtype.
+constexpr std::array kPlantedScales{1e-2, 5.0, 12.0, 40.0, 90.0, 160.0};
+// In this share of the mutants, all inputs hold one kind of values, so that they are equal, zero or large together.
+constexpr double kShareWithOneProfile = 0.15;
+constexpr std::array kSharedProfiles{near_number, near_number, near_number, at_number, ties, zeros,
+                                     all_zero,    constant,    range_ends,  small,     wide, positive};
 
 // No right kernel has a limit on these. The likelier ones stand twice.
 constexpr std::array kOrdinaryProfiles{
-    plain,      plain,     plain,          positive,   negative,   rising,         wide,        wide,   far,
-    offset_up,  offset_down, spikes,       uneven_slices, small,   small,          zeros,       zeros,  all_zero,
-    ties,       ties,      constant,       edges,      near_edges, minus_infinity, masked,      sorted, only_edges,
-    skewed,     empty_segments, range_ends, range_ends, at_number, at_number,      unread_nan,  singular, repeated,
-    diagonal,   zero_pivot, signed_diagonal, junk,     sparse,     banded,         small_integers};
+    plain,          plain,      plain,          positive,        negative,    rising,        wide,
+    wide,           far,        offset_up,      offset_down,     spikes,      uneven_slices, small,
+    small,          zeros,      zeros,          all_zero,        ties,        ties,          constant,
+    edges,          near_edges, minus_infinity, masked,          sorted,      only_edges,    skewed,
+    empty_segments, range_ends, range_ends,     at_number,       near_number, unread_nan,    singular,
+    repeated,       diagonal,   zero_pivot,     signed_diagonal, junk,        sparse,        banded,
+    small_integers};
 
 template <class Items>
 auto any_of(const Items& items, Random& random) {
@@ -74,6 +80,7 @@ class Mutation {
       if (choice.key.kind == ChoiceKind::size) axes_.push_back(choice);
     }
     shuffle_portably(axes_, random_);
+    if (random_.uniform() < kShareWithOneProfile) extremes_ = {any_of(kSharedProfiles, random_), plain};
   }
 
   // One axis takes most of the entries, or two share them.
@@ -90,8 +97,12 @@ class Mutation {
   // All else stays as it is, since the path behind a threshold may need that too.
   void stretch(const ChoiceKey& axis, Index length, Index entries) {
     rate_ = 0;
+    extremes_.reset();
     most_entries_ = entries;
     pinned_[axis] = length;
+    // Lengths that were equal go on being so in half of the cases.
+    if (random_.integer(0, 1) == 0) return;
+    for (const ChoiceKey& equal : parent_.subject().once_equal_to(axis)) pinned_[equal] = length;
   }
 
   // As for `if width == 1152 and rows > 37`, which no single change makes true.
@@ -112,7 +123,8 @@ class Mutation {
       if (taker == takers.end()) continue;
       const Index length = is_length(number) ? length_near(static_cast<Index>(number), random_) : 0;
       pinned_[taker->key] = taker->openness == Openness::coded ? code_of_number(number) : length;
-      if (taker->key.kind == ChoiceKind::size) product_of_pinned_ = std::min(product_of_pinned_ * length, kEntriesOfHuge);
+      if (taker->key.kind == ChoiceKind::size)
+        product_of_pinned_ = std::min(product_of_pinned_ * length, kEntriesOfHuge);
     }
     most_entries_ = std::clamp(4 * product_of_pinned_, most_entries_, std::max(most_entries_, 2 * kEntriesOfLarge));
   }
@@ -153,6 +165,12 @@ class Mutation {
 
   double any_number(Random& random) const { return numbers_.empty() ? 1 : any_of(any_of(numbers_, random), random); }
 
+  double any_planted_number(Random& random) const {
+    const double number = any_number(random);
+    const bool is_usable = std::fabs(number) <= kPlantedScales.back() && number != 1;
+    return is_usable && random.integer(0, 1) == 0 ? number : any_of(kPlantedScales, random);
+  }
+
   Index any_length(const Choice& choice, Random& random) const {
     const Index other = axes_.empty() ? 1 : any_of(axes_, random).value;
     return drawn_length({.own = own_.contains(choice.key) ? own_.at(choice.key) : 2,
@@ -187,7 +205,8 @@ class Mutation {
     Random random = random_.fork(static_cast<std::uint64_t>(choice.key.kind)).fork(choice.key.name);
     const ChoiceKind kind = choice.key.kind;
     if (choice.key == kValueStream) return new_value_stream(random);
-    if (choice.key == kPlantedNumber) return code_of_number(any_number(random));
+    if (choice.key == kPlantedNumber) return code_of_number(any_planted_number(random));
+    if (choice.key == kCostly) return most_entries_ > kEntriesOfSmall ? 1 : 0;
     if (choice.key == kFarApart && rate_ > 0 && !extremes_ &&
         random.uniform() * kMutantsPerFarLayout < mutator_.share_taken(kFarApart)) {
       changed_.insert(choice.key);
@@ -199,10 +218,12 @@ class Mutation {
     // Large and small cotangents are beyond the ordinary range.
     if (choice.key == kCotangentScale) return random.uniform() < rate_ / 2 ? 1 : 0;
     if (kind == ChoiceKind::values && extremes_) {
-      const auto* held = std::ranges::find_if(*extremes_, [&](Profile one) { return one != plain && is_ordinary(choice, one); });
+      const auto* held =
+          std::ranges::find_if(*extremes_, [&](Profile one) { return one != plain && is_ordinary(choice, one); });
       return static_cast<Index>(held == extremes_->end() ? plain : *held);
     }
-    const double rate = rate_ * mutator_.share_taken(choice.key) * (kind <= ChoiceKind::layout ? kRateOfInputChoices : 1);
+    const double rate =
+        rate_ * mutator_.share_taken(choice.key) * (kind <= ChoiceKind::layout ? kRateOfInputChoices : 1);
     if (random.uniform() < rate) {
       changed_.insert(choice.key);
       return changed_value(choice, random);
@@ -250,7 +271,8 @@ std::optional<Mutator::Mutant> Mutator::next_stretch(const ExploredCase& own, co
   std::ranges::stable_sort(lengths, std::greater(), [](const auto& one) { return one.second; });
   for (const auto& [length, weight] : lengths) {
     for (const Choice& axis : own.choices()) {
-      if (axis.key.kind != ChoiceKind::size || axis.value > length || !stretched_.emplace(axis.key, length).second) continue;
+      if (axis.key.kind != ChoiceKind::size || axis.value > length || !stretched_.emplace(axis.key, length).second)
+        continue;
       Mutation mutation(*this, own, numbers, random);
       mutation.stretch(axis.key, length + kRemainderOfStretch, weight > 2 ? kEntriesOfHuge : kEntriesOfLarge);
       return mutation.finish();

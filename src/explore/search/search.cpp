@@ -41,12 +41,14 @@ constexpr Index kFactorOfTrial = 8;
 bool may_explode(const ExploredCase& explored) {
   std::vector<Choice> axes = explored.choices();
   std::erase_if(axes, [](const Choice& choice) {
-    return choice.key.kind != ChoiceKind::size && (choice.key.kind != ChoiceKind::pick || choice.openness == Openness::none);
+    return choice.key.kind != ChoiceKind::size &&
+           (choice.key.kind != ChoiceKind::pick || choice.openness == Openness::none);
   });
   const auto longest = std::ranges::max_element(axes, {}, &Choice::value);
   const Reference& reference = *explored.subject().reference;
   if (!reference.is_baseline()) return entries_of(explored.graph()) + work_of(explored.graph()) > kMostCostOfLongCase;
-  if (longest == axes.end() || (longest->value <= kLongestHarmlessAxis && explored.entries() <= kMostEntriesOfPlainCase))
+  if (longest == axes.end() ||
+      (longest->value <= kLongestHarmlessAxis && explored.entries() <= kMostEntriesOfPlainCase))
     return false;
   const std::optional<ExploredCase> trial =
       explored.with_plain_values().with({{longest->key, longest->value / kFactorOfTrial + 1}});
@@ -64,7 +66,7 @@ Search::Search(const Subject& subject, std::string id_start, Random random, Runn
     : subject_(subject), id_start_(std::move(id_start)), random_(random), runner_of_(std::move(runner_of)) {
   const auto has_every_digit = [](const Choice& choice) {
     return choice.key.kind == ChoiceKind::order || choice.key.kind == ChoiceKind::digits ? choice.options.back()
-                                                                                        : choice.simplest();
+                                                                                         : choice.simplest();
   };
   Settings own = subject.own_sizes();
   own[{ChoiceKind::dtype}] = static_cast<Index>(subject.given_dtype.value());
@@ -98,7 +100,8 @@ std::vector<Glance> Search::glances_at(const std::vector<ExploredCase>& cases) {
   std::vector<Glance> glances(cases.size());
   case_runner().for_each(cases.size(), [&](std::size_t i) {
     if (runner_of_(0).should_stop()) return;
-    glances[i] = may_explode(cases[i]) ? Glance{.work = cases[i].entries()} : glance_at(cases[i], devices_, case_runner());
+    glances[i] =
+        may_explode(cases[i]) ? Glance{.work = cases[i].entries()} : glance_at(cases[i], devices_, case_runner());
   });
   for (const Glance& glance : glances) {
     work_left_ -= glance.work;
@@ -130,7 +133,8 @@ void Search::run_batch() {
     const Index parent = random.uniform() < kShareFromOwnCase ? 0 : random.integer(0, std::ssize(parents_) - 1);
     work_left_ -= kWorkOfMutant;
     std::optional<Mutator::Mutant> mutant;
-    if (turns_ % kTurnsPerStretch == 0) mutant = mutator_.next_stretch(parents_[0], coverage_.numbers(), random.fork("mutant"));
+    if (turns_ % kTurnsPerStretch == 0)
+      mutant = mutator_.next_stretch(parents_[0], coverage_.numbers(), random.fork("mutant"));
     if (!mutant) mutant = mutator_.mutate(parents_[parent], coverage_.numbers(), turns_, random.fork("mutant"));
     ++turns_;
     if (mutant) {
@@ -170,7 +174,8 @@ void Search::note_suspects(const ExploredCase& explored, const Glance& glance, s
     const double apart = suspect.seen.disagreement;
     if (apart <= 1 || (explained_.contains(kind) && apart <= kFactorOverExplained * explained_.at(kind))) continue;
     // Right kernels disagree where terms cancel, which unusual values bring about and few entries do not even out.
-    const auto unusual = std::ranges::count_if(std::get<Settings>(kind), [](const auto& one) { return one.second != 0; });
+    const auto unusual =
+        std::ranges::count_if(std::get<Settings>(kind), [](const auto& one) { return one.second != 0; });
     suspect.weight = std::min(apart, kFarOff) / std::pow(kFactorOverExplained, std::min<Index>(unusual, 2));
     suspects.push_back(std::move(suspect));
   }
@@ -205,8 +210,10 @@ void Search::judge(const Suspect& suspect) {
   --verdicts_left_;
   const std::string id = next_id();
   const CaseResult result = runner.judge(explored, id, runner.options.timeout);
-  if (!fails_beyond_limits(result) || is_limit(diagnose(explored, result, runner).kind)) return;
-  finds_.push_back({id, explored});
+  if (!fails_beyond_limits(result)) return;
+  const FailureKind kind = diagnose(explored, result, runner).kind;
+  if (found_kinds_.emplace(suspect.device, kind).second) finds_.push_back({id, explored});
+  if (is_limit(kind)) return;
   // Nearly every further suspect would be the same fault.
   failed_devices_.insert(suspect.device);
   std::erase_if(devices_, [&](const SearchedDevice& device) { return device.number == suspect.device; });

@@ -53,6 +53,7 @@ class Search {
   RunnerOf runner_of_;
   std::vector<SearchedDevice> devices_;
   std::set<std::size_t> failed_devices_;
+  std::set<std::pair<std::size_t, FailureKind>> found_kinds_;  // by device
   CodeCoverage coverage_;
   Mutator mutator_;
   std::vector<ExploredCase> parents_;        // each has reached something new; the user's own first

@@ -61,7 +61,10 @@ AxisChange axis_change(const ExploredCase& failing, const ExploredCase& passing)
 std::string size_text(const ExploredCase& failing, const ExploredCase& passing, bool is_gradual) {
   const auto [axis, length, other] = axis_change(failing, passing);
   if (axis.empty()) return "";
-  return axis + " is " + (is_gradual ? "long" : length > other ? fmt::format("over {}", other) : std::to_string(length));
+  return axis + " is " +
+         (is_gradual       ? "long"
+          : length > other ? fmt::format("over {}", other)
+                           : std::to_string(length));
 }
 
 std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) {
@@ -85,9 +88,12 @@ std::string option_word(const ExploredCase& explored, const ChoiceKey& key, Inde
     case ChoiceKind::reach:
       return static_cast<Reach>(value) == Reach::further ? "values beyond the range of yours" : "values of both signs";
     case ChoiceKind::values:
-      if (static_cast<Profile>(value) == Profile::at_number)
-        return fmt::format("values at and around ±{}",
-                           std::fabs(number_of_code(explored.value_of(kPlantedNumber).value_or(0)).value_or(1)));
+      if (const auto profile = static_cast<Profile>(value);
+          profile == Profile::at_number || profile == Profile::near_number) {
+        const double number = number_of_code(explored.value_of(kPlantedNumber).value_or(0)).value_or(1);
+        return fmt::format("values {} ±{}", profile == Profile::at_number ? "at and around" : "of one sign near",
+                           std::fabs(number));
+      }
       return std::string(phrase_of(static_cast<Profile>(value)));
     case ChoiceKind::layout:
       return std::string(name_of(static_cast<Layout>(value)));
@@ -182,7 +188,9 @@ Condition size_condition(const ExploredCase& smallest, const Choice& choice, Pro
 Condition pick_condition(const ExploredCase& smallest, const Choice& choice, const std::vector<Condition>& earlier,
                          Prober& prober) {
   if (choice.value == choice.simplest()) return {};
-  const std::optional<ExploredCase> other = smallest.with({{choice.key, choice.is_rare ? 0 : choice.value - 1}});
+  const bool is_on_scale = !choice.is_rare && choice.openness == Openness::none;
+  const std::optional<ExploredCase> other =
+      smallest.with({{choice.key, is_on_scale ? choice.value - 1 : choice.simplest()}});
   // That an axis must exist is clear from the length that it must have.
   const auto loses_axis = [&](const Condition& size) {
     return size.key.kind == ChoiceKind::size && !other->value_of(size.key);
@@ -192,7 +200,8 @@ Condition pick_condition(const ExploredCase& smallest, const Choice& choice, con
     return {};
   if (choice.key == kFarApart) {
     const std::string& input = smallest.graph().name_of(smallest.graph().inputs.at(choice.value - 1));
-    return {choice.key, {choice.value}, fmt::format("the rows of {} lie so far apart that their offsets pass 2^31", input)};
+    return {
+        choice.key, {choice.value}, fmt::format("the rows of {} lie so far apart that their offsets pass 2^31", input)};
   }
   return {choice.key,
           {choice.value},
@@ -238,8 +247,8 @@ std::vector<Condition> conditions_of(const Shrunk& shrunk, const ExploredCase& f
   std::vector<Condition> conditions;
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
-    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || kind == ChoiceKind::detail || choice.key == kOtherDraw ||
-        choice.key == kThirdOrder || choice.key == kForwardMode)
+    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || kind == ChoiceKind::detail ||
+        choice.key == kOtherDraw || choice.key == kThirdOrder || choice.key == kForwardMode)
       continue;
     const bool is_pick = kind == ChoiceKind::pick || kind == ChoiceKind::family;
     const bool has_more_values = kind == ChoiceKind::values && shrunk.uncut.entries() > smallest.entries();

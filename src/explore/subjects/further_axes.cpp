@@ -79,7 +79,8 @@ class AxisFreer {
 
   // A reference that loops over segments takes rows beyond the last one, and leaves them as they are.
   bool ends_offsets(const std::string& expression) const {
-    return std::ranges::any_of(model_.named.inputs, [&](const auto& input) { return input.second.offsets == expression; });
+    return std::ranges::any_of(model_.named.inputs,
+                               [&](const auto& input) { return input.second.offsets == expression; });
   }
 
   SizeModel with_new_size(const Axes& axes, Index own) const {
@@ -95,6 +96,10 @@ class AxisFreer {
 
   std::optional<Case> taken(const SizeModel& trial, const std::string& dim, Index length) const {
     Sizes sizes = trial.named.own_sizes();
+    // A size that is 1 in the example would take anything by broadcasting.
+    for (const Dim& other : trial.named.dims) {
+      if (other.size == 1 && trial.is_length(other) && other.name != dim) sizes[other.name] = 2;
+    }
     sizes[dim] = length;
     std::optional<Case> built = example_.built(trial, sizes);
     return built && !example_.reference.answer(*built).refusal ? built : std::nullopt;
@@ -103,7 +108,7 @@ class AxisFreer {
   std::optional<Case> taken_longer(const SizeModel& trial) const {
     const Dim& dim = trial.named.dims.back();
     // A multiple of the others' length might be taken as groups.
-    return taken(trial, dim.name, dim.size < 2 ? kTrialLength : dim.size + 1);
+    return taken(trial, dim.name, dim.size < 2 ? kTrialLength : 2 * dim.size + 1);
   }
 
   static std::string text_of(const Axis& axis) { return fmt::format("axis {} of {}", axis.place, axis.input); }
@@ -119,7 +124,8 @@ class AxisFreer {
     }
   }
 
-  // Axes stay where the reference also takes a further one of length 1 with them, since it has then only broadcast that.
+  // Axes stay where the reference also takes a further one of length 1 with them, since it has then only broadcast
+  // that.
   void grow_axes_of_one() {
     for (const Axes& axes : aligned_subsets(axes_of("1"))) {
       const Axes ones = axes_of("1");
@@ -174,6 +180,17 @@ class AxisFreer {
     return false;
   }
 
+  // As by `zip`: the results get smaller with the new size, and no larger.
+  bool is_cut_to_shortest(const SizeModel& trial, const Case& longer) const {
+    const Dim& dim = trial.named.dims.back();
+    const auto entries_of = [&](const std::optional<Case>& spec) {
+      return spec ? entries_in(example_.reference.answer(*spec).results) : -1;
+    };
+    const Index own = entries_of(taken(trial, dim.name, dim.size));
+    const Index shorter = entries_of(taken(trial, dim.name, dim.size / 2));
+    return entries_of(longer) == own && shorter >= 0 && shorter < own;
+  }
+
   // The reference must take the parted axes both longer and shorter, since a slice takes any that are longer.
   bool part_some(Index length, const std::string& expression) {
     const Axes equal = axes_of(expression);
@@ -184,9 +201,11 @@ class AxisFreer {
       const SizeModel trial = with_new_size(axes, length);
       const std::optional<Case> longer = taken_longer(trial);
       if (!longer || !meet_in_a_result(axes, equal)) continue;
-      if (!(is_free ? taken(trial, expression, length + 1)
-                    : length > 2 ? taken(trial, trial.named.dims.back().name, length - 1) : std::nullopt))
+      if (!(is_free      ? taken(trial, expression, length + 1)
+            : length > 2 ? taken(trial, trial.named.dims.back().name, length - 1)
+                         : std::nullopt))
         continue;
+      if (is_cut_to_shortest(trial, *longer) || example_.reference.loses_trace(*longer)) continue;
       if (example_.reference.has_raising_kernel(*longer)) {
         unreached_.push_back(
             fmt::format("{} apart from the other lengths of {}, which the kernel refuses", text_of(axes[0]), length));

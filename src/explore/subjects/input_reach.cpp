@@ -58,7 +58,8 @@ bool are_plain_numbers(const Case& own, const Tensor& values, Interval stated) {
     const Index* integer = std::get_if<Index>(&attr.second);
     return integer != nullptr && static_cast<double>(*integer) >= stated.high;
   };
-  return std::ranges::all_of(own.inputs, [&](const InputRecipe& input) { return input.type.dtype == values.dtype(); }) &&
+  return std::ranges::all_of(own.inputs,
+                             [&](const InputRecipe& input) { return input.type.dtype == values.dtype(); }) &&
          std::ranges::none_of(own.attrs.items(), bounds_them);
 }
 
@@ -119,7 +120,8 @@ void InputReach::learn_floats(const ValueProber& prober, std::size_t input) {
     return is_within_one ? value * kStretchPastOne / std::max(stated_.high, 1 / kStretchPastOne) : value;
   });
   const Interval same_sign = stated_.low < 0 ? Interval{-kInfinity, 0} : Interval{0, kInfinity};
-  if (is_constant || is_within_one) try_extent(prober, input, Reach::further, {same_sign, further});
+  if (is_constant || is_within_one || (stated_.low != 0 && stated_.high != 0))
+    try_extent(prober, input, Reach::further, {same_sign, further});
   // Each entry is tried with the other sign, since a few may all keep theirs by chance.
   const Tensor& sizes = is_constant ? further : recipe.values;
   try_extent(prober, input, Reach::both_signs, {{}, scaled(sizes, -1)});
@@ -132,7 +134,8 @@ void InputReach::learn_floats(const ValueProber& prober, std::size_t input) {
   if (is_within_one && !beyond_.contains(Reach::further)) both.domain = {-1, 1};
 }
 
-// Whether the integers set the work of the reference. Those that set the size of its results are counts, and get larger.
+// Whether the integers set the work of the reference. Those that set the size of its results are counts, and get
+// larger.
 bool InputReach::learn_counts(const ValueProber& prober, std::size_t input) {
   const Tensor& own = prober.own().inputs[input].values;
   if (stated_.high < 1 || stated_.high * kFactorOfTrialCount > largest_finite(dtype_)) return false;

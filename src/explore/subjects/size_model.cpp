@@ -19,6 +19,9 @@ constexpr Index kReachWithoutMax = 8;
 // The rank changes in one case of so many.
 constexpr Index kCasesPerRankChange = 3;
 
+// The ladder of lengths at which costs are measured has steps of 4, and the search affords two more.
+constexpr Index kRoomOfCostly = 16;
+
 struct DimRange {
   Index min;
   Index max;
@@ -90,6 +93,8 @@ Variation SizeModel::choose(const Case& given, Chooser& chooser) const {
   const Index place =
       changes == 0 ? -1 : chooser.between(ChoiceKind::pick, "/rank", 0, unchanged + changes - 1) - unchanged;
   const RankChange* change = place < 0 ? nullptr : &rank_changes[place];
+  const bool is_costly = !longest.empty() && chooser.among(kCostly.kind, kCostly.name, {0, 1}) == 1;
+  const Index room = is_costly ? kRoomOfCostly : 1;
   Sizes sizes;
   for (const Dim& dim : named.dims) {
     DimRange range{size_of(dim.min, sizes),
@@ -97,12 +102,13 @@ Variation SizeModel::choose(const Case& given, Chooser& chooser) const {
     if (change != nullptr && change->dim == dim.name && !change->splits) {
       sizes[dim.name] = 1;
     } else if (is_length(dim)) {
-      if (longest.contains(dim.name)) range.max = std::min(range.max, std::max(longest.at(dim.name), range.min));
+      if (longest.contains(dim.name)) range.max = std::min(range.max, std::max(longest.at(dim.name) * room, range.min));
       sizes[dim.name] = on_grid(dim, chooser.size(dim.name, range.min > 0 ? 1 : 0), range);
     } else {
       sizes[dim.name] = picked_size(dim, range, open_dims.contains(dim.name), chooser);
       if (open_dims.contains(dim.name) && open_dims.at(dim.name) == Beyond::powers_of_two)
-        sizes[dim.name] = std::max(dim.values.front(), static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(sizes[dim.name]))));
+        sizes[dim.name] = std::max(dim.values.front(),
+                                   static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(sizes[dim.name]))));
     }
   }
   return variation(given, sizes, change, change != nullptr && change->splits ? chooser.size("/extra", 1) : 1);

@@ -13,6 +13,9 @@ struct RankChange {
   bool splits;
 };
 
+// 1 lets a length pass that at which the reference gets too costly for the drawn cases.
+inline const ChoiceKey kCostly{ChoiceKind::detail, "costly"};
+
 // How the sizes of a user's case may vary: as its `dims` say, or as they were inferred.
 struct SizeModel {
   enum class Beyond : std::uint8_t { any, powers_of_two };
@@ -38,7 +41,7 @@ struct SizeModel {
 
   NamedSizes named;
   std::multimap<Index, std::string> lengths;  // where it is inferred: each length of the user's case as an expression
-  std::map<std::string, Beyond> open_dims;  // the inferred attributes that take more than their listed values
+  std::map<std::string, Beyond> open_dims;    // the inferred attributes that take more than their listed values
   std::vector<RankChange> rank_changes;
   Sizes longest;  // of the dims on which the reference is costly
 };

@@ -88,6 +88,9 @@ class EntryPainter {
         return plant({traits_.needs.fill.first, traits_.needs.fill.second}, random_.bits() % 2 == 0 ? 1 : 0.3);
       case Profile::at_number:
         return surround(traits_.number.value_or(0));
+      case Profile::near_number:
+        uniform(0.9, 1.1);
+        return scale(traits_.number.value_or(1) * (random_.bits() % 2 == 0 ? 1 : -1));
       case Profile::zeros:
         return plant_zeros();
       case Profile::all_zero:

@@ -65,7 +65,8 @@ constexpr std::array<ProfileFacts, kProfileCount> kProfileFacts{{
     {"values near the contract's max_abs", ValueRange::full, 1},
     {"values near the contract's min_abs", ValueRange::full, 1},
     {"the least and the greatest integers of its range", ValueRange::mild, 1},
-    {"values at and around a number of the code", ValueRange::wide, 1},
+    {"values at and around a number", ValueRange::wide, 1},
+    {"values of one sign near a number", ValueRange::wide, 1},
 }};
 
 const ProfileFacts& facts_of(Profile profile) { return kProfileFacts.at(static_cast<std::size_t>(profile)); }
@@ -115,7 +116,8 @@ bool suits_integers(Profile profile, const InputTraits& traits) {
   if (traits.needs.fill.distribution == Distribution::offsets) return profile == Profile::empty_segments;
   if (traits.needs.fill.is_unique) return profile == Profile::sorted;
   return profile == Profile::constant || profile == Profile::sorted ||
-         (profile == Profile::range_ends && traits.number && traits.needs.fill.distribution == Distribution::integers) ||
+         (profile == Profile::range_ends && traits.number &&
+          traits.needs.fill.distribution == Distribution::integers) ||
          (profile == Profile::skewed && traits.needs.fill.distribution == Distribution::integers) ||
          (profile == Profile::edges && !traits.needs.landmarks.empty());
 }
@@ -152,6 +154,7 @@ bool suits_domain(Profile profile, const InputTraits& traits) {
     case Profile::range_ends:
       return false;
     case Profile::at_number:
+    case Profile::near_number:
       return traits.number.has_value();
     case Profile::only_edges:
       return has_floor && has_ceiling;
@@ -213,7 +216,8 @@ bool suits_meaning(Profile profile, const Meaning& meaning) {
     return std::ranges::count(profiles, profile) > 0;
   };
   if (meaning.is_mask || !meaning.angles.empty()) return false;
-  if (meaning.order && meaning.order->is_strict && is_among({at_number, zeros, all_zero, ties, constant, edges, only_edges}))
+  if (meaning.order && meaning.order->is_strict &&
+      is_among({at_number, zeros, all_zero, ties, constant, edges, only_edges}))
     return false;
   // Normalising takes every scale away, and a NaN or an infinity has no place in an order.
   if (meaning.normalisation) return is_among({positive, rising, wide, spikes, zeros, ties, constant});

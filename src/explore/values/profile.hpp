@@ -56,9 +56,10 @@ enum class Profile : std::uint8_t {
   at_min_abs,
   range_ends,
   at_number,
+  near_number,
 };
 
-inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::at_number) + 1;
+inline constexpr std::size_t kProfileCount = static_cast<std::size_t>(Profile::near_number) + 1;
 
 inline bool has_own_family(Profile profile) { return profile >= Profile::sparse; }
 
@@ -78,7 +79,7 @@ enum class ValueRange : std::uint8_t { mild, wide, full };
 // How far the values of an input go beyond those of the user's case. Reports store these numbers.
 enum class Reach : std::uint8_t {
   own,
-  further,     // with the same sign: past 1, away from a constant, or over the whole range of an integer
+  further,     // with the same sign: to 0 and past 1, away from a constant, or over the whole range of an integer
   both_signs,  // and with the other sign too
 };
 

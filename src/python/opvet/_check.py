@@ -92,7 +92,9 @@ def concluded(kernel: Any, reference: Any, args: Any, kwargs: Any, keywords: Key
     return verdict
 
 
-def request_for(session: Session, cases: list[Case], hints: list[Hints], options: Options, has_baseline: bool) -> dict[str, Any]:
+def request_for(
+    session: Session, cases: list[Case], hints: list[Hints], options: Options, has_baseline: bool
+) -> dict[str, Any]:
     """As src/cli/commands/serve.cpp reads it."""
     demanded = {name: "" for name in options.checks or () if name not in FORWARD_CHECKS}
     if any(framework_of(array) == "torch" for array in cases[0].call.inputs.values()):
@@ -101,7 +103,9 @@ def request_for(session: Session, cases: list[Case], hints: list[Hints], options
     words = ["opvet", "explore", "check.json", "--device=kernel.py", "--json=report.json", *options.words()]
     return {
         "words": words + ["--baseline=reference.py"] * has_baseline,
-        "stages": [{"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases if not case.is_varied],
+        "stages": [
+            {"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases if not case.is_varied
+        ],
         "varied": [
             {"id": case.id, "cases": case.variants, "remembered": remembered.get(case.id, []), **asdict(its_hints)}
             for case, its_hints in zip(cases[-len(hints) :], hints)
@@ -131,7 +135,9 @@ def judge(
         cases += [case for case, _ in varied]
         write_spec(session.folder / "check.json", cases, options)
         host = Host(session, cases, kernel, reference, options.isolate)
-        request = request_for(session, cases, [hints for _, hints in varied], options, has_baseline=not isinstance(reference, str))
+        request = request_for(
+            session, cases, [hints for _, hints in varied], options, has_baseline=not isinstance(reference, str)
+        )
     except Exception as error:
         if isinstance(error, Error) or ends_check(error):
             raise

@@ -145,5 +145,7 @@ class Bounds:
         for name, (own, domain) in self.scalars.items():
             listed = attrs.get(name, domain.values_for(own))
             if isinstance(listed, (list, tuple)):
-                attrs[name] = [one for one in listed if type(one) not in (int, float) or domain.low <= one <= domain.high]
+                attrs[name] = [
+                    one for one in listed if type(one) not in (int, float) or domain.low <= one <= domain.high
+                ]
         return {**keys, "attrs": attrs}

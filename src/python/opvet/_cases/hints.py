@@ -18,7 +18,9 @@ USUAL_WORDS = {
     "padding_mode": ["zeros", "border", "reflection"],
 }
 # What a None stands for, by its name where no annotation tells.
-NAMES_OF_REALS = re.compile(r"scale|scaling|eps|cap|alpha|beta|temperature|threshold|limit|clip|clamp|^(min|max)(_val\w*)?$")
+NAMES_OF_REALS = re.compile(
+    r"scale|scaling|eps|cap|alpha|beta|temperature|threshold|limit|clip|clamp|^(min|max)(_val\w*)?$"
+)
 NAMES_OF_INTEGERS = re.compile(r"window|_size|_len|_idx|ignore_index|^top_?k$|^(dim|axis)$|_dim$|divisor")
 SOME_REALS, SOME_INTEGERS = [0.1, 0.5, 2.5, 30.0], [1, 2, 5, 33]
 # Kernels give these no gradient by design.
@@ -75,7 +77,9 @@ class Hints:
             if not wanted or not is_float or name in case.bounds.kept or name in case.changing:
                 continue
             if name in wanted:
-                self.hints += [Hint(name + REQUIRES_GRAD, [False], is_seldom=True, gradient_of=name)] * (len(wanted) > 1)
+                self.hints += [Hint(name + REQUIRES_GRAD, [False], is_seldom=True, gradient_of=name)] * (
+                    len(wanted) > 1
+                )
             elif NAMES_OF_CONSTANTS.search(name.lower()) or array.ndim == 0:
                 self.unreached.append(f"a gradient by {name}")
             else:

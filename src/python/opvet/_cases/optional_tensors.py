@@ -1,6 +1,7 @@
 """Tensors for the optional arguments that the caller leaves at None, where a name and the reference tell the shape."""
 
 import contextlib
+import copy
 import re
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 from .._values.arrays import FLOATS, copy_of, dtype_of, framework_of
 from .._values.trees import leaves
 from .case import Case
+from .hints import hint_for
 from .signatures import takes_keyword
 
 # One entry for each feature, and tensors like an input or a result. A mask is neither, since it broadcasts in many ways.
@@ -23,7 +25,7 @@ def results_of(case: Case, reference: Any, more: dict[str, Any]) -> list[Any] | 
     with contextlib.ExitStack() as undo:
         prepared = call.prepare(reference, {name: copy_of(one) for name, one in call.inputs.items()}, undo, call.inputs)
         try:
-            returned = call.run(reference, {**prepared, **{name: one.clone() for name, one in more.items()}})
+            returned = call.run(reference, {**prepared, **{name: copy.deepcopy(one) for name, one in more.items()}})
         except Exception:  # noqa: BLE001
             return None
     return [leaf.detach() for _, leaf in leaves(returned) if framework_of(leaf) == "torch"]
@@ -38,6 +40,17 @@ def candidates_for(name: str, inputs: list[Any], results: list[Any]) -> Iterator
     elif NAMES_OF_WHOLE_TENSORS.search(name):
         likes = results[1:] if "state" in name or name == "h0" else [results[0], inputs[0]]
         yield from {tuple(one.shape): one for one in likes}.items()
+    else:
+        yield from {tuple(one.shape): one for one in inputs}.items()
+
+
+def may_be_tensor(name: str, case: Case, reference: Any) -> bool:
+    """Under any other name, it may be one if the reference takes no number there."""
+    if "mask" in name or (name.endswith("bias") and NAMES_OF_QUERIES & case.call.arguments.given.keys()):
+        return False
+    if NAMES_OF_VECTORS.search(name) or NAMES_OF_WHOLE_TENSORS.search(name):
+        return True
+    return hint_for(name, None, reference) is None and results_of(case, reference, {name: 0.5}) is None
 
 
 def tensor_for(name: str, case: Case, reference: Any, own_results: list[Any]) -> Any:
@@ -66,10 +79,10 @@ def optional_tensors(case: Case, kernel: Any, reference: Any) -> dict[str, Any]:
         if value is None
         and name not in case.bounds.kept
         and (name in arguments.given or takes_keyword(kernel, name, len(arguments.names)))
-        and (NAMES_OF_VECTORS.search(name) or NAMES_OF_WHOLE_TENSORS.search(name))
-        and not (name.endswith("bias") and NAMES_OF_QUERIES & arguments.given.keys())
+        and arguments.framework == "torch"
+        and may_be_tensor(name, case, reference)
     ]
-    own_results = results_of(case, reference, {}) if names and arguments.framework == "torch" else None
+    own_results = results_of(case, reference, {}) if names else None
     if not own_results:
         return {}
     found = {name: tensor for name in names if (tensor := tensor_for(name, case, reference, own_results)) is not None}

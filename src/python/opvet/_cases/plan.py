@@ -136,10 +136,14 @@ def given_and_varied(
     given = own_case(op, call, kernel, reference, options)
     if not call.aliases or set(call.aliases.values()) & set(given.changing):
         return given, given
-    return given, own_case(op, replace(Call.of(arguments, False, module), defaults=call.defaults), kernel, reference, options)
+    return given, own_case(
+        op, replace(Call.of(arguments, False, module), defaults=call.defaults), kernel, reference, options
+    )
 
 
-def with_optional_tensors(varied: Case, tensors: Mapping[str, Any], kernel: Any, reference: Any, options: Options) -> Case:
+def with_optional_tensors(
+    varied: Case, tensors: Mapping[str, Any], kernel: Any, reference: Any, options: Options
+) -> Case:
     arguments = varied.call.arguments
     args, kwargs = arguments.split({**arguments.given, **tensors})
     case = given_and_varied(kernel, reference, args, kwargs, options, varied.op, None)[1]

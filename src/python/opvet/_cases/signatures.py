@@ -29,7 +29,10 @@ def takes_keyword(function: Any, name: str, positional: int) -> bool:
             kind == Parameter.POSITIONAL_OR_KEYWORD and list(parameters).index(name) >= positional
         )
     is_apply = isinstance(getattr(function, "__self__", None), type)  # of an autograd Function, which takes none
-    return [one.kind for one in parameters.values()] == [Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD] and not is_apply
+    return [one.kind for one in parameters.values()] == [
+        Parameter.VAR_POSITIONAL,
+        Parameter.VAR_KEYWORD,
+    ] and not is_apply
 
 
 def words_in(constant: Any) -> Iterator[str]:

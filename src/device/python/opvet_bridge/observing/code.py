@@ -97,12 +97,12 @@ def lines_of(code: CodeType) -> dict[int, Line]:
     return lines
 
 
-def numbers_in(value: Any) -> list[float]:
+def numbers_in(value: Any, depth: int = 2) -> list[float]:
     """The smallest integers are axes and exponents, and every search tries them anyway."""
     if type(value).__name__ == "constexpr":  # Triton's
         value = value.value
-    if type(value) in (tuple, list, set, frozenset, dict) and len(value) <= MOST_NUMBERS_OF_TABLE:
-        return sorted(number for item in value if type(item) in (int, float) for number in numbers_in(item))
+    if type(value) in (tuple, list, set, frozenset, dict) and len(value) <= MOST_NUMBERS_OF_TABLE and depth > 0:
+        return sorted(number for item in value for number in numbers_in(item, depth - 1))
     if type(value) is int and 2 < abs(value) < 2**63:
         return [float(value)]
     return [value] if type(value) is float and math.isfinite(value) and value not in (0, 1) else []
