@@ -49,8 +49,10 @@ ReverseRules rules_noting_sums(Graph& graph, std::set<ValueId>& inner_sums) {
     Vars gradients = apply(node, cotangents);
     const std::span steps = std::span(graph.nodes).subspan(first);
     for (const Node& sum : steps) {
+      // A division by a count is taken to round nothing, but it is arithmetic all the same.
       const auto computes_with_it = [&](const Node& step) {
-        return op_of(step) != nullptr && !op_of(step)->exact && std::ranges::count(step.inputs, sum.outputs[0]) > 0;
+        return op_of(step) != nullptr && (!op_of(step)->exact || step.op == "_rescale") &&
+               std::ranges::count(step.inputs, sum.outputs[0]) > 0;
       };
       if (sum.op == "sum" && std::ranges::any_of(steps, computes_with_it)) inner_sums.insert(sum.outputs[0]);
     }
