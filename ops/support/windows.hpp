@@ -35,7 +35,7 @@ Shape draw_pair(Draw& draw, const std::string& name, Index low, const Shape& hig
 Shape draw_window(Draw& draw);
 
 // Hundreds of these windows hold each entry, so its gradient is a long sum.
-inline const std::array<Windows, 2> kLargeOverlappingWindows{
-    {{{25, 25}, {1, 1}, {12, 12}}, {{1, 601}, {1, 1}, {0, 300}}}};
+inline const std::array<Windows, 3> kLargeOverlappingWindows{
+    {{{25, 25}, {1, 1}, {12, 12}}, {{1, 601}, {1, 1}, {0, 300}}, {{1, 1201}, {1, 1}, {0, 600}}}};
 
 }  // namespace opvet

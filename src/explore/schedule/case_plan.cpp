@@ -12,6 +12,10 @@ constexpr std::array kSizeRotation{distinct,  tile,  few,   thousands, empty,   
 // The places in that rotation that get a band of row lengths, and several blocks in every direction.
 constexpr std::size_t kBandPlace = 19;
 constexpr std::size_t kBlocksPlace = 15;
+// The catalogue's families have very long axes of their own, so its rotation has a small case in this place.
+constexpr std::size_t kSecondVeryLongPlace = 24;
+// An svd has the most results of the catalogue.
+constexpr Index kMostResults = 3;
 
 // The values of cases that are about sizes: mild ones, among which any wrong entry shows. Sums of one sign grow, which
 // shows a narrow accumulator. Negative values show a kernel that pads with zeros.
@@ -22,8 +26,6 @@ constexpr std::array kShapeProfiles{Profile::plain,    Profile::positive, Profil
 // between two limits has code of its own.
 constexpr std::array<Index, 16> kLimits{1024, 257, 64, 513, 127, 256, 33, 1025, 128, 65, 512, 255, 129, 32, 1023, 17};
 constexpr std::array<std::array<Index, 2>, 4> kBands{{{4096, 4096}, {2049, 4095}, {16'385, 20'000}, {1026, 2047}}};
-// The widths of real models, which leave no remainder.
-constexpr std::array<Index, 11> kWidths{768, 128, 1024, 192, 512, 96, 2048, 256, 384, 1280, 320};
 
 // Each op starts its rotations at a random place up to this, so that ops and seeds do not all begin alike.
 constexpr Index kLatestStart = 1000;
@@ -38,11 +40,17 @@ bool needs_remainder(Profile profile) {
   return profile == Profile::spikes || (profile >= Profile::nan && profile <= Profile::masked);
 }
 
+// Not those whose singular values repeat, as patterned ones do too. There a weighted sum of them has no gradient, and
+// the oracle's noise does not cover all that a right kernel may give.
+bool is_special_matrix(Profile profile) {
+  return profile >= Profile::singular && profile <= Profile::zero_pivot && profile != Profile::repeated;
+}
+
 }  // namespace
 
-PlanRotation::PlanRotation(std::vector<DType> dtypes, Random random,
+PlanRotation::PlanRotation(const Subject& subject, Random random,
                            const std::function<std::vector<Profile>(Random&)>& held)
-    : dtypes_(std::move(dtypes)) {
+    : dtypes_(subject.dtypes), is_catalogue_(subject.spec.empty()) {
   for (Index& turn : turns_) turn = random.integer(0, kLatestStart);
   offset_ = random.integer(0, kLatestStart);
   const std::vector<Profile> found = held(random);
@@ -70,7 +78,8 @@ CasePlan PlanRotation::next(int number, Random random) {
 }
 
 CasePlan PlanRotation::shape_plan(Index number, Random random) {
-  const SizePlan kind = kSizeRotation.at(number % kSizeRotation.size());
+  const std::size_t place = number % kSizeRotation.size();
+  const SizePlan kind = is_catalogue_ && place == kSecondVeryLongPlace ? small : kSizeRotation.at(place);
   const Index turn = turns_.at(static_cast<std::size_t>(kind))++;
   CasePlan plan{.sizes = {kind, turn}, .dtype = dtype_at(turn)};
   plan.is_packed = random.integer(0, 4) < (kind >= thousands ? 3 : 2);
@@ -80,7 +89,9 @@ CasePlan PlanRotation::shape_plan(Index number, Random random) {
     plan.long_axis = std::array{LongAxis::reduced, LongAxis::broadcast, LongAxis::any}.at(round % 3);
     plan.profile = round % 3 == 2 ? Profile::plain : Profile::positive;
   } else if (kind == very_long) {
-    plan.long_axis = round % 2 == 0 ? LongAxis::reduced : LongAxis::batched;
+    // The catalogue has too few of these to give each dtype both kinds of axis, so they alternate.
+    if (is_catalogue_) plan.dtype = dtype_at(turn + turn / std::ssize(dtypes_));
+    plan.long_axis = (is_catalogue_ ? turn : round) % 2 == 0 ? LongAxis::reduced : LongAxis::batched;
     plan.profile = turn % 3 == 0 ? Profile::rising : Profile::plain;
   } else if (kind != empty) {
     if (kind == tile && round % 2 == 0) plan.long_axis = LongAxis::reduced;
@@ -97,13 +108,18 @@ CasePlan PlanRotation::value_plan(Index number, Random random) const {
   constexpr std::array kSpreads{Spread::all, Spread::first, Spread::one, Spread::all, Spread::last};
   constexpr std::array kSizes{hundreds, hundreds, medium, hundreds, small};
   const std::size_t kind = (round + place / 4) % kSizes.size();
-  return {.sizes = {kSizes.at(kind), round + place},
-          .long_axis = kind == 1 ? LongAxis::batched : LongAxis::reduced,
-          .dtype = dtype_at(round + place + offset_),
-          .profile = profiles_[place],
-          .spread = kSpreads.at((round + place) % kSpreads.size()),
-          .is_about_values = true,
-          .is_packed = random.integer(0, 3) > 0};
+  CasePlan plan{.sizes = {kSizes.at(kind), round + place},
+                .long_axis = kind == 1 ? LongAxis::batched : LongAxis::reduced,
+                .dtype = dtype_at(round + place + offset_),
+                .profile = profiles_[place],
+                .spread = kSpreads.at((round + place) % kSpreads.size()),
+                .is_about_values = true,
+                .is_packed = random.integer(0, 3) > 0};
+  // At such a matrix, often only one result has a gradient, and a backward has a formula of its own for it.
+  // Each result has its turn alone, and then all together.
+  if (is_catalogue_ && is_special_matrix(plan.profile))
+    plan.forced[{ChoiceKind::focus, "outputs"}] = (round + 1) % (kMostResults + 1);
+  return plan;
 }
 
 void PlanRotation::aim_shape_plan(CasePlan& plan, Index number, Random random) {
@@ -137,7 +153,7 @@ void PlanRotation::aim_shape_plan(CasePlan& plan, Index number, Random random) {
 void PlanRotation::aim_value_plan(CasePlan& plan, Random random) {
   SizeRequest& sizes = plan.sizes;
   if (sizes.plan == hundreds && !needs_remainder(plan.profile) && random.integer(0, 1) == 0) {
-    sizes.lengths = {take_next(kWidths, widths_taken_)};
+    sizes.lengths = {take_next(kModelWidths, widths_taken_)};
     if (plan.long_axis == LongAxis::reduced) plan.long_axis = LongAxis::only_reduced;
   } else if (sizes.plan == medium && random.integer(0, 1) == 0) {
     sizes.lengths = {random.integer(33, 40), random.integer(33, 80)};

@@ -36,11 +36,14 @@ struct CasePlan {
   std::function<bool(const ExploredCase&)> fits;
 };
 
+// The widths of real models, which leave no remainder.
+inline constexpr std::array<Index, 11> kModelWidths{768, 128, 1024, 192, 512, 96, 2048, 256, 384, 1280, 320};
+
 // The plans of a subject's cases. They take turns: one is about sizes and layouts, the next about values.
 class PlanRotation {
  public:
   // `held` gives the profiles that some input can hold.
-  PlanRotation(std::vector<DType> dtypes, Random random, const std::function<std::vector<Profile>(Random&)>& held);
+  PlanRotation(const Subject& subject, Random random, const std::function<std::vector<Profile>(Random&)>& held);
 
   // Numbers must come in order, from 0.
   CasePlan next(int number, Random random);
@@ -54,6 +57,7 @@ class PlanRotation {
   void aim_value_plan(CasePlan& plan, Random random);
 
   std::vector<DType> dtypes_;
+  bool is_catalogue_;
   std::array<Index, kSizePlanCount> turns_{};
   Index offset_ = 0;
   std::vector<Profile> profiles_;

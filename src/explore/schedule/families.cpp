@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "graph/draw.hpp"
+#include "explore/schedule/catalogue_families.hpp"
 
 namespace opvet::explorer {
 namespace {
 
-using Choices = std::map<ChoiceKey, std::set<Index>>;
-
 // Callers often pass these. Left to chance, 50 variants of a user's case can miss one.
 constexpr std::array kCommonViews{Layout::transposed, Layout::strided, Layout::sliced_last};
-// A count of so many ones is past float16's largest number, 65,504, and so is a sum of values near 1.
-constexpr Index kPastHalfRange = 70'001;
 // Divide-and-conquer methods start at an order of 16 to 32, and divide again at each doubling.
 constexpr std::array<Index, 8> kMatrixOrders{24, 33, 20, 48, 27, 64, 40, 128};
 // Beyond this order, the oracle's gradient of a factorisation takes seconds.
@@ -21,20 +17,6 @@ constexpr Index kMostOrderWithGradient = 33;
 constexpr Index kMostEntriesOfThirdOrder = 32;
 // Forward mode takes an oracle for each input, so larger cases leave it out.
 constexpr Index kMostEntriesOfForwardMode = 20'000;
-
-std::vector<ChoiceKey> keys_of_kind(const Choices& choices, ChoiceKind kind) {
-  std::vector<ChoiceKey> keys;
-  for (const auto& choice : choices) {
-    if (choice.first.kind == kind) keys.push_back(choice.first);
-  }
-  return keys;
-}
-
-bool holds(const Choices& choices, Profile profile) {
-  return std::ranges::any_of(choices, [&](const auto& choice) {
-    return choice.first.kind == ChoiceKind::values && choice.second.contains(static_cast<Index>(profile));
-  });
-}
 
 // The least of the last two lengths of the input that has this profile.
 Index order_of_matrices(const ExploredCase& explored, Profile profile) {
@@ -57,10 +39,10 @@ class FamilyList {
     add_profile("at max_abs", Profile::at_max_abs, 3, {SizePlan::hundreds});
     add_profile("at min_abs", Profile::at_min_abs, 2, {SizePlan::hundreds});
     add_patterned_matrices();
-    add_half_range();
-    add_large_windows();
     add_zero_attribute();
     add_optional_inputs();
+    if (!subject.spec.empty()) return;
+    for (Family& family : catalogue_families(subject, choices)) add(std::move(family.name), family.count, family.plan);
   }
 
   std::vector<Family> families;
@@ -77,8 +59,6 @@ class FamilyList {
     };
     families.push_back({std::move(name), static_cast<int>(count), with_dtype});
   }
-
-  bool has_dtype(DType dtype) const { return std::ranges::count(subject_.dtypes, dtype) > 0; }
 
   void add_profile(std::string name, Profile profile, int count, const std::vector<SizePlan>& sizes) {
     add(std::move(name), holds(choices_, profile) ? count : 0, [=](Index turn, Random&) {
@@ -117,37 +97,6 @@ class FamilyList {
           if (order > kMostOrderWithGradient) plan.forced[{ChoiceKind::order}] = 0;
           return plan;
         });
-  }
-
-  // A count or a sum in float16 overflows only along an axis that the op, or its backward, combines.
-  void add_half_range() {
-    const std::vector<ChoiceKey> axes = keys_of_kind(choices_, ChoiceKind::size);
-    const Op* op = subject_.spec.empty() ? find_op(subject_.op) : nullptr;
-    if (!has_dtype(DType::float16) || op == nullptr || (op->is_entrywise && op->inputs.size() == 1)) return;
-    add("half range", std::ssize(axes), [axes](Index turn, Random&) {
-      const ChoiceKey& axis = axes[turn % std::ssize(axes)];
-      return CasePlan{.sizes = {.plan = SizePlan::very_long, .lengths = {1}},
-                      .profile = Profile::positive,
-                      .forced = {{axis, kPastHalfRange},
-                                 {{ChoiceKind::dtype}, static_cast<Index>(DType::float16)},
-                                 {{ChoiceKind::cotangent}, 1}},
-                      .fits = [axis](const ExploredCase& explored) {
-                        return explored.value_of(axis) &&
-                               std::max(explored.longest_reduction(), explored.fan_out()) >= kPastHalfRange / 2;
-                      }};
-    });
-  }
-
-  void add_large_windows() {
-    const auto windows = choices_.find({ChoiceKind::family, kLargeWindows});
-    const Index kinds = windows == choices_.end() ? 0 : std::ssize(windows->second) - 1;
-    add(kLargeWindows, 2 * kinds, [kinds](Index turn, Random&) {
-      // Turns 0 and 1 have the half types, where a device has them.
-      return CasePlan{
-          .sizes = {.plan = turn / 2 % kinds == 0 ? SizePlan::medium : SizePlan::hundreds, .room = 4},
-          .profile = Profile::positive,
-          .forced = {{{ChoiceKind::family, kLargeWindows}, turn / 2 % kinds + 1}, {{ChoiceKind::cotangent}, 1}}};
-    });
   }
 
   void add_zero_attribute() {
@@ -190,6 +139,20 @@ void add_further_layouts(const ExploredCase& explored, Random random, Settings& 
 }
 
 }  // namespace
+
+std::vector<ChoiceKey> keys_of_kind(const Choices& choices, ChoiceKind kind) {
+  std::vector<ChoiceKey> keys;
+  for (const auto& choice : choices) {
+    if (choice.first.kind == kind) keys.push_back(choice.first);
+  }
+  return keys;
+}
+
+bool holds(const Choices& choices, Profile profile) {
+  return std::ranges::any_of(choices, [&](const auto& choice) {
+    return choice.first.kind == ChoiceKind::values && choice.second.contains(static_cast<Index>(profile));
+  });
+}
 
 std::vector<Family> families_of(const Subject& subject, const Choices& choices) {
   return FamilyList(subject, choices).families;

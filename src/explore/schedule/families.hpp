@@ -13,8 +13,15 @@ struct Family {
   std::function<CasePlan(Index turn, Random& random)> plan;
 };
 
+// The choices that a subject's cases have, each with its options.
+using Choices = std::map<ChoiceKey, std::set<Index>>;
+
+std::vector<ChoiceKey> keys_of_kind(const Choices& choices, ChoiceKind kind);
+// Whether some input can hold it.
+bool holds(const Choices& choices, Profile profile);
+
 // Those that apply to a subject whose cases have these choices.
-std::vector<Family> families_of(const Subject& subject, const std::map<ChoiceKey, std::set<Index>>& choices);
+std::vector<Family> families_of(const Subject& subject, const Choices& choices);
 
 // Some families need no cases of their own: further layouts, third derivatives, and results in place. They change a
 // few choices of another case.

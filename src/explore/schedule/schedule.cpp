@@ -3,9 +3,17 @@
 namespace opvet::explorer {
 namespace {
 
-// Every eighth place is for the families, as long as they have cases left. They start again after 200 places.
+// Every eighth place is for the families, as long as they have cases left. The catalogue has more families, and gives
+// them every fifth. They start again after 200 places.
 constexpr int kPlacesPerFamilySlot = 8;
-constexpr Index kFamilySlotsPerLap = 25;
+constexpr int kPlacesPerCatalogueFamilySlot = 5;
+constexpr Index kPlacesPerLap = 200;
+
+int places_per_slot(const Subject& subject) {
+  return subject.spec.empty() ? kPlacesPerCatalogueFamilySlot : kPlacesPerFamilySlot;
+}
+
+Index slots_per_lap(const Subject& subject) { return kPlacesPerLap / places_per_slot(subject); }
 
 }  // namespace
 
@@ -14,13 +22,13 @@ Schedule::Schedule(const Subject& subject, std::uint64_t seed)
       random_(Random(seed).fork(subject.name)),
       drawer_(subject),
       family_drawer_(subject),
-      plans_(subject.dtypes, random_.fork("start"), [this](Random& random) { return sample_subject(random); }) {}
+      plans_(subject, random_.fork("start"), [this](Random& random) { return sample_subject(random); }) {}
 
 // Finds the families that apply, and gives the profiles that some input can hold.
 std::vector<Profile> Schedule::sample_subject(Random& random) {
   const std::map<ChoiceKey, std::set<Index>> choices = drawer_.sampled_choices(random);
   families_ = families_of(subject_, choices);
-  for (Index turn = 0; turn < kFamilySlotsPerLap; ++turn) {
+  for (Index turn = 0; turn < slots_per_lap(subject_); ++turn) {
     for (std::size_t family = 0; family < families_.size(); ++family) {
       if (turn < families_[family].count) family_turns_.push_back({family, turn});
     }
@@ -35,15 +43,15 @@ std::vector<Profile> Schedule::sample_subject(Random& random) {
 
 std::optional<ExploredCase> Schedule::next() {
   std::optional<ExploredCase> explored;
-  if (++places_ % kPlacesPerFamilySlot == 0) explored = next_of_family(places_ / kPlacesPerFamilySlot - 1);
+  if (++places_ % places_per_slot(subject_) == 0) explored = next_of_family(places_ / places_per_slot(subject_) - 1);
   return explored ? explored : next_of_rotation();
 }
 
 std::optional<ExploredCase> Schedule::next_of_family(Index slot) {
-  if (slot % kFamilySlotsPerLap >= std::ssize(family_turns_)) return std::nullopt;
-  const FamilyTurn place = family_turns_[slot % kFamilySlotsPerLap];
+  if (slot % slots_per_lap(subject_) >= std::ssize(family_turns_)) return std::nullopt;
+  const FamilyTurn place = family_turns_[slot % slots_per_lap(subject_)];
   const Family& family = families_[place.family];
-  const Index turn = slot / kFamilySlotsPerLap * family.count + place.turn;
+  const Index turn = slot / slots_per_lap(subject_) * family.count + place.turn;
   Random random = random_.fork(family.name).fork(turn);
   const CasePlan plan = family.plan(turn, random);
   std::optional<ExploredCase> explored = family_drawer_.best_for(plan, random);

@@ -69,12 +69,21 @@ double large_condition(DType dtype, Random& random) {
   return std::ldexp(1.0, static_cast<int>(random.integer(digits * 2 / 5, digits * 7 / 10)));
 }
 
+// The lesser of two draws.
+Index mostly_low(Index low, Index high, Random& random) {
+  const Index first = random.integer(low, high);
+  return std::min(first, random.integer(low, high));
+}
+
+// Singular values repeat where a matrix falls apart into small, equal blocks. That takes a narrow band or about one
+// entry in a row, and few different entries, so most patterns are such.
 void fill_pattern(const MatrixSlice& a, Profile profile, Random& random) {
-  const Index below = random.integer(0, 2);
-  const Index above = random.integer(1, 2);
-  const double density = static_cast<double>(random.integer(1, 4)) / static_cast<double>(std::max(a.rows, a.columns));
-  const bool is_whole = profile == Profile::small_integers || random.bits() % 2 == 0;
-  const Index least = profile == Profile::small_integers ? -random.integer(0, 1) : -2;
+  const Index below = mostly_low(0, 2, random);
+  const Index above = mostly_low(1, 2, random);
+  const double density =
+      static_cast<double>(mostly_low(1, 3, random)) / static_cast<double>(std::max(a.rows, a.columns));
+  const bool is_whole = profile == Profile::small_integers || random.integer(0, 3) > 0;
+  const Index least = -random.integer(0, profile == Profile::small_integers ? 1 : 2);
   for (Index i = 0; i < a.rows; ++i) {
     for (Index j = 0; j < a.columns; ++j) {
       const bool is_kept = profile == Profile::banded   ? j - i <= above && i - j <= below
