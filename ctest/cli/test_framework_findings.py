@@ -18,18 +18,25 @@ from references import mpmath_ops
 FINDINGS = SOURCE / "docs/findings"
 PACKAGES = {"torch": "torch", "jax": "jax", "paddle": "paddlepaddle"}
 STEP = mpmath.mpf(10) ** -150  # of differences, at mpmath_ops' 700 digits
-# Where an input is not finite, the op is defined by a floor, or the value is a count or one of the inputs.
+# Where an input is not finite, the op is defined by a floor, or the value has a closed form.
 EXACT = {
     "abs_infinity": -1,
     "attention_causal": 0,
+    "avg_pool2d_windows": 601 / 1201,
     "bce_loss_floor": -1e12,
     "bce_loss_nan_in_float16": 0,
     "cast_underflow": 0,
     "conv2d_bias_sum": 2100,
     "conv2d_input_sum": 2100,
+    "cross_entropy_count": np.log(2),
     "gelu_infinity": np.inf,
+    "layer_norm_bias_hessian": 2,
+    "log_softmax_count": -np.log(70000),
+    "logsumexp_count": np.log(70000),
     "logsumexp_infinity": np.inf,
+    "max_count": 1,
     "max_pool2d_nan": np.nan,
+    "max_pool2d_windows": 601,
     "relu_nan": np.nan,
     "softmax_nan": np.nan,
 }
