@@ -165,7 +165,7 @@ def test_a_fault_is_found_explained_and_replayed(opvet, name):
     fault = FAULTS[name]
     kernels = write_kernels(opvet, fault.dtypes, fault.source)
     found = distinct_failures(
-        opvet.report("explore", "--device", kernels, "--cases", 100, "--repro", "found", status=1)
+        opvet.report("explore", "--device", kernels, "--cases", 120, "--repro", "found", status=1)
     )
 
     def is_explained(failure):
@@ -198,7 +198,7 @@ def cross_entropy(x, label, *, ignore_index, reduction):
 
 def test_duplicates_are_told_once_with_the_smallest_case(opvet):
     kernels = write_kernels(opvet, SINGLE, FAULTS["blocks that overlap"].source)
-    done = opvet("explore", "--device", kernels, "--cases", 40, "--json", "report.json", status=1)
+    done = opvet("explore", "--device", kernels, "--cases", 40, "--seed", 1, "--json", "report.json", status=1)
     report = json.loads((opvet.folder / "report.json").read_text())
     (failure,) = distinct_failures(report)
     assert report["summary"]["failed"] > 3

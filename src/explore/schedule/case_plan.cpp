@@ -12,7 +12,8 @@ constexpr std::array kSizeRotation{distinct,  tile,  few,   thousands, empty,   
 // The places in that rotation that get a band of row lengths, and several blocks in every direction.
 constexpr std::size_t kBandPlace = 19;
 constexpr std::size_t kBlocksPlace = 15;
-// The catalogue's families have very long axes of their own, so its rotation has a small case in this place.
+// The catalogue's families have very long axes of their own. They leave its rotation fewer places, so this one goes to
+// the limits between methods.
 constexpr std::size_t kSecondVeryLongPlace = 24;
 // An svd has the most results of the catalogue.
 constexpr Index kMostResults = 3;
@@ -79,7 +80,7 @@ CasePlan PlanRotation::next(int number, Random random) {
 
 CasePlan PlanRotation::shape_plan(Index number, Random random) {
   const std::size_t place = number % kSizeRotation.size();
-  const SizePlan kind = is_catalogue_ && place == kSecondVeryLongPlace ? small : kSizeRotation.at(place);
+  const SizePlan kind = is_catalogue_ && place == kSecondVeryLongPlace ? tile : kSizeRotation.at(place);
   const Index turn = turns_.at(static_cast<std::size_t>(kind))++;
   CasePlan plan{.sizes = {kind, turn}, .dtype = dtype_at(turn)};
   plan.is_packed = random.integer(0, 4) < (kind >= thousands ? 3 : 2);
