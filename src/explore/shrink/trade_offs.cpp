@@ -58,8 +58,6 @@ Tensors narrowed(Tensors tensors, const Format& format) {
   return tensors;
 }
 
-bool have_same_bits(const Tensors& a, const Tensors& b) { return std::ranges::equal(a, b, &Tensor::same_bits); }
-
 // Each format that leaves a trace, with where it does.
 std::vector<std::pair<const Format*, const char*>> matching_formats(const Case& spec, Device& device) {
   const Tensors inputs = input_values(spec);

@@ -232,18 +232,27 @@ Interval domain_in_dtype(Interval domain, DType dtype) {
   return {inward(domain.low), std::max(inward(domain.low), -inward(-domain.high))};
 }
 
-// Values that are drawn from a small sample would be full of ties, which the sample may not have. So one that is alone
-// in the sample moves a part of the way to the next.
-void part_ties(std::span<double> values, std::vector<double> sample, Random& random) {
-  std::erase_if(sample, [](double value) { return !std::isfinite(value); });
+// Values that are drawn from a small sample would be full of ties, which the sample may not have. So they are drawn
+// from between its neighbours, where it has no tie itself.
+void draw_between(std::span<double> values, std::vector<double> sample, Random& random) {
+  constexpr std::size_t kMostNeighbours = 2048;
+  for (std::size_t i = 0; sample.size() > kMostNeighbours && i < kMostNeighbours; ++i)
+    std::swap(sample[i], sample[random.integer(static_cast<Index>(i), std::ssize(sample) - 1)]);
+  sample.resize(std::min(sample.size(), kMostNeighbours));
   std::ranges::sort(sample);
-  const auto is_whole = [](double value) { return value == std::floor(value); };
-  if (std::ranges::all_of(sample, is_whole)) return;  // counts and codes stay whole
   for (double& value : values) {
-    if (!std::isfinite(value)) continue;
-    const auto place = std::ranges::lower_bound(sample, value);
-    if (place + 1 != sample.end()) value += random.uniform() * (place[1] - value);
+    const double place = random.uniform() * static_cast<double>(sample.size() - 1);
+    const auto below = static_cast<std::size_t>(place);
+    value = sample[below] + (place - static_cast<double>(below)) * (sample[below + 1] - sample[below]);
   }
+}
+
+// Counts, codes, masks and angles have no values between theirs.
+bool is_continuous(const std::vector<double>& sample, const Meaning& meaning) {
+  const auto is_moderate = [](double value) { return std::isfinite(2 * value); };
+  const auto is_whole = [](double value) { return value == std::floor(value); };
+  return sample.size() > 1 && meaning.angles.empty() && meaning.in_each_row.empty() && std::ranges::all_of(sample, is_moderate) &&
+         !std::ranges::all_of(sample, is_whole);
 }
 
 std::vector<double> plain_values(const InputTraits& traits, const TensorType& type, Random random) {
@@ -252,9 +261,11 @@ std::vector<double> plain_values(const InputTraits& traits, const TensorType& ty
   if (traits.sample.shape() == type.shape) return sample;
   if (sample.empty() || traits.needs.is_matrix) return plain_values({.needs = traits.needs}, type, random);
   std::vector<double> values(count_of(type.shape));
-  for (double& value : values) value = sample[random.integer(0, std::ssize(sample) - 1)];
-  if (is_float(type.dtype) && !traits.meaning->is_mask && traits.meaning->angles.empty())
-    part_ties(values, std::move(sample), random);
+  if (is_float(type.dtype) && is_continuous(sample, *traits.meaning)) {
+    draw_between(values, std::move(sample), random);
+  } else {
+    for (double& value : values) value = sample[random.integer(0, std::ssize(sample) - 1)];
+  }
   return values;
 }
 

@@ -51,15 +51,20 @@ class Caller:
         self.seed = seed
         self.framework.begin(graph)
 
+    @contextlib.contextmanager
+    def precautions(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self.caps_memory:
+                stack.enter_context(capping_memory())
+            if self.observer:
+                stack.enter_context(self.observer.watching())
+            yield
+
     def attempt(self, subject: str, function: Callable[..., Any], /, *arguments: Any, **attrs: Any) -> Any:
         """Runs code that is not ours, and turns whatever it raises into a Failure."""
         self.note_running(subject)
         try:
-            with contextlib.ExitStack() as stack:
-                if self.caps_memory:
-                    stack.enter_context(capping_memory())
-                if self.observer:
-                    stack.enter_context(self.observer.watching())
+            with self.precautions() if function != self.framework.to_numpy else contextlib.nullcontext():
                 result = function(*arguments, **attrs)
             self.framework.finish()
         except Failure:
