@@ -25,7 +25,9 @@ class ScoredLine {
       : ranking_(ranking), scores_(all.length), margins_(all.length), order_(all.length) {
     constexpr Real kLargest = std::numeric_limits<Real>::max();
     for (Index i = 0; i < all.length; ++i) {
-      const Real x = call.in[0][all.offset(line, i)];
+      Real x = call.in[0][all.offset(line, i)];
+      // The oracle's own subnormal numbers are too coarse to carry noise, and a narrower dtype has 0 for them.
+      if (std::fabs(x) < std::numeric_limits<double>::min() && call.signature.inputs[0]->dtype != DType::float64) x = 0;
       // NaN is larger than any number.
       scores_[i] = (std::isnan(x) ? Real(kInfinity) : std::clamp(x, -kLargest, kLargest)) * (ranking.largest ? 1 : -1);
       if (call.pass == Pass::outcome) margins_[i] = call.decision->margin(all.offset(line, i));

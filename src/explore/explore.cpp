@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "explore/coverage.hpp"
@@ -29,6 +30,8 @@ using Clock = std::chrono::steady_clock;
 
 // A user's case gets up to this many times its cases, to make up for those without a verdict.
 constexpr int kMostDrawsPerCase = 3;
+// Beyond so many cases, the search grows only with their root, since it soon has tried what it can reach.
+constexpr double kCasesOfFullSearch = 50;
 // What a forward takes, its backward may still refuse.
 constexpr int kMostMendings = 2;
 // Under --time, the ops take turns with so many cases, and the cases stop at this share of the time. Shrinking stops
@@ -44,7 +47,7 @@ struct SubjectProgress {
   int wanted = 0;  // in the whole run
   int drawn = 0;
   int unsearched = 0;  // cases of this shard for which the search has yet to get its budget
-  int owed = 0;  // verdicts that this shard still lacks
+  int owed = 0;        // verdicts that this shard still lacks
   bool has_case = false;
   bool has_replayed = false;  // a known case has taken the place of another
 };
@@ -133,6 +136,8 @@ class Exploration {
     return true;
   }
 
+  double share_of_search() const { return std::min(1.0, std::sqrt(kCasesOfFullSearch / options_.cases)); }
+
   // Each shard searches for itself.
   std::string start_of_found_ids(const Subject& subject) const {
     return fmt::format("{}-found{}-", subject.name, options_.shard ? std::to_string(options_.shard->index) : "");
@@ -163,7 +168,7 @@ class Exploration {
                               [this](std::size_t device) { return runner(device); });
     }
     const SearchStart start(subject, std::span(cases_).first(end), first, run_.seed, !options_.known.choices.empty());
-    for (Search::Find& find : progress.search->run(start.passed, cases, start.devices)) {
+    for (Search::Find& find : progress.search->run(start.passed, cases * share_of_search(), start.devices)) {
       // A known case keeps its id.
       while (options_.known.find(subject.suite, find.id) != nullptr) find.id += '+';
       cases_.push_back(extra_case(number, find.id, find.explored, false));
@@ -407,7 +412,8 @@ class Exploration {
     if (options_.cases != ExploreOptions().cases) add("--cases", options_.cases);
     if (options_.reports_limits) add("--limits", "report");
     if (options_.max_entries) add("--max-entries", *options_.max_entries);
-    if (progress_[planned.subject_number].has_replayed || (planned.is_extra && !options_.known.choices.empty())) add("--known", options_.known.report.string());
+    if (progress_[planned.subject_number].has_replayed || (planned.is_extra && !options_.known.choices.empty()))
+      add("--known", options_.known.report.string());
     if (run_.timeout != RunOptions().timeout) add("--timeout", run_.timeout);
     add("--seed", run_.seed);
     return words;

@@ -18,10 +18,11 @@ struct ExploreOptions {
   // For the one case of `opvet.check`. The remembered cases have failed in an earlier run, and come first.
   std::vector<explorer::ScalarHint> hints;
   std::vector<std::string> unreached;  // the arguments that its caller cannot vary
-  std::string stream_name;  // as in Steering
+  std::string stream_name;             // as in Steering
   std::vector<StoredChoices> remembered;
   std::optional<double> seconds;     // for the whole run
   std::optional<Index> max_entries;  // of a case's inputs
+  bool varies_scalars = true;        // the attributes of given cases that are no sizes
   bool reports_limits = false;       // they do not fail
   bool is_brief = false;             // one finding of each kind is shrunk, and a limit only by a few calls
   std::optional<Shard> shard;

@@ -31,7 +31,8 @@ void classify_given(Case spec, CaseResult& result, const RunOptions& run, Observ
     spec.inputs[i].values = inputs[i];
     spec.inputs[i].file.clear();
   }
-  const explorer::TradeOff trade_off = explorer::trade_off_behind(spec, {runner, run, observer, 0});
+  const explorer::TradeOff trade_off =
+      explorer::trade_off_behind(spec, /*starts_at_a_length=*/false, {runner, run, observer, 0});
   if (trade_off.promises.empty()) return;
   result.matches = trade_off.text;
   result.promises = trade_off.promises;

@@ -48,7 +48,13 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
     Contract contract;
     for (std::size_t device = 0; device < case_runner.device_count(); ++device)
       contract = overlaid(case_runner.contracts(device).of(one), contract);
-    return Steering{contract, run.checks, options.max_entries, options.hints, options.stream_name, run.host != nullptr};
+    return Steering{contract,
+                    run.checks,
+                    options.max_entries,
+                    options.hints,
+                    options.stream_name,
+                    run.host != nullptr,
+                    options.varies_scalars};
   };
   for (std::size_t device = 0; device < case_runner.device_count(); ++device) {
     if (case_runner.address(device).kind != DeviceKind::recording) continue;

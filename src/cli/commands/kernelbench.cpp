@@ -50,6 +50,7 @@ int kernelbench_command(const Arguments& arguments) {
   set_loaders(true);
   const KernelBenchPlan plan(folder.path() / "plan.json");
   if (!arguments.full_size) exploring.explore.extra_cases = plan.variant_counts(arguments.explore.cases);
+  exploring.explore.varies_scalars = false;  // they tell its loader which instance of the problem a case is
   std::string shortfall;
   const int status = explore_and_amend(exploring, [&](Report& report) {
     for (CaseResult& result : report.results) {

@@ -37,12 +37,27 @@ std::optional<Index> cost_of(const ExploredCase& explored, Index limit) {
   }
 }
 
+// Only its long axis needs more than an ordinary case may cost. The search tries cases that are large in several.
+ExploredCase with_fewer_rows(ExploredCase explored, Index cost) {
+  const auto longest_of = [](const ExploredCase& one) {
+    Index longest = 0;
+    for (const Choice& choice : one.choices())
+      longest = std::max(longest, choice.key.kind == ChoiceKind::size ? choice.value : 0);
+    return longest;
+  };
+  for (; cost > kMostCostOfCase; cost /= 2) {
+    const std::optional<ExploredCase> shorter = with_an_axis_halved(explored, /*keeps_longest=*/true);
+    if (!shorter || longest_of(*shorter) < longest_of(explored)) break;
+    explored = *shorter;
+  }
+  return explored;
+}
+
 }  // namespace
 
 bool is_affordable(const ExploredCase& explored, Index limit) {
   const Reference* reference = explored.subject().reference.get();
-  return reference == nullptr || !reference->is_baseline() ||
-         cost_of(explored, limit).value_or(0) <= limit;
+  return reference == nullptr || !reference->is_baseline() || cost_of(explored, limit).value_or(0) <= limit;
 }
 
 std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan) {
@@ -52,7 +67,7 @@ std::optional<ExploredCase> made_affordable(ExploredCase explored, SizePlan plan
   for (int measurement = 0; measurement < kMostMeasurements; ++measurement) {
     const std::optional<Index> cost = cost_of(explored, kMeasuredLimits * limit);
     if (!cost) return std::nullopt;
-    if (*cost <= limit) return explored;
+    if (*cost <= limit) return plan >= SizePlan::thousands ? with_fewer_rows(std::move(explored), *cost) : explored;
     for (Index left = std::min(*cost, kMeasuredLimits * limit); left > limit; left /= 2) {
       std::optional<ExploredCase> shorter =
           with_an_axis_halved(explored, plan >= SizePlan::hundreds && plan != SizePlan::tiles && measurement < 2);

@@ -15,7 +15,7 @@ namespace {
 
 // For each case that was asked for: the work of the glances, which is about that of its verdict, and the verdicts on
 // suspects that turn out right and on new branches.
-constexpr Index kWorkPerCase = 1'600'000;
+constexpr double kWorkPerCase = 1'600'000;
 constexpr double kSuspectsPerCase = 0.3;
 constexpr double kBranchFindsPerCase = 0.1;
 // The mutants of a batch do not depend on each other, so they run at once.
@@ -74,13 +74,13 @@ Search::Search(const Subject& subject, std::string id_start, Random random, Runn
     parents_.push_back(std::move(*given));
 }
 
-std::vector<Search::Find> Search::run(const std::vector<ExploredCase>& judged, Index cases,
+std::vector<Search::Find> Search::run(const std::vector<ExploredCase>& judged, double cases,
                                       std::vector<SearchedDevice> devices) {
   devices_ = std::move(devices);
   std::erase_if(devices_, [&](const SearchedDevice& device) { return failed_devices_.contains(device.number); });
-  work_left_ += cases * kWorkPerCase;
-  verdicts_left_ += static_cast<double>(cases) * kSuspectsPerCase;
-  branch_finds_left_ += static_cast<double>(cases) * kBranchFindsPerCase;
+  work_left_ += static_cast<Index>(cases * kWorkPerCase);
+  verdicts_left_ += cases * kSuspectsPerCase;
+  branch_finds_left_ += cases * kBranchFindsPerCase;
   start_from(judged);
   while (!is_over() && !parents_.empty()) run_batch();
   return std::exchange(finds_, {});

@@ -21,7 +21,7 @@ class Search {
   Search(const Subject& subject, std::string id_start, Random random, RunnerOf runner_of);
 
   // It goes on from where it was, with a budget for so many further `cases`. `judged` are those of them that passed.
-  std::vector<Find> run(const std::vector<ExploredCase>& judged, Index cases, std::vector<SearchedDevice> devices);
+  std::vector<Find> run(const std::vector<ExploredCase>& judged, double cases, std::vector<SearchedDevice> devices);
 
   // Adds how far it has looked, and the code that it never reached.
   void tell(Subject& subject) const;

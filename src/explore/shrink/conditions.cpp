@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "explore/shrink/closeness.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 
 // An error that is so many times smaller is another fault's.
 constexpr double kFactorOfOtherFault = 30;
+constexpr int kMostBisectionsOfStart = 12;
 // A larger case gets one other draw, since each takes a while.
 constexpr Index kMostEntriesOfManyDraws = 20'000;
 
@@ -163,6 +165,29 @@ Condition unequal_condition(const ExploredCase& smallest, const Choice& choice, 
   return {};
 }
 
+// A fault that starts at one length may be a small error there, which shrinking does not take. Unlike rounding that
+// builds up, it is at once many times what is allowed.
+Condition sharp_start(const ExploredCase& smallest, const Choice& choice, Index passing, Prober& prober) {
+  const auto at = [&](Index length) { return smallest.with({{choice.key, length}}); };
+  Index failing = choice.value;
+  for (int round = 0; round < kMostBisectionsOfStart && failing - passing > 1; ++round) {
+    // Limits lie at powers of two, so those and their successors come first.
+    const auto power = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(failing - 1)));
+    const Index middle = power > passing ? power : power == passing ? power + 1 : (passing + failing) / 2;
+    const Probe probe = prober.probe(at(middle));
+    if (probe == Probe::unknown) return {};
+    (probe == Probe::absent ? passing : failing) = middle;
+  }
+  const std::optional<ExploredCase> first = at(failing);
+  const std::optional<ExploredCase> last = at(passing);
+  if (failing - passing > 1 || !first || !last) return {};
+  const CheckResult* check = prober.result_of(*first).first_failure();
+  if (check == nullptr || check->ratio.value_or(0) < kFactorOfOtherFault ||
+      !holds_for_other_draws(*first, *last, prober))
+    return {};
+  return {choice.key, {failing}, size_text(*first, *last, false), true};
+}
+
 Condition size_condition(const ExploredCase& smallest, const Choice& choice, Prober& prober) {
   if (Condition unequal = unequal_condition(smallest, choice, prober); !unequal.text.empty()) return unequal;
   std::vector<Index> others;
@@ -179,6 +204,8 @@ Condition size_condition(const ExploredCase& smallest, const Choice& choice, Pro
       is_gradual = true;
       continue;
     }
+    if (Condition sharp = is_gradual ? sharp_start(smallest, choice, length, prober) : Condition(); sharp.is_sharp)
+      return sharp;
     if (is_gradual) return {choice.key, {length}, size_text(smallest, *other, true)};
     return {choice.key, {choice.value}, size_text(smallest, *other, false), length == choice.value - 1};
   }

@@ -70,6 +70,14 @@ std::vector<std::string> size_limits_of(const Finding& finding) {
   return texts;
 }
 
+// A few entries may be all that a sum or a norm needs to have any error.
+bool starts_past_a_block(const Finding& finding) {
+  constexpr Index kLeastBlock = 16;
+  return std::ranges::any_of(finding.conditions, [](const Condition& condition) {
+    return condition.key.kind == ChoiceKind::size && condition.is_sharp && condition.values[0] > kLeastBlock;
+  });
+}
+
 // Small cases shrink soonest. Known ones come before all others, so that they give the findings that they gave before.
 std::pair<bool, Index> turn_of(const Failure& failure) { return {!failure.is_known, failure.explored.entries()}; }
 
@@ -274,7 +282,8 @@ class FailureSorter {
   // Where terms cancel or scores are large, a trade-off has errors that are far off. They are no other fault.
   void look_for_trade_off(Finding& finding) {
     const CaseResult& first = *finding.failures.front()->result;
-    finding.trade_off = trade_off_behind(realised(finding.telling.value().with_plain_values(), first), runner_);
+    finding.trade_off = trade_off_behind(realised(finding.telling.value().with_plain_values(), first),
+                                         starts_past_a_block(finding), runner_);
     if (finding.trade_off.promises.empty()) return;
     const auto is_explained = [&](const Failure* failure) {
       return !runner_.should_stop() &&

@@ -106,11 +106,11 @@ class TradeOffSearch {
   TradeOffSearch(const Case& failing, const DeviceRunner& runner)
       : failing_(failing), runner_(runner), failure_(judge(failing)) {}
 
-  TradeOff find() const {
+  TradeOff find(bool starts_at_a_length) const {
     if (failure_.first_failure() == nullptr) return {};
     TradeOff shown = shown_by_bits();
     if (!shown.promises.empty() || !changes_like_rounding()) return shown;
-    for (const TradeOff& known : candidates()) {
+    for (const TradeOff& known : candidates(starts_at_a_length)) {
       const std::optional<double> ratio = ratio_under(known.promises);
       if (ratio) return *ratio >= kLeastRatioOfFit ? known : shown;
     }
@@ -168,7 +168,7 @@ class TradeOffSearch {
   }
 
   // Those that excuse least come first.
-  std::vector<TradeOff> candidates() const {
+  std::vector<TradeOff> candidates(bool starts_at_a_length) const {
     const auto computing_in = [](Compute compute) { return contract_of_compute(name_of(compute)).text(); };
     std::vector<TradeOff> all;
     if (failing_.dtype == DType::float32)
@@ -178,6 +178,8 @@ class TradeOffSearch {
       all.push_back({"half partial sums: parts of a sum that are stored in the result's type would explain it",
                      fmt::format(R"({{"partial_sums": {}}})", parts)});
     }
+    // Long sums may be split or go to matrix units, but an error of every step does not start at one length.
+    if (starts_at_a_length) return all;
     for (const Compute compute : {Compute::float16, Compute::bfloat16}) {
       if (!is_half(failing_.dtype) || failing_.dtype == half_type_of(compute))
         all.push_back(
@@ -193,8 +195,8 @@ class TradeOffSearch {
 
 }  // namespace
 
-TradeOff trade_off_behind(const Case& failing, const DeviceRunner& runner) {
-  return TradeOffSearch(failing, runner).find();
+TradeOff trade_off_behind(const Case& failing, bool starts_at_a_length, const DeviceRunner& runner) {
+  return TradeOffSearch(failing, runner).find(starts_at_a_length);
 }
 
 bool is_explained_by(const TradeOff& trade_off, const Case& failing, const DeviceRunner& runner) {

@@ -11,7 +11,7 @@ struct TradeOff {
 };
 
 // Finds out whether a case fails since the kernel works in a narrower format. Nothing matches a case that passes.
-TradeOff trade_off_behind(const Case& failing, const DeviceRunner& runner);
+TradeOff trade_off_behind(const Case& failing, bool starts_at_a_length, const DeviceRunner& runner);
 
 // Whether no check of the case fails under its promises.
 bool is_explained_by(const TradeOff& trade_off, const Case& failing, const DeviceRunner& runner);

@@ -87,7 +87,8 @@ class GivenSubject : public Subject {
     const Settings own = model_.own_sizes();
     std::vector<ChoiceKey> equals;
     for (const auto& [key, length] : own) {
-      if (key.kind == ChoiceKind::size && size.kind == key.kind && key != size && own.contains(size) && own.at(size) == length && length > 1)
+      if (key.kind == ChoiceKind::size && size.kind == key.kind && key != size && own.contains(size) &&
+          own.at(size) == length && length > 1)
         equals.push_back(key);
     }
     return equals;
@@ -149,7 +150,8 @@ class GivenSubject : public Subject {
   }
 
  private:
-  CaseOutline outline_of(const SizeModel& model, Variation variation, const NewLengths& lengths, DType dtype, const std::vector<Reach>& reaches) const {
+  CaseOutline outline_of(const SizeModel& model, Variation variation, const NewLengths& lengths, DType dtype,
+                         const std::vector<Reach>& reaches) const {
     variation.from = given_dtype.value();
     variation.to = dtype;
     const Sizes sizes = variation.sizes;
@@ -163,7 +165,8 @@ class GivenSubject : public Subject {
   Case plain_case(const SizeModel& model, Variation variation) const {
     const NewLengths lengths = model.lengths_at(variation.sizes);
     const DType dtype = std::ranges::count(dtypes, given_dtype) > 0 ? given_dtype.value() : dtypes.at(0);
-    const CaseOutline outline = outline_of(model, std::move(variation), lengths, dtype, std::vector(inputs_.size(), Reach::own));
+    const CaseOutline outline =
+        outline_of(model, std::move(variation), lengths, dtype, std::vector(inputs_.size(), Reach::own));
     Tensors inputs;
     for (const InputRecipe& input : outline.builder.draft().inputs) {
       const std::vector<double> values =
@@ -199,8 +202,8 @@ class GivenSubject : public Subject {
     const std::optional<Case> own = reference->is_baseline() || is_one_op ? own_case() : std::nullopt;
     Attrs free;
     for (const auto& [attr, value] : given_.attrs.items()) {
-      if (std::ranges::count(model_.named.attrs, attr, &NamedAttr::name) > 0 || steering.contract.attrs.contains(attr))
-        continue;
+      const bool is_size = std::ranges::count(model_.named.attrs, attr, &NamedAttr::name) > 0;
+      if (is_size || steering.contract.attrs.contains(attr) || !steering.varies_scalars) continue;
       // Any other integer is a size, and varies with those if it can.
       const Index* integer = std::get_if<Index>(&value);
       const bool is_no_size = integer == nullptr || (*integer < 0 && !is_one_op && !is_axis_attribute(given_, attr));

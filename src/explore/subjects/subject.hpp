@@ -26,6 +26,7 @@ struct Steering {
   std::vector<ScalarHint> hints;
   std::string stream_name;  // seeds the cases in place of their names, where it is not empty
   bool has_far_layout = false;
+  bool varies_scalars = true;
 };
 
 // What is explored: an op of the catalogue, or a case of the user's.
