@@ -15,7 +15,7 @@ from typing import Any
 import opvet
 import torch
 
-MODELS = Path(__file__).parent / "reports"
+MODELS = Path(__file__).parents[1] / "ctest/bug_reports"
 
 
 def has_failed(model: dict[str, Any], bug: bool, options: argparse.Namespace) -> bool:

@@ -166,3 +166,15 @@ def test_a_check_that_fails_on_import_is_no_xfail_of_another_test(tmp_path):
     run(tmp_path, "check(np.abs, cases=0)", "--continue-on-collection-errors", "--opvet-json=all.json")
     (result,) = json.loads((tmp_path / "all.json").read_text())["results"]
     assert (result["suite"], result["status"]) == ("test_a.py", "failed")
+
+
+def test_a_failing_variant_runs_first_the_next_time(tmp_path):
+    tests = "def test_wide(): check(lambda x: -x * (x.shape[-1] < 300 or 'FIXED' in os.listdir()))"
+    assert "1 failed" in run(tmp_path, tests).stdout
+    few = ("--opvet-cases=1", "--opvet-seed=5")
+    assert "1 passed" in run(tmp_path, tests, *few, "-p", "no:cacheprovider").stdout
+    assert "kernel-remembered-1" in run(tmp_path, tests, *few).stdout
+    (tmp_path / "FIXED").touch()
+    assert "1 passed" in run(tmp_path, tests, *few).stdout
+    (tmp_path / "FIXED").unlink()
+    assert "1 passed" in run(tmp_path, tests, *few).stdout

@@ -41,7 +41,7 @@ def check(
     gradient get the gradient check. It raises `Mismatch` for a failure, and `Error` where it can give no verdict.
     A limit, such as a layout that the kernel refuses or a NaN that it drops, is only reported.
 
-    cases: the number of variants; 50 by default.
+    cases: the number of variants; 50 by default. A search then runs some hundreds more, and judges those that differ.
     seconds: it stops making variants in time to end by then.
     seed: other variants.
     strict: limits fail too.
