@@ -4,7 +4,7 @@ import functools
 import inspect
 
 import pytest
-from checking import failure_of, passes
+from checking import failure_of, is_traced, passes
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -71,9 +71,13 @@ def test_a_word_takes_those_that_the_reference_compares_it_with():
 
 def test_a_rate_of_dropout_stays_off():
     def kernel(x, p=0.0, training=False):
-        return x * (torch.rand(x.shape[::-1]).permute(*range(x.ndim)[::-1]) >= p * training) / (1 - p * training)
+        return x * (torch.rand(x.shape[::-1]).permute(*range(x.ndim)[::-1]) >= p * training) / (1 - p * training or 1)
 
     passes(kernel, lambda x, p=0.0, training=False: F.dropout(x, p, training), (torch.randn(4, 9),), cases=CASES)
+
+
+def test_a_flag_for_working_in_place_stays():
+    assert "inplace other than False" in unreached(F.relu, F.relu, (torch.randn(4, 9),), cases=CASES)
 
 
 def test_a_value_that_the_kernel_refuses_is_told_and_no_limit():
@@ -181,7 +185,10 @@ def test_a_buffer_of_zeros_that_the_reference_overwrites_stays_zero():
 
 def test_a_finite_wrong_answer_for_the_other_sign_fails_and_a_nan_is_a_limit():
     x = torch.rand(4, 9) + 0.5
-    assert "x holds values of both signs" in needs_of(lambda x, bug: x + 0 if bug else x.relu(), torch.relu, (x,))[1]
+    assert (
+        "x holds values of both signs"
+        in needs_of(lambda x, bug: x + 0 if bug else x.relu(), lambda x: x.relu(), (x,))[1]
+    )
     report = passes(lambda x: x.sqrt() * x.sqrt() * x, lambda x: x * x, (x,), cases=CASES)
     assert "range" in [limit.result["kind"] for limit in report.limits]
     assert "x below 0" in unreached(torch.sqrt, lambda x: x.sqrt(), (x,))
@@ -304,3 +311,8 @@ def test_the_cases_do_not_depend_on_the_name_of_the_function(seed):
         return repr(calls)
 
     assert calls_under("one") == calls_under("another")
+
+
+def test_a_ranking_of_probabilities_that_underflow_keeps_its_trace():
+    logits = torch.tensor([[0, -745.6189, -745.2436, -745.248, -745.248, -744.8748]])
+    assert is_traced(passes(lambda x: x.topk(6).indices, lambda x: x.softmax(-1).topk(6).indices, (logits,)))

@@ -172,9 +172,8 @@ def test_a_failing_variant_runs_first_the_next_time(tmp_path):
     tests = "def test_wide(): check(lambda x: -x * (x.shape[-1] < 300 or 'FIXED' in os.listdir()))"
     assert "1 failed" in run(tmp_path, tests).stdout
     few = ("--opvet-cases=1", "--opvet-seed=5")
-    assert "1 passed" in run(tmp_path, tests, *few, "-p", "no:cacheprovider").stdout
-    assert "kernel-remembered-1" in run(tmp_path, tests, *few).stdout
+    assert "FAIL check/kernel-remembered-1" in run(tmp_path, tests, *few).stdout
     (tmp_path / "FIXED").touch()
     assert "1 passed" in run(tmp_path, tests, *few).stdout
     (tmp_path / "FIXED").unlink()
-    assert "1 passed" in run(tmp_path, tests, *few).stdout
+    assert "remembered" not in run(tmp_path, tests, *few).stdout

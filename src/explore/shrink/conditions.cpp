@@ -258,7 +258,8 @@ Condition option_condition(const ExploredCase& smallest, const ExploredCase& fou
                             place({2, 2, 2, 2, 2}, static_cast<Layout>(option)).offset > 0 &&
                             std::ranges::count(words, name_of(Layout::offset)) > 0;
     if ((probe < Probe::absent && !is_implied) || (probe == Probe::unknown && !has_neutral)) {
-      words.push_back(option_word(smallest, choice.key, option));
+      const std::string word = option_word(smallest, choice.key, option);
+      if (std::ranges::count(words, word) == 0) words.push_back(word);
     }
   }
   if (can_pass) condition.text = option_lead(choice.key) + " " + any_of_words(words);

@@ -61,11 +61,12 @@ struct Finding {
   std::vector<std::string> further_promises;  // for a limit: those of its failures that are not alike
 };
 
-// The limit on a size that it has, if it is a sharp one.
+// The limit on a size that it has, if it is a sharp one. That an axis has a second entry tells no two faults apart.
 std::vector<std::string> size_limits_of(const Finding& finding) {
   std::vector<std::string> texts;
   for (const Condition& condition : finding.conditions) {
-    if (condition.key.kind == ChoiceKind::size && condition.is_sharp) texts.push_back(condition.text);
+    if (condition.key.kind == ChoiceKind::size && condition.is_sharp && condition.values[0] != 2)
+      texts.push_back(condition.text);
   }
   return texts;
 }

@@ -118,7 +118,9 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
     }
   }
   const CaseResult& result = found->second;
-  if (!is_failure(result.status)) return rules_out(result, symptom_) ? Probe::absent : Probe::unknown;
+  const bool is_frozen =
+      result.status == Status::passed && symptom_.check == "grad" && explored->is_frozen(symptom_.tensor);
+  if (!is_failure(result.status)) return is_frozen || rules_out(result, symptom_) ? Probe::absent : Probe::unknown;
   if (result.kind && is_otherwise_right(*result.kind) && result.kind != symptom_.limit) return Probe::absent;
   if (symptom_of(result, timeout_) != symptom_) return Probe::unknown;
   if (is_close(result) != is_close_) return is_close_ ? Probe::faint : Probe::closer;

@@ -32,10 +32,12 @@ class Shrinker {
     }
     for (int pass = 0; pass < kMostShrinkPasses; ++pass) {
       const Settings before = best_.settings();
-      for (const ChoiceKind kind : {family, order, values, reach, layout, presence, focus, cotangent}) simplify_each(kind);
+      for (const ChoiceKind kind : {family, order, values, reach, layout, presence, focus, cotangent})
+        simplify_each(kind);
       shorten_axes();
       for (const ChoiceKind kind : {pick, attribute}) simplify_each(kind);
       merge_axes();
+      move_only_long_axis();
       if (best_.settings() == before) break;
     }
     ExploredCase uncut = best_;
@@ -148,6 +150,25 @@ class Shrinker {
         if (!explored || explored->entries() > 2 * best_.entries() || !attempt(merged)) continue;
         axes[to].value *= std::exchange(axes[from].value, 1);
       }
+    }
+  }
+
+  // The simplest picks may give a case other axes, so its one long axis is tried as each of those.
+  void move_only_long_axis() {
+    Settings simplest;
+    std::vector<Index> long_axes;
+    for (const Choice& choice : best_.choices()) {
+      const bool is_size = choice.key.kind == ChoiceKind::size;
+      if (is_size && choice.value != 1) long_axes.push_back(choice.value);
+      if (is_size || choice.key.kind == ChoiceKind::pick) simplest[choice.key] = choice.simplest();
+    }
+    const auto is_simplest = [](const Choice& choice) { return choice.value == choice.simplest(); };
+    const std::optional<ExploredCase> least = best_.with(simplest);
+    if (long_axes.size() != 1 || !least || std::ranges::all_of(choices_of(ChoiceKind::pick), is_simplest)) return;
+    for (const Choice& axis : least->choices()) {
+      Settings moved = simplest;
+      moved[axis.key] = long_axes[0];
+      if (axis.key.kind == ChoiceKind::size && attempt(moved)) return;
     }
   }
 

@@ -330,6 +330,11 @@ bool ExploredCase::is_mask(std::size_t input) const {
   return subject_->reference ? subject_->reference->takes_mask(input) : inputs_that_mask(graph())[input];
 }
 
+bool ExploredCase::is_frozen(const std::string& input) const {
+  const std::optional<std::size_t> place = graph().find_input(input);
+  return place && !outline_.builder.draft().inputs[*place].is_differentiable;
+}
+
 bool ExploredCase::holds_minus_infinity() const {
   return std::ranges::any_of(inputs_, has_minus_infinity, &InputPlan::profile);
 }

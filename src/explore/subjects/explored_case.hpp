@@ -57,6 +57,8 @@ class ExploredCase {
   bool has_plain_values(std::size_t input) const { return inputs_[input].profile == Profile::plain; }
   // Whether it holds −∞ that masks a softmax.
   bool is_mask(std::size_t input) const;
+  // Whether an input of this name requires no gradient.
+  bool is_frozen(const std::string& input) const;
   bool holds_minus_infinity() const;
   // Of its inputs and its cotangents.
   bool has_layout(const std::function<bool(Layout)>& holds) const;
@@ -120,7 +122,7 @@ inline const ChoiceKey kThirdOrder{ChoiceKind::family, "third order"};
 inline const ChoiceKey kForwardMode{ChoiceKind::family, "forward mode"};
 inline const ChoiceKey kInPlace{ChoiceKind::family, "in place"};
 inline const ChoiceKey kFarApart{ChoiceKind::family, "far apart"};  // from 1, the input that has that layout
-inline const ChoiceKey kOtherDraw{ChoiceKind::family, "draw"};  // other values of the same kinds
+inline const ChoiceKey kOtherDraw{ChoiceKind::family, "draw"};      // other values of the same kinds
 inline constexpr Index kOtherDraws = 4;
 
 // Of a user's case. It seeds the values, so that the choices alone make them. With 0, the run's seed and the id do.

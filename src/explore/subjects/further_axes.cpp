@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
+
+#include "explore/values/meaning.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -53,7 +56,14 @@ std::vector<Axes> proper_subsets(const Axes& axes) {
 class AxisFreer {
  public:
   AxisFreer(const Example& example, SizeModel& model, std::vector<std::string>& unreached)
-      : example_(example), model_(model), unreached_(unreached) {}
+      : example_(example), model_(model), unreached_(unreached) {
+    for (std::size_t i = 0; i < example.inputs.size(); ++i) {
+      const InputRecipe& input = example.given.inputs[i];
+      const std::set<Index> lengths(input.type.shape.begin(), input.type.shape.end());
+      if (lengths.size() < input.type.shape.size() && meaning_of(example.inputs[i], false).triangle)
+        triangles_.insert(input.name);
+    }
+  }
 
   void run() {
     const Axes empty = axes_of("0");
@@ -180,6 +190,14 @@ class AxisFreer {
     return false;
   }
 
+  // A square triangle does not tell where its diagonal would lie in another shape.
+  bool cuts_triangle(const Axes& parted, const Axes& equal) const {
+    return std::ranges::any_of(parted, [&](const Axis& axis) {
+      const auto count_in = [&](const Axes& axes) { return std::ranges::count(axes, axis.input, &Axis::input); };
+      return count_in(parted) < count_in(equal) && triangles_.contains(axis.input);
+    });
+  }
+
   // As by `zip`: the results get smaller with the new size, and no larger.
   bool is_cut_to_shortest(const SizeModel& trial, const Case& longer) const {
     const Dim& dim = trial.named.dims.back();
@@ -198,6 +216,7 @@ class AxisFreer {
     // The many parameters of a module keep their shapes.
     const bool has_fixed_shapes = example_.given.inputs.size() > kMostListedInputs && names_in_size(expression).empty();
     for (const Axes& axes : has_fixed_shapes ? std::vector<Axes>() : proper_subsets(equal)) {
+      if (cuts_triangle(axes, equal)) continue;
       const SizeModel trial = with_new_size(axes, length);
       const std::optional<Case> longer = taken_longer(trial);
       if (!longer || !meet_in_a_result(axes, equal)) continue;
@@ -220,6 +239,7 @@ class AxisFreer {
   const Example& example_;
   SizeModel& model_;
   std::vector<std::string>& unreached_;
+  std::set<std::string> triangles_;
   std::map<std::string, std::vector<bool>> reached_;
 };
 

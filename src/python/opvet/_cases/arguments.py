@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from .sizes import solve_dims
 INTEGER_LIMIT = 2**31
 # A longer tuple of numbers is data, such as the sizes of a split, and no setting for each axis.
 MOST_VARIED_ITEMS = 4
+# Such a flag changes what a kernel promises, and no formula.
+NAMES_OF_PROMISES = re.compile(r"in_?place|overwrite|^copy$|tf32|fast|precis|accum\w*_(in|fp|bf)|(fp|bf)\d+_acc")
 # After the name of a tensor, these name the flags by which a variant changes more than its entries.
 REQUIRES_GRAD, ABSENT = ".requires_grad", ".absent"
 
@@ -52,6 +55,10 @@ def is_scalar(leaf: Any) -> bool:
     return type(leaf) is bool or (type(leaf) is int and abs(leaf) < INTEGER_LIMIT)
 
 
+def can_vary(name: str, leaf: Any) -> bool:
+    return is_scalar(leaf) and not (type(leaf) is bool and NAMES_OF_PROMISES.search(name))
+
+
 class Arguments:
     def __init__(self, names: list[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.names = names  # of `args`
@@ -81,7 +88,7 @@ class Arguments:
             if reason := why_uncopyable(leaf):
                 raise Error(f"the argument {name} {reason}")
             self.arrays[name], self.places[name] = leaf, place
-        elif is_scalar(leaf) and (len(place) == 1 or self.is_in_short_tuple(place)):
+        elif can_vary(name, leaf) and (len(place) == 1 or self.is_in_short_tuple(place)):
             self.scalars[name], self.places[name] = leaf, place
         else:
             self.constants[name] = leaf

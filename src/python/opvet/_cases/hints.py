@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._values.arrays import FLOATS, dtype_of, framework_of
-from .arguments import ABSENT, REQUIRES_GRAD, is_scalar
+from .arguments import ABSENT, REQUIRES_GRAD, can_vary
 from .case import Case
 from .signatures import parameters_of, takes_keyword, words_compared_with
 
@@ -57,7 +57,7 @@ class Hints:
             if can_pass and (hint := hint_for(name, value, reference)):
                 arguments.further[name] = value
                 found.hints.append(hint)
-            elif can_pass and (value is None or isinstance(value, str)):
+            elif can_pass and (value is None or isinstance(value, (str, bool))):
                 found.unreached.append(f"{name} other than {value!r}")
         found.add_absences(case)
         found.add_gradients(case)
@@ -88,7 +88,7 @@ class Hints:
 
 def hint_for(name: str, value: Any, reference: Any) -> Hint | None:
     """For an argument that is left at its default, or that is a word or None."""
-    if is_scalar(value):
+    if can_vary(name, value):
         return Hint(name, [value], is_default=True)
     if value is not None and not isinstance(value, str):
         return None

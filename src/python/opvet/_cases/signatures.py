@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 Parameter = inspect.Parameter
 
 
@@ -17,6 +19,9 @@ def parameters_of(function: Any) -> dict[str, Parameter]:
 
 
 def defaults_of(function: Any) -> dict[str, Any]:
+    """Those of a compiled function, such as a ufunc's `where`, are its library's and no part of the formula."""
+    if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
+        return {}
     return {name: one.default for name, one in parameters_of(function).items() if one.default is not one.empty}
 
 

@@ -85,7 +85,8 @@ class Line(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def lines_of(code: CodeType) -> dict[int, Line]:
-    starts, lines, line = dict(dis.findlinestarts(code)), {}, Line([], [], set())
+    starts, line = dict(dis.findlinestarts(code)), Line([], [], set())
+    lines: dict[int, Line] = {}
     for instruction in dis.get_instructions(code):
         if number := starts.get(instruction.offset):
             line = lines.setdefault(number, Line([], [], set()))
