@@ -221,8 +221,6 @@ def test_variants_that_a_trade_off_takes_far_off_are_no_finding_of_their_own():
     def attend(q, k, rounded=lambda x: x):
         return (rounded(q.contiguous()) @ rounded(k.contiguous()).mT).softmax(-1)
 
-    args, ordinary = (torch.randn(17, 16), torch.randn(17, 16)), {"finite": True, "max_abs": 200, "min_abs": 1e-6}
-    mismatch = failure_of(
-        lambda q, k: attend(q, k, tf32), attend, args, cases=30, max_entries=2000, contract=ordinary, seed=1
-    )
+    args, ordinary = (torch.randn(17, 16), torch.randn(17, 16)), {"finite": True, "max_abs": 30, "min_abs": 1e-6}
+    mismatch = failure_of(lambda q, k: attend(q, k, tf32), attend, args, cases=30, max_entries=2000, contract=ordinary)
     assert {finding.result["contract"] for finding in mismatch.report.findings} == {'{"compute": "tf32"}'}

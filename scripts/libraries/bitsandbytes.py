@@ -57,7 +57,12 @@ def int8_vectorwise_quant() -> Entry:
 
 
 def int8_linear_matmul() -> Entry:
-    return Entry(bnb.int8_linear_matmul, lambda a, b: a.int() @ b.int().T, (int8(24, 32), int8(16, 32)))
+    def sum_in_float32() -> tuple[Tensor, Tensor]:
+        row = torch.full((1, 2049), 127, dtype=torch.int8)
+        return bnb.int8_linear_matmul(row, row) - 2049 * 127**2, torch.zeros(1, 1).int()
+
+    arguments = int8(24, 32), int8(16, 32)
+    return Entry(bnb.int8_linear_matmul, lambda a, b: a.int() @ b.int().T, arguments, confirm=sum_in_float32)
 
 
 def int8_mm_dequant() -> Entry:

@@ -225,7 +225,7 @@ class AxisFreer {
                          : std::nullopt))
         continue;
       if (is_cut_to_shortest(trial, *longer) || example_.reference.loses_trace(*longer)) continue;
-      if (example_.reference.has_raising_kernel(*longer)) {
+      if (example_.reference.refusing_kernel(*longer, example_.reference.answer(*longer).results)) {
         unreached_.push_back(
             fmt::format("{} apart from the other lengths of {}, which the kernel refuses", text_of(axes[0]), length));
         return false;

@@ -216,7 +216,15 @@ class GivenSubject : public Subject {
     if (!own) return;
     is_random_ = reference->is_random(*own);
     const auto trial = [this](const Attrs::Item& changed) { return taker_of(changed); };
-    scalars_ = ScalarModel(free, steering.hints, trial, unreached);
+    // Two functions that agree on triangles, or on probabilities, need not agree on the slopes that lead off them.
+    std::vector<ScalarHint> hints = steering.hints;
+    std::erase_if(hints, [&](const ScalarHint& hint) {
+      const std::optional<std::size_t> input = given_.graph.find_input(hint.gradient_of);
+      const bool is_left = input && !given_.inputs[*input].is_differentiable && values_.has_meaning(*input);
+      if (is_left) unreached.push_back("a gradient by " + hint.gradient_of);
+      return is_left;
+    });
+    scalars_ = ScalarModel(free, hints, trial, unreached);
     if (reference->is_baseline()) values_.learn_reaches(ValueProber(*own, model_, *reference));
   }
 

@@ -25,6 +25,7 @@ class GivenValues {
   std::vector<InputTraits> traits(const Graph& graph, const NamedSizes& named, const Sizes& sizes,
                                   const NewLengths& lengths, const std::vector<Reach>& reaches) const;
 
+  bool has_meaning(std::size_t input) const { return !inputs_[input].meaning->words().empty(); }
   ValueRange range() const { return range_; }
   // What the meanings and the ranges of the inputs leave out.
   std::vector<std::string> unreached() const;

@@ -7,7 +7,7 @@ from typing import Any
 from .._values.arrays import FLOATS, dtype_of, framework_of
 from .arguments import ABSENT, REQUIRES_GRAD, can_vary
 from .case import Case
-from .signatures import parameters_of, takes_keyword, words_compared_with
+from .signatures import defaults_of, only_passes_on, parameters_of, takes_keyword, words_compared_with
 
 # The words that PyTorch's own functions take, for a reference that only passes one on.
 USUAL_WORDS = {
@@ -59,13 +59,15 @@ class Hints:
                 found.hints.append(hint)
             elif can_pass and (value is None or isinstance(value, (str, bool))):
                 found.unreached.append(f"{name} other than {value!r}")
-        found.add_absences(case)
+        found.add_absences(case, kernel)
         found.add_gradients(case)
         return found
 
-    def add_absences(self, case: Case) -> None:
+    def add_absences(self, case: Case, kernel: Any) -> None:
+        """None may mean another thing to a kernel that has the argument under another name."""
+        of_kernel = case.call.defaults if only_passes_on(kernel) else defaults_of(kernel)
         for name in case.call.arguments.arrays:
-            is_optional = name in case.call.defaults and case.call.defaults[name] is None
+            is_optional = all(name in one and one[name] is None for one in (case.call.defaults, of_kernel))
             if is_optional and name not in case.bounds.kept and name not in case.changing:
                 self.hints.append(Hint(name + ABSENT, [True], is_seldom=True))
 

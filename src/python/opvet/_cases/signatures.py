@@ -25,6 +25,12 @@ def defaults_of(function: Any) -> dict[str, Any]:
     return {name: one.default for name, one in parameters_of(function).items() if one.default is not one.empty}
 
 
+def only_passes_on(function: Any) -> bool:
+    """It names no parameter, and only passes its arguments on."""
+    kinds = {one.kind for one in parameters_of(function).values()}
+    return Parameter.VAR_POSITIONAL in kinds and kinds <= {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
+
+
 def takes_keyword(function: Any, name: str, positional: int) -> bool:
     """Beside so many positional arguments. `**kwargs` counts only in a wrapper, since a kernel may drop them."""
     parameters = parameters_of(function)
@@ -33,11 +39,9 @@ def takes_keyword(function: Any, name: str, positional: int) -> bool:
         return kind == Parameter.KEYWORD_ONLY or (
             kind == Parameter.POSITIONAL_OR_KEYWORD and list(parameters).index(name) >= positional
         )
+    takes_any = any(one.kind == Parameter.VAR_KEYWORD for one in parameters.values())
     is_apply = isinstance(getattr(function, "__self__", None), type)  # of an autograd Function, which takes none
-    return [one.kind for one in parameters.values()] == [
-        Parameter.VAR_POSITIONAL,
-        Parameter.VAR_KEYWORD,
-    ] and not is_apply
+    return takes_any and only_passes_on(function) and not is_apply
 
 
 def words_in(constant: Any) -> Iterator[str]:
