@@ -161,6 +161,13 @@ def test_lengths_stay_equal_where_the_reference_only_fails_to_check_them():
         assert "x [N4, N5], y [N4, N7]" in report.text
 
 
+def test_the_batches_of_inputs_that_never_meet_stay_equal_beside_other_equal_axes():
+    def both(q, k):
+        return q + 1, k + 1
+
+    assert "q [N2b, N2, N5], k [N2b, N2, N5]" in passes(both, both, tuple(torch.randn(2, 2, 2, 5)), cases=2).text
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 9), (0, 3, 9)])
 def test_axes_of_length_zero_and_one_grow(shape):
     def kernel(x):

@@ -50,14 +50,20 @@ bool may_explode(const ExploredCase& explored) {
   if (longest == axes.end() ||
       (longest->value <= kLongestHarmlessAxis && explored.entries() <= kMostEntriesOfPlainCase))
     return false;
-  const std::optional<ExploredCase> trial =
-      explored.with_plain_values().with({{longest->key, longest->value / kFactorOfTrial + 1}});
   constexpr Index kLimit = kMostCostOfSuspect / kFactorOfTrial;
-  try {
-    return trial && reference.plain_cost(trial->realise("", 0), kLimit).value_or(0) > kLimit;
-  } catch (const InputError&) {
-    return false;
-  }
+  const auto cost_at = [&](Index length) -> double {
+    const std::optional<ExploredCase> trial = explored.with_plain_values().with({{longest->key, length}});
+    try {
+      return static_cast<double>(trial ? reference.plain_cost(trial->realise("", 0), kLimit).value_or(0) : 0);
+    } catch (const InputError&) {
+      return 0;
+    }
+  };
+  const double cost = cost_at(longest->value / kFactorOfTrial + 1);
+  if (cost > kLimit || cost * kFactorOfTrial * kFactorOfTrial <= kMostCostOfSuspect) return cost > kLimit;
+  // It grows with each doubling as it did with the last.
+  const double growth = cost / std::max(cost_at(longest->value / (2 * kFactorOfTrial) + 1), 1.0);
+  return cost * std::pow(growth, std::log2(kFactorOfTrial)) > kMostCostOfSuspect;
 }
 
 }  // namespace

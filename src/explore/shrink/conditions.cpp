@@ -239,7 +239,8 @@ Condition option_condition(const ExploredCase& smallest, const ExploredCase& fou
                            Prober& prober) {
   const ChoiceKind kind = choice.key.kind;
   const bool has_neutral = kind <= ChoiceKind::layout || kind >= ChoiceKind::focus;
-  if (has_neutral && choice.value == choice.simplest()) return {};
+  const bool is_left_out = kind == ChoiceKind::attribute && smallest.attrs().find(choice.key.name) == nullptr;
+  if (is_left_out || (has_neutral && choice.value == choice.simplest())) return {};
   Condition condition{choice.key, {choice.value}};
   std::vector<std::string> words{option_word(smallest, choice.key, choice.value)};
   bool can_pass = false;

@@ -174,20 +174,30 @@ class AxisFreer {
     return found->second;
   }
 
+  bool meet(const std::string& one, const std::string& other) {
+    if (one == other) return true;
+    const std::vector<bool>& first = results_reached_by(one);
+    const std::vector<bool>& second = results_reached_by(other);
+    for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+      if (first[i] && second[i]) return true;
+    }
+    return false;
+  }
+
   // A reference takes any lengths for inputs that never meet, though they are one batch to the kernel.
   bool meet_in_a_result(const Axes& parted, const Axes& equal) {
+    bool do_some_meet = false;
     for (const Axis& one : parted) {
       for (const Axis& other : equal) {
         if (std::ranges::count(parted, other) > 0) continue;
-        if (one.input == other.input) return true;
-        const std::vector<bool>& first = results_reached_by(one.input);
-        const std::vector<bool>& second = results_reached_by(other.input);
-        for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-          if (first[i] && second[i]) return true;
+        if (meet(one.input, other.input)) {
+          do_some_meet = true;
+        } else if (one.place == other.place) {
+          return false;
         }
       }
     }
-    return false;
+    return do_some_meet;
   }
 
   // A square triangle does not tell where its diagonal would lie in another shape.

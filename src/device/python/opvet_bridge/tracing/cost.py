@@ -44,6 +44,8 @@ class CountingMode(TorchDispatchMode):
         entries = sum(tensor.numel() for tensor in tensors_in(result))
         if op.overloadpacket.__name__ in ("mm", "bmm", "addmm", "baddbmm"):
             entries += entries * arguments[-1].shape[-2] // PRODUCTS_PER_ENTRY
+        elif op.overloadpacket.__name__ == "convolution":
+            entries += entries * math.prod(arguments[1].shape[1:]) // PRODUCTS_PER_ENTRY
         # The gradient of a view has the size of the whole tensor, and so has a write into one.
         if op.is_view or op._schema.is_mutable:
             entries += sum(map(entries_in_memory_of, tensors_in(result))) // 4
