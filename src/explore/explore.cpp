@@ -257,9 +257,8 @@ class Exploration {
                            });
     std::vector<PlannedCase> round;
     for (std::vector<PlannedCase>& cases : drawn) std::ranges::move(cases, std::back_inserter(round));
-    const auto of_schedule = std::ranges::stable_partition(round, &PlannedCase::is_extra);
-    std::move(round.begin(), of_schedule.begin(), std::back_inserter(cases_));
-    round.erase(round.begin(), of_schedule.begin());
+    std::ranges::copy_if(round, std::back_inserter(cases_), &PlannedCase::is_extra);
+    std::erase_if(round, [](const PlannedCase& planned) { return planned.is_extra; });
     std::vector<std::string> ids;
     ids.reserve(round.size());
     for (const PlannedCase& planned : round) ids.push_back(planned.subject->suite + "/" + planned.id);

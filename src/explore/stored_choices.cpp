@@ -9,8 +9,8 @@ namespace {
 
 // In the order of ChoiceKind.
 constexpr std::array<std::string_view, static_cast<std::size_t>(ChoiceKind::detail) + 1> kChoiceKindNames{
-    "values", "layout", "size",      "pick",  "attribute", "presence",
-    "dtype",  "focus",  "cotangent", "order", "digits",    "family", "reach", "detail"};
+    "values", "layout",    "size",  "pick",   "attribute", "presence", "dtype",
+    "focus",  "cotangent", "order", "digits", "family",    "reach",    "detail"};
 
 // Far more than any drawn case has, so that a damaged report cannot take all memory.
 constexpr Index kMostReplayedEntries = Index{1} << 26;

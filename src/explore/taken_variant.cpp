@@ -20,9 +20,9 @@ constexpr Index kMostEntriesOfGrowth = 300'000;
 constexpr int kMostRefusedChoices = 12;
 
 // In the order in which they are made safe. The picks come last, since one may take an axis away.
-constexpr std::array kKindsToReset{ChoiceKind::layout, ChoiceKind::values, ChoiceKind::reach,   ChoiceKind::cotangent,
-                                   ChoiceKind::focus,  ChoiceKind::presence, ChoiceKind::attribute,
-                                   ChoiceKind::size,   ChoiceKind::pick};
+constexpr std::array kKindsToReset{ChoiceKind::layout,    ChoiceKind::values, ChoiceKind::reach,
+                                   ChoiceKind::cotangent, ChoiceKind::focus,  ChoiceKind::presence,
+                                   ChoiceKind::attribute, ChoiceKind::size,   ChoiceKind::pick};
 
 // Rounded up to whole blocks and to a power of two, and then ever shorter.
 std::vector<Index> lengths_near(Index length, Index taken) {

@@ -53,7 +53,8 @@ std::vector<std::pair<std::string, std::string>> named_texts(const Attrs& attrs)
   for (const auto& [name, value] : attrs.items()) {
     std::string text = to_text(value);
     // So that it is read back as a real, and −0 keeps its sign.
-    if (std::holds_alternative<double>(value) && text.find_first_not_of("-0123456789") == std::string::npos) text += ".0";
+    if (std::holds_alternative<double>(value) && text.find_first_not_of("-0123456789") == std::string::npos)
+      text += ".0";
     texts.emplace_back(name, text);
   }
   return texts;

@@ -25,7 +25,7 @@ enum class Layout : std::uint8_t {
   strided_offset,
   transposed_offset,
   far_apart,  // the offsets of its last rows pass 2³¹. No spec names it, and only the Python package has the memory
-  as_given,  // as an argument of the Python package's `check` has it. No spec names it, and only its worker knows it
+  as_given,   // as an argument of the Python package's `check` has it. No spec names it, and only its worker knows it
 };
 
 inline constexpr std::array<std::string_view, 14> kLayoutNames{

@@ -107,8 +107,8 @@ ExploreOptions options_of_variants(const Message& varied, ExploreOptions options
   options.stream_name = "variants";
   options.remembered = varied.at("remembered").get<std::vector<StoredChoices>>();
   for (const Message& hint : varied.at("hints")) {
-    explorer::ScalarHint& added =
-        options.hints.emplace_back(hint.at("name"), std::vector<AttrValue>(), hint.at("is_default"), hint.at("is_seldom"), hint.at("gradient_of"));
+    explorer::ScalarHint& added = options.hints.emplace_back(
+        hint.at("name"), std::vector<AttrValue>(), hint.at("is_default"), hint.at("is_seldom"), hint.at("gradient_of"));
     for (const Message& value : hint.at("values")) added.values.push_back(attr_of(value));
   }
   options.unreached = varied.at("unreached").get<std::vector<std::string>>();
@@ -163,7 +163,8 @@ Report judge_check(std::vector<Case> cases, const Message& request, const Argume
     mark_placed_inputs(varied, request.at("stages").at(0));
     // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
     if (has_no_gradient && varied.checks.output) varied.checks.grad.reset();
-    Report explored = explore({varied}, options_for(i, arguments.run), options_of_variants(wishes, arguments.explore), observer);
+    Report explored =
+        explore({varied}, options_for(i, arguments.run), options_of_variants(wishes, arguments.explore), observer);
     if (i == stages) {
       report = std::move(explored);
     } else {

@@ -6,7 +6,8 @@
 
 namespace opvet {
 
-nlohmann::json store_call(const std::string& start, const NamedTensors& inputs, const std::vector<std::pair<std::string, std::string>>& attrs) {
+nlohmann::json store_call(const std::string& start, const NamedTensors& inputs,
+                          const std::vector<std::pair<std::string, std::string>>& attrs) {
   nlohmann::json call{{"inputs", nlohmann::json::object()}, {"integers", nlohmann::json::object()}};
   for (const auto& [name, text] : attrs) {
     const nlohmann::json value = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);

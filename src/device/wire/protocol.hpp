@@ -17,8 +17,8 @@ enum class RequestKind : std::uint8_t {
   run = 1,          // graph, inputs, and for Python their placements, the seconds allowed and a seed → results
   differences = 2,  // → Differences
   close = 3,
-  trace = 4,  // only for Python: as `run`, with whether a gradient is needed for the seed → Trace
-  cost = 5,   // only for Python: as `run`, with a limit for the seed → a count
+  trace = 4,    // only for Python: as `run`, with whether a gradient is needed for the seed → Trace
+  cost = 5,     // only for Python: as `run`, with a limit for the seed → a count
   observe = 6,  // only for Python: as `cost` → Observation
 };
 

@@ -19,7 +19,9 @@ std::vector<Feature> features_of(const std::vector<Choice>& choices) {
   std::uint64_t together = 0;
   for (const Choice& choice : choices) {
     const ChoiceKind kind = choice.key.kind;
-    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || kind == ChoiceKind::detail || (choice.is_rare && choice.value == 0)) continue;
+    if (kind == ChoiceKind::order || kind == ChoiceKind::digits || kind == ChoiceKind::detail ||
+        (choice.is_rare && choice.value == 0))
+      continue;
     const bool is_size = kind == ChoiceKind::size;
     const Index value =
         is_size ? std::ranges::lower_bound(kSizeClasses, choice.value) - kSizeClasses.begin() : choice.value;

@@ -37,7 +37,8 @@ double disagreement(const Tensor& actual, const Tensor& expected, double roundof
   const double unit = std::max(roundoff, unit_roundoff(expected.dtype()));
   const double share = kRoundingsOfDType * unit + kRoundingsOfSum * std::min(unit, unit_roundoff(DType::float32));
   const double least = kRoundingsOfDType * unit_roundoff(expected.dtype()) * least_normal(expected.dtype());
-  const auto run = static_cast<std::size_t>(std::max(expected.shape().empty() ? 1 : expected.shape().back(), kLeastEntriesOfScale));
+  const auto run =
+      static_cast<std::size_t>(std::max(expected.shape().empty() ? 1 : expected.shape().back(), kLeastEntriesOfScale));
   double most = 0;
   for (std::size_t start = 0; start < wanted.size(); start += run) {
     const std::size_t end = std::min(start + run, wanted.size());

@@ -32,8 +32,9 @@ std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& r
     const std::string& name = spec.graph.name_of(spec.graph.results[i]);
     const bool is_wanted = options.outputs.empty() || std::ranges::count(options.outputs, name) > 0;
     if (!is_wanted || !results[i] || !is_float(results[i].dtype())) continue;
-    const Layout layout = results[i].shape().size() < least_rank_of(options.cotangent_layout) ? Layout::contiguous
-                                                                                              : options.cotangent_layout;
+    const Layout layout = results[i].shape().size() < least_rank_of(options.cotangent_layout)
+                              ? Layout::contiguous
+                              : options.cotangent_layout;
     of.push_back(call.graph.results[i]);
     cotangents.push_back(call.graph.add_input(name, results[i].type()));
     call.inputs.push_back(
@@ -82,7 +83,8 @@ class Glancer {
     const std::unique_ptr<Device> device = is_oracle ? std::make_unique<OracleDevice>() : runner_.lend(std::nullopt);
     Call forward{spec_.graph_with_rules(), packed(input_values(spec_))};
     forward.graph.in_place.clear();
-    if (is_oracle) glance_.work += static_cast<Index>(kWorkOfOracleEntry * entries_of(forward.graph) + work_of(forward.graph));
+    if (is_oracle)
+      glance_.work += static_cast<Index>(kWorkOfOracleEntry * entries_of(forward.graph) + work_of(forward.graph));
     expected_ = observed(*device, forward);
     if (!wants_gradient || !spec_.checks.grad) return;
     try {

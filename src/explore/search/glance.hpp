@@ -15,8 +15,8 @@ struct SearchedDevice {
 // One plain run of a case on the reference and on each kernel. It costs a small part of a verdict.
 struct Glance {
   struct OfKernel {
-    double disagreement = 0;  // infinite where it crashes, hangs or breaks a guard
-    std::size_t result = 0;   // where that is largest, among the results and then the gradients
+    double disagreement = 0;      // infinite where it crashes, hangs or breaks a guard
+    std::size_t result = 0;       // where that is largest, among the results and then the gradients
     bool has_ended_call = false;  // by a crash or a hang, which is costly to repeat
   };
 

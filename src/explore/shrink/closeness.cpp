@@ -25,7 +25,7 @@ Excess excess_of_check(const CheckResult& check, DType dtype) {
                   .share_of_rms = kInfinity,
                   .is_only_unanswered = false,
                   .is_only_nan_for_infinity = false,
-.is_only_not_finite = false,
+                  .is_only_not_finite = false,
                   .is_only_at_extremes = false};
   infinite.abs_beside_rel.fill(kInfinity);
   return infinite;

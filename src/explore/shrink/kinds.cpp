@@ -142,7 +142,8 @@ class Diagnoser {
   }
 
   Diagnosis of_refusal(const ExploredCase& explored) const {
-    const bool is_about_layout = explored.has_layout(is_view) && !is_refusal(judge(explored.with_simplest(ChoiceKind::layout)));
+    const bool is_about_layout =
+        explored.has_layout(is_view) && !is_refusal(judge(explored.with_simplest(ChoiceKind::layout)));
     return {FailureKind::refused, is_about_layout ? R"({"layouts": ["contiguous"]})" : ""};
   }
 

@@ -198,7 +198,8 @@ Interval GivenValues::domain_of(const Input& input) const {
   if (const auto& domain = input.recipe.domain) return {domain->front(), domain->back()};
   if (!is_hinted_) return {};
   // A distribution may leave some classes out.
-  if (input.meaning->normalisation && input.meaning->normalisation->terms == Meaning::Terms::values) return {0, kInfinity};
+  if (input.meaning->normalisation && input.meaning->normalisation->terms == Meaning::Terms::values)
+    return {0, kInfinity};
   if (input.stated.high > 0 || input.stated.low == 0) return hinted_domain(input.stated);
   // The mirror image, but with no floor: −1 to 0 is as a rule a part of a logarithm's range.
   return {-kInfinity, -hinted_domain({-input.stated.high, kInfinity}).low};

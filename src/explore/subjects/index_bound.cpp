@@ -1,5 +1,7 @@
 #include "explore/subjects/index_bound.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -23,7 +25,7 @@ LengthsByValue lengths_of(const NamedSizes& named) {
   for (const std::string& one : expressions) {
     lengths[size_of(one, own)].insert(one);
     for (const std::string& other : expressions) {
-      if (one < other) products[size_of(one, own) * size_of(other, own)].insert("(" + one + ")*(" + other + ")");
+      if (one < other) products[size_of(one, own) * size_of(other, own)].insert(fmt::format("({})*({})", one, other));
     }
   }
   lengths.merge(products);

@@ -46,7 +46,9 @@ inline Index entries_in(const Tensors& tensors) {
 }
 
 inline bool have_same_bits(const Tensors& a, const Tensors& b) {
-  return std::ranges::equal(a, b, [](const Tensor& one, const Tensor& other) { return one && other ? one.same_bits(other) : !one && !other; });
+  return std::ranges::equal(a, b, [](const Tensor& one, const Tensor& other) {
+    return one && other ? one.same_bits(other) : !one && !other;
+  });
 }
 
 }  // namespace opvet::explorer

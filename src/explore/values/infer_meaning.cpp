@@ -114,7 +114,8 @@ class MeaningFinder {
         });
         const bool are_indices = is_integral(dtype_) && dtype_ != DType::boolean && shape_.size() == 1 && !falls &&
                                  std::ssize(values_) >= kFewestEntries;
-        if (is_sorted && (are_indices || log_chance < std::log(kMostChance))) return {{axis, falls, is_strict, are_indices && values_[0] == 0}};
+        if (is_sorted && (are_indices || log_chance < std::log(kMostChance)))
+          return {{axis, falls, is_strict, are_indices && values_[0] == 0}};
       }
     }
     return std::nullopt;

@@ -251,8 +251,8 @@ void draw_between(std::span<double> values, std::vector<double> sample, Random& 
 bool is_continuous(const std::vector<double>& sample, const Meaning& meaning) {
   const auto is_moderate = [](double value) { return std::isfinite(2 * value); };
   const auto is_whole = [](double value) { return value == std::floor(value); };
-  return sample.size() > 1 && meaning.angles.empty() && meaning.in_each_row.empty() && std::ranges::all_of(sample, is_moderate) &&
-         !std::ranges::all_of(sample, is_whole);
+  return sample.size() > 1 && meaning.angles.empty() && meaning.in_each_row.empty() &&
+         std::ranges::all_of(sample, is_moderate) && !std::ranges::all_of(sample, is_whole);
 }
 
 std::vector<double> plain_values(const InputTraits& traits, const TensorType& type, Random random) {

@@ -54,7 +54,7 @@ struct Excess {
   double share_of_rms = 0;         // the largest part of an error that is not allowed, as a share of the tensor's rms
   bool is_only_unanswered = true;  // where the exact value is NaN, or a number beyond the dtype's range
   bool is_only_nan_for_infinity = true;
-  bool is_only_not_finite = true;  // the kernel gives NaN or an infinity
+  bool is_only_not_finite = true;   // the kernel gives NaN or an infinity
   bool is_only_at_extremes = true;  // where it is near either end of the range
 };
 

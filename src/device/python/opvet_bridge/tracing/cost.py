@@ -1,6 +1,7 @@
 """The cost of a PyTorch reference, which is about the size of its trace."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -30,6 +31,15 @@ def entries_in_memory_of(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() // tensor.element_size() if has_memory else tensor.numel()
 
 
+def products_of_convolution(x: Any, weight: Any, _: Any, strides: Any, paddings: Any, *rest: Any) -> int:
+    """About, since it leaves dilation and transposing aside."""
+    axes = zip(x.shape[2:], weight.shape[2:], itertools.cycle(strides), itertools.cycle(paddings))
+    places = math.prod(
+        max(length + 2 * padding - window, 0) // max(stride, 1) + 1 for length, window, stride, padding in axes
+    )
+    return len(x) * places * weight.numel()
+
+
 class CountingMode(TorchDispatchMode):
     def __init__(self, meter: Meter) -> None:
         super().__init__()
@@ -40,12 +50,12 @@ class CountingMode(TorchDispatchMode):
         return False
 
     def __torch_dispatch__(self, op: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        if op.overloadpacket.__name__ == "convolution":  # it may take minutes, so it counts before it runs
+            self.meter.add(products_of_convolution(*arguments) // PRODUCTS_PER_ENTRY)
         result = op(*arguments, **(options or {}))
         entries = sum(tensor.numel() for tensor in tensors_in(result))
         if op.overloadpacket.__name__ in ("mm", "bmm", "addmm", "baddbmm"):
             entries += entries * arguments[-1].shape[-2] // PRODUCTS_PER_ENTRY
-        elif op.overloadpacket.__name__ == "convolution":
-            entries += entries * math.prod(arguments[1].shape[1:]) // PRODUCTS_PER_ENTRY
         # The gradient of a view has the size of the whole tensor, and so has a write into one.
         if op.is_view or op._schema.is_mutable:
             entries += sum(map(entries_in_memory_of, tensors_in(result))) // 4
