@@ -107,9 +107,12 @@ ExploreOptions options_of_variants(const Message& varied, ExploreOptions options
   options.stream_name = "variants";
   options.remembered = varied.at("remembered").get<std::vector<StoredChoices>>();
   for (const Message& hint : varied.at("hints")) {
-    explorer::ScalarHint& added = options.hints.emplace_back(
-        hint.at("name"), std::vector<AttrValue>(), hint.at("is_default"), hint.at("is_seldom"), hint.at("gradient_of"));
+    explorer::ScalarHint added{.name = hint.at("name"),
+                               .is_default = hint.at("is_default"),
+                               .is_seldom = hint.at("is_seldom"),
+                               .gradient_of = hint.at("gradient_of")};
     for (const Message& value : hint.at("values")) added.values.push_back(attr_of(value));
+    options.hints.push_back(std::move(added));
   }
   options.unreached = varied.at("unreached").get<std::vector<std::string>>();
   return options;
