@@ -20,11 +20,11 @@ RegisterOp function_of(const std::string& name, const std::string& summary, cons
 }
 
 // `value` and `slope` are generic lambdas of x, and `gradient` is the same slope in ops.
-template <class Value, class Slope>
+template <Flat kFlat = Flat::nowhere, class Value, class Slope>
 RegisterOp library_function(const std::string& name, const std::string& summary, const Operand& x, Value value,
                             Slope /*slope*/, const std::function<Var(Var x, Var out, Var d)>& gradient) {
   const auto sensitivity = [](auto entry, auto /*value*/) { return entry * Slope()(entry); };
-  return function_of(name, summary, x, library_map(value, sensitivity), gradient);
+  return function_of(name, summary, x, library_map<kFlat>(value, sensitivity), gradient);
 }
 
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
@@ -34,14 +34,14 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
         "log1p", "ln(1 + x)", {.name = "x", .fill = uniform(-0.9, 3), .domain = {-1, kInfinity}},
         [](auto x) { return std::log1p(x); }, [](auto x) { return 1 / (1 + x); },
         [](Var x, Var, Var d) { return d / (1 + x); }),
-    library_function(
+    library_function<Flat::below_zero>(
         "expm1", "eˣ − 1", kAnyReal, [](auto x) { return std::expm1(x); }, [](auto x) { return std::exp(x); },
         [](Var, Var out, Var d) { return d * (1 + out); }),
-    library_function(
+    library_function<Flat::on_both_sides>(
         "erf", "the error function", kAnyReal, [](auto x) { return std::erf(x); },
         [](auto x) { return kErfSlope * std::exp(-x * x); },
         [](Var x, Var, Var d) { return d * (kErfSlope * exp(-(x * x))); }),
-    library_function(
+    library_function<Flat::on_both_sides>(
         "erfc", "1 − erf x", kAnyReal, [](auto x) { return std::erfc(x); },
         [](auto x) { return kErfSlope * std::exp(-x * x); },
         [](Var x, Var, Var d) { return d * (-kErfSlope * exp(-(x * x))); }),

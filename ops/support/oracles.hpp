@@ -107,9 +107,33 @@ void map_and_round(OracleCall<Real>& call, Function function, Sensitivity sensit
   round_as_library(call, sensitivity);
 }
 
-template <class Function, class Sensitivity>
+enum class Flat : std::uint8_t { nowhere, below_zero, on_both_sides };
+
+// A function whose slope falls exponentially is far from linear in an error over the first of these. The largest error
+// of 16 samples is about a third of the largest that a kernel may have, so the rest counts the second many times.
+inline constexpr double kLargestLinearError = 1;
+inline constexpr double kFactorOfFarError = 3;
+
+// Comes after a sample is filled. Without it, the samples of e^(−40 ± 15) would not show that it may be near 1.
+template <class Real, class Function>
+void reach_from_flat_part(OracleCall<Real>& call, Flat flat, Function function) {
+  if (call.pass != Pass::sample || call.arithmetic.is_lower_bound) return;
+  for (std::size_t i = 0; i < call.out[0].size(); ++i) {
+    const Real exact = call.exact_in[0][i];
+    const Real error = std::fabs(call.in[0][i] - exact);
+    const bool is_flat = (exact < 0 || flat == Flat::on_both_sides) && exact * call.in[0][i] > 0;
+    if (!is_flat || !(error > kLargestLinearError)) continue;
+    const Real reach = kLargestLinearError + kFactorOfFarError * (error - kLargestLinearError);
+    call.out[0][i] = function(std::copysign(std::max<Real>(std::fabs(exact) - reach, 0), exact));
+  }
+}
+
+template <Flat kFlat = Flat::nowhere, class Function, class Sensitivity>
 Op::Oracle library_map(Function /*function*/, Sensitivity /*sensitivity*/) {
-  return oracle_of([](auto& call) { map_and_round(call, Function(), Sensitivity()); });
+  return oracle_of([](auto& call) {
+    map_and_round(call, Function(), Sensitivity());
+    if constexpr (kFlat != Flat::nowhere) reach_from_flat_part(call, kFlat, Function());
+  });
 }
 
 // For an output that is kept in `dtype`: applies the ends of its range, and in the exact pass sets the amplitudes.

@@ -43,6 +43,7 @@ void fill_with_exp(OracleCall<Real>& call, std::span<const Real> x) {
 const Op::Oracle kExpOracle = oracle_of([](auto& call) {
   fill_with_exp(call, call.in[0]);
   round_as_library(call, std::multiplies());
+  reach_from_flat_part(call, Flat::below_zero, [](auto x) { return std::exp(x); });
 });
 const RegisterOp kExp(
     elementwise({.name = "exp", .summary = "eˣ", .oracle = kExpOracle, .positivity = Positivity::always},
@@ -66,7 +67,7 @@ const RegisterOp kSqrt(elementwise({.name = "sqrt", .summary = "√x", .inputs =
                                    [](Var, Var out, Var d) { return d / (2 * out); }));
 
 const Op::Oracle kTanhOracle =
-    library_map([](auto x) { return std::tanh(x); }, [](auto x, auto v) { return x * (1 - v * v); });
+    library_map<Flat::on_both_sides>([](auto x) { return std::tanh(x); }, [](auto x, auto v) { return x * (1 - v * v); });
 const RegisterOp kTanh(elementwise({.name = "tanh", .summary = "tanh x", .oracle = kTanhOracle},
                                    [](Var, Var out, Var d) { return d * (1 - out * out); }));
 
@@ -76,6 +77,7 @@ const Op::Oracle kSigmoidOracle = oracle_of([](auto& call) {
   fill_with_exp<RealOf<decltype(call)>>(call, out);
   fill_output(call, [&](std::size_t i) { return 1 / (1 + out[i]); });
   round_as_library(call, [](auto x, auto v) { return x * v * (1 - v); });
+  reach_from_flat_part(call, Flat::on_both_sides, [](auto x) { return 1 / (1 + std::exp(-x)); });
 });
 const RegisterOp kSigmoid(elementwise({.name = "sigmoid", .summary = "1 / (1 + e⁻ˣ)", .oracle = kSigmoidOracle},
                                       [](Var, Var out, Var d) { return d * (out * (1 - out)); }));
@@ -83,7 +85,7 @@ const RegisterOp kSigmoid(elementwise({.name = "sigmoid", .summary = "1 / (1 + e
 Var erfc_gradient(Var x, Var /*out*/, Var d) { return d * (-2 * std::numbers::inv_sqrtpi * exp(-(x * x))); }
 
 const Op::Oracle kErfcOracle =
-    library_map([](auto x) { return std::erfc(x); }, [](auto x, auto) { return x * std::exp(-x * x); });
+    library_map<Flat::on_both_sides>([](auto x) { return std::erfc(x); }, [](auto x, auto) { return x * std::exp(-x * x); });
 const RegisterOp kErfc(elementwise({.name = "_erfc", .oracle = kErfcOracle}, erfc_gradient));
 
 const Op::Oracle kLog1pOracle = library_map([](auto x) { return std::log1p(x); }, [](auto, auto) { return 0.0; });

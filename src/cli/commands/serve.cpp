@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/error.hpp"
 #include "base/scratch_folder.hpp"
@@ -131,9 +132,38 @@ void append(Report more, Report& report) {
   std::ranges::move(more.results, std::back_inserter(report.results));
   report.complete = more.complete;
   std::ranges::move(more.notes, std::back_inserter(report.notes));
-  for (const std::string& phrase : more.never_reached) {
-    if (std::ranges::count(report.never_reached, phrase) == 0) report.never_reached.push_back(phrase);
+  for (const auto list : {&Report::never_reached, &Report::not_traced}) {
+    for (const std::string& phrase : more.*list) {
+      if (std::ranges::count(report.*list, phrase) == 0) (report.*list).push_back(phrase);
+    }
   }
+}
+
+bool fails(const CaseResult& result) { return result.kind && !is_limit(*result.kind); }
+
+// The first case has the caller's arguments, and a second one also optional tensors. They share the time.
+Report judge_variants(std::vector<Case> cases, const Message& request, const Arguments& arguments, Observer& observer) {
+  const auto start = std::chrono::steady_clock::now();
+  const Message& wishes = request.at("varied");
+  const auto run_options = [&](std::size_t i) { return options_for(request.at("stages").size() + i, arguments.run); };
+  const auto explored = [&](std::size_t i, const ExploreOptions& options) {
+    cases[i].id = wishes.at(i).at("id");
+    mark_placed_inputs(cases[i], request.at("stages").at(0));
+    return explore({cases[i]}, run_options(i), options, observer);
+  };
+  ExploreOptions options = options_of_variants(wishes.at(0), arguments.explore);
+  if (cases.size() > 1 && !is_taken(cases[1], run_options(1), observer)) {
+    for (const Message& name : wishes.at(1).at("added"))
+      options.unreached.push_back(fmt::format("a tensor as {}, which the kernel refuses", name.get<std::string>()));
+    cases.pop_back();
+  }
+  if (cases.size() == 1) return explored(0, options);
+  ExploreOptions further = options_of_variants(wishes.at(1), arguments.explore);
+  if (options.seconds) *options.seconds *= static_cast<double>(options.cases) / (options.cases + further.cases);
+  Report report = explored(0, options);
+  if (further.seconds) *further.seconds -= std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (report.complete && std::ranges::none_of(report.results, fails)) append(explored(1, further), report);
+  return report;
 }
 
 // The first cases are stages, which are judged as they are. The others are varied.
@@ -143,7 +173,6 @@ Report judge_check(std::vector<Case> cases, const Message& request, const Argume
   for (std::size_t i = 0; i < cases.size(); ++i) cases[i].name = fmt::format("case {}", i);
   Report report;
   std::vector<CaseResult> results;
-  const auto fails = [](const CaseResult& result) { return result.kind && !is_limit(*result.kind); };
   for (std::size_t i = 0; i < stages && report.complete; ++i) {
     const Message& stage = request.at("stages").at(i);
     const RunOptions options = options_for(i, arguments.run);
@@ -157,22 +186,13 @@ Report judge_check(std::vector<Case> cases, const Message& request, const Argume
   const bool has_no_gradient = std::ranges::any_of(results, lacks_gradient);
   for (CaseResult& result : results) fail_skipped_checks(result, request.at("demanded"));
   report.results.clear();
-  for (std::size_t i = stages; i < cases.size() && report.complete; ++i) {
-    const Message& wishes = request.at("varied").at(i - stages);
-    if (wishes.at("cases") == 0 || (i > stages && std::ranges::any_of(report.results, fails))) break;
-    Case varied = cases[i];
-    varied.id = wishes.at("id");
-    if (i > stages && !is_taken(varied, options_for(i, arguments.run), observer)) break;
-    mark_placed_inputs(varied, request.at("stages").at(0));
-    // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
-    if (has_no_gradient && varied.checks.output) varied.checks.grad.reset();
-    Report explored =
-        explore({varied}, options_for(i, arguments.run), options_of_variants(wishes, arguments.explore), observer);
-    if (i == stages) {
-      report = std::move(explored);
-    } else {
-      append(std::move(explored), report);
+  if (report.complete && request.at("varied").at(0).at("cases") != 0) {
+    cases.erase(cases.begin(), cases.begin() + static_cast<std::ptrdiff_t>(stages));
+    for (Case& varied : cases) {
+      // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
+      if (has_no_gradient && varied.checks.output) varied.checks.grad.reset();
     }
+    report = judge_variants(cases, request, arguments, observer);
   }
   if (arguments.explore.reports_limits) explorer::report_limits(results);
   join_stages(std::move(results), report);

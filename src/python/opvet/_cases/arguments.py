@@ -73,7 +73,7 @@ class Arguments:
         self.arrays: dict[str, Any] = {}
         self.scalars: dict[str, int | float] = {}  # the numbers and flags that vary
         self.places: dict[str, Place] = {}  # of the arrays and the scalars
-        self.further: dict[str, Any] = {}  # other arguments that a variant may set, each with the caller's or a default
+        self.further: list[str] = []  # other arguments that a variant may set
         self.constants: dict[str, Any] = {}  # the other leaves, which every call gets as they are
         for place, leaf in found.items():
             self.sort(place, leaf)

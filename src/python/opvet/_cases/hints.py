@@ -44,18 +44,20 @@ class Hint:
 class Hints:
     hints: list[Hint] = field(default_factory=list)
     unreached: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)  # the optional tensors that only this case has
 
     @classmethod
     def of(cls, case: Case, kernel: Any, reference: Any, is_tensor: set[str]) -> "Hints":
         """`is_tensor` has the optional arguments that another case fills. It notes in the call what may now vary."""
-        found, arguments = cls(), case.call.arguments
+        arguments = case.call.arguments
+        found = cls(added=[name for name in arguments.arrays if name in is_tensor])
         for name, value in {**case.call.defaults, **arguments.given}.items():
             is_given = name in arguments.given
             if name in case.bounds.kept or name in is_tensor or (is_given and name not in arguments.constants):
                 continue
             can_pass = is_given or takes_keyword(kernel, name, len(arguments.names))
             if can_pass and (hint := hint_for(name, value, reference)):
-                arguments.further[name] = value
+                arguments.further.append(name)
                 found.hints.append(hint)
             elif can_pass and (value is None or isinstance(value, (str, bool))):
                 found.unreached.append(f"{name} other than {value!r}")

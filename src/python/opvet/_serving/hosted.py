@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from opvet_bridge.calls import Caller
 from opvet_bridge.cost import TooCostly
-from opvet_bridge.failure import Failure, Fault, explain, frames_text
+from opvet_bridge.failure import Failure, Fault, Guard, explain, frames_text
 from opvet_bridge.frameworks.base import Framework
 from opvet_bridge.graph import Graph
 from opvet_bridge.guards import guarded
@@ -99,10 +99,14 @@ class HostedCaller(Caller):
         case = self.case
         module = ModuleType("reference" if is_baseline else "kernel")
         module.__file__ = getattr(getattr(self.function, "__code__", None), "co_filename", "")
-        changing = list(case.call.inputs) if is_baseline else case.changing
+        in_forward = in_backward = case.changing
+        if is_baseline:
+            in_backward = list(case.call.inputs)
+            watched = case.call.arguments.arrays if case.is_varied else ()
+            in_forward = [name for name in in_backward if name in case.changing or name not in watched]
         cotangents = ["the cotangents"] if is_baseline or case.changes_cotangents else []
         vars(module).update(
-            {case.op: self.run_flat, "MUTATES": {case.op: changing, f"{case.op}_grad": changing + cotangents}}
+            {case.op: self.run_flat, "MUTATES": {case.op: in_forward, f"{case.op}_grad": in_backward + cotangents}}
         )
         if not is_baseline:
             vars(module)["DTYPES"] = list(dict.fromkeys(map(dtype_of, case.call.inputs.values())))
@@ -176,6 +180,11 @@ class HostedCaller(Caller):
                 raise Failure(
                     Fault.TIMEOUT, f"{self.running} timed out after {seconds:.3g} s{frames_text(late)}"
                 ) from None
+            except Failure as failure:
+                # The case has no result for such an update, as where a flag makes both functions work in place.
+                if self.is_baseline and failure.guard == Guard.CHANGED_INPUT:
+                    raise Failure(Fault.EXCEPTION, "the reference updates an argument that it left as given") from None
+                raise
             self.earlier.require_unchanged()
 
     def failure_for(self, subject: str, error: BaseException) -> Failure:
