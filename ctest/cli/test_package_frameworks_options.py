@@ -209,3 +209,31 @@ def test_a_bad_option_gets_an_error_that_names_it(options, complaint):
         return n * x
 
     assert complaint in error_of(reference, reference, (torch.tensor([2.0, -1.0]), 5, "fast"), **options)
+
+
+def test_a_hessian_has_the_blocks_of_the_cotangent():
+    class Shift(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, bias, bug):
+            ctx.bug = bug
+            return x + bias
+
+        @staticmethod
+        def backward(ctx, cotangent):
+            return cotangent, Total.apply(cotangent, ctx.bug), None
+
+    class Total(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, rows, bug):
+            ctx.shape, ctx.factor = rows.shape, 0.5 if bug else 1
+            return rows.sum(0)
+
+        @staticmethod
+        def backward(ctx, cotangent):
+            return ctx.factor * cotangent.expand(ctx.shape), None
+
+    arguments = torch.randn(3, 4, requires_grad=True), torch.randn(4, requires_grad=True)
+    report = passes(lambda x, bias: Shift.apply(x, bias, False), lambda x, bias: x + bias, arguments, checks=["hessian"])
+    assert ("hessian", "bias/d_out") in checks_in(report)
+    found = failure_of(lambda x, bias: Shift.apply(x, bias, True), lambda x, bias: x + bias, arguments, checks=["hessian"])
+    assert "hessian bias/d_out" in str(found)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "check/trial/cotangents.hpp"
 #include "check/trial/validate.hpp"
@@ -71,6 +72,22 @@ Computation Derivatives::computation(const Tensors& weights, const std::vector<V
 
 Computation Derivatives::computation(const std::vector<VariableDirection>& directions) const {
   return computation(weights_, directions);
+}
+
+Computation Derivatives::by_weights(const VariableDirection& direction) const {
+  Tensors cotangents(variables.size());
+  cotangents[direction.variable] = direction.values;
+  Places weights(weighted_results().size());
+  std::iota(weights.begin(), weights.end(), trial.forward().inputs.size());
+  return differentiated(computation({}), cotangents, weights);
+}
+
+Places Derivatives::weighted_results() const {
+  Places results;
+  for (std::size_t i = 0; i < weights_.size(); ++i) {
+    if (weights_[i]) results.push_back(i);
+  }
+  return results;
 }
 
 Products Derivatives::recorded_rows(const StoredCase& recording, const ProductRows& row_set) const {

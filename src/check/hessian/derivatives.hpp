@@ -33,6 +33,9 @@ class Derivatives {
 
   // Its results are gradients, one for each variable.
   Computation computation(const std::vector<VariableDirection>& directions) const;
+  // The same product, differentiated by the weights. It has a result for each of `weighted_results`.
+  Computation by_weights(const VariableDirection& direction) const;
+  Places weighted_results() const;
   // Throws DeviceFailure.
   Products run(const ProductRows& row_set) const;
   // Empty where there is no baseline, or it lacks these derivatives.

@@ -6,6 +6,7 @@
 #include "check/derivative/slopes.hpp"
 #include "check/gradient/gradient.hpp"
 #include "check/hessian/blocks.hpp"
+#include "check/hessian/cotangent_blocks.hpp"
 #include "check/trial/validate.hpp"
 #include "judge/compare/compare.hpp"
 
@@ -156,6 +157,8 @@ Verdicts check_hessian(Trial& trial) {
   const ProductPlan plan = hessian_plan(trial);
 
   Verdicts verdicts = judge_plan(plan, {trial.bound(options.tolerance), options.delta, plan.is_whole});
+  if (options.weighted && !has_failure(verdicts))
+    std::ranges::move(check_cotangent_blocks(plan, trial.bound(options.tolerance)), std::back_inserter(verdicts));
   if (trial.spec.checks.grad) return verdicts;
   return with_faults_below(trial, std::move(verdicts), {.grad = GradOptions{.wrt = options.wrt}});
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/expected/case_estimate.hpp"
 #include "graph/identity.hpp"
 #include "judge/compare/compare.hpp"
 #include "judge/compare/excess.hpp"
