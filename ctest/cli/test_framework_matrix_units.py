@@ -221,6 +221,21 @@ def test_variants_that_a_trade_off_takes_far_off_are_no_finding_of_their_own():
     def attend(q, k, rounded=lambda x: x):
         return (rounded(q.contiguous()) @ rounded(k.contiguous()).mT).softmax(-1)
 
-    args, ordinary = (torch.randn(17, 16), torch.randn(17, 16)), {"finite": True, "max_abs": 30, "min_abs": 1e-6}
+    args, ordinary = (torch.randn(17, 16), torch.randn(17, 16)), {"finite": True, "max_abs": 200, "min_abs": 1e-6}
     mismatch = failure_of(lambda q, k: attend(q, k, tf32), attend, args, cases=30, max_entries=2000, contract=ordinary)
     assert {finding.result["contract"] for finding in mismatch.report.findings} == {'{"compute": "tf32"}'}
+
+
+@pytest.mark.parametrize("function", [lambda s: s.softmax(-1), lambda s: (s - s[:, :1]).sigmoid()])
+def test_an_error_far_over_one_may_take_an_exponential_off_its_flat_part(function):
+    def kernel(q, k, scale=1.0):
+        return function(tf32(q) @ tf32(k).mT * scale)
+
+    def reference(q, k):
+        return function(q @ k.mT)
+
+    for seed in range(8):
+        torch.manual_seed(seed)
+        args = 100 * torch.randn(300, 16), 100 * torch.randn(1, 16) + torch.randn(17, 16)
+        passes(kernel, reference, args, contract={"compute": "tf32"})
+    failure_of(lambda q, k: kernel(q, k, -1.0), reference, args, contract={"compute": "tf32"})

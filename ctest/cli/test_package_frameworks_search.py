@@ -323,3 +323,148 @@ def test_the_cases_do_not_depend_on_the_name_of_the_function(seed):
 def test_a_ranking_of_probabilities_that_underflow_keeps_its_trace():
     logits = torch.tensor([[0, -745.6189, -745.2436, -745.248, -745.248, -744.8748]])
     assert is_traced(passes(lambda x: x.topk(6).indices, lambda x: x.softmax(-1).topk(6).indices, (logits,)))
+
+
+def test_a_flag_that_makes_both_work_in_place_is_judged_so():
+    def reference(x, mutate=False):
+        return x.relu_() if mutate else x.relu()
+
+    def kernel(x, mutate=False, *, bug):
+        return reference(x, mutate and not bug)
+
+    assert needs_of(kernel, reference, (torch.randn(4, 9),))[0].kwargs == {"mutate": True}
+
+
+def test_a_variant_in_which_the_reference_writes_an_argument_is_refused():
+    def clipped(x, mode="copy"):
+        return x.relu_() if mode == "reuse" else x.relu()
+
+    assert "other values of mode" in unreached(clipped, clipped, (torch.randn(4, 9),), cases=CASES)
+
+
+def test_an_optional_tensor_that_the_kernel_refuses_is_told():
+    def kernel(x, weight, bias=None):
+        assert bias is None
+        return x @ weight.mT
+
+    arguments = torch.randn(4, 9), torch.randn(5, 9)
+    phrases = unreached(kernel, lambda x, weight, bias=None: F.linear(x, weight, bias), arguments)
+    assert "a tensor as bias, which the kernel refuses" in phrases
+
+
+def total_and_peak(x, return_peak=False, backend="plain"):
+    return (x.sum(-1), x.amax(-1)) if return_peak else x.sum(-1)
+
+
+def test_a_flag_for_a_further_result_varies():
+    def kernel(x, return_peak=False, *, bug):
+        return (x.sum(-1), (x.abs() if bug else x).amax(-1)) if return_peak else x.sum(-1)
+
+    assert needs_of(kernel, total_and_peak, (torch.randn(4, 9),))[0].kwargs == {"return_peak": True}
+
+
+def test_a_kernel_that_returns_other_things_for_that_flag_is_not_blamed():
+    def kernel(x, return_peak=False):
+        return (x.sum(-1), *x.max(-1)) if return_peak else x.sum(-1)
+
+    assert "return_peak=True, which the kernel refuses" in unreached(kernel, total_and_peak, (torch.randn(4, 9),))
+
+
+def test_a_word_that_only_the_kernel_reads_varies():
+    def kernel(x, backend="plain", *, bug):
+        if backend == "tiled":
+            return x[..., : -1 if bug else None].sum(-1)
+        return x.sum(-1)
+
+    assert needs_of(kernel, total_and_peak, (torch.randn(4, 9),))[0].kwargs == {"backend": "tiled"}
+
+
+def test_a_slope_gets_both_signs():
+    def kernel(x, slope, bug):
+        return torch.where(x > 0, x, x * (abs(slope) if bug else slope))
+
+    assert needs_of(kernel, lambda x, slope: F.leaky_relu(x, slope), (torch.randn(4, 9), 0.1))[0].args[1] < 0
+
+
+class Magnitude(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, bug):
+        ctx.save_for_backward(torch.ones_like(x) if bug else x.sign())
+        return x.abs()
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        return cotangent * ctx.saved_tensors[0], None
+
+
+def test_a_backward_that_is_right_on_the_example_is_varied_though_nothing_requires_a_gradient():
+    found, _ = needs_of(lambda x, bug: Magnitude.apply(x, bug), lambda x: x.abs(), (torch.rand(4, 9) + 1,))
+    assert found.args[0].requires_grad and found.args[0].min() < 0
+
+
+def test_a_backward_that_differs_on_such_an_example_may_do_so_by_design():
+    phrases = unreached(lambda x: Magnitude.apply(x, True), lambda x: x.abs(), (torch.randn(4, 9),))
+    assert "the kernel's backward, since no argument requires a gradient" in phrases
+
+
+def test_a_kernel_without_a_backward_of_its_own_owes_no_gradient():
+    def kernel(x):
+        return torch.where(x.abs() > 5, x.abs().detach(), x.abs())
+
+    assert passes(kernel, lambda x: x.abs(), (torch.randn(4, 9),), cases=CASES)
+
+
+def add(x, y):
+    return x + y
+
+
+def test_a_kernel_that_broadcasts_must_do_so_along_each_axis():
+    def kernel(x, y, bug):
+        if bug and x.shape[-1:] == y.shape[-1:] and x.numel() > y.numel():
+            return x + y.flatten().repeat(x.numel() // y.numel()).view(x.shape)
+        return x + y
+
+    found, needs = needs_of(kernel, add, (torch.randn(3, 4, 5), torch.randn(3, 4, 5)))
+    assert found.args[1].shape[1] == 1 < found.args[0].shape[1] and "y has shape" in needs
+
+
+def test_a_kernel_that_assumes_equal_shapes_is_not_blamed():
+    def kernel(x, y):
+        return (x.flatten() + F.pad(y.flatten(), (0, x.numel() - y.numel()))).view(x.shape)
+
+    assert passes(kernel, add, (torch.randn(3, 4, 5), torch.randn(3, 4, 5)), cases=CASES)
+
+
+def test_a_kernel_that_reads_memory_itself_gets_no_broadcast():
+    shapes = set()
+
+    def kernel(x, y):
+        shapes.add((x.shape, y.shape))
+        return torch.from_numpy(x.numpy() + y.numpy())
+
+    passes(kernel, add, (torch.randn(3, 4, 5), torch.randn(3, 4, 5)), cases=CASES)
+    assert len(shapes) > CASES and all(one == other for one, other in shapes)
+
+
+def test_a_number_stands_in_for_a_tensor():
+    def kernel(x, y, bug):
+        return x + (int(y) if bug and not torch.is_tensor(y) else y)
+
+    assert type(needs_of(kernel, add, (torch.randn(4, 9), torch.randn(4, 9)))[0].args[1]) is float
+
+
+def test_one_tensor_is_given_twice():
+    def kernel(x, y, bug):
+        return x + (y * 0 if bug and y is x else y)
+
+    found, _ = needs_of(kernel, add, (torch.randn(4, 9), torch.randn(4, 9)))
+    assert found.args[0] is found.args[1]
+
+
+def test_a_large_integer_meets_a_large_size():
+    def kernel(x, levels, bug):
+        count = torch.tensor(x.numel() * levels)
+        return x * (count.int() if bug else count).sign()
+
+    found, _ = needs_of(kernel, lambda x, levels: x * float(x.numel() * levels > 0), (torch.randn(4, 9), 15), cases=50)
+    assert found.args[0].numel() * found.args[1] >= 2**31

@@ -79,7 +79,8 @@ void recompute_weights(OracleCall<Real>& call) {
     const Real error = (of_score + of_total) * call.noise();
     if (!std::isfinite(error) || (!is_logarithm && call.out[0][i] == 0)) continue;
     // The exponential of a score that is off by all that is allowed may be far from linear in that.
-    const Real share = std::copysign(std::expm1(deviations * std::fabs(error)) / deviations, error);
+    const Real share =
+        std::copysign(Real{std::expm1(deviations * std::fabs(static_cast<double>(error))) / deviations}, error);
     call.out[0][i] += is_logarithm ? error : share * call.out[0][i];
   }
 }

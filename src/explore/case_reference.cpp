@@ -103,6 +103,10 @@ class CaseReference final : public Reference {
     return !trace_case(spec, {*runner_.lend(std::nullopt), input_values(spec), runner_.options().seed}).spec;
   }
 
+  bool has_traced_kernel(const Case& spec, std::size_t device) const override {
+    return trace_case(spec, {*runner_.lend(device), input_values(spec), runner_.options().seed}).spec.has_value();
+  }
+
   bool has_raising_kernel(const Case& spec) const override {
     for (std::size_t device = 0; device < runner_.device_count(); ++device) {
       if (answer_of_kernel(spec, device).refusal) return true;

@@ -105,6 +105,7 @@ struct Checks {
 
   bool by_default = false;     // the spec has no `checks`: output, properties and grad run where they apply
   bool until_failure = false;  // no check runs after one that fails
+  bool repeats_calls = true;   // for the guards that need several
   bool measures_ulp = false;   // of the outputs of an op that works entry by entry
   std::optional<OutputOptions> output;
   std::optional<PropertiesOptions> properties;

@@ -59,7 +59,9 @@ class Trial {
   bool has_oracle() const { return forward_.oracle_graph() != nullptr; }
   bool has_baseline() const { return setting.baseline.device != nullptr; }
   // The guards are for users' kernels, and need more calls than a recording has.
-  bool is_guarded() const { return !setting.tested.is_built_in && setting.tested.recording == nullptr; }
+  bool is_guarded() const {
+    return spec.checks.repeats_calls && !setting.tested.is_built_in && setting.tested.recording == nullptr;
+  }
   // Whether this float32 result may stand for a half type: it is reduced from the inputs, as a loss is.
   bool is_float32_loss(const Tensor& result, DType expected) const;
   // Nothing else declares the dtypes of a user's own op. A float result may also have the case's. Throws DeviceFailure.

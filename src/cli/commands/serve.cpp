@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/error.hpp"
 #include "base/scratch_folder.hpp"
@@ -11,6 +10,7 @@
 #include "cli/serve/advice.hpp"
 #include "cli/serve/caller.hpp"
 #include "cli/serve/stored_call.hpp"
+#include "cli/serve/varied_cases.hpp"
 #include "cli/terminal/console.hpp"
 #include "explore/given_finding.hpp"
 #include "explore/shrink/limits.hpp"
@@ -44,18 +44,6 @@ void fail_skipped_checks(CaseResult& result, const Message& hints) {
 bool lacks_gradient(const CaseResult& result) {
   return std::ranges::any_of(
       result.checks, [](const CheckResult& check) { return check.check == "grad" && check.status == Status::skipped; });
-}
-
-// The caller learns from the loader which case a worker is for.
-RunOptions options_for(std::size_t number, RunOptions options) {
-  options.tested_loader = options.baseline_loader = std::to_string(number);
-  return options;
-}
-
-void mark_placed_inputs(Case& spec, const Message& stage) {
-  for (InputRecipe& input : spec.inputs) {
-    if (stage.at("placed").contains(input.name)) input.layout = Layout::as_given;
-  }
 }
 
 Report judge_stage(Case spec, const Message& stage, const RunOptions& options, Observer& observer) {
@@ -96,76 +84,6 @@ void join_stages(std::vector<CaseResult> stages, Report& report) {
   }
 }
 
-AttrValue attr_of(const Message& value) {
-  if (value.is_boolean()) return value.get<bool>();
-  if (value.is_number_integer()) return value.get<Index>();
-  if (value.is_number()) return value.get<double>();
-  return value.get<std::string>();
-}
-
-ExploreOptions options_of_variants(const Message& varied, ExploreOptions options) {
-  options.cases = varied.at("cases");
-  options.stream_name = "variants";
-  options.remembered = varied.at("remembered").get<std::vector<StoredChoices>>();
-  for (const Message& hint : varied.at("hints")) {
-    explorer::ScalarHint added{.name = hint.at("name"),
-                               .is_default = hint.at("is_default"),
-                               .is_seldom = hint.at("is_seldom"),
-                               .gradient_of = hint.at("gradient_of")};
-    for (const Message& value : hint.at("values")) added.values.push_back(attr_of(value));
-    options.hints.push_back(std::move(added));
-  }
-  options.unreached = varied.at("unreached").get<std::vector<std::string>>();
-  return options;
-}
-
-// Of a call with tensors that the caller has left out, which the kernel may refuse.
-bool is_taken(const Case& spec, const RunOptions& options, Observer& observer) {
-  try {
-    return run_cases({spec}, options, observer).results.at(0).status <= Status::failed;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-void append(Report more, Report& report) {
-  std::ranges::move(more.results, std::back_inserter(report.results));
-  report.complete = more.complete;
-  std::ranges::move(more.notes, std::back_inserter(report.notes));
-  for (const auto list : {&Report::never_reached, &Report::not_traced}) {
-    for (const std::string& phrase : more.*list) {
-      if (std::ranges::count(report.*list, phrase) == 0) (report.*list).push_back(phrase);
-    }
-  }
-}
-
-bool fails(const CaseResult& result) { return result.kind && !is_limit(*result.kind); }
-
-// The first case has the caller's arguments, and a second one also optional tensors. They share the time.
-Report judge_variants(std::vector<Case> cases, const Message& request, const Arguments& arguments, Observer& observer) {
-  const auto start = std::chrono::steady_clock::now();
-  const Message& wishes = request.at("varied");
-  const auto run_options = [&](std::size_t i) { return options_for(request.at("stages").size() + i, arguments.run); };
-  const auto explored = [&](std::size_t i, const ExploreOptions& options) {
-    cases[i].id = wishes.at(i).at("id");
-    mark_placed_inputs(cases[i], request.at("stages").at(0));
-    return explore({cases[i]}, run_options(i), options, observer);
-  };
-  ExploreOptions options = options_of_variants(wishes.at(0), arguments.explore);
-  if (cases.size() > 1 && !is_taken(cases[1], run_options(1), observer)) {
-    for (const Message& name : wishes.at(1).at("added"))
-      options.unreached.push_back(fmt::format("a tensor as {}, which the kernel refuses", name.get<std::string>()));
-    cases.pop_back();
-  }
-  if (cases.size() == 1) return explored(0, options);
-  ExploreOptions further = options_of_variants(wishes.at(1), arguments.explore);
-  if (options.seconds) *options.seconds *= static_cast<double>(options.cases) / (options.cases + further.cases);
-  Report report = explored(0, options);
-  if (further.seconds) *further.seconds -= std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (report.complete && std::ranges::none_of(report.results, fails)) append(explored(1, further), report);
-  return report;
-}
-
 // The first cases are stages, which are judged as they are. The others are varied.
 Report judge_check(std::vector<Case> cases, const Message& request, const Arguments& arguments, Observer& observer) {
   const std::size_t stages = request.at("stages").size();
@@ -179,7 +97,7 @@ Report judge_check(std::vector<Case> cases, const Message& request, const Argume
     if (!stage.at("is_optional").get<bool>()) {
       report = judge_stage(cases[i], stage, options, observer);
       std::ranges::move(report.results, std::back_inserter(results));
-    } else if (std::ranges::none_of(results, fails)) {
+    } else if (std::ranges::none_of(results, fails_check)) {
       std::ranges::move(judge_optional_stage(cases[i], stage, options, observer).results, std::back_inserter(results));
     }
   }
@@ -192,7 +110,7 @@ Report judge_check(std::vector<Case> cases, const Message& request, const Argume
       // A gradient that is lost in a variant fails it, which is no news of a kernel that has none.
       if (has_no_gradient && varied.checks.output) varied.checks.grad.reset();
     }
-    report = judge_variants(cases, request, arguments, observer);
+    report = judge_variants(cases, request, arguments.run, arguments.explore, observer);
   }
   if (arguments.explore.reports_limits) explorer::report_limits(results);
   join_stages(std::move(results), report);

@@ -11,23 +11,6 @@ namespace {
 constexpr Index kMeasuredLimits = 8;
 constexpr int kMostMeasurements = 4;
 
-// A plan with one long axis keeps that for as long as it can. Nothing where no axis can be shorter.
-std::optional<ExploredCase> with_an_axis_halved(const ExploredCase& explored, bool keeps_longest) {
-  std::vector<Choice> axes = explored.choices();
-  std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size || choice.value < 2; });
-  std::ranges::stable_sort(axes, std::greater(), &Choice::value);
-  if (keeps_longest && !axes.empty()) std::rotate(axes.begin(), axes.begin() + 1, axes.end());
-  for (const Choice& axis : axes) {
-    // The choice may lie far over the dim's max.
-    for (Index length = axis.value; length > 1;) {
-      length = (length + 1) / 2;
-      std::optional<ExploredCase> shorter = explored.with({{axis.key, length}});
-      if (shorter && shorter->entries() < explored.entries()) return shorter;
-    }
-  }
-  return std::nullopt;
-}
-
 // Nothing where the baseline refuses it.
 std::optional<Index> cost_of(const ExploredCase& explored, Index limit) {
   try {
@@ -54,6 +37,22 @@ ExploredCase with_fewer_rows(ExploredCase explored, Index cost) {
 }
 
 }  // namespace
+
+std::optional<ExploredCase> with_an_axis_halved(const ExploredCase& explored, bool keeps_longest) {
+  std::vector<Choice> axes = explored.choices();
+  std::erase_if(axes, [](const Choice& choice) { return choice.key.kind != ChoiceKind::size || choice.value < 2; });
+  std::ranges::stable_sort(axes, std::greater(), &Choice::value);
+  if (keeps_longest && !axes.empty()) std::rotate(axes.begin(), axes.begin() + 1, axes.end());
+  for (const Choice& axis : axes) {
+    // The choice may lie far over the dim's max.
+    for (Index length = axis.value; length > 1;) {
+      length = (length + 1) / 2;
+      std::optional<ExploredCase> shorter = explored.with({{axis.key, length}});
+      if (shorter && shorter->entries() < explored.entries()) return shorter;
+    }
+  }
+  return std::nullopt;
+}
 
 bool is_affordable(const ExploredCase& explored, Index limit) {
   const Reference* reference = explored.subject().reference.get();

@@ -4,6 +4,9 @@
 
 namespace opvet::explorer {
 
+// A plan with one long axis keeps that for as long as it can. Nothing where no axis can be shorter.
+std::optional<ExploredCase> with_an_axis_halved(const ExploredCase& explored, bool keeps_longest);
+
 // Whether its baseline costs no more than this.
 bool is_affordable(const ExploredCase& explored, Index limit = kMostCostOfLongCase);
 

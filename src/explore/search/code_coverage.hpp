@@ -23,6 +23,7 @@ class CodeCoverage {
   const std::vector<std::vector<double>>& numbers() const { return numbers_; }
   // The branches and the outcomes of comparisons that no run has had.
   std::vector<std::string> unreached() const;
+  bool has_launches() const { return !compilations_.empty(); }
 
  private:
   std::set<std::string> paths_;

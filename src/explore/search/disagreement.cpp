@@ -29,7 +29,7 @@ double disagreement(const Tensor& actual, const Tensor& expected, double roundof
   const std::vector<double> wanted = expected.values();
   const std::vector<double> got = actual ? actual.values() : std::vector<double>(wanted.size());
   if (is_integral(expected.dtype())) {
-    // A code may round the other way.
+    // A difference of 1 is already a suspect. The judge knows whether a code may round the other way.
     double most = 0;
     for (std::size_t i = 0; i < got.size(); ++i) most = std::max(most, 2 * std::fabs(got[i] - wanted[i]));
     return most;

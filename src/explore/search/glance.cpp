@@ -21,13 +21,10 @@ struct Call {
   Tensors inputs;
 };
 
-// It gives the results, and then the gradients for the case's cotangents. `results` tells their types.
-std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& results) {
+// One for each of the results, and absent where it gets none.
+Tensors cotangents_for(const Case& spec, const Tensors& results) {
   const GradOptions& options = spec.checks.grad.value();
-  ValueIds wrt;
-  for (const std::size_t place : differentiable_inputs(spec, options.wrt)) wrt.push_back(call.graph.inputs[place]);
-  ValueIds of;
-  ValueIds cotangents;
+  Tensors cotangents(results.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string& name = spec.graph.name_of(spec.graph.results[i]);
     const bool is_wanted = options.outputs.empty() || std::ranges::count(options.outputs, name) > 0;
@@ -35,10 +32,23 @@ std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& r
     const Layout layout = results[i].shape().size() < least_rank_of(options.cotangent_layout)
                               ? Layout::contiguous
                               : options.cotangent_layout;
+    cotangents[i] = generate(options.cotangent_fill.value_or(Operand().fill), results[i].type(), layout, Random(i));
+  }
+  return cotangents;
+}
+
+// It gives the results, and then the gradients.
+std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& given_cotangents) {
+  ValueIds wrt;
+  for (const std::size_t place : differentiable_inputs(spec, spec.checks.grad.value().wrt))
+    wrt.push_back(call.graph.inputs[place]);
+  ValueIds of;
+  ValueIds cotangents;
+  for (std::size_t i = 0; i < given_cotangents.size(); ++i) {
+    if (!given_cotangents[i]) continue;
     of.push_back(call.graph.results[i]);
-    cotangents.push_back(call.graph.add_input(name, results[i].type()));
-    call.inputs.push_back(
-        generate(options.cotangent_fill.value_or(Operand().fill), results[i].type(), layout, Random(i)));
+    cotangents.push_back(call.graph.add_input(spec.graph.name_of(spec.graph.results[i]), given_cotangents[i].type()));
+    call.inputs.push_back(given_cotangents[i]);
   }
   if (of.empty() || wrt.empty()) return std::nullopt;
   std::ranges::copy(call.graph.add_gradient(of, cotangents, wrt), std::back_inserter(call.graph.results));
@@ -88,10 +98,11 @@ class Glancer {
     expected_ = observed(*device, forward);
     if (!wants_gradient || !spec_.checks.grad) return;
     try {
-      const std::optional<Call> backward = with_gradients(spec_, forward, expected_);
+      const Tensors cotangents = cotangents_for(spec_, expected_);
+      const std::optional<Call> backward = with_gradients(spec_, forward, cotangents);
       if (!backward) return;
       Tensors all = observed(*device, {backward->graph, packed(backward->inputs)});
-      backward_ = with_gradients(spec_, {spec_.graph, input_values(spec_)}, expected_);
+      backward_ = with_gradients(spec_, {spec_.graph, input_values(spec_)}, cotangents);
       expected_ = std::move(all);
     } catch (const DeviceFailure&) {
       // A reference needs no gradient of its own.
@@ -104,10 +115,10 @@ class Glancer {
       const bool is_backward = device.has_gradient && backward_;
       const Tensors results =
           observed(*runner_.lend(device.number), is_backward ? *backward_ : Call{spec_.graph, input_values(spec_)});
-      glance_.is_taken = true;
+      glance_.is_taken = found.has_answered = true;
       for (std::size_t i = 0; i < std::min(results.size(), expected_.size()); ++i) {
         const double apart = disagreement(results[i], expected_[i], roundoff());
-        if (apart > found.disagreement) found = {apart, i};
+        if (apart > found.disagreement) found = {.disagreement = apart, .result = i, .has_answered = true};
       }
     } catch (const DeviceFailure& failure) {
       const bool is_refusal = failure.fault == Fault::exception || failure.fault == Fault::unsupported;

@@ -18,6 +18,7 @@ struct Glance {
     double disagreement = 0;      // infinite where it crashes, hangs or breaks a guard
     std::size_t result = 0;       // where that is largest, among the results and then the gradients
     bool has_ended_call = false;  // by a crash or a hang, which is costly to repeat
+    bool has_answered = false;
   };
 
   bool is_taken = false;  // by the reference and by some kernel

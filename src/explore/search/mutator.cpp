@@ -32,6 +32,10 @@ constexpr Index kTurnsPerHuge = 96;
 constexpr double kLeastStretch = 500;
 constexpr Index kPastTwoBytes = 65'536;
 constexpr Index kRemainderOfStretch = 3;
+// In one large mutant of so many, an integer argument is the largest of 16 bits. Its product with a size passes 2^31.
+constexpr Index kLargeMutantsPerLargeInteger = 4;
+// A stretch is huge if its number is compared with, or stands in several lines.
+constexpr std::size_t kLeastWeightOfHugeStretch = 3;
 // In one small mutant of so many, the rows of an input lie far apart.
 constexpr Index kMutantsPerFarLayout = 12;
 const ChoiceKey kLargeMutant{ChoiceKind::family, "large"};  // only in the tallies
@@ -92,6 +96,12 @@ class Mutation {
     const bool is_shared = axes_.size() > 1 && random_.integer(0, 2) == 0;
     pinned_[axes_[0].key] = long_length(is_shared ? entries / 64 : entries / 2, numbers_, random_);
     if (is_shared) pinned_[axes_[1].key] = long_length(entries / pinned_[axes_[0].key], numbers_, random_);
+    if (turn % kLargeMutantsPerLargeInteger != 1) return;
+    std::vector<Choice> integers = parent_.choices();
+    std::erase_if(integers, [](const Choice& choice) {
+      return choice.key.kind != ChoiceKind::pick || choice.openness != Openness::integer;
+    });
+    if (!integers.empty()) pinned_[any_of(integers, random_).key] = kPastTwoBytes / 2 - 1;
   }
 
   // All else stays as it is, since the path behind a threshold may need that too.
@@ -139,7 +149,10 @@ class Mutation {
         explored = std::move(shorter);
       }
     }
-    if (!explored || !explored->is_within_max_entries()) return std::nullopt;
+    // It may stay as large as its parent, whose parameters keep their shapes.
+    if (!explored || !explored->is_within_max_entries() ||
+        explored->input_entries() > std::max(most_entries_, parent_.input_entries()))
+      return std::nullopt;
     for (const auto& [key, value] : pinned_) changed_.insert(key);
     return Mutator::Mutant{*explored, {changed_.begin(), changed_.end()}};
   }
@@ -274,7 +287,8 @@ std::optional<Mutator::Mutant> Mutator::next_stretch(const ExploredCase& own, co
       if (axis.key.kind != ChoiceKind::size || axis.value > length || !stretched_.emplace(axis.key, length).second)
         continue;
       Mutation mutation(*this, own, numbers, random);
-      mutation.stretch(axis.key, length + kRemainderOfStretch, weight > 2 ? kEntriesOfHuge : kEntriesOfLarge);
+      mutation.stretch(axis.key, length + kRemainderOfStretch,
+                       weight >= kLeastWeightOfHugeStretch ? kEntriesOfHuge : kEntriesOfLarge);
       return mutation.finish();
     }
   }

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "explore/schedule/affordable.hpp"
+#include "explore/search/broadcast_forms.hpp"
 #include "explore/shrink/kinds.hpp"
 #include "explore/shrink/limits.hpp"
 
@@ -20,8 +21,13 @@ constexpr double kSuspectsPerCase = 0.3;
 constexpr double kBranchFindsPerCase = 0.1;
 // The mutants of a batch do not depend on each other, so they run at once.
 constexpr Index kMutantsPerBatch = 16;
+// Stretches are long and so costly. At this rate a kernel with a few thresholds gets all of its stretches.
 constexpr Index kTurnsPerStretch = 6;
+// Making a mutant takes about so long, and counts even where it gives no case, so that the search ends.
 constexpr Index kWorkOfMutant = 2'000;
+// The other forms of a call get up to a quarter of the budget, and none where that is too little for so many glances.
+constexpr Index kBudgetsPerForms = 4;
+constexpr Index kLeastGlancesOfForms = 4;
 // The share of the mutants that come from the user's own case, which every kernel takes.
 constexpr double kShareFromOwnCase = 0.35;
 // After a suspect has passed, one of its kind must disagree so many times as much.
@@ -88,6 +94,7 @@ std::vector<Search::Find> Search::run(const std::vector<ExploredCase>& judged, d
   verdicts_left_ += cases * kSuspectsPerCase;
   branch_finds_left_ += cases * kBranchFindsPerCase;
   start_from(judged);
+  if (turns_ == 0 && !parents_.empty()) try_other_forms();
   while (!is_over() && !parents_.empty()) run_batch();
   return std::exchange(finds_, {});
 }
@@ -129,6 +136,50 @@ void Search::start_from(const std::vector<ExploredCase>& judged) {
   }
 }
 
+// A kernel that reads memory itself might write outside a tensor of another shape, so it gets no broadcasts.
+std::vector<Settings> Search::other_forms(const ExploredCase& own) {
+  std::vector<Settings> forms = subject_.stand_ins;
+  const auto is_traced = [&](const SearchedDevice& device) {
+    const ExploredCase forward = own.with({{{ChoiceKind::order}, 0}}).value_or(own);
+    return subject_.reference->has_traced_kernel(forward.realise("", 0), device.number);
+  };
+  if (subject_.broadcasts.empty() || !std::ranges::all_of(devices_, is_traced)) return forms;
+  const auto reply = [&](const Settings& form) {
+    const std::optional<ExploredCase> explored = own.with(form);
+    const Glance glance = explored ? glances_at({*explored}).front() : Glance();
+    const auto agrees = [](const Glance::OfKernel& kernel) { return kernel.has_answered && kernel.disagreement <= 1; };
+    return glance.kernels.empty()                        ? FormReply::reference_refuses
+           : std::ranges::all_of(glance.kernels, agrees) ? FormReply::kernels_agree
+                                                         : FormReply::kernels_do_not;
+  };
+  for (const BroadcastInput& input : subject_.broadcasts)
+    std::ranges::move(broadcast_forms(input, reply), std::back_inserter(forms));
+  return forms;
+}
+
+// Each is tried once, at the sizes of the user's case.
+void Search::try_other_forms() {
+  if (is_over() || coverage_.has_launches() || (subject_.stand_ins.empty() && subject_.broadcasts.empty())) return;
+  ExploredCase own = parents_[0].with({{kValueStream, 1}}).value_or(parents_[0]);
+  while (own.entries() > kMostEntriesOfPlainCase) {
+    std::optional<ExploredCase> smaller = with_an_axis_halved(own, /*keeps_longest=*/false);
+    if (!smaller) return;
+    own = std::move(*smaller);
+  }
+  const Index work_of_mutants = work_left_ - work_left_ / kBudgetsPerForms;
+  const Glance plain = glances_at({own}).front();
+  if (!plain.is_taken || plain.work * kLeastGlancesOfForms > work_left_ - work_of_mutants) return;
+  std::vector<Suspect> suspects;
+  for (const Settings& form : other_forms(own)) {
+    const std::optional<ExploredCase> explored = own.with(form);
+    if (!explored || is_over() || work_left_ < work_of_mutants) continue;
+    const Glance glance = glances_at({*explored}).front();
+    coverage_.add(glance);
+    note_suspects(*explored, glance, suspects);
+  }
+  judge_best(suspects);
+}
+
 void Search::run_batch() {
   std::vector<Mutator::Mutant> mutants;
   std::vector<ExploredCase> cases;
@@ -162,7 +213,11 @@ void Search::run_batch() {
     }
     note_suspects(cases[i], glances[i], suspects);
   }
-  // Only the best of a batch is judged, so that early suspects leave verdicts for later ones.
+  judge_best(suspects);
+}
+
+// Only the best of a batch is judged, so that early suspects leave verdicts for later ones.
+void Search::judge_best(const std::vector<Suspect>& suspects) {
   const auto best = std::ranges::max_element(suspects, {}, &Suspect::weight);
   if (best != suspects.end() && (verdicts_left_ >= 1 || best->weight >= kFarOff)) judge(*best);
 }

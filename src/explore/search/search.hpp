@@ -42,6 +42,9 @@ class Search {
   std::string next_id();
   std::vector<Glance> glances_at(const std::vector<ExploredCase>& cases);
   void start_from(const std::vector<ExploredCase>& judged);
+  std::vector<Settings> other_forms(const ExploredCase& own);
+  void try_other_forms();
+  void judge_best(const std::vector<Suspect>& suspects);
   void run_batch();
   void note_suspects(const ExploredCase& explored, const Glance& glance, std::vector<Suspect>& suspects) const;
   ExploredCase cut_down(const Suspect& suspect);

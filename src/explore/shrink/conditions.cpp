@@ -14,6 +14,7 @@ namespace {
 
 // An error that is so many times smaller is another fault's.
 constexpr double kFactorOfOtherFault = 30;
+// Enough for the longest axis of a drawn case.
 constexpr int kMostBisectionsOfStart = 12;
 // A larger case gets one other draw, since each takes a while.
 constexpr Index kMostEntriesOfManyDraws = 20'000;
@@ -69,9 +70,9 @@ std::string size_text(const ExploredCase& failing, const ExploredCase& passing, 
                            : std::to_string(length));
 }
 
-std::string pick_text(const ExploredCase& failing, const ExploredCase& passing) {
+std::string pick_text(const ExploredCase& failing, const ExploredCase& passing, bool is_broadcast) {
   const std::optional<ShapeChange> change = first_shape_change(failing.graph(), passing.graph());
-  if (change && change->failing.size() != change->passing.size()) {
+  if (change && change->failing.size() != change->passing.size() && !is_broadcast) {
     const std::size_t rank = change->failing.size();
     return fmt::format("{} has {} {}", change->input, rank, rank == 1 ? "axis" : "axes");
   }
@@ -230,9 +231,11 @@ Condition pick_condition(const ExploredCase& smallest, const Choice& choice, con
     return {
         choice.key, {choice.value}, fmt::format("the rows of {} lie so far apart that their offsets pass 2^31", input)};
   }
-  return {choice.key,
-          {choice.value},
-          choice.key == kInPlace ? "a result shares the memory of an input" : pick_text(smallest, *other)};
+  const bool is_broadcast = std::ranges::count(smallest.subject().broadcasts, choice.key, &BroadcastInput::key) > 0;
+  return {
+      choice.key,
+      {choice.value},
+      choice.key == kInPlace ? "a result shares the memory of an input" : pick_text(smallest, *other, is_broadcast)};
 }
 
 Condition option_condition(const ExploredCase& smallest, const ExploredCase& found, const Choice& choice,

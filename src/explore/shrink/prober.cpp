@@ -48,13 +48,14 @@ double DeviceRunner::timeout_of_probes(const Symptom& symptom) const {
 }
 
 CaseResult DeviceRunner::judge(const ExploredCase& explored, const std::string& id, double timeout,
-                               bool in_new_worker) const {
+                               Manner manner) const {
   try {
     Case realised = explored.realise(id, options.seed);
     // The baseline is asked first, since a kernel may well crash on what is no valid call.
     if (const std::optional<std::string> refusal = explored.subject().refusal_of_baseline(explored, realised))
       return refused(explored, id, *refusal);
-    if (in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
+    if (manner == Manner::in_new_worker) realised.after = std::make_shared<std::vector<Case>>();
+    realised.checks.repeats_calls = manner != Manner::without_repeats;
     CaseResult result =
         past_limits(realised, case_runner.judge(realised, device, timeout), case_runner, device, timeout);
     result.dtype = explored.dtype_name();
@@ -111,7 +112,8 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
   auto found = results_.find(explored->identity());
   if (found == results_.end()) {
     if (work_left_ <= 0 || errors_left_ <= 0 || runner_.should_stop()) return Probe::unknown;
-    found = results_.emplace(explored->identity(), runner_.judge(*explored, failure_.id, timeout_)).first;
+    const Manner manner = symptom_.check == "guard" ? Manner::usual : Manner::without_repeats;
+    found = results_.emplace(explored->identity(), runner_.judge(*explored, failure_.id, timeout_, manner)).first;
     work_left_ -= kCallWork + explored->entries();
     if (found->second.status == Status::error && !is_refusal(found->second)) {
       errors_left_ -= symptom_of(found->second, timeout_).hangs ? kMostProbeErrors / kMostProbeHangs + 1 : 1;
@@ -130,7 +132,7 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
 bool Prober::confirm(const ExploredCase& explored, bool in_new_worker) {
   const double timeout = runner_.options.timeout;
   const CaseResult& result = results_[explored.identity()] =
-      runner_.judge(explored, failure_.id, timeout, in_new_worker);
+      runner_.judge(explored, failure_.id, timeout, in_new_worker ? Manner::in_new_worker : Manner::usual);
   return symptom_of(result, timeout) == symptom_;
 }
 

@@ -20,6 +20,13 @@ struct Symptom {
 
 Symptom symptom_of(const CaseResult& result, double timeout);
 
+enum class Manner : std::uint8_t {
+  usual,
+  in_new_worker,
+  // Without the guards that repeat calls. Near a fault's threshold their smaller inputs fail, which costs a new worker.
+  without_repeats,
+};
+
 // Runs cases on one device.
 struct DeviceRunner {
   const CaseRunner& case_runner;
@@ -37,7 +44,7 @@ struct DeviceRunner {
 
   // A case that its op refuses is skipped. One that fails by a limit that shows in its result has that kind.
   CaseResult judge(const ExploredCase& explored, const std::string& id, double timeout,
-                   bool in_new_worker = false) const;
+                   Manner manner = Manner::usual) const;
   CaseResult skip(const ExploredCase& explored, const std::string& id, std::string reason,
                   SkipCause cause = SkipCause::other) const;
   // Of a variant that is no case of the op.

@@ -78,6 +78,7 @@ class GivenSubject : public Subject {
     Settings own = model_.own_sizes();
     own.merge(scalars_.own_choices());
     own.merge(values_.own_choices());
+    for (const BroadcastInput& input : broadcasts) own[input.key] = 0;
     return own;
   }
 
@@ -104,6 +105,7 @@ class GivenSubject : public Subject {
       model_ = infer_sizes({given_, inputs_, *reference, build}, unreached);
       model_.take_promised_values(steering.contract);
       remarks.insert(remarks.begin(), "sizes: " + model_.text(given_));
+      if (reference->is_baseline()) broadcasts = broadcast_inputs(given_, model_);
     }
     for (const Dim& dim : model_.named.dims) {
       if (reference->is_baseline() && model_.is_length(dim)) find_longest(dim);
@@ -114,6 +116,7 @@ class GivenSubject : public Subject {
 
   CaseOutline outline(Chooser& chooser, DType dtype) const override {
     Variation variation = model_.choose(given_, chooser);
+    for (const BroadcastInput& input : broadcasts) input.choose(chooser, variation.shapes);
     const NewLengths lengths = model_.lengths_at(variation.sizes);
     std::vector<std::string> unnamed;
     for (const auto& attr : given_.attrs.items()) {
@@ -142,7 +145,9 @@ class GivenSubject : public Subject {
     if (reference->source() == Reference::Source::kernels && raising_device)
       return reference->answer_of_kernel(realised, *raising_device).refusal;
     if (!reference->is_baseline()) return std::nullopt;
-    if (!given_.named_sizes && needs_broadcasting(variant)) return "the baseline takes it only by broadcasting";
+    const auto is_broadcast = [&](const BroadcastInput& input) { return variant.value_of(input.key) != 0; };
+    if (!given_.named_sizes && std::ranges::none_of(broadcasts, is_broadcast) && needs_broadcasting(variant))
+      return "the baseline takes it only by broadcasting";
     // A rate of dropout and a flag for training may each have changed nothing alone.
     if (realised.attrs.items() != given_.attrs.items() && !is_random_ && reference->is_random(realised))
       return "the baseline draws random numbers for it";
@@ -218,13 +223,18 @@ class GivenSubject : public Subject {
     const auto trial = [this](const Attrs::Item& changed) { return taker_of(changed); };
     // Two functions that agree on triangles, or on probabilities, need not agree on the slopes that lead off them.
     std::vector<ScalarHint> hints = steering.hints;
+    const auto has_meaning = [&](const std::string& input) {
+      return values_.has_meaning(given_.graph.find_input(input).value());
+    };
     std::erase_if(hints, [&](const ScalarHint& hint) {
+      if (std::ranges::any_of(hint.stand_in_for, has_meaning)) return true;
       const std::optional<std::size_t> input = given_.graph.find_input(hint.gradient_of);
       const bool is_left = input && !given_.inputs[*input].is_differentiable && values_.has_meaning(*input);
       if (is_left) unreached.push_back("a gradient by " + hint.gradient_of);
       return is_left;
     });
     scalars_ = ScalarModel(free, hints, trial, unreached);
+    stand_ins = scalars_.stand_ins();
     if (reference->is_baseline()) values_.learn_reaches(ValueProber(*own, model_, *reference));
   }
 

@@ -32,6 +32,8 @@ class Reference {
   virtual bool is_random(const Case& spec) const = 0;
   // Whether a baseline that is traced has no trace for this case, as where it takes shapes that its ops rule out.
   virtual bool loses_trace(const Case& spec) const = 0;
+  // Whether the kernel of this device is made of PyTorch's ops alone, which check the shapes that they get.
+  virtual bool has_traced_kernel(const Case& spec, std::size_t device) const = 0;
   virtual bool has_raising_kernel(const Case& spec) const = 0;
   // The name of a tested device whose kernel raises on the case, or gives results of other shapes than these.
   virtual std::optional<std::string> refusing_kernel(const Case& spec, const Tensors& results) const = 0;

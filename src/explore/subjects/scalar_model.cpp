@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "explore/subjects/axis_attributes.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -24,10 +25,18 @@ std::vector<double> reals_near(double own) {
   return {own / 2, 3 * own, std::copysign(1, own), std::copysign(0.3, own), std::copysign(0, own)};
 }
 
-std::vector<AttrValue> values_near(const AttrValue& own) {
+// A kernel may rely on the sign of a scale, a rate or a cap. These have either sign in real calls.
+bool takes_both_signs(const std::string& name, double own) {
+  const bool may_be_share = own > 0 && own < 1;
+  return is_named_like(name, {"slope", "shift", "offset", "bias", "exponent", "power", "value", "other"}) ||
+         (is_named_like(name, {"alpha"}) && !may_be_share);
+}
+
+std::vector<AttrValue> values_near(const std::string& name, const AttrValue& own) {
   if (const bool* flag = std::get_if<bool>(&own)) return {!*flag};
   if (const double* real = std::get_if<double>(&own)) {
-    const std::vector<double> reals = reals_near(*real);
+    std::vector<double> reals = reals_near(*real);
+    if (takes_both_signs(name, *real)) reals.push_back(std::copysign(0.5, -*real));
     return {reals.begin(), reals.end()};
   }
   const Index* integer = std::get_if<Index>(&own);
@@ -53,12 +62,16 @@ std::vector<std::string> changed_names(std::vector<std::string> names, const std
 ScalarModel::ScalarModel(const Attrs& own, const std::vector<ScalarHint>& hints, const Trial& trial,
                          std::vector<std::string>& unreached) {
   std::vector<Scalar> scalars;
-  for (const auto& [name, value] : own.items()) scalars.push_back({{name, values_near(value)}, value});
+  for (const auto& [name, value] : own.items()) scalars.push_back({{name, values_near(name, value)}, value});
   for (const ScalarHint& hint : hints) {
+    if (!hint.stand_in_for.empty()) {
+      stand_ins_.push_back(hint);
+      continue;
+    }
     Scalar& scalar = scalars.emplace_back(Scalar{hint});
     if (!hint.is_default) continue;
     scalar.own = hint.values.at(0);
-    scalar.hint.values = values_near(hint.values.at(0));
+    scalar.hint.values = values_near(hint.name, hint.values.at(0));
   }
   for (Scalar& scalar : scalars) {
     std::vector<AttrValue> taken;
@@ -107,13 +120,28 @@ Attrs ScalarModel::choose(Chooser& chooser) const {
       attrs.set(scalar.hint.name, values[place - 1]);
     }
   }
+  for (const ScalarHint& hint : stand_ins_) {
+    if (const Index place = chooser.of_family(hint.name, std::ssize(hint.values)); place > 0)
+      attrs.set(hint.name, hint.values[place - 1]);
+  }
   return attrs;
 }
 
 Settings ScalarModel::own_choices() const {
   Settings own;
   for (const Scalar& scalar : scalars_) own[{ChoiceKind::attribute, scalar.hint.name}] = 0;
+  for (const ScalarHint& hint : stand_ins_) own[{ChoiceKind::family, hint.name}] = 0;
   return own;
+}
+
+// Without gradients, since a backward may reuse the memory of one input while it still reads another.
+std::vector<Settings> ScalarModel::stand_ins() const {
+  std::vector<Settings> all;
+  for (const ScalarHint& hint : stand_ins_) {
+    for (Index place = 1; place <= std::ssize(hint.values); ++place)
+      all.push_back({{{ChoiceKind::family, hint.name}, place}, {{ChoiceKind::order}, 0}});
+  }
+  return all;
 }
 
 void ScalarModel::set_gradients(const Attrs& attrs, CaseBuilder& builder) const {

@@ -24,6 +24,8 @@ class ScalarModel {
   // Those that differ from the user's own.
   Attrs choose(Chooser& chooser) const;
   Settings own_choices() const;
+  // The choices for each stand-in that the hints have.
+  std::vector<Settings> stand_ins() const;
   // Makes the checks of a variant follow its attributes that say which inputs require a gradient.
   void set_gradients(const Attrs& attrs, CaseBuilder& builder) const;
 
@@ -36,6 +38,7 @@ class ScalarModel {
   static bool admits(const Scalar& scalar, double number);
 
   std::vector<Scalar> scalars_;
+  std::vector<ScalarHint> stand_ins_;
 };
 
 }  // namespace opvet::explorer

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "explore/subjects/choices.hpp"
+#include "explore/subjects/broadcast_input.hpp"
 #include "explore/subjects/reference.hpp"
 #include "explore/subjects/scalar_hint.hpp"
 #include "explore/values/profile.hpp"
@@ -71,6 +71,9 @@ class Subject {
   std::unique_ptr<Reference> reference;   // null for the catalogue
   std::vector<std::string> remarks;       // for the summary: how its cases vary
   std::vector<std::string> unreached;     // what none of them has
+  // Other forms of the user's call, which only the search tries.
+  std::vector<BroadcastInput> broadcasts;
+  std::vector<Settings> stand_ins;
 };
 
 std::unique_ptr<Subject> catalogue_subject(const Op& op, Steering steering);

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from opvet_bridge.failure import summary
 
 from ._cases.case import FORWARD_CHECKS, Case, write_spec
+from ._cases.further_cases import varied_cases
 from ._cases.hints import Hints
 from ._cases.options import Keywords, Options
-from ._cases.plan import planned_cases, varied_cases
+from ._cases.plan import planned_cases
 from ._report import Ending, Error, Mismatch, Report, listeners, recalls
 from ._repro import given_json
 from ._serving.host import Host
@@ -107,7 +108,8 @@ def request_for(
             {"placed": case.placements(), "is_optional": not case.has_gradients} for case in cases if not case.is_varied
         ],
         "varied": [
-            {"id": case.id, "cases": case.variants, "remembered": remembered.get(case.id, []), **asdict(its_hints)}
+            {"id": case.id, "cases": case.variants, "unless": case.unless, "remembered": remembered.get(case.id, [])}
+            | asdict(its_hints)
             for case, its_hints in zip(cases[-len(hints) :], hints)
         ],
         "demanded": demanded,

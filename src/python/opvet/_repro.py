@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from opvet_bridge.tensors import numpy_dtype, packed
 
-from ._cases.arguments import ABSENT, REQUIRES_GRAD
+from ._cases.arguments import REQUIRES_GRAD, with_stand_ins
 from ._cases.case import Case
 from ._report import Error
 from ._values.arrays import device_of, framework_of
@@ -68,8 +68,7 @@ def read_call(folder: Path, call: Mapping[str, Any], given: Mapping[str, Any]) -
     scalars = {**call["integers"], **call.get("scalars", {})}
     for name in names:
         inputs[name]["requires_grad"] = scalars.pop(name + REQUIRES_GRAD, inputs[name]["requires_grad"])
-    arrays = {name: None if scalars.pop(name + ABSENT, False) else read_array(folder, inputs[name]) for name in names}
-    return {**arrays, **scalars}
+    return with_stand_ins({**{name: read_array(folder, inputs[name]) for name in names}, **scalars})
 
 
 def load_repro(folder: str | os.PathLike[str]) -> dict[str, Any]:

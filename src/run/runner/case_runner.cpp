@@ -80,15 +80,22 @@ CaseRunner::CaseRunner(const RunOptions& options, Observer& observer)
   };
   if (!options.repro.empty()) make_folder(options.repro);
   std::vector<DeviceAddress> addresses = distinct_addresses(options.devices);
-  // Importing a framework takes seconds, so a Python baseline starts beside the devices.
+  // Importing a framework takes seconds, so the Python workers start beside each other.
+  const auto start = [&](const DeviceAddress& address, const std::string& loader, bool is_first) {
+    const bool is_beside = runs_in_python(address.kind) && !is_first;
+    return std::async(is_beside ? std::launch::async : std::launch::deferred, open, address, loader);
+  };
   std::future<std::unique_ptr<OpenDevice>> baseline;
   if (options.baseline) {
     DeviceAddress address = parse_device_address(*options.baseline);
     address.is_baseline = true;
-    baseline = std::async(runs_in_python(address.kind) ? std::launch::async : std::launch::deferred, open, address,
-                          options.baseline_loader);
+    baseline = start(address, options.baseline_loader, false);
   }
-  for (DeviceAddress& address : addresses) devices_.push_back(open(std::move(address), options.tested_loader));
+  std::vector<std::future<std::unique_ptr<OpenDevice>>> starting;
+  starting.reserve(addresses.size());
+  for (const DeviceAddress& address : addresses)
+    starting.push_back(start(address, options.tested_loader, starting.empty()));
+  for (auto& device : starting) devices_.push_back(device.get());
   for (const auto& opened : devices_) contracts_.emplace_back(opened->info(), opened->address().target, options);
   if (options.baseline) baseline_ = baseline.get();
 }

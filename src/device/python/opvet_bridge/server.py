@@ -115,7 +115,7 @@ class Server:
         assert self.caller
         graph, inputs = decode_graph(request.blob()), read_inputs(request)
         is_vast = any(tensor.placement and is_far_apart(tensor.placement, tensor.array.size) for tensor in inputs)
-        self.caller.caps_memory = is_vast or kind == RequestKind.OBSERVE
+        self.caller.caps_memory = is_vast or kind in (RequestKind.OBSERVE, RequestKind.COST)
         with self.caller.request(seconds=request.real()):
             return ANSWERS[kind](self.caller, graph, self.caller.inputs_for(graph, inputs), request.integer())
 

@@ -19,7 +19,20 @@ MOST_VARIED_ITEMS = 4
 # Such a flag changes what a kernel promises, and no formula.
 NAMES_OF_PROMISES = re.compile(r"in_?place|overwrite|^copy$|tf32|fast|precis|accum\w*_(in|fp|bf)|(fp|bf)\d+_acc")
 # After the name of a tensor, these name the flags by which a variant changes more than its entries.
-REQUIRES_GRAD, ABSENT = ".requires_grad", ".absent"
+REQUIRES_GRAD, ABSENT, AS_NUMBER, SAME_AS = ".requires_grad", ".absent", ".as_number", ".same_as"
+
+
+def with_stand_ins(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With None, a number or another tensor in place of each tensor that such a flag names."""
+    changed = dict(values)
+    for name in values:
+        if changed.pop(name + ABSENT, False):
+            changed[name] = None
+        if name + AS_NUMBER in values:
+            changed[name] = changed.pop(name + AS_NUMBER)
+        if name + SAME_AS in values:
+            changed[name] = values[changed.pop(name + SAME_AS)]
+    return changed
 
 
 def positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -103,10 +116,10 @@ class Arguments:
 
     def holding(self, values: Mapping[str, Any], undo: contextlib.ExitStack | None = None) -> dict[str, Any]:
         """With these arrays and scalars, by name. With `undo`, the caller's own objects hold them until that ends."""
+        values = with_stand_ins(values)
         new = {place: values[name] for name, place in self.places.items() if name in values}
         further = {name: values[name] for name in self.further if name in values}
-        absent = {name: None for name in self.arrays if values.get(name + ABSENT)}
-        return {**with_leaves(dict(self.given), new, undo), **further, **absent}
+        return {**with_leaves(dict(self.given), new, undo), **further}
 
     def arrays_in(self, position: int | str, option: str) -> list[str]:
         argument = self.name_at(position, option)

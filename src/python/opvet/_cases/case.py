@@ -44,6 +44,10 @@ class Case:
     variants: int | None = None  # how many it gets; None for a case that is judged as it is
     bounds: Bounds = field(default_factory=Bounds)  # for variants, and for guards that change inputs
     has_gradients: bool = True  # False runs it as for inference, which the caller has not asked for
+    # A further varied case is tried once. By the statuses that rule it out: what is then never reached.
+    unless: dict[str, list[str]] = field(default_factory=dict)
+    is_trial: bool = False  # it is skipped where the kernel returns other things than the reference
+    needs_own_backward: bool = False  # that trial is skipped where the kernel's author has written no backward
 
     @property
     def id(self) -> str:

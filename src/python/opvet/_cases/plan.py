@@ -14,14 +14,9 @@ from .arguments import Arguments, names_in_catalogue, positional_names
 from .bounds import Bounds, Domain
 from .call import MODULE, Call
 from .case import Case
-from .hints import Hints
-from .optional_tensors import optional_tensors
 from .options import Options
 from .outputs import Outputs, name_of, outputs_of
 from .signatures import defaults_of
-
-# The case with optional tensors gets one variant for so many of the caller's own.
-CASES_PER_OPTIONAL_CASE = 3
 
 Signature = Mapping[str, list[str]]
 SignatureOf = Callable[[str], Signature | None]  # None outside the catalogue
@@ -139,27 +134,6 @@ def given_and_varied(
     return given, own_case(
         op, replace(Call.of(arguments, False, module), defaults=call.defaults), kernel, reference, options
     )
-
-
-def with_optional_tensors(
-    varied: Case, tensors: Mapping[str, Any], kernel: Any, reference: Any, options: Options
-) -> Case:
-    arguments = varied.call.arguments
-    args, kwargs = arguments.split({**arguments.given, **tensors})
-    case = given_and_varied(kernel, reference, args, kwargs, options, varied.op, None)[1]
-    name, variants = f"{varied.op} with {' and '.join(tensors)}", -(-options.cases // CASES_PER_OPTIONAL_CASE)
-    return replace(case, name=f"{name} varied", variants=variants, bounds=Bounds.of(case.call, options))
-
-
-def varied_cases(varied: Case, kernel: Any, reference: Any, options: Options) -> list[tuple[Case, Hints]]:
-    """That of the caller's arguments, and one with the optional tensors that those lack."""
-    if isinstance(reference, str) or options.cases == 0:
-        return [(varied, Hints())]
-    # Declared shapes say nothing of a further tensor.
-    may_add = options.shapes is None and varied.call.parameters is None
-    tensors = optional_tensors(varied, kernel, reference) if may_add else {}
-    cases = [varied] + ([with_optional_tensors(varied, tensors, kernel, reference, options)] if tensors else [])
-    return [(case, Hints.of(case, kernel, reference, set(tensors))) for case in cases]
 
 
 def planned_cases(

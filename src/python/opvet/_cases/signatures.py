@@ -1,6 +1,7 @@
 """What the signatures and the code of the two functions say of their optional arguments."""
 
 import dis
+import functools
 import inspect
 from collections.abc import Iterator
 from typing import Any
@@ -51,10 +52,24 @@ def words_in(constant: Any) -> Iterator[str]:
         yield from sorted(word for word in constant if isinstance(word, str))
 
 
+def steps_of(function: Any) -> list[dis.Instruction]:
+    """Empty for one that is not written in Python."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(inspect.unwrap(getattr(function, "forward", function)), "__code__", None)
+    return list(dis.get_instructions(code)) if code else []
+
+
+def may_read(function: Any, name: str) -> bool:
+    """Newer versions of Python load two variables in one step."""
+    steps = steps_of(function)
+    is_parameter = bool(steps) and name in parameters_of(function)
+    return not is_parameter or any(name in words_in(step.argval) for step in steps)
+
+
 def words_compared_with(function: Any, name: str) -> list[str]:
     """As in `if mode == "sum"`, `mode in ("a", "b")` and `{"a": f, "b": g}[mode]`."""
-    code = getattr(inspect.unwrap(getattr(function, "forward", function)), "__code__", None)
-    steps = list(dis.get_instructions(code)) if code else []
+    steps = steps_of(function)
     words: list[str] = []
     for before, step, after, last in zip(steps, steps[1:], steps[2:], steps[3:]):
         if step.opname.startswith("LOAD_FAST") and step.argval == name and last.opname in ("COMPARE_OP", "CONTAINS_OP"):

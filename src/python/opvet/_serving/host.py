@@ -2,12 +2,14 @@
 
 import contextlib
 import io
+import json
 import os
 import select
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from opvet_bridge.channel import Channel
@@ -72,7 +74,8 @@ class Host:
 
     def load(self, opening: Opening, note_running: Callable[[str], None]) -> HostedCaller:
         function = self.reference if opening.is_baseline else self.kernel
-        case = self.cases[int(opening.loader)]
+        loader = json.loads(opening.loader)
+        case = replace(self.cases[loader["case"]], is_trial=loader["is_trial"])
         return HostedCaller(
             case, function, self.framework, note_running, opening.is_baseline, self.watchdog, self.triton_budget
         )

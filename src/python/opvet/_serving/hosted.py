@@ -56,16 +56,23 @@ def as_own_limit() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def as_malformed(op: str) -> Iterator[None]:
+def as_malformed(op: str, is_trial: bool) -> Iterator[None]:
     """Surrounds the reading of what a kernel has returned. As an exception, a fault there would count as a refusal."""
     try:
         yield
     except Failure:
         raise
     except Unlike as error:
-        raise Failure(Fault.MALFORMED, f"{op}: {error}") from None
+        raise Failure(Fault.UNSUPPORTED if is_trial else Fault.MALFORMED, f"{op}: {error}") from None
     except Exception as error:  # noqa: BLE001
         raise Failure(Fault.MALFORMED, explain(f"reading the results of {op}", error)) from None
+
+
+def require_own_backward(results: list[Any]) -> None:
+    from opvet_bridge.frameworks.torch_tape import is_own_backward, nodes_behind  # it imports PyTorch
+
+    if not any(map(is_own_backward, nodes_behind([getattr(result, "grad_fn", None) for result in results]))):
+        raise Failure(Fault.UNSUPPORTED, "it has no backward of its own")
 
 
 class HostedCaller(Caller):
@@ -124,10 +131,12 @@ class HostedCaller(Caller):
             prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
         with contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad():
             returned = call.run(self.function, prepared)
-        with contextlib.nullcontext() if self.is_baseline else as_malformed(case.op):
+        with contextlib.nullcontext() if self.is_baseline else as_malformed(case.op, case.is_trial):
             if case.outputs is None:
                 return [leaf for _, leaf in leaves(returned) if leaf is not None]
             results = case.outputs.flat(returned, call.state(self.function, prepared), list(values.values()))
+            if case.is_trial and case.needs_own_backward and not self.is_baseline:
+                require_own_backward(results)
             if not (self.is_baseline or case.is_varied):
                 case.outputs.require_forms(returned)
             return results
