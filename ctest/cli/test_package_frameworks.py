@@ -67,7 +67,13 @@ def cube_with(backward_factor, forward_factor=3):
 
 def test_an_autograd_function_is_judged_in_both_modes():
     report = package.check(cube_with(3), lambda x: x**3, (X,), cases=0, checks=["output", "grad", "jvp", "hessian"])
-    assert checks_in(report) == {("output", "out"), ("grad", "x"), ("jvp", "out/x"), ("hessian", "x/x")}
+    assert checks_in(report) == {
+        ("output", "out"),
+        ("grad", "x"),
+        ("jvp", "out/x"),
+        ("hessian", "x/x"),
+        ("hessian", "x/d_out"),
+    }
     assert "grad x" in str(failure_of(cube_with(3.001), lambda x: x**3, (X,)))
     assert "jvp out/x" in str(failure_of(cube_with(3, 3.001), lambda x: x**3, (X,), checks=["jvp"]))
 

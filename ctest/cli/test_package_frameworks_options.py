@@ -6,7 +6,7 @@ from dataclasses import fields
 
 import opvet as package
 import pytest
-from checking import error_of, failure_of
+from checking import checks_in, error_of, failure_of, passes
 from opvet._cases.options import Keywords, Options
 
 torch = pytest.importorskip("torch")
@@ -233,7 +233,11 @@ def test_a_hessian_has_the_blocks_of_the_cotangent():
             return ctx.factor * cotangent.expand(ctx.shape), None
 
     arguments = torch.randn(3, 4, requires_grad=True), torch.randn(4, requires_grad=True)
-    report = passes(lambda x, bias: Shift.apply(x, bias, False), lambda x, bias: x + bias, arguments, checks=["hessian"])
+    report = passes(
+        lambda x, bias: Shift.apply(x, bias, False), lambda x, bias: x + bias, arguments, checks=["hessian"]
+    )
     assert ("hessian", "bias/d_out") in checks_in(report)
-    found = failure_of(lambda x, bias: Shift.apply(x, bias, True), lambda x, bias: x + bias, arguments, checks=["hessian"])
+    found = failure_of(
+        lambda x, bias: Shift.apply(x, bias, True), lambda x, bias: x + bias, arguments, checks=["hessian"]
+    )
     assert "hessian bias/d_out" in str(found)

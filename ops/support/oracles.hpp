@@ -120,11 +120,16 @@ void reach_from_flat_part(OracleCall<Real>& call, Flat flat, Function function) 
   if (call.pass != Pass::sample || call.arithmetic.is_lower_bound) return;
   for (std::size_t i = 0; i < call.out[0].size(); ++i) {
     const Real exact = call.exact_in[0][i];
-    const Real error = std::fabs(call.in[0][i] - exact);
-    const bool is_flat = (exact < 0 || flat == Flat::on_both_sides) && exact * call.in[0][i] > 0;
-    if (!is_flat || !(error > kLargestLinearError)) continue;
-    const Real reach = kLargestLinearError + kFactorOfFarError * (error - kLargestLinearError);
-    call.out[0][i] = function(std::copysign(std::max<Real>(std::fabs(exact) - reach, 0), exact));
+    const Real change = call.in[0][i] - exact;
+    // Were all terms of a softmax to grow, its weights would not change.
+    const Real error = flat == Flat::on_both_sides ? std::fabs(change) : exact < 0 ? change : 0;
+    if (!(error > kLargestLinearError)) continue;
+    const Real left = std::fabs(exact) - kLargestLinearError - kFactorOfFarError * (error - kLargestLinearError);
+    if (left <= 0 && flat == Flat::below_zero && call.arithmetic.tf32) {
+      call.out[0][i] = kNaN;  // any of many such terms may take all the weight, which a few samples cannot show
+    } else if (exact * call.in[0][i] > 0) {
+      call.out[0][i] = function(std::copysign(std::max<Real>(left, 0), exact));
+    }
   }
 }
 

@@ -1,6 +1,8 @@
 """Sum keeps its running total under the name of an input, so an input given several times doubles at each step.
 https://github.com/apache/tvm/issues/12305"""
 
+import itertools
+
 import torch
 
 
@@ -15,7 +17,7 @@ def reference(a, b, c):
 def kernel(a, b, c, *, bug):
     names = [id(t) for t in (a, b, c)] if bug else [0, 1, 2]
     table = {name: wide(t) for name, t in zip(names, (a, b, c))}
-    for before, name in zip(names, names[1:]):
+    for before, name in itertools.pairwise(names):
         table[name] = table[before] + table[name]
     return table[names[-1]].to(a.dtype)
 

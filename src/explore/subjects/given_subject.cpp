@@ -106,6 +106,10 @@ class GivenSubject : public Subject {
       model_.take_promised_values(steering.contract);
       remarks.insert(remarks.begin(), "sizes: " + model_.text(given_));
       if (reference->is_baseline()) broadcasts = broadcast_inputs(given_, model_);
+      // A mask is the one meaning that real calls broadcast alone.
+      std::erase_if(broadcasts, [&](const BroadcastInput& one) {
+        return values_.has_meaning(one.input) && inputs_[one.input].dtype() != DType::boolean;
+      });
     }
     for (const Dim& dim : model_.named.dims) {
       if (reference->is_baseline() && model_.is_length(dim)) find_longest(dim);

@@ -63,7 +63,9 @@ class Hints:
             if name in case.bounds.kept or name in elsewhere or (is_given and name not in arguments.constants):
                 continue
             can_pass = is_given or takes_keyword(kernel, name, len(arguments.names))
-            if can_pass and (hint := hint_for(name, value, reference) or words_of_kernel(name, value, kernel, reference)):
+            if can_pass and (
+                hint := hint_for(name, value, reference) or words_of_kernel(name, value, kernel, reference)
+            ):
                 arguments.further.append(name)
                 found.hints.append(hint)
             elif can_pass and (value is None or isinstance(value, (str, bool))):
