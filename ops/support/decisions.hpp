@@ -7,6 +7,13 @@ namespace opvet {
 
 inline bool always(const Signature& /*signature*/) { return true; }
 
+// Of a value between two outcomes. A rounding gives its own outcomes back, and the bits of floats have no gaps.
+template <class Real, class Decide>
+bool is_outcome(Decide decide, Real value) {
+  return requires { Decide::kHasNoGaps; }
+  || decide(value) == value;
+}
+
 // One of the outcomes of a quantity that is known to within `margin`: the kernel's, if that is among them.
 template <class Real, class Decide>
 Real choose_outcome(Decision<Real>& decision, std::size_t entry, Real quantity, Real margin, Decide decide) {
@@ -16,7 +23,7 @@ Real choose_outcome(Decision<Real>& decision, std::size_t entry, Real quantity, 
   const auto [low, high] = std::minmax({decide(quantity - margin), decide(nearest_zero), decide(quantity + margin)});
   if (low == high) return low;
   const Real shown = decision.shown(entry);
-  if (shown == low || shown == high || (shown > low && shown < high && decide(shown) == shown)) return shown;
+  if (shown == low || shown == high || (shown > low && shown < high && is_outcome(decide, shown))) return shown;
   decision.most_ways = 2;
   if (decision.outcome == kNoOutcome) return decide(quantity);
   if (decision.outcome < 2) return decision.outcome == 0 ? low : high;

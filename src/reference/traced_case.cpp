@@ -29,7 +29,7 @@ void validate_nodes(Graph& graph) {
     node.attrs = complete_attrs(*op, node.attrs);
     const auto type_of = [&](ValueId value) { return graph.type_of(value); };
     if (!std::ranges::equal(infer_outputs(*op, signature_of(graph, node)), node.outputs, {}, {}, type_of))
-      throw OpError(ErrorKind::value, "", node.op + " gives another type than PyTorch");
+      throw OpError(ErrorKind::value, "", node.op + " gives another type than the reference");
   }
 }
 

@@ -155,6 +155,7 @@ def with_observation(reply: Writer, observation: Observation) -> Writer:
 
 
 def write_attr(writer: Writer, value: Any) -> None:
+    value = value.item() if isinstance(value, np.generic) else value
     kind = ATTR_TYPES.index(type(value))
     writer.integers(kind)
     if isinstance(value, float):

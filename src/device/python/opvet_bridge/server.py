@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import importlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -47,19 +48,18 @@ def answer_run(caller: Caller, graph: Graph, inputs: list[Tensor], seed: int) ->
 
 
 def answer_trace(caller: Caller, graph: Graph, inputs: list[Tensor], needs_gradient: int) -> Writer:
-    if not caller.framework.can_trace:
+    if not caller.framework.tracer:
         return trace_reply("")
-    from .tracing.trace import trace_reference  # it imports PyTorch
-
+    tracer = importlib.import_module(caller.framework.tracer, __package__)
     caller.begin(graph, seed=0)
-    return trace_reply(trace_reference(caller, graph, inputs, bool(needs_gradient)))
+    return trace_reply(tracer.trace_reference(caller, graph, inputs, bool(needs_gradient)))
 
 
 def answer_cost(caller: Caller, graph: Graph, inputs: list[Tensor], limit: int) -> Writer:
     meter = Meter(limit)
     caller.begin(graph, seed=0)
     try:
-        if caller.framework.can_trace:
+        if caller.framework.shows_its_ops:
             from .tracing.cost import meter_with_backward  # it imports PyTorch
 
             # Only the function counts, and not what it takes to bring tensors to a device and back.
@@ -77,7 +77,7 @@ def answer_cost(caller: Caller, graph: Graph, inputs: list[Tensor], limit: int) 
 
 
 def answer_observe(caller: Caller, graph: Graph, inputs: list[Tensor], limit: int) -> Writer:
-    caller.observer = observer = Observer(limit, watches_tensors=caller.is_baseline and caller.framework.can_trace)
+    caller.observer = observer = Observer(limit, watches_tensors=caller.is_baseline and caller.framework.shows_its_ops)
     observer.observation.work += caller.framework.work_of_call
     try:
         return with_observation(answer_run(caller, graph, inputs, seed=0), observer.concluded())

@@ -24,7 +24,8 @@ class Framework:
     lacks_memory: tuple[str, ...] = ()
     misshapes: tuple[str, ...] = ()  # its autograd says so of a backward whose result has another shape
     has_uninitialised_arrays = True
-    can_trace = False
+    tracer = ""  # the module that traces its references
+    shows_its_ops = False  # to a mode, as they run
     work_of_call = 0  # in entries, for a framework that compiles anew for each shape
 
     def reduced_precision(self) -> dict[str, dict[str, Any]]:

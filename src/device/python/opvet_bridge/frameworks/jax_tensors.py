@@ -20,6 +20,7 @@ OPS_WITH_DEFAULT_PRODUCTS = ("matmul", "conv2d", "attention", "qr")
 
 
 class Tensors(Autograd):
+    tracer = ".jaxpr.trace"
     work_of_call = 5_000_000
     lacks = (
         "is not implemented",

@@ -32,7 +32,8 @@ class Tensors(Tape):
     lacks_dtype = ("not implemented for '", "Low precision dtypes not supported")
     lacks_memory = ("out of memory", "can't allocate memory", "not enough memory")
     misshapes = ("returned an invalid gradient",)
-    can_trace = True
+    tracer = ".tracing.trace"
+    shows_its_ops = True
 
     def __init__(self, device: str, is_guest: bool) -> None:
         self.is_guest = is_guest

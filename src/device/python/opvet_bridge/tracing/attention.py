@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 
+from ..building.formulas import matmul
+from ..building.values import Value
 from .indexing import counting
-from .layers import matmul, transposed
+from .layers import transposed
 from .reductions import rows_without_entries, softmax_of_rows
 from .rules import Call, named, rule
-from .values import Value
 
 
 class Causal(enum.Enum):

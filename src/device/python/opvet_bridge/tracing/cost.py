@@ -12,9 +12,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..cost import ENTRIES_PER_STEP, Meter
 from ..failure import Failure
 from ..frameworks.torch_devices import has_strided_views
+from .torch_builder import FLOAT_TYPES
 from .trace import plain_kernels
 from .tracer import tensors_in
-from .values import FLOAT_TYPES
 
 # The oracle does about so many multiply-adds in the time of one entry.
 PRODUCTS_PER_ENTRY = 32

@@ -1,27 +1,24 @@
 """Rules of the ops that work entry by entry, and of those that make a tensor from numbers."""
 
-import functools
 import math
 from typing import Any
 
 import torch
 
+from ..building import bits, formulas
+from ..building.formulas import LARGEST_MULTIPLIED_POWER, PRIMITIVE_FUNCTIONS, RELATIONS, larger, smaller
+from ..building.values import Value
 from .rules import KNOWN, Call, rule
-from .values import FLOAT_TYPES, Value
+from .torch_builder import FLOAT_TYPES
 
 Operand = Value | float
 
 CATALOGUE_FUNCTIONS = ("exp", "log", "sqrt", "tanh", "sigmoid", "silu")
-TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan")
-PRIMITIVE_FUNCTIONS = ("log1p", "expm1", "erf", "erfc", *TRIGONOMETRY, *(f"{name}h" for name in TRIGONOMETRY))
-RELATIONS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal", "ne": "not_equal"}
 BITWISE = {
     **{f"{family}_{op}": f"prim.bitwise_{op}" for family in ("bitwise", "logical") for op in ("and", "or", "xor")},
     **dict.fromkeys(("bitwise_left_shift", "__lshift__"), "prim.shift_left"),
     **dict.fromkeys(("bitwise_right_shift", "__rshift__"), "prim.shift_right"),
 }
-# Up to this power, kernels multiply. A higher one takes as many roundings by either way.
-LARGEST_MULTIPLIED_POWER = 8
 # Beyond it, softplus(x) − x is below a rounding of x in float32.
 THRESHOLD_BELOW_ROUNDING = 17
 
@@ -49,16 +46,16 @@ def div(call: Call, x: Operand, y: Operand, rounding_mode: str | None = None) ->
     mode = "floor" if call.name == "floor_divide" else rounding_mode
     x, y = call.operands(x, y)
     if not x.is_float:
-        return x.apply("prim.floor_divide", y) if mode == "floor" else NotImplemented
+        return x.apply("prim.floor_divide", y) if mode == "floor" else formulas.truncated_quotient(x, y)
     return (x.widened() / y).apply(f"prim.{mode}") if mode else x / y
 
 
 @rule("remainder", "fmod")
 def remainder(call: Call, x: Operand, y: Operand) -> Any:
     x, y = (operand.widened() for operand in call.operands(x, y))
-    if not x.is_float:
-        return x.apply("prim.remainder", y) if call.name == "remainder" else NotImplemented
-    return x - y * (x / y).apply("prim.floor" if call.name == "remainder" else "prim.trunc")
+    if call.name == "fmod":
+        return formulas.truncated_remainder(x, y)
+    return x - y * (x / y).apply("prim.floor") if x.is_float else x.apply("prim.remainder", y)
 
 
 @rule("neg")
@@ -68,7 +65,7 @@ def neg(call: Call, x: Value) -> Value:
 
 @rule("abs")
 def absolute(call: Call, x: Value) -> Value:
-    return x.apply("abs") if x.is_float else x.compare("less", 0).where(-x, x)
+    return formulas.absolute(x)
 
 
 @rule("relu")
@@ -100,13 +97,37 @@ def logarithm(call: Call, x: Value) -> Value:
 @rule("pow")
 def power(call: Call, x: Operand, y: Operand) -> Any:
     if not isinstance(y, Value) and y == int(y) and 1 <= y <= LARGEST_MULTIPLIED_POWER:
-        return functools.reduce(Value.__mul__, call.operands(x) * int(y))
+        return formulas.multiplied_power(call.operands(x)[0], int(y))
     if call.dtype not in FLOAT_TYPES:
         return NotImplemented
     base, exponent = call.operands(x, y)
     if y == 0.5:
         return base.apply("sqrt")
     return 1 / base.apply("sqrt") if y == -0.5 else base.apply("prim.pow", exponent)
+
+
+@rule("frexp")
+def frexp(call: Call, x: Value) -> tuple[Value, Value]:
+    return bits.fraction_and_exponent(x)
+
+
+@rule("ldexp")
+def ldexp(call: Call, x: Value, exponent: Value) -> Value:
+    x = x.to(call.dtype)
+    return x * power(call, 2, exponent) if exponent.is_float else bits.scaled_by_power_of_two(x, exponent)
+
+
+@rule("signbit")
+def signbit(call: Call, x: Value) -> Value:
+    return bits.has_sign_bit(x)
+
+
+@rule("copysign")
+def copysign(call: Call, x: Value, y: Operand) -> Value:
+    size = call.selected(x).apply("abs")
+    if isinstance(y, Value):
+        return bits.has_sign_bit(y).where(-size, size)
+    return -size if math.copysign(1, y) < 0 else size
 
 
 @rule("atan2")
@@ -155,14 +176,6 @@ def elu(call: Call, x: Value, alpha: float = 1, scale: float = 1, input_scale: f
     return is_negative.where(exponent.apply("prim.expm1") * (alpha * scale), x * scale)
 
 
-def larger(x: Value, y: Operand) -> Value:
-    return x.apply("maximum", y) if x.is_float else x.compare("greater", y).where(x, y)
-
-
-def smaller(x: Value, y: Operand) -> Value:
-    return x.apply("prim.minimum", y) if x.is_float else x.compare("less", y).where(x, y)
-
-
 @rule("maximum", "clamp_min")
 def maximum(call: Call, x: Value, y: Operand) -> Value:
     return larger(call.selected(x), y)
@@ -206,8 +219,7 @@ def rounding(call: Call, x: Value, decimals: int = 0) -> Value:
 
 @rule("sign", "sgn")
 def sign(call: Call, x: Value) -> Value:
-    one, minus_one = call.selected(1), call.selected(-1)
-    return x.compare("greater", 0).where(one, x.compare("less", 0).where(minus_one, 0))
+    return formulas.sign_of(call.selected(x))
 
 
 @rule(*RELATIONS)
@@ -224,7 +236,7 @@ def compare(call: Call, x: Value, y: Operand) -> Value:
 
 @rule("isnan")
 def isnan(call: Call, x: Value) -> Value:
-    return (x if x.is_float else x.to(torch.float32)).apply("prim.is_nan", dtype=torch.bool)
+    return formulas.is_nan(x)
 
 
 @rule(*BITWISE)

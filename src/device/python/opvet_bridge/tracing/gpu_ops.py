@@ -4,10 +4,12 @@ from typing import Any
 
 import torch
 
+from ..building.formulas import matmul
+from ..building.values import Untraceable, Value, concatenate
 from .attention import Attention, Causal
-from .layers import convolved, matmul
+from .layers import convolved
 from .rules import KNOWN, Call, named, rule
-from .values import FLOAT_TYPES, Untraceable, Value, concatenate
+from .torch_builder import FLOAT_TYPES
 
 # Their tensors have the positions before the heads.
 ATTENTION_BY_POSITION = ("_flash_attention_forward", "_efficient_attention_forward")

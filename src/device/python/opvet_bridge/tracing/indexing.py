@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
+from ..building.formulas import by_numbers, put, take, with_an_axis
+from ..building.values import Value, broadcast_shape, concatenate
 from ..tensors import packed
-from .rules import Call, axis_of, rule, with_an_axis
-from .values import Value, broadcast_shape, concatenate
+from .rules import Call, axis_of, rule
 
 Indices = Sequence[Value | None]
 
@@ -24,20 +25,11 @@ def counting(count: int) -> torch.Tensor:
     return torch.arange(count, device="cpu")
 
 
-def take(x: Value, offsets: Value) -> Value:
-    return x.graph.emit("prim.take", [x, offsets], offsets.shape, x.dtype)
-
-
-def put(x: Value, offsets: Value, values: Value | float, accumulate: bool = False) -> Value:
-    values = x.graph.as_value(values, x.dtype).expand(offsets.shape)
-    return x.graph.emit("prim.put_add" if accumulate else "prim.put", [x, offsets, values], x.shape, x.dtype)
-
-
 def rearranged(call: Call, x: Value, filler: float, *arguments: Any, **options: Any) -> Value:
     """The op itself, run on the entries' numbers from 1 on, tells where each goes."""
     numbers = counting(x.count + 1)[1:].double().reshape(x.shape)
     offsets = call.graph.constant(call.op(numbers, *arguments, **options).long())
-    return take(concatenate([call.selected(filler).reshape([1]), x.reshape([x.count])], 0), offsets)
+    return by_numbers(x, offsets, filler)
 
 
 @rule(*REARRANGEMENTS)

@@ -6,21 +6,16 @@ from typing import Any
 
 import torch
 
+from ..building.formulas import exact_product, matmul
+from ..building.values import Value, concatenate
 from .rules import Call, named, rule
-from .values import Value, concatenate
-
-
-def matmul(x: Value, y: Value) -> Value:
-    shape = x.shape[:-1] + y.shape[-1:] * (len(y.shape) > 1)
-    return x.graph.emit("matmul", [x, y], shape, x.dtype)
 
 
 @rule("mm", "bmm", "mv", "dot", "_int_mm")
 def product(call: Call, x: Value, y: Value, out_dtype: Any = None) -> Value:
     if call.dtype.is_floating_point:
         return matmul(x.to(call.dtype), y.to(call.dtype))
-    # A sum of integers is exact, which only float64 can stand for.
-    return matmul(x.to(torch.float64), y.to(torch.float64)).apply("prim.round").to(torch.int64)
+    return exact_product(x, y)
 
 
 @rule("addmm", "baddbmm", "addmv")

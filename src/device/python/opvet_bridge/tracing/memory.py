@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import torch
 
+from ..building.bits import reinterpreted
+from ..building.values import Builder, Untraceable, Value
 from ..tensors import Shape, packed
-from .values import Builder, Untraceable, Value, name_of_dtype
 
 
 class View(NamedTuple):
@@ -82,13 +83,15 @@ class Memory:
         if contents.is_known and (contents.view is None or contents.view.dtype != view.dtype):
             return self.constant(tensor)
         assert contents.view and contents.whole
-        if view.dtype != contents.view.dtype:
-            raise Untraceable(f"aten.view.dtype reads the bits of a {name_of_dtype(contents.view.dtype)}")
         if view == contents.view:
             return contents.whole
         axes = contents.view.axes_in_memory
         is_in_order = contents.view.is_packed_along(sorted(axes))
         flat = contents.whole if is_in_order else contents.whole.permute(axes)
+        if view.dtype != contents.view.dtype:
+            if flat.dtype != contents.view.dtype or self.graph.working_dtype(view.dtype) != view.dtype:
+                raise Untraceable("it reads the bits of a float64, and has no float64 input")
+            flat = reinterpreted(flat, view.dtype)
         if tensor.numel() == flat.count and view.is_packed_along(list(range(len(view.shape)))):
             return flat.reshape(view.shape)
         return flat.strided(view.shape, view.strides, view.offset)

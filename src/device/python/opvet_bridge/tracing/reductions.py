@@ -5,39 +5,24 @@ from typing import Any
 
 import torch
 
+from ..building import formulas
+from ..building.formulas import as_lines, last_of_scan, ranked, with_an_axis
+from ..building.values import Value
 from ..tensors import packed
 from .entrywise import maximum, minimum
-from .rules import Call, axes_of, axis_of, rule, with_an_axis
-from .values import Value
+from .rules import Call, axes_of, axis_of, rule
 
 Dims = int | list[int] | None
 
 
-def as_lines(x: Value, axes: list[int]) -> Value:
-    """As a matrix with one row for each entry of a reduction over the axes."""
-    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
-    return x.permute(kept + axes).reshape([math.prod(x.shape[axis] for axis in part) for part in (kept, axes)])
-
-
-def last_of_scan(x: Value, axes: list[int], op: str, of_nothing: int) -> Value:
-    lines = as_lines(x, axes)
-    dtype = lines.dtype if lines.is_float else torch.int64
-    if lines.count == 0:
-        return x.graph.as_value(of_nothing, dtype)
-    return lines.apply(op, dtype=dtype, axis=1).narrow(1, lines.shape[1] - 1, 1)
-
-
 @rule("sum")
 def total(call: Call, x: Value, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Value:
-    x = x.to(call.dtype)
-    return x.reduce("sum", axes_of(x, dim)) if x.is_float else last_of_scan(x, axes_of(x, dim), "prim.int_cumsum", 0)
+    return formulas.total(x.to(call.dtype), axes_of(x, dim))
 
 
 @rule("any", "all")
 def holds(call: Call, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
-    counted = x.to(torch.bool).compare("equal", call.name == "any")
-    count = last_of_scan(counted, [] if dim == [] else axes_of(x, dim), "prim.int_cumsum", 0)
-    return count.compare("greater" if call.name == "any" else "equal", 0)
+    return formulas.holds(x, [] if dim == [] else axes_of(x, dim), of_all=call.name == "all")
 
 
 @rule("mean", "logsumexp")
@@ -102,13 +87,6 @@ def place_among_edges(call: Call, x: Any, y: Any, right: bool = False, side: str
     return last_of_scan(is_beyond, [len(is_beyond.shape) - 1], "prim.int_cumsum", 0)
 
 
-def ranked(x: Value, op: str, axis: int, count: int, **attrs: Any) -> tuple[Value, Value]:
-    x = with_an_axis(x)
-    shape = tuple(count if own == axis else size for own, size in enumerate(x.shape))
-    values, indices = x.graph.emit_all(op, [x], [(shape, x.dtype), (shape, torch.int64)], axis=axis, **attrs)
-    return values, indices
-
-
 @rule("topk")
 def topk(call: Call, x: Value, k: int, dim: int = -1, largest: bool = True, ordered: bool = True) -> Any:
     return ranked(x, "prim.topk", axis_of(x, dim), k, k=k, largest=largest, sorted=ordered)
@@ -134,16 +112,12 @@ def median(call: Call, x: Value, dim: int | None = None, keepdim: bool = False) 
 
 @rule("amax", "amin")
 def extreme(call: Call, x: Value, dim: Dims = None, keepdim: bool = False) -> Value:
-    axes, largest = axes_of(x, dim), "max" in call.name
-    if not x.is_float:
-        return topk(call, as_lines(x, axes), 1, largest=largest)[0]
-    return x.reduce("max", axes) if largest else -(-x).reduce("max", axes)
+    return formulas.extreme(x, axes_of(x, dim), largest="max" in call.name)
 
 
 @rule("argmax", "argmin")
 def place_of_extreme(call: Call, x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
-    lines = as_lines(x, axes_of(x, dim))
-    return call.graph.emit("prim.argmax", [lines], lines.shape[:1], torch.int64, largest="max" in call.name)
+    return formulas.place_of_extreme(x, axes_of(x, dim), largest="max" in call.name)
 
 
 @rule("max", "min")

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from .values import HALF_TYPES, Builder, Value
+from ..building.values import Builder, Value
+from .torch_builder import HALF_TYPES
 
 Rule = Callable[..., Any]
 AnyRule = TypeVar("AnyRule", bound=Rule)
@@ -78,8 +79,3 @@ def axes_of(x: Value, dim: int | list[int] | None) -> list[int]:
     if dim is None or dim == [] or not x.shape:
         return list(range(len(x.shape)))
     return sorted(axis_of(x, one) for one in ([dim] if isinstance(dim, int) else dim))
-
-
-def with_an_axis(x: Value) -> Value:
-    """PyTorch takes a scalar for a tensor with one axis."""
-    return x.reshape(x.shape or (1,))

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ..building.values import Untraceable
 from ..calls import Caller
 from ..failure import summary
 from ..frameworks.torch_devices import has_strided_views
@@ -18,9 +19,9 @@ from ..graph import ABSENT, Graph, Trace
 from ..guards import buffer_for
 from ..protocol import trace_reply
 from ..stepwise import run_stepwise
-from ..tensors import Tensor, packed
+from ..tensors import Tensor
+from .torch_builder import FLOAT_TYPES, TorchBuilder
 from .tracer import EscapeWatch, Tracer
-from .values import FLOAT_TYPES, Builder, Untraceable, Value
 
 # Far above a rounding of float64, so that it shows in any constant made of it, and too small to change a branch.
 NUDGE = 2**-40
@@ -53,7 +54,7 @@ class Attempt:
 def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autograd: bool, nudge: float = 0) -> Attempt:
     (node,) = graph.nodes
     tensors = [caller.framework.wrap(buffer_for(tensor, may_change=False)).clone() for tensor in inputs]
-    builder = Builder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
+    builder = TorchBuilder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
     tracer = Tracer(builder, follows_autograd, nudge)
     given: dict[int, Any] = {ABSENT: None}
     for value, tensor, (_, _, like) in zip(graph.inputs, tensors, inputs):
@@ -69,13 +70,7 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autog
     if len(results) != len(node.outputs) or not all(map(torch.is_tensor, results)):
         raise Untraceable("it does not return one tensor for each output")
 
-    # Each result is the output of a node of its own, as a definition needs it.
-    values: list[Value] = []
-    for result in results:
-        own = tracer.memory.read(tracer.cut_off(result)).to(result.dtype)
-        is_taken = own in values or own.id in builder.graph.inputs
-        values.append(own.strided(own.shape, packed(own.shape).strides) if is_taken else own)
-    builder.graph.results = tuple(value.id for value in values + tracer.assumptions)
+    builder.finish([tracer.memory.read(tracer.cut_off(one)).to(one.dtype) for one in results], tracer.assumptions)
     has_own_function = any(map(is_own_backward, nodes_behind([result.grad_fn for result in results])))
     trace = Trace(builder.graph, len(tracer.assumptions), tracer.has_hidden_gradient)
     is_connected = any(one.requires_grad for one in results)

@@ -10,11 +10,12 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ..building.values import Builder, Untraceable, Value
 from . import attention, batch_norms, entrywise, gpu_ops, indexing, layers, reductions  # noqa: F401 (they fill RULES)
 from .complex_numbers import COMPLEX_FORMULAS
 from .memory import Memory, address_of
 from .rules import KNOWN, RULES, Call
-from .values import FLOAT_TYPES, Builder, Untraceable, Value
+from .torch_builder import FLOAT_TYPES
 
 # These read only the shape of a tensor that they are given.
 OF_SHAPE = {f"{name}_like" for name in ("empty", "zeros", "ones", "rand", "randn", "randint")} | {

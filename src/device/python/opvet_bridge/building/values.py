@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+import abc
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
+import numpy as np
 
 from ..graph import ABSENT, Graph, Node, NodeKind
-from ..tensors import DTYPES, Shape, Tensor, TensorType, packed
+from ..tensors import DTYPES, Shape, Tensor, TensorType, name_of, numpy_dtype, packed
 
 # A loop over 400 steps of a recurrence fits. The oracle takes some seconds for so many, and a refusal about two.
 MOST_NODES = 20_000
-HALF_TYPES = (torch.float16, torch.bfloat16)
-FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
+
+DType = Any  # of the framework that is traced
 
 MOVES = {"reshape", "prim.strided", "prim.put_strided", "prim.take", "prim.put", "prim.concat", "prim.where"}
 SELECTIONS = MOVES | {"neg", "abs", "relu", "max", "maximum", "prim.minimum", "prim.topk", "prim.sort", "prim.detach"}
-ROUNDINGS = {"prim.round", "prim.floor", "prim.ceil", "prim.trunc"}
+ROUNDINGS = {"prim.bitcast", "prim.round", "prim.floor", "prim.ceil", "prim.trunc"}
 
 
 class Untraceable(BaseException):
     """Why a reference must be measured. It is no Exception, so that the reference's own handlers let it through."""
 
 
-def name_of_dtype(dtype: torch.dtype) -> str:
+def name_of_dtype(dtype: DType) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def is_float(dtype: DType) -> bool:
+    """A narrower one holds codes, which have no gradient."""
+    return name_of_dtype(dtype) in ("float16", "bfloat16", "float32", "float64")
+
+
+def is_integral(dtype: DType) -> bool:
+    return "float" not in name_of_dtype(dtype)
 
 
 @dataclass(eq=False)
@@ -35,22 +45,28 @@ class Value:
     graph: Builder
     id: int
     shape: Shape
-    dtype: torch.dtype
+    dtype: DType
     is_rounded: bool = False  # some step on the way to it rounds
     has_gradient: bool = False
 
     @property
     def is_float(self) -> bool:
-        return self.dtype in FLOAT_TYPES
+        return is_float(self.dtype)
+
+    @property
+    def is_half(self) -> bool:
+        return self.is_float and self.dtype.itemsize == 2
 
     @property
     def count(self) -> int:
         return math.prod(self.shape)
 
-    def apply(self, op: str, *others: Value | float, dtype: torch.dtype | None = None, **attrs: Any) -> Value:
+    def apply(self, op: str, *others: Value | float, dtype: DType | None = None, **attrs: Any) -> Value:
         """An op that works entry by entry. A number takes this value's dtype."""
         operands = [self, *(self.graph.as_value(other, self.dtype) for other in others)]
-        return self.graph.emit(op, operands, broadcast_shape(*operands), dtype or self.dtype, **attrs)
+        return self.graph.emit(
+            op, operands, broadcast_shape(*operands), self.dtype if dtype is None else dtype, **attrs
+        )
 
     def __add__(self, other: Value | float) -> Value:
         return self.apply("add" if self.is_float else "prim.int_add", other)
@@ -71,22 +87,22 @@ class Value:
         return self.apply("neg") if self.is_float else self.graph.as_value(0, self.dtype) - self
 
     def compare(self, relation: str, other: Value | float) -> Value:
-        return self.apply(f"prim.{relation}", other, dtype=torch.bool)
+        return self.apply(f"prim.{relation}", other, dtype=self.graph.dtype("bool"))
 
     def where(self, x: Value, y: Value | float) -> Value:
         """x where this holds, and y elsewhere."""
         operands = [self, x, self.graph.as_value(y, x.dtype)]
         return self.graph.emit("prim.where", operands, broadcast_shape(*operands), x.dtype)
 
-    def to(self, dtype: torch.dtype) -> Value:
+    def to(self, dtype: DType) -> Value:
         if dtype == self.dtype:
             return self
-        if self.is_float and dtype in FLOAT_TYPES:
+        if self.is_float and is_float(dtype):
             return self.apply("cast", dtype=dtype, to=name_of_dtype(dtype))
         return self.apply("prim.convert", dtype=dtype, to=name_of_dtype(dtype))
 
     def widened(self) -> Value:
-        return self.to(torch.float32) if self.dtype in HALF_TYPES else self
+        return self.to(self.graph.dtype("float32")) if self.is_half else self
 
     def strided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Value:
         attrs = {"shape": tuple(shape), "strides": tuple(strides), "offset": offset}
@@ -135,18 +151,24 @@ def concatenate(values: Sequence[Value], axis: int) -> Value:
     return values[0].graph.emit("prim.concat", values, tuple(shape), values[0].dtype, axis=axis)
 
 
-class Builder:
-    def __init__(self, has_float64: bool, to_numpy: Any) -> None:
+class Builder(abc.ABC):
+    def __init__(self, has_float64: bool) -> None:
         self.graph = Graph([], [], [], (), ())
         self.has_float64 = has_float64
-        self.to_numpy = to_numpy
-        self.numbers: dict[tuple[str, torch.dtype], Value] = {}
+        self.numbers: dict[tuple[str, DType], Value] = {}
 
-    def working_dtype(self, dtype: torch.dtype) -> torch.dtype:
+    @abc.abstractmethod
+    def dtype(self, name: str) -> DType: ...
+
+    @abc.abstractmethod
+    def entries_of(self, tensor: Any) -> np.ndarray:
+        """Of a tensor of the framework."""
+
+    def working_dtype(self, dtype: DType) -> DType:
         """A reference may take to float64 to be safe. That asks no more of a kernel than its inputs can give."""
-        return torch.float32 if dtype == torch.float64 and not self.has_float64 else dtype
+        return self.dtype("float32") if name_of_dtype(dtype) == "float64" and not self.has_float64 else dtype
 
-    def add_value(self, shape: Shape, dtype: torch.dtype) -> Value:
+    def add_value(self, shape: Shape, dtype: DType) -> Value:
         if name_of_dtype(dtype) not in DTYPES:
             raise Untraceable(f"it computes in {name_of_dtype(dtype)}")
         self.graph.types.append(TensorType(name_of_dtype(dtype), shape))
@@ -157,43 +179,54 @@ class Builder:
             raise Untraceable(f"its trace has over {MOST_NODES:,} nodes")
         self.graph.nodes.append(node)
 
-    def add_input(self, tensor: torch.Tensor) -> Value:
+    def add_input(self, tensor: Any) -> Value:
         value = self.add_value(tuple(tensor.shape), tensor.dtype)
         value.has_gradient = value.is_float
         self.graph.inputs += (value.id,)
         return value
 
-    def constant(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> Value:
-        """`tensor` may be finer than `dtype`, and a kernel may then round it or not."""
-        value = self.add_value(tuple(tensor.shape), dtype or self.working_dtype(tensor.dtype))
+    def constant(self, tensor: Any, dtype: DType | None = None) -> Value:
+        """`tensor` is the framework's or NumPy's. It may be finer than `dtype`, and a kernel may then round it or not."""
+        entries = tensor if isinstance(tensor, np.ndarray) else self.entries_of(tensor)
+        dtype = self.working_dtype(self.dtype(name_of(entries.dtype))) if dtype is None else dtype
         # A spec cannot write an empty constant of any shape, so it is a view of one entry.
-        if tensor.numel() == 0:
-            return self.as_value(0, value.dtype).strided(value.shape, [0] * tensor.dim())
-        entries = Tensor(self.to_numpy(tensor).copy())
-        self.add_node(Node(NodeKind.CONSTANT, "", (), (value.id,), constant=entries))
+        if entries.size == 0:
+            return self.as_value(0, dtype).strided(entries.shape, [0] * entries.ndim)
+        value = self.add_value(entries.shape, dtype)
+        self.add_node(Node(NodeKind.CONSTANT, "", (), (value.id,), constant=Tensor(entries.copy())))
         return value
 
-    def as_value(self, operand: Value | float, dtype: torch.dtype) -> Value:
+    def as_value(self, operand: Value | float, dtype: DType) -> Value:
         if isinstance(operand, Value):
             return operand.to(dtype)
         if isinstance(operand, complex):
             raise Untraceable("it computes with complex numbers")
         key = (repr(operand), dtype)
         if key not in self.numbers:
-            exact = torch.tensor(operand, dtype=torch.float64 if dtype.is_floating_point else None, device="cpu")
-            self.numbers[key] = self.constant(exact if dtype in FLOAT_TYPES else exact.to(dtype), dtype)
+            exact = np.array(operand, None if is_integral(dtype) else np.float64)
+            with np.errstate(invalid="ignore"):
+                stored = exact if is_float(dtype) else exact.astype(numpy_dtype(name_of_dtype(dtype)))
+            self.numbers[key] = self.constant(stored, dtype)
         return self.numbers[key]
 
-    def emit(self, op: str, inputs: Sequence[Value | None], of: Shape, dtype: torch.dtype, /, **attrs: Any) -> Value:
+    def finish(self, results: Sequence[Value], assumptions: Sequence[Value]) -> None:
+        """Each result becomes the output of a node of its own, as a definition needs it."""
+        own: list[Value] = []
+        for value in results:
+            is_taken = value in own or value.id in self.graph.inputs
+            own.append(value.strided(value.shape, packed(value.shape).strides) if is_taken else value)
+        self.graph.results = tuple(value.id for value in [*own, *assumptions])
+
+    def emit(self, op: str, inputs: Sequence[Value | None], of: Shape, dtype: DType, /, **attrs: Any) -> Value:
         return self.emit_all(op, inputs, [(of, dtype)], **attrs)[0]
 
     def emit_all(
-        self, op: str, inputs: Sequence[Value | None], types: Sequence[tuple[Shape, torch.dtype]], /, **attrs: Any
+        self, op: str, inputs: Sequence[Value | None], types: Sequence[tuple[Shape, DType]], /, **attrs: Any
     ) -> list[Value]:
         given = [value for value in inputs if value is not None]
         outputs = [self.add_value(shape, dtype) for shape, dtype in types]
         for output in outputs:
-            if not output.dtype.is_floating_point:
+            if is_integral(output.dtype):
                 continue
             is_widening = op in ("cast", "prim.convert") and output.dtype.itemsize > given[0].dtype.itemsize
             output.is_rounded = op not in ROUNDINGS and (

@@ -1,0 +1,1 @@
+"""Traces a JAX reference by its jaxpr."""
