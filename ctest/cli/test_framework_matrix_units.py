@@ -236,6 +236,6 @@ def test_an_error_far_over_one_may_take_an_exponential_off_its_flat_part(functio
 
     for seed in range(8):
         torch.manual_seed(seed)
-        args = 100 * torch.randn(300, 16), 100 * torch.randn(1, 16) + torch.randn(17, 16)
+        args = 100 * torch.randn(300, 16), 100 * torch.randn(1, 16) + 3 * torch.randn(17, 16)
         passes(kernel, reference, args, contract={"compute": "tf32"})
     failure_of(lambda q, k: kernel(q, k, -1.0), reference, args, contract={"compute": "tf32"})
