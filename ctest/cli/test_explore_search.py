@@ -38,3 +38,11 @@ def test_a_small_error_that_starts_at_one_length_is_no_trade_off(opvet):
     source = RIGHT.replace("x * scale", "x * scale + (x.shape[-1] > 256) * x[..., -1:] / 2000")
     found = distinct_failures(explore(opvet, source, status=1))
     assert "the last axis of x is over 256" in found[0]["needs"] and "half steps" not in found[0].get("matches", "")
+
+
+def test_a_sign_that_the_kernel_refuses_is_left_out_and_told(opvet):
+    kernel = RIGHT.replace("    return", "    assert (x <= 0).all()\n    return")
+    files = [opvet.write(name, text) for name, text in (("kernel.py", kernel), ("baseline.py", RIGHT))]
+    spec = opvet.spec({**CASE, "inputs": {"x": {"shape": [4, 7], "uniform": [-1, 0]}}, "checks": {"output": {}}})
+    report = opvet.report("explore", spec, "--device", files[0], "--baseline", files[1], "--cases", 20, status=0)
+    assert "x over 0" in report["never_reached"]

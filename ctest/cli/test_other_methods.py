@@ -117,3 +117,12 @@ def test_another_method_passes_until_it_is_wrong(opvet, scale, status):
     cases = [{"name": name, "dtype": "float32", **case} for name, case in CASES.items()]
     results = judge(opvet, f"SCALE = np.float32({scale}){PRELUDE}{KERNELS}", cases)
     assert {name: result["status"] for name, result in results.items()} == dict.fromkeys(CASES, status)
+
+
+def test_three_equal_singular_values_may_take_their_cotangents_in_any_order(opvet):
+    x = [[0, 0, 0, -1, 0], [0, 0, -1, 0, -1], [-1, 0, 0, 0, -1], [0, 1, 0, 0, 0], [0, 0, 0, 0, 0]]
+    case = {"op": "svd", "inputs": {"x": {"values": x}}, "checks": {"grad": {"outputs": ["s"]}}}
+    report = opvet.report(
+        "run", opvet.spec(*({"name": f"c{i}", **case} for i in range(100))), "--device", "cpu", status=0
+    )
+    assert "failed" not in {result["status"] for result in report["results"]}

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "support/matrix.hpp"
 
 // What svd and eigh share: their backward error, and the freedom of vectors whose values rounding cannot tell apart.
@@ -31,10 +33,13 @@ std::vector<Index> cluster_ends(std::span<const Real> values, Real noise) {
   return ends;
 }
 
-// To first order, noise turns two vectors by noise / gap. A gap of 0 allows any angle.
+// To first order, noise turns two vectors by noise / gap. A gap of 0 allows any angle. Each must be as likely,
+// since turns near a right angle only exchange vectors, and leave the middle one of three in its place.
 template <class Real>
 double turn_by_noise(Real amplitude, Real gap, Noise& noise) {
-  return noise() * (std::fabs(gap) > amplitude / kLargestTurn ? static_cast<double>(amplitude / gap) : kLargestTurn);
+  const double xi = noise();
+  if (std::fabs(gap) > amplitude / kLargestTurn) return xi * static_cast<double>(amplitude / gap);
+  return std::tan(std::numbers::pi / 2 * (xi - std::copysign(0.5, xi)));
 }
 
 // Turns pairs of rows. Angles whose squares are below a rounding commute, so `finish` applies them in one product.

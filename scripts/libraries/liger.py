@@ -84,11 +84,18 @@ def cross_entropy() -> Entry:
 
 
 def fused_linear_cross_entropy() -> Entry:
-    return Entry(
-        liger.liger_fused_linear_cross_entropy,
-        lambda x, w, target: F.cross_entropy(x @ w.T, target),
-        (leaf(6, 16), leaf(40, 16), labels(40, 6)),
-    )
+    def reference(x: Tensor, w: Tensor, target: Tensor) -> Tensor:
+        return F.cross_entropy(x @ w.T, target)
+
+    def frozen_input() -> tuple[Tensor, Tensor]:
+        def gradient(loss: Callable[..., Tensor]) -> Tensor:
+            w = torch.zeros(2, 1, requires_grad=True)
+            return torch.autograd.grad(loss(torch.ones(1, 1), w, torch.tensor([0])), w)[0]
+
+        return gradient(liger.liger_fused_linear_cross_entropy), gradient(reference)
+
+    args = (leaf(6, 16), leaf(40, 16), labels(40, 6))
+    return Entry(liger.liger_fused_linear_cross_entropy, reference, args, confirm=frozen_input)
 
 
 def kl_div() -> Entry:

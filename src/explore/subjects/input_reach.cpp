@@ -93,7 +93,7 @@ InputReach InputReach::learn(const ValueProber& prober, std::size_t input, Inter
 }
 
 // The reference takes values that give it no new NaN. Values that change no result, as those of a buffer for the
-// output, stay as they are, since a kernel may rely on them.
+// output, stay as they are, since a kernel may rely on them. So do those that a kernel refuses.
 void InputReach::try_extent(const ValueProber& prober, std::size_t input, Reach reach, Extent extent) {
   const Tensor& own = prober.own().inputs[input].values;
   const std::vector<double> values = extent.sample.values();
@@ -103,7 +103,7 @@ void InputReach::try_extent(const ValueProber& prober, std::size_t input, Reach 
   const Tensors results = prober.results_with(input, tried);
   if (results.empty() || count_of_nan(results) > count_of_nan(prober.own_results())) return;
   if (stated_.low == stated_.high && have_same_bits(results, prober.own_results())) return;
-  beyond_.emplace(reach, std::move(extent));
+  if (!prober.has_raising_kernel(input, tried)) beyond_.emplace(reach, std::move(extent));
 }
 
 void InputReach::learn_floats(const ValueProber& prober, std::size_t input) {

@@ -18,6 +18,9 @@ class ValueProber {
   Tensors results_with(std::size_t input, const Tensor& values) const {
     return reference_.answer(with(input, values)).results;
   }
+  bool has_raising_kernel(std::size_t input, const Tensor& values) const {
+    return reference_.has_raising_kernel(with(input, values));
+  }
   std::optional<Index> cost_with(std::size_t input, const Tensor& values) const {
     return reference_.plain_cost(with(input, values), std::numeric_limits<std::int32_t>::max());
   }
