@@ -4,7 +4,7 @@ import torch
 from bitsandbytes import functional as bnb
 from torch import Tensor
 
-from .entry import BETA1, BETA2, DECAY, EPS, LR, STEP, Entry, adamw, adamw_arguments, int8
+from .entry import BETA1, BETA2, DECAY, EPS, LR, STEP, Entry, adamw, adamw_arguments, factors_of_depth_one, int8
 
 BLOCK = 64
 
@@ -57,12 +57,14 @@ def int8_vectorwise_quant() -> Entry:
 
 
 def int8_linear_matmul() -> Entry:
-    def sum_in_float32() -> tuple[Tensor, Tensor]:
-        row = torch.full((1, 2049), 127, dtype=torch.int8)
-        return bnb.int8_linear_matmul(row, row) - 2049 * 127**2, torch.zeros(1, 1).int()
+    def long_or_short_sums() -> tuple[Tensor, Tensor]:
+        """Without AVX-512 it sums in float32, and with it a sum of one term is left unwritten."""
+        row, (a, b) = torch.full((1, 2049), 127, dtype=torch.int8), factors_of_depth_one()
+        errors = [bnb.int8_linear_matmul(x, y) - x.int() @ y.int().T for x, y in ((row, row), (a, b.T))]
+        return torch.cat(errors, 1), torch.zeros(1, 3).int()
 
     arguments = int8(24, 32), int8(16, 32)
-    return Entry(bnb.int8_linear_matmul, lambda a, b: a.int() @ b.int().T, arguments, confirm=sum_in_float32)
+    return Entry(bnb.int8_linear_matmul, lambda a, b: a.int() @ b.int().T, arguments, confirm=long_or_short_sums)
 
 
 def int8_mm_dequant() -> Entry:

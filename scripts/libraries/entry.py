@@ -109,3 +109,8 @@ def adamw(p: Tensor, grad: Tensor, mean: Tensor, square: Tensor) -> None:
     square.copy_(BETA2 * square + (1 - BETA2) * grad * grad)
     step = mean / (1 - BETA1**STEP) / ((square / (1 - BETA2**STEP)).sqrt() + EPS)
     p.copy_(p * (1 - LR * DECAY) - LR * step)
+
+
+def factors_of_depth_one() -> tuple[Tensor, Tensor]:
+    """With oneDNN, `torch._int_mm` leaves their product unwritten."""
+    return torch.tensor([[3]], dtype=torch.int8), torch.tensor([[5], [7]], dtype=torch.int8).T

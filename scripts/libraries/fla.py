@@ -79,10 +79,15 @@ def causal_conv1d() -> Entry:
 
 
 def cross_entropy() -> Entry:
+    def common_offset() -> tuple[Tensor, Tensor]:
+        x, target = torch.tensor([[2816.0, 2808]]), torch.tensor([0])
+        return cross_entropy_loss(x, target)[0], F.cross_entropy(x, target, reduction="none")
+
     return Entry(
         lambda x, target: cross_entropy_loss(x, target)[0],
         lambda x, target: F.cross_entropy(x, target, reduction="none"),
         (leaf(6, 40), labels(40, 6)),
+        confirm=common_offset,
     )
 
 

@@ -90,7 +90,7 @@ def fused_linear_cross_entropy() -> Entry:
     def frozen_input() -> tuple[Tensor, Tensor]:
         def gradient(loss: Callable[..., Tensor]) -> Tensor:
             w = torch.zeros(2, 1, requires_grad=True)
-            return torch.autograd.grad(loss(torch.ones(1, 1), w, torch.tensor([0])), w)[0]
+            return torch.autograd.grad(loss(torch.ones(1, 1), w, torch.tensor([0])), w, materialize_grads=True)[0]
 
         return gradient(liger.liger_fused_linear_cross_entropy), gradient(reference)
 

@@ -6,7 +6,7 @@ from torchao.kernel import intmm
 from torchao.optim import adam, quant_utils
 from torchao.quantization import quant_primitives
 
-from .entry import BETA1, BETA2, DECAY, EPS, LR, STEP, Entry, adamw, adamw_arguments, int8
+from .entry import BETA1, BETA2, DECAY, EPS, LR, STEP, Entry, adamw, adamw_arguments, factors_of_depth_one, int8
 
 
 def row_parameters() -> tuple[Tensor, Tensor]:
@@ -55,10 +55,15 @@ def quantize_8bit_with_qmap() -> Entry:
 
 
 def int_scaled_matmul() -> Entry:
+    def depth_one() -> tuple[Tensor, Tensor]:
+        a, b = factors_of_depth_one()
+        return intmm.int_scaled_matmul(a, b, torch.ones(1, 1)), a.float() @ b.float()
+
     return Entry(
         intmm.int_scaled_matmul,
         lambda a, b, scales: (a.int() @ b.int()) * scales,
         (int8(24, 32), int8(32, 16), torch.rand(24, 1)),
+        confirm=depth_one,
     )
 
 

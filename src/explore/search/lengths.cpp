@@ -11,8 +11,8 @@ namespace {
 // No case of the search has more entries.
 constexpr double kLongest = 0x1p22;
 // Head sizes and widths of real models that are no power of two, and so have paths and remainders of their own.
-constexpr std::array<Index, 16> kModelWidths{40,  48,  72,  80,  96,   112,  160,  192,
-                                             320, 384, 576, 768, 1152, 1280, 1536, 3584};
+constexpr std::array<Index, 16> kUnevenWidths{40,  48,  72,  80,  96,   112,  160,  192,
+                                              320, 384, 576, 768, 1152, 1280, 1536, 3584};
 
 }  // namespace
 
@@ -48,7 +48,7 @@ Index drawn_length(const LengthSources& sources, Random& random) {
       length_near(of_code, random),
       length_near(std::max<Index>(sources.own, 1), random),
       length_near(std::max<Index>(sources.other, 1), random),
-      kModelWidths.at(random.integer(0, kModelWidths.size() - 1)),
+      kUnevenWidths.at(random.integer(0, kUnevenWidths.size() - 1)),
   };
   return lengths.at(random.integer(0, lengths.size() - 1));
 }

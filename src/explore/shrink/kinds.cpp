@@ -138,7 +138,7 @@ class Diagnoser {
 
  private:
   CaseResult judge(const ExploredCase& explored) const {
-    return runner_.judge(explored, id_, runner_.timeout_of_probes(symptom_));
+    return runner_.judge(explored, id_, runner_.timeout_of_probes(symptom_), manner_of_probes(symptom_));
   }
 
   Diagnosis of_refusal(const ExploredCase& explored) const {

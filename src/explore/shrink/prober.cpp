@@ -112,7 +112,7 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
   auto found = results_.find(explored->identity());
   if (found == results_.end()) {
     if (work_left_ <= 0 || errors_left_ <= 0 || runner_.should_stop()) return Probe::unknown;
-    const Manner manner = symptom_.check == "guard" ? Manner::usual : Manner::without_repeats;
+    const Manner manner = manner_of_probes(symptom_);
     found = results_.emplace(explored->identity(), runner_.judge(*explored, failure_.id, timeout_, manner)).first;
     work_left_ -= kCallWork + explored->entries();
     if (found->second.status == Status::error && !is_refusal(found->second)) {

@@ -27,6 +27,10 @@ enum class Manner : std::uint8_t {
   without_repeats,
 };
 
+inline Manner manner_of_probes(const Symptom& symptom) {
+  return symptom.check == "guard" ? Manner::usual : Manner::without_repeats;
+}
+
 // Runs cases on one device.
 struct DeviceRunner {
   const CaseRunner& case_runner;
