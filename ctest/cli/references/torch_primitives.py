@@ -37,6 +37,9 @@ _KERNELS = {
     **{name: getattr(torch, name) for name in _SAME_NAME.split()},
     "equal": torch.eq,
     "is_nan": torch.isnan,
+    "bitcast": lambda x, *, to: x.view(getattr(torch, to)),
+    "exponent": lambda x: torch.frexp(x).exponent,
+    "ldexp": lambda x, y: x * y.to(x.dtype).exp2(),  # the gradient of torch.ldexp is zero for a negative integer
     "int_add": operator.add,
     "int_sub": operator.sub,
     "int_mul": operator.mul,
