@@ -66,8 +66,8 @@ const Op::Oracle kSqrtOracle = oracle_of([](auto& call) {
 const RegisterOp kSqrt(elementwise({.name = "sqrt", .summary = "√x", .inputs = {kPositive}, .oracle = kSqrtOracle},
                                    [](Var, Var out, Var d) { return d / (2 * out); }));
 
-const Op::Oracle kTanhOracle =
-    library_map<Flat::on_both_sides>([](auto x) { return std::tanh(x); }, [](auto x, auto v) { return x * (1 - v * v); });
+const Op::Oracle kTanhOracle = library_map<Flat::on_both_sides>([](auto x) { return std::tanh(x); },
+                                                                [](auto x, auto v) { return x * (1 - v * v); });
 const RegisterOp kTanh(elementwise({.name = "tanh", .summary = "tanh x", .oracle = kTanhOracle},
                                    [](Var, Var out, Var d) { return d * (1 - out * out); }));
 
@@ -84,8 +84,8 @@ const RegisterOp kSigmoid(elementwise({.name = "sigmoid", .summary = "1 / (1 + e
 
 Var erfc_gradient(Var x, Var /*out*/, Var d) { return d * (-2 * std::numbers::inv_sqrtpi * exp(-(x * x))); }
 
-const Op::Oracle kErfcOracle =
-    library_map<Flat::on_both_sides>([](auto x) { return std::erfc(x); }, [](auto x, auto) { return x * std::exp(-x * x); });
+const Op::Oracle kErfcOracle = library_map<Flat::on_both_sides>([](auto x) { return std::erfc(x); },
+                                                                [](auto x, auto) { return x * std::exp(-x * x); });
 const RegisterOp kErfc(elementwise({.name = "_erfc", .oracle = kErfcOracle}, erfc_gradient));
 
 const Op::Oracle kLog1pOracle = library_map([](auto x) { return std::log1p(x); }, [](auto, auto) { return 0.0; });
