@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -137,14 +137,11 @@ def log_of_sum_of_powers(x: Value, y: Value) -> Value:
     return pairs.reduce("logsumexp", [len(x.shape)]).reshape(x.shape)
 
 
-def scan_by_doubling(
-    parts: Sequence[Value], axis: int, join: Callable[[list[Value], list[Value]], Iterable[Value]]
-) -> list[Value]:
-    """As a parallel scan takes it. `join` gets the earlier and the later slices of the parts."""
-    length, reach = parts[0].shape[axis], 1
+def scan_by_doubling(x: Value, axis: int, join: Callable[[Value, Value], Value]) -> Value:
+    """As a parallel scan takes it. `join` gets an earlier and a later slice."""
+    length, reach = x.shape[axis], 1
     while reach < length:
-        earlier = [part.narrow(axis, 0, length - reach) for part in parts]
-        joined = join(earlier, [part.narrow(axis, reach, length - reach) for part in parts])
-        parts = [concatenate([part.narrow(axis, 0, reach), rest], axis) for part, rest in zip(parts, joined)]
+        joined = join(x.narrow(axis, 0, length - reach), x.narrow(axis, reach, length - reach))
+        x = concatenate([x.narrow(axis, 0, reach), joined], axis)
         reach *= 2
-    return list(parts)
+    return x

@@ -1,6 +1,5 @@
 """Rules of the primitives that work along axes: sums, extremes, scans and rankings."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def running(x: Value, name: str, axis: int) -> Any:
     if name == "cumprod":
         return x.apply("prim.cumprod", axis=axis) if x.is_float else NotImplemented
     join = {"cummax": larger, "cummin": smaller, "cumlogsumexp": formulas.log_of_sum_of_powers}[name]
-    return scan_by_doubling([x.widened()], axis, functools.partial(map, join))[0]
+    return scan_by_doubling(x.widened(), axis, join)
 
 
 @rule("cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp")
