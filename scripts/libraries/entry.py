@@ -112,5 +112,5 @@ def adamw(p: Tensor, grad: Tensor, mean: Tensor, square: Tensor) -> None:
 
 
 def factors_of_depth_one() -> tuple[Tensor, Tensor]:
-    """With oneDNN, `torch._int_mm` leaves their product unwritten."""
+    """On a CPU with AVX-512, `torch._int_mm` was seen to leave their product unwritten."""
     return torch.tensor([[3]], dtype=torch.int8), torch.tensor([[5], [7]], dtype=torch.int8).T
