@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..building.values import Builder, Untraceable, Value
-from . import attention, batch_norms, entrywise, gpu_ops, indexing, layers, reductions  # noqa: F401 (they fill RULES)
+from .aten import batch_norms, indexing
 from .complex_numbers import COMPLEX_FORMULAS
 from .memory import Memory, address_of
 from .rules import KNOWN, RULES, Call

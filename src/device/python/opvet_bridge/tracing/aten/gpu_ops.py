@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 
-from ..building.formulas import matmul
-from ..building.values import Untraceable, Value, concatenate
+from ...building.formulas import matmul
+from ...building.values import Untraceable, Value, concatenate
+from ..rules import KNOWN, Call, named, rule
+from ..torch_builder import FLOAT_TYPES
 from .attention import Attention, Causal
 from .layers import convolved
-from .rules import KNOWN, Call, named, rule
-from .torch_builder import FLOAT_TYPES
 
 # Their tensors have the positions before the heads.
 ATTENTION_BY_POSITION = ("_flash_attention_forward", "_efficient_attention_forward")

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from ..building.formulas import by_numbers, put, take, with_an_axis
-from ..building.values import Value, broadcast_shape, concatenate
-from ..tensors import packed
-from .rules import Call, axis_of, rule
+from ...building.formulas import by_numbers, put, take, with_an_axis
+from ...building.values import Value, broadcast_shape, concatenate
+from ...tensors import packed
+from ..rules import Call, axis_of, rule
 
 Indices = Sequence[Value | None]
 

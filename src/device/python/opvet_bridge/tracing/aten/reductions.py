@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from ..building import formulas
-from ..building.formulas import as_lines, last_of_scan, ranked, with_an_axis
-from ..building.values import Value
-from ..tensors import packed
+from ...building import formulas
+from ...building.formulas import as_lines, last_of_scan, ranked, with_an_axis
+from ...building.values import Value
+from ...tensors import packed
+from ..rules import Call, axes_of, axis_of, rule
 from .entrywise import maximum, minimum
-from .rules import Call, axes_of, axis_of, rule
 
 Dims = int | list[int] | None
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from ..building.formulas import exact_product, matmul
-from ..building.values import Value, concatenate
-from .rules import Call, named, rule
+from ...building.formulas import exact_product, matmul
+from ...building.values import Value, concatenate
+from ..rules import Call, named, rule
 
 
 @rule("mm", "bmm", "mv", "dot", "_int_mm")

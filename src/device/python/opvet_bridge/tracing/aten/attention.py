@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from ..building.formulas import matmul
-from ..building.values import Value
+from ...building.formulas import matmul
+from ...building.values import Value
+from ..rules import Call, named, rule
 from .indexing import counting
 from .layers import transposed
 from .reductions import rows_without_entries, softmax_of_rows
-from .rules import Call, named, rule
 
 
 class Causal(enum.Enum):

@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
-from ..building.values import Value, name_of_dtype
+from ...building.values import Value, name_of_dtype
+from ..rules import Call, named, rule
+from ..torch_builder import HALF_TYPES
 from .layers import scaled_by_channel
-from .rules import Call, named, rule
-from .torch_builder import HALF_TYPES
 
 RUNNING_STATISTICS = ("running_mean", "running_var")
 # These update their running statistics in place. Not every schema says so.

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from ..building import bits, formulas
-from ..building.formulas import LARGEST_MULTIPLIED_POWER, PRIMITIVE_FUNCTIONS, RELATIONS, larger, smaller
-from ..building.values import Value
-from .rules import KNOWN, Call, rule
-from .torch_builder import FLOAT_TYPES
+from ...building import bits, formulas
+from ...building.formulas import LARGEST_MULTIPLIED_POWER, PRIMITIVE_FUNCTIONS, RELATIONS, larger, smaller
+from ...building.values import Value
+from ..rules import KNOWN, Call, rule
+from ..torch_builder import FLOAT_TYPES
 
 Operand = Value | float
 
