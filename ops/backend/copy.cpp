@@ -82,6 +82,20 @@ void copy(const View& from, const View& to) {
       return copy_narrow<Float8E4M3>(from, to);
     case Type::float8_e5m2:
       return copy_narrow<Float8E5M2>(from, to);
+    case Type::float8_e4m3fnuz:
+      return copy_narrow<Float8E4M3Fnuz>(from, to);
+    case Type::float8_e5m2fnuz:
+      return copy_narrow<Float8E5M2Fnuz>(from, to);
+    case Type::float8_e8m0fnu:
+      return copy_narrow<Float8E8M0>(from, to);
+    case Type::float6_e2m3fn:
+      return copy_narrow<Float6E2M3>(from, to);
+    case Type::float6_e3m2fn:
+      return copy_narrow<Float6E3M2>(from, to);
+    case Type::float4_e2m1fn:
+      return copy_narrow<Float4E2M1>(from, to);
+    case Type::uint16:
+      return copy_narrow<UInt16>(from, to);
     case Type::int8:
       return copy_narrow<Int8>(from, to);
     case Type::uint8:

@@ -17,9 +17,15 @@ Type entry_type(DLDataType dtype) {
   if (dtype.code == kDLFloat) return dtype.bits == 32 ? Type::float32 : Type::float64;
   if (dtype.code == kDLInt && dtype.bits == 64) return Type::int64;
   if (dtype.code == kDLInt && dtype.bits <= 16) return dtype.bits == 8 ? Type::int8 : Type::int16;
-  if (dtype.code == kDLUInt && dtype.bits == 8) return Type::uint8;
+  if (dtype.code == kDLUInt && dtype.bits <= 16) return dtype.bits == 8 ? Type::uint8 : Type::uint16;
   if (dtype.code == OPVET_DL_FLOAT8_E4M3FN) return Type::float8_e4m3fn;
   if (dtype.code == OPVET_DL_FLOAT8_E5M2) return Type::float8_e5m2;
+  if (dtype.code == OPVET_DL_FLOAT8_E4M3FNUZ) return Type::float8_e4m3fnuz;
+  if (dtype.code == OPVET_DL_FLOAT8_E5M2FNUZ) return Type::float8_e5m2fnuz;
+  if (dtype.code == OPVET_DL_FLOAT8_E8M0FNU) return Type::float8_e8m0fnu;
+  if (dtype.code == OPVET_DL_FLOAT6_E2M3FN) return Type::float6_e2m3fn;
+  if (dtype.code == OPVET_DL_FLOAT6_E3M2FN) return Type::float6_e3m2fn;
+  if (dtype.code == OPVET_DL_FLOAT4_E2M1FN) return Type::float4_e2m1fn;
   if (dtype.code == OPVET_DL_BOOL) return Type::boolean;
   throw KernelError("no built-in kernel takes this dtype");
 }

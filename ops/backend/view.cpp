@@ -8,7 +8,7 @@ namespace {
 
 Index entry_bytes(Type type) {
   if (type == Type::float64 || type == Type::int64) return 8;
-  if (type == Type::float16 || type == Type::bfloat16 || type == Type::int16) return 2;
+  if (type == Type::float16 || type == Type::bfloat16 || type == Type::int16 || type == Type::uint16) return 2;
   return type == Type::float32 ? 4 : 1;
 }
 

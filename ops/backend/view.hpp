@@ -19,8 +19,15 @@ enum class Type : std::uint8_t {
   int8,
   uint8,
   int16,
+  uint16,
   float8_e4m3fn,
-  float8_e5m2
+  float8_e5m2,
+  float8_e4m3fnuz,
+  float8_e5m2fnuz,
+  float8_e8m0fnu,
+  float6_e2m3fn,
+  float6_e3m2fn,
+  float4_e2m1fn
 };
 
 template <class Entry>

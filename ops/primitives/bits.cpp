@@ -9,7 +9,7 @@
 namespace opvet {
 namespace {
 
-// An int64 does not pass through a double, which would lose its low bits.
+// A 64-bit integer does not pass through a double, which would lose its low bits.
 template <class Real>
 struct Reinterpret {
   static constexpr bool kHasNoGaps = true;
@@ -17,13 +17,14 @@ struct Reinterpret {
   Real operator()(Real value) const {
     alignas(Index) std::array<std::byte, sizeof(Index)> bytes{};
     auto entry = static_cast<double>(value);
-    if (from == DType::int64) {
-      const auto whole = static_cast<Index>(value);
+    if (is_wide_integer(from)) {
+      const std::uint64_t whole = bits_of_integer(value);
       std::memcpy(bytes.data(), &whole, sizeof whole);
     } else {
       narrow({&entry, 1}, from, bytes.data());
     }
     if (to == DType::int64) return static_cast<Real>(std::bit_cast<Index>(bytes));
+    if (to == DType::uint64) return static_cast<Real>(std::bit_cast<std::uint64_t>(bytes));
     widen(to, bytes.data(), {&entry, 1});
     return entry;
   }

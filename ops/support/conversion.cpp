@@ -21,9 +21,15 @@ void convert_to_float(OracleCall<Real>& call, DType from, DType to) {
   if (is_integral(from)) keep_representable(call, to);
 }
 
+// PyTorch and ml_dtypes give different scales for what is below the second smallest, and a format may lack NaN.
+bool has_no_agreed_code(double value, DType minifloat) {
+  if (is_power_of_two(minifloat)) return value < 2 * lowest_finite(minifloat) && value != lowest_finite(minifloat);
+  return std::isnan(value) && traits_of(minifloat).non_finite == NonFinite::none;
+}
+
 // Beyond the range, some devices give the largest number and others an infinity or NaN. Both are outcomes.
 template <class Real>
-void convert_to_float8(OracleCall<Real>& call, DType from, DType to) {
+void convert_to_minifloat(OracleCall<Real>& call, DType from, DType to) {
   const auto rounded = [to](Real x) { return round_to(to, static_cast<double>(x)); };
   const auto saturated = [&](Real x) -> Real {
     return std::isinf(x) && std::isinf(rounded(x))
@@ -40,6 +46,7 @@ void convert_to_float8(OracleCall<Real>& call, DType from, DType to) {
     if (call.decision->outcome == kNoOutcome) continue;
     call.out[0][i] = call.decision->uniform() < 0 ? lost : std::copysign(largest_finite(to), x);
   }
+  leave_to_convention(call, [&](std::size_t i) { return has_no_agreed_code(static_cast<double>(call.in[0][i]), to); });
 }
 
 template <class Real>
@@ -60,7 +67,7 @@ void convert_entries(OracleCall<Real>& call) {
   const DType from = call.signature.inputs[0]->dtype;
   const DType to = call.attrs().dtype("to");
   if (is_float(to)) return convert_to_float(call, from, to);
-  if (is_float8(to)) return convert_to_float8(call, from, to);
+  if (is_float8(to)) return convert_to_minifloat(call, from, to);
   convert_to_integer(call, from, to);
 }
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <vector>
 
 #include "base/vectorize.hpp"
+#include "tensor/minifloat.hpp"
 
 namespace opvet {
 namespace {
@@ -48,47 +48,6 @@ struct HalfFormat {
 
 using Float16 = HalfFormat<10>;
 using BFloat16 = HalfFormat<7>;
-
-// The values of a float8's codes without a sign, in rising order. The last is the first code that is not finite, with
-// the value that it would have if it were.
-std::vector<double> float8_values(DType dtype) {
-  const int fractions = 1 << traits_of(dtype).fraction_bits;
-  const int bias = (1 << (traits_of(dtype).exponent_bits - 1)) - 1;
-  std::vector<double> values;
-  for (int code = 0; values.empty() || values.back() <= largest_finite(dtype); ++code) {
-    const int exponent = code / fractions;
-    const double significand = (exponent > 0 ? 1 : 0) + static_cast<double>(code % fractions) / fractions;
-    values.push_back(std::ldexp(significand, std::max(exponent, 1) - bias));
-  }
-  return values;
-}
-
-template <DType kDType>
-struct Float8Format {
-  static constexpr int kSign = 0x80;
-  static constexpr int kNanCode = 0x7f;
-  static inline const std::vector<double> kValues = float8_values(kDType);
-
-  static double widen(std::uint8_t entry) {
-    const std::size_t code = entry & ~kSign;
-    if (code == kNanCode || code >= kValues.size()) return std::numeric_limits<double>::quiet_NaN();
-    const double size = code + 1 == kValues.size() ? std::numeric_limits<double>::infinity() : kValues[code];
-    return (entry & kSign) != 0 ? -size : size;
-  }
-
-  static std::uint8_t narrow(double value) {
-    if (std::isnan(value)) return kNanCode;
-    const double size = std::fabs(value);
-    const auto above = std::lower_bound(kValues.begin() + 1, kValues.end() - 1, size);
-    const double middle = (above[-1] + above[0]) / 2;
-    auto code = above - kValues.begin();
-    if (size < middle || (size == middle && code % 2 == 1)) --code;
-    return static_cast<std::uint8_t>(code | (std::signbit(value) ? kSign : 0));
-  }
-};
-
-using Float8E4M3 = Float8Format<DType::float8_e4m3fn>;
-using Float8E5M2 = Float8Format<DType::float8_e5m2>;
 
 template <class Integer>
 Integer saturate(double value) {
@@ -139,10 +98,15 @@ OPVET_VECTORIZED void widen(DType dtype, const std::byte* entries, std::span<dou
       return load_each<std::uint8_t>(entries, values, same);
     case DType::int16:
       return load_each<std::int16_t>(entries, values, same);
-    case DType::float8_e4m3fn:
-      return load_each<std::uint8_t>(entries, values, Float8E4M3::widen);
-    case DType::float8_e5m2:
-      return load_each<std::uint8_t>(entries, values, Float8E5M2::widen);
+    case DType::uint16:
+      return load_each<std::uint16_t>(entries, values, same);
+    case DType::uint32:
+      return load_each<std::uint32_t>(entries, values, same);
+    case DType::uint64:
+      return load_each<std::uint64_t>(entries, values, same);
+    default:
+      return load_each<std::uint8_t>(
+          entries, values, [&format = Minifloat::of(dtype)](std::uint8_t code) { return format.value_of(code); });
   }
 }
 
@@ -168,10 +132,15 @@ OPVET_VECTORIZED void narrow(std::span<const double> values, DType dtype, std::b
       return store_each(values, entries, saturate<std::uint8_t>);
     case DType::int16:
       return store_each(values, entries, saturate<std::int16_t>);
-    case DType::float8_e4m3fn:
-      return store_each(values, entries, Float8E4M3::narrow);
-    case DType::float8_e5m2:
-      return store_each(values, entries, Float8E5M2::narrow);
+    case DType::uint16:
+      return store_each(values, entries, saturate<std::uint16_t>);
+    case DType::uint32:
+      return store_each(values, entries, saturate<std::uint32_t>);
+    case DType::uint64:
+      return store_each(values, entries, saturate<std::uint64_t>);
+    default:
+      return store_each(values, entries,
+                        [&format = Minifloat::of(dtype)](double value) { return format.code_of(value); });
   }
 }
 

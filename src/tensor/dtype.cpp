@@ -15,23 +15,31 @@ constexpr double two_to_the(int exponent) {
   return std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent) << 52);
 }
 
-constexpr int exponent_bias(const DTypeTraits& traits) { return (1 << (traits.exponent_bits - 1)) - 1; }
+constexpr double largest_minifloat(const DTypeTraits& traits) {
+  const int fractions = 1 << traits.fraction_bits;
+  int code = (fractions << traits.exponent_bits) - 1;
+  if (traits.non_finite == NonFinite::largest_code) code -= 1;
+  if (traits.non_finite == NonFinite::largest_exponent) code -= fractions;
+  const int exponent = code / fractions - exponent_bias(traits.dtype);
+  return (1 + static_cast<double>(code % fractions) / fractions) * two_to_the(exponent);
+}
 
 }  // namespace
 
 double unit_roundoff(DType dtype) { return is_float(dtype) ? two_to_the(-traits_of(dtype).fraction_bits - 1) : 0; }
 
-double least_normal(DType dtype) { return is_float(dtype) ? two_to_the(1 - exponent_bias(traits_of(dtype))) : 0; }
+double least_normal(DType dtype) { return is_float(dtype) ? two_to_the(1 - exponent_bias(dtype)) : 0; }
 
 double largest_finite(DType dtype) {
   const DTypeTraits& traits = traits_of(dtype);
-  if (dtype == DType::float8_e4m3fn) return 448;  // it has no infinity, and one NaN of each sign
-  if (!is_integral(dtype)) return (2 - two_to_the(-traits.fraction_bits)) * two_to_the(exponent_bias(traits));
+  if (is_float(dtype)) return (2 - two_to_the(-traits.fraction_bits)) * two_to_the(exponent_bias(dtype));
+  if (!is_integral(dtype)) return largest_minifloat(traits);
   if (dtype == DType::boolean) return 1;
   return two_to_the(traits.kind == DTypeKind::integer ? traits.bits - 1 : traits.bits) - 1;
 }
 
 double lowest_finite(DType dtype) {
+  if (is_power_of_two(dtype)) return two_to_the(-exponent_bias(dtype));
   if (!is_integral(dtype)) return -largest_finite(dtype);
   return traits_of(dtype).kind == DTypeKind::integer ? -largest_finite(dtype) - 1 : 0;
 }

@@ -255,7 +255,7 @@ Op cast_op() {
                               .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"to": "float16"}})",
                               .needs = cast_needs}));
   op.types = [types = op.types](const Signature& s) {
-    constexpr std::string_view kTaken = "a float, a float8, int8, uint8 or int16";
+    constexpr std::string_view kTaken = "a float, or an integer of 8 or 16 bits";
     const auto is_taken = [](DType dtype) { return is_float(dtype) || is_narrow_code(dtype); };
     if (const DType from = s.inputs[0]->dtype; !is_taken(from))
       throw OpError(ErrorKind::type, "/inputs/x", fmt::format("takes x in {}, not {}", kTaken, name_of(from)));

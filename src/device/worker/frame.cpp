@@ -15,20 +15,26 @@ namespace opvet {
 namespace {
 
 // The table of dtypes cannot include the headers whose numbers it holds.
-static_assert(traits_of(DType::float32).dlpack_code == kDLFloat &&
-              traits_of(DType::bfloat16).dlpack_code == kDLBfloat && traits_of(DType::int64).dlpack_code == kDLInt &&
-              traits_of(DType::boolean).dlpack_code == OPVET_DL_BOOL);
-static_assert(traits_of(DType::float16).plugin_bit == OPVET_FLOAT16 &&
-              traits_of(DType::bfloat16).plugin_bit == OPVET_BFLOAT16 &&
-              traits_of(DType::float32).plugin_bit == OPVET_FLOAT32 &&
-              traits_of(DType::float64).plugin_bit == OPVET_FLOAT64);
-static_assert(traits_of(DType::uint8).dlpack_code == kDLUInt &&
-              traits_of(DType::float8_e4m3fn).dlpack_code == OPVET_DL_FLOAT8_E4M3FN &&
-              traits_of(DType::float8_e5m2).dlpack_code == OPVET_DL_FLOAT8_E5M2);
-static_assert(traits_of(DType::int8).plugin_bit == OPVET_INT8 && traits_of(DType::uint8).plugin_bit == OPVET_UINT8 &&
-              traits_of(DType::int16).plugin_bit == OPVET_INT16 &&
-              traits_of(DType::float8_e4m3fn).plugin_bit == OPVET_FLOAT8_E4M3FN &&
-              traits_of(DType::float8_e5m2).plugin_bit == OPVET_FLOAT8_E5M2);
+constexpr bool has_numbers(DType dtype, int dlpack_code, std::uint32_t plugin_bit) {
+  return traits_of(dtype).dlpack_code == dlpack_code && traits_of(dtype).plugin_bit == plugin_bit;
+}
+static_assert(has_numbers(DType::int64, kDLInt, 0) && has_numbers(DType::boolean, OPVET_DL_BOOL, 0));
+static_assert(has_numbers(DType::float16, kDLFloat, OPVET_FLOAT16));
+static_assert(has_numbers(DType::bfloat16, kDLBfloat, OPVET_BFLOAT16));
+static_assert(has_numbers(DType::float32, kDLFloat, OPVET_FLOAT32));
+static_assert(has_numbers(DType::float64, kDLFloat, OPVET_FLOAT64));
+static_assert(has_numbers(DType::int8, kDLInt, OPVET_INT8));
+static_assert(has_numbers(DType::int16, kDLInt, OPVET_INT16));
+static_assert(has_numbers(DType::uint8, kDLUInt, OPVET_UINT8));
+static_assert(has_numbers(DType::uint16, kDLUInt, OPVET_UINT16));
+static_assert(has_numbers(DType::float8_e4m3fn, OPVET_DL_FLOAT8_E4M3FN, OPVET_FLOAT8_E4M3FN));
+static_assert(has_numbers(DType::float8_e5m2, OPVET_DL_FLOAT8_E5M2, OPVET_FLOAT8_E5M2));
+static_assert(has_numbers(DType::float8_e4m3fnuz, OPVET_DL_FLOAT8_E4M3FNUZ, OPVET_FLOAT8_E4M3FNUZ));
+static_assert(has_numbers(DType::float8_e5m2fnuz, OPVET_DL_FLOAT8_E5M2FNUZ, OPVET_FLOAT8_E5M2FNUZ));
+static_assert(has_numbers(DType::float8_e8m0fnu, OPVET_DL_FLOAT8_E8M0FNU, OPVET_FLOAT8_E8M0FNU));
+static_assert(has_numbers(DType::float6_e2m3fn, OPVET_DL_FLOAT6_E2M3FN, OPVET_FLOAT6_E2M3FN));
+static_assert(has_numbers(DType::float6_e3m2fn, OPVET_DL_FLOAT6_E3M2FN, OPVET_FLOAT6_E3M2FN));
+static_assert(has_numbers(DType::float4_e2m1fn, OPVET_DL_FLOAT4_E2M1FN, OPVET_FLOAT4_E2M1FN));
 
 char* kernel_name_memory() {
   static void* const memory = mmap(nullptr, kKernelNameBytes, PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerMemory, 0);

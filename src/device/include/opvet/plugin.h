@@ -24,12 +24,19 @@
 extern "C" {
 #endif
 
-#define OPVET_PLUGIN_VERSION 2
+#define OPVET_PLUGIN_VERSION 3
 
 /* DLDataType codes of DLPack 1.x, which DLPack 0.6 does not name. */
 #define OPVET_DL_BOOL 6
 #define OPVET_DL_FLOAT8_E4M3FN 10
+#define OPVET_DL_FLOAT8_E4M3FNUZ 11
 #define OPVET_DL_FLOAT8_E5M2 12
+#define OPVET_DL_FLOAT8_E5M2FNUZ 13
+#define OPVET_DL_FLOAT8_E8M0FNU 14
+/* These come with `bits` = 8: each code has the low bits of a byte of its own. */
+#define OPVET_DL_FLOAT6_E2M3FN 15
+#define OPVET_DL_FLOAT6_E3M2FN 16
+#define OPVET_DL_FLOAT4_E2M1FN 17
 
 typedef enum OpvetStatus {
   OPVET_OK = 0,
@@ -89,6 +96,16 @@ typedef struct OpvetCall {
 /* Bits of OpvetKernel.dtypes. */
 enum { OPVET_FLOAT16 = 1, OPVET_BFLOAT16 = 2, OPVET_FLOAT32 = 4, OPVET_FLOAT64 = 8 };
 enum { OPVET_INT8 = 16, OPVET_UINT8 = 32, OPVET_INT16 = 64, OPVET_FLOAT8_E4M3FN = 128, OPVET_FLOAT8_E5M2 = 256 };
+/* From version 3. */
+enum {
+  OPVET_UINT16 = 1 << 9,
+  OPVET_FLOAT8_E4M3FNUZ = 1 << 10,
+  OPVET_FLOAT8_E5M2FNUZ = 1 << 11,
+  OPVET_FLOAT8_E8M0FNU = 1 << 12,
+  OPVET_FLOAT6_E2M3FN = 1 << 13,
+  OPVET_FLOAT6_E3M2FN = 1 << 14,
+  OPVET_FLOAT4_E2M1FN = 1 << 15
+};
 
 typedef struct OpvetKernel {
   size_t size;

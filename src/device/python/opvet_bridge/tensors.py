@@ -19,7 +19,12 @@ class DType(NamedTuple):
 DTYPES: dict[str, DType] = {}
 DTYPE_NAMES: dict[int, str] = {}  # by wire code
 
-OUTSIDE_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+MINIFLOATS = (
+    *("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
+    *("float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"),
+)
+OUTSIDE_NUMPY = ("bfloat16", *MINIFLOATS)
 
 Shape = tuple[int, ...]
 

@@ -6,10 +6,10 @@ import sys
 from typing import Any
 
 import numpy as np
+from opvet_bridge.tensors import FLOATS, MINIFLOATS, OUTSIDE_NUMPY
 
-FLOATS = ("float16", "bfloat16", "float32", "float64")
-DTYPES = (*FLOATS, "int8", "uint8", "int16", "int32", "int64", "bool", "float8_e4m3fn", "float8_e5m2")
-OUTSIDE_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
+DTYPES = (*FLOATS, *INTEGERS, "bool", *MINIFLOATS)
 PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, slice, range, enum.Enum, np.generic, np.dtype, type)
 
 
