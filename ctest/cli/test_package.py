@@ -158,7 +158,7 @@ def test_variants_raise_no_warning():
         ((scaled, scaled, (X, np.ma.array(W))), {}, "the argument w is a MaskedArray"),
         ((scaled, scaled, (X, W.astype(">f4"))), {}, "the argument w is not aligned, or not in this machine's"),
         ((scaled, scaled, (X, W)), {"mutates": 0}, "mutates is a list; write [0]"),
-        ((scaled, scaled, (X, W.astype(np.complex64))), {}, "the argument w has the dtype complex64"),
+        ((scaled, scaled, (X, W.astype(object))), {}, "the argument w has the dtype object"),
         ((scaled, scaled, X), {}, "write (x,) for one tensor"),
         ((scaled, X, (X, W)), {}, "the reference is a ndarray, which cannot be called"),
         ((scaled, "sofmax", (X,)), {}, "the catalogue has no op 'sofmax'"),

@@ -323,7 +323,7 @@ def test_a_subclass_that_opvet_cannot_read_is_passed_as_it_is():
 @pytest.mark.parametrize(
     ("kernel", "reference", "args", "complaint"),
     [
-        (torch.fft.rfft, torch.fft.rfft, (X,), "the reference's out has the dtype complex64"),
+        (torch.clone, lambda x: x.view(torch.bits8), (X,), "the reference's out has the dtype bits8"),
         (Wrapped, torch.clone, (X,), "out is a Wrapped, whose entries opvet cannot read"),
         (Wrapped, Wrapped, (X,), "out is a Wrapped"),
         (torch.mul, torch.mul, (X, Wrapped(W).requires_grad_()), "whose entries and gradient opvet cannot read"),

@@ -69,4 +69,20 @@ _KERNELS = {
         x, kernel, count_include_pad=count_padding, **_given(**attrs)
     ),
 }
+
+
+def _on_pairs(function):
+    return lambda z, **attrs: torch.view_as_real(function(torch.complex(z[..., 0], z[..., 1]), **attrs))
+
+
+def _fft(z, *, rank, inverse):
+    axes = list(range(-rank, 0))
+    return torch.fft.ifftn(z, dim=axes, norm="forward") if inverse else torch.fft.fftn(z, dim=axes)
+
+
+_KERNELS["fft"] = _on_pairs(_fft)
+for _name in ("reciprocal", "sqrt", "exp", "expm1", "log", "log1p"):
+    _KERNELS[f"complex_{_name}"] = _on_pairs(getattr(torch, _name))
+for _name in (f"{arc}{name}{h}" for arc in ("", "a") for name in ("sin", "cos", "tan") for h in ("", "h")):
+    _KERNELS[f"complex_{_name}"] = _on_pairs(getattr(torch, _name))
 globals().update({f"prim.{name}": kernel for name, kernel in _KERNELS.items()})

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from opvet_bridge.arrays import Form
+
 from .._report import Error
 from .._values.arrays import dtype_of, framework_of, is_wrapper, why_uncopyable
 from .._values.trees import Place, is_in_object, leaves, name_at, with_leaves
@@ -83,7 +85,8 @@ class Arguments:
         if {"torch", "jax"} <= frameworks:
             raise Error("the arguments have both PyTorch tensors and JAX arrays")
         self.framework = next((name for name in ("torch", "jax", "numpy") if name in frameworks), None)
-        self.arrays: dict[str, Any] = {}
+        self.arrays: dict[str, Any] = {}  # as opvet holds them
+        self.forms: dict[str, Form] = {}  # of those
         self.scalars: dict[str, int | float] = {}  # the numbers and flags that vary
         self.places: dict[str, Place] = {}  # of the arrays and the scalars
         self.further: list[str] = []  # other arguments that a variant may set
@@ -100,7 +103,8 @@ class Arguments:
         if framework_of(leaf) and framework_of(leaf) == self.framework and not is_wrapper(leaf):
             if reason := why_uncopyable(leaf):
                 raise Error(f"the argument {name} {reason}")
-            self.arrays[name], self.places[name] = leaf, place
+            self.forms[name] = Form.of(leaf)
+            self.arrays[name], self.places[name] = self.forms[name].input_for(leaf), place
         elif can_vary(name, leaf) and (len(place) == 1 or self.is_in_short_tuple(place)):
             self.scalars[name], self.places[name] = leaf, place
         else:
@@ -116,7 +120,8 @@ class Arguments:
 
     def holding(self, values: Mapping[str, Any], undo: contextlib.ExitStack | None = None) -> dict[str, Any]:
         """With these arrays and scalars, by name. With `undo`, the caller's own objects hold them until that ends."""
-        values = with_stand_ins(values)
+        arrays = {name: form.array_for(values[name]) for name, form in self.forms.items() if name in values}
+        values = with_stand_ins({**values, **arrays})
         new = {place: values[name] for name, place in self.places.items() if name in values}
         further = {name: values[name] for name in self.further if name in values}
         return {**with_leaves(dict(self.given), new, undo), **further}
@@ -140,7 +145,12 @@ class Arguments:
             named = dict(zip(self.arrays if len(shapes) == len(self.arrays) else self.names, shapes))
         else:
             raise Error(f"shapes has {len(shapes)} items, and the arguments have {len(self.arrays)} tensors")
-        return {name: shape for name, shape in named.items() if shape is not None}
+        has_pairs = {name for name, form in self.forms.items() if form.has_pairs}
+        return {
+            name: [*shape, 2] if name in has_pairs and isinstance(shape, (list, tuple)) else shape
+            for name, shape in named.items()
+            if shape is not None
+        }
 
     def dims(self, expressions: Mapping[str, Any], bounds: Mapping[str, Any]) -> dict[str, Any]:
         lengths = []

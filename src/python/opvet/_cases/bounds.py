@@ -97,7 +97,7 @@ class Bounds:
 
     @classmethod
     def of(cls, call: Call, options: Options) -> "Bounds":
-        bounds = cls()
+        bounds = cls(set(call.inputs), set(call.inputs)) if call.has_only_placeholder else cls()
         for position, ends in (options.domains or {}).items():
             bounds.add_domain(call, position, Domain.of(position, ends))
         for position in options.fixed or ():

@@ -5,6 +5,8 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from opvet_bridge.arrays import Form
+
 from .._values.kept import keep_leaves, keep_nodes
 from .._values.likeness import like
 from .._values.placements import identity_of
@@ -42,8 +44,12 @@ class Call:
             call.parameters, call.batch_counts = {}, batch_counts(module)
             for name, tensor in drawn_tensors(module).items():
                 call.parameters[name] = name_at(MODULE, (name,))
-                call.inputs[call.parameters[name]] = tensor
+                call.inputs[call.parameters[name]] = Form.of(tensor).input_for(tensor)
         return call
+
+    @property
+    def has_only_placeholder(self) -> bool:
+        return not (self.arguments.arrays or self.parameters)
 
     def with_aliases(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {**values, **{alias: values[name] for alias, name in self.aliases.items()}}
@@ -55,6 +61,7 @@ class Call:
             if name in self.arguments.arrays:
                 axes = [axis for axis, length in enumerate(own) if length in self.arguments.held_lengths]
                 is_kept = not axes or (len(shape) == len(own) and all(shape[axis] == own[axis] for axis in axes))
+                is_kept &= not self.arguments.forms[name].has_pairs or shape[-1:] == own[-1:]
             else:
                 is_kept = shape == own
             if not is_kept:
@@ -90,7 +97,7 @@ class Call:
                 name: count.to(own[name].device, copy=True) for name, count in self.batch_counts.items() if name in own
             }
             for name, slot in self.parameters.items():
-                tensor = laid_out_like(values[slot], own[name])
+                tensor = laid_out_like(Form.of(own[name]).array_for(values[slot]), own[name])
                 lent[name] = like(tensor, own[name], slot in overwritten, needs_gradient(slot, own[name]))
             lend_tensors(function, lent, undo)
         return arguments.holding(self.with_aliases(values), undo)

@@ -82,7 +82,8 @@ class Case:
                 getattr(array, "requires_grad", is_asked or framework_of(array) == "jax") and dtype_of(array) in FLOATS
             )
 
-        return [name for name, array in self.arrays.items() if self.is_differentiable and needs_gradient(array)]
+        can_have = self.is_differentiable and not self.call.has_only_placeholder
+        return [name for name, array in self.arrays.items() if can_have and needs_gradient(array)]
 
     def checks(self, names: Sequence[str] | None) -> dict[str, Any]:
         if unknown := [name for name in names or () if name not in CHECKS]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from opvet_bridge.arrays import as_pairs, is_complex
 from opvet_bridge.failure import Failure, Fault, summary
 
 from .._report import Error
@@ -30,18 +31,24 @@ from .call import MODULE, Call
 
 
 def is_numeric(leaf: Any) -> bool:
-    return framework_of(leaf) is not None or isinstance(leaf, (numbers.Real, np.number, np.bool_))
+    return framework_of(leaf) is not None or isinstance(leaf, (numbers.Complex, np.number, np.bool_))
 
 
 def form_of(leaf: Any) -> dict[str, Any]:
     """What `assert_close` compares, and the checks of entries do not. To those, a scalar and a shape of [1] are alike."""
     form = {"device": device_of(leaf), "layout": leaf.layout} if framework_of(leaf) == "torch" else {}
+    form |= {"kind of numbers": "complex" if is_complex(leaf) or isinstance(leaf, complex) else "real"}
     is_one_entry = framework_of(leaf) and tuple(leaf.shape) in ((), (1,))
     return {**form, "shape": list(leaf.shape)} if is_one_entry else form
 
 
 def as_tensor(number: Any, inputs: list[Any]) -> Any:
-    """Traces and autograd follow only tensors. A float takes the dtype of the first input."""
+    """Traces and autograd follow only real tensors. A float takes the dtype of the first input."""
+    if is_complex(number):
+        return as_pairs(number)
+    if isinstance(number, complex):
+        parts = [as_tensor(part, inputs) for part in (number.real, number.imag)]
+        return (sys.modules["torch"] if framework_of(inputs[0]) == "torch" else np).stack(parts)
     if framework_of(number) or framework_of(inputs[0]) != "torch":
         return number
     number = number.item() if isinstance(number, np.generic) else number
@@ -149,7 +156,7 @@ def outputs_in(returned: Any, updates: Mapping[Place, Any], before: Mapping[Plac
     outputs = Outputs(updated=list(updates))
     results = numeric_leaves(returned)
     for place, leaf in leaves(returned):
-        if isinstance(leaf, complex) or not (is_plain(leaf) or place in results or is_in_object(place)):
+        if not (is_plain(leaf) or place in results or is_in_object(place)):
             raise Error(f"the reference returned a {type(leaf).__name__} as {listing([place])}, which is no tensor")
         if place not in results and is_plain(leaf) and leaf is not None:
             outputs.plain[place] = leaf
@@ -175,6 +182,14 @@ class Raised(Error):
     """The reference has raised."""
 
 
+def returned_by(call: Call, reference: Any, prepared: Mapping[str, Any]) -> Any:
+    try:
+        return call.run(reference, prepared)
+    except (Exception, SystemExit) as error:
+        title = getattr(reference, "__qualname__", type(reference).__qualname__)
+        raise Raised(f"the reference {title} raised {summary(error)}") from error
+
+
 def try_reference(call: Call, reference: Any, overwritten: Container[str]) -> Outputs:
     originals = dict(leaves(call.state(reference, call.arguments.given)))
     with contextlib.ExitStack() as undo:
@@ -183,11 +198,7 @@ def try_reference(call: Call, reference: Any, overwritten: Container[str]) -> Ou
         before = {
             place: Before(leaf, originals.get(place, leaf)) for place, leaf in leaves(call.state(reference, prepared))
         }
-        try:
-            returned = call.run(reference, prepared)
-        except (Exception, SystemExit) as error:
-            title = getattr(reference, "__qualname__", type(reference).__qualname__)
-            raise Raised(f"the reference {title} raised {summary(error)}") from error
+        returned = returned_by(call, reference, prepared)
         return outputs_in(returned, updates_in(call.state(reference, prepared), before), before)
 
 

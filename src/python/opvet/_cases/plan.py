@@ -10,12 +10,13 @@ import numpy as np
 from .._report import Error
 from .._values.arrays import framework_of, is_wrapper
 from .._values.kept import is_module
-from .arguments import Arguments, names_in_catalogue, positional_names
+from .arguments import Arguments, names_in_catalogue, positional_names, unused_name
 from .bounds import Bounds, Domain
 from .call import MODULE, Call
 from .case import Case
 from .options import Options
 from .outputs import Outputs, name_of, outputs_of
+from .placeholder import PLACEHOLDER, placeholder_for
 from .signatures import defaults_of
 
 Signature = Mapping[str, list[str]]
@@ -58,7 +59,7 @@ def require_callables(kernel: Any, reference: Any, args: Any, are_modules: bool)
         )
 
 
-def require_inputs(call: Call, constants: Mapping[str, Any]) -> None:
+def require_readable(call: Call, constants: Mapping[str, Any]) -> None:
     """A subclass that opvet cannot read goes to both functions as it is, and so has no gradient to judge."""
     unreadable = {name: leaf for name, leaf in constants.items() if is_wrapper(leaf)}
     for name, tensor in unreadable.items():
@@ -67,8 +68,6 @@ def require_inputs(call: Call, constants: Mapping[str, Any]) -> None:
                 f"{name} is a {type(tensor).__name__}, whose entries and gradient opvet cannot read; "
                 "pass the plain tensors that it is made of, and build it inside both functions"
             )
-    if not call.inputs:
-        raise Error("no argument is a PyTorch tensor, a JAX array or a NumPy array")
 
 
 def declared_changes(call: Call, results: Sequence[str], mutates: Sequence[int | str]) -> list[str]:
@@ -93,7 +92,9 @@ def declared_changes(call: Call, results: Sequence[str], mutates: Sequence[int |
 def catalogue_case(op: str, signature: Signature, args: Any, kwargs: Any, options: Options) -> Case:
     arguments = Arguments(names_in_catalogue(op, signature, args), args, kwargs)
     call = Call.of(arguments, keeps_aliases=False)
-    require_inputs(call, arguments.constants)
+    require_readable(call, arguments.constants)
+    if not call.inputs:
+        raise Error("no argument is a PyTorch tensor, a JAX array or a NumPy array")
     call.order = list(signature["inputs"])
     attrs = {name: attribute_json(value) for name, value in arguments.given.items() if name not in call.order}
     changing = declared_changes(call, signature["outputs"], options.mutates)
@@ -127,7 +128,9 @@ def given_and_varied(
     """Arguments that are one tensor vary apart, unless a function writes to it."""
     arguments = Arguments(positional_names(getattr(reference, "forward", reference), len(args)), args, kwargs)
     call = replace(Call.of(arguments, True, module), defaults=defaults_of(reference))
-    require_inputs(call, {**arguments.constants, **(dict(module.named_parameters()) if module else {})})
+    require_readable(call, {**arguments.constants, **(dict(module.named_parameters()) if module else {})})
+    if not call.inputs:
+        call.inputs[unused_name(PLACEHOLDER, arguments.given)] = placeholder_for(call, reference)
     given = own_case(op, call, kernel, reference, options)
     if not call.aliases or set(call.aliases.values()) & set(given.changing):
         return given, given

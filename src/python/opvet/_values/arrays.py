@@ -6,19 +6,12 @@ import sys
 from typing import Any
 
 import numpy as np
+from opvet_bridge.arrays import COMPLEX, PACKED_FLOAT4, Form, dtype_of, framework_of
 from opvet_bridge.tensors import FLOATS, MINIFLOATS, OUTSIDE_NUMPY
 
 INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
-DTYPES = (*FLOATS, *INTEGERS, "bool", *MINIFLOATS)
+DTYPES = (*FLOATS, *INTEGERS, "bool", *COMPLEX, *MINIFLOATS, PACKED_FLOAT4)
 PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, slice, range, enum.Enum, np.generic, np.dtype, type)
-
-
-def framework_of(value: Any) -> str | None:
-    """None for what is no array."""
-    for name, kind in (("torch", "Tensor"), ("jax", "Array"), ("numpy", "ndarray")):
-        if isinstance(value, getattr(sys.modules.get(name), kind, ())):
-            return name
-    return None
 
 
 def is_plain(value: Any) -> bool:
@@ -26,10 +19,6 @@ def is_plain(value: Any) -> bool:
     torch = sys.modules.get("torch")
     torch_types = (torch.dtype, torch.device, torch.layout, torch.memory_format) if torch else ()
     return isinstance(value, PLAIN_TYPES + torch_types) or value is Ellipsis
-
-
-def dtype_of(array: Any) -> str:
-    return array.dtype.name if isinstance(array.dtype, np.dtype) else str(array.dtype).removeprefix("torch.")
 
 
 def bytes_in(array: Any) -> int:
@@ -80,6 +69,8 @@ def to_numpy(array: Any) -> np.ndarray:
     is_outside = dtype_of(array) in OUTSIDE_NUMPY
     if framework_of(array) == "torch":
         host = array.detach().as_subclass(sys.modules["torch"].Tensor).cpu()
+        if dtype_of(host) in (PACKED_FLOAT4, "complex32"):
+            return to_numpy(Form.of(host).input_for(host))
         return (host.float() if is_outside else host).numpy(force=True)
     return np.asarray(array, np.float32 if is_outside else None)
 

@@ -38,7 +38,9 @@ def drawn_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {
         name: one
         for name, one in tensors_of(module).items()
-        if (name not in buffers or name.endswith(STATISTICS)) and one.is_floating_point() and not is_wrapper(one)
+        if (name not in buffers or name.endswith(STATISTICS))
+        and (one.is_floating_point() or one.is_complex())
+        and not is_wrapper(one)
     }
 
 

@@ -2,6 +2,7 @@
 
 import functools
 
+from ..tensors import numpy_dtype
 from .values import DType, Untraceable, Value, broadcast_shape, concatenate, is_integral, name_of_dtype
 
 INTEGER_OF_SIZE = {1: "uint8", 2: "int16", 4: "int32", 8: "int64"}
@@ -52,3 +53,18 @@ def scaled_by_power_of_two(x: Value, exponent: Value) -> Value:
 def fraction_and_exponent(x: Value) -> tuple[Value, Value]:
     exponent = x.apply("prim.exponent", dtype=x.graph.dtype("int32"))
     return scaled_by_power_of_two(x, -exponent), exponent
+
+
+def packed_nibbles(codes: Value) -> Value:
+    """Two codes of four bits in each uint8, along the last axis and with the first in the low bits."""
+    *outer, length = codes.shape
+    bits = as_integer(codes)
+    low, high = (bits.strided([codes.count // 2], [2], first) for first in (0, 1))
+    return low.apply("prim.bitwise_or", high.apply("prim.shift_left", 4)).reshape([*outer, length // 2])
+
+
+def unpacked_float4(packed: Value) -> Value:
+    bits = packed.reshape([packed.count, 1])
+    nibbles = concatenate([bits.apply("prim.bitwise_and", 15), bits.apply("prim.shift_right", 4)], 1)
+    shape = [*packed.shape[:-1], 2 * (packed.shape[-1] if packed.shape else 1)]
+    return in_same_size(nibbles.reshape(shape), numpy_dtype("float4_e2m1fn"))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import ABSENT, Graph, Node, NodeKind
-from ..tensors import DTYPES, Shape, Tensor, TensorType, name_of, numpy_dtype, packed
+from ..tensors import DTYPES, FLOATS, Shape, Tensor, TensorType, name_of, numpy_dtype, packed
 
 # A loop over 400 steps of a recurrence fits. The oracle takes some seconds for so many, and a refusal about two.
 MOST_NODES = 20_000
@@ -33,7 +33,7 @@ def name_of_dtype(dtype: DType) -> str:
 
 def is_float(dtype: DType) -> bool:
     """A narrower one holds codes, which have no gradient."""
-    return name_of_dtype(dtype) in ("float16", "bfloat16", "float32", "float64")
+    return name_of_dtype(dtype) in FLOATS
 
 
 def is_integral(dtype: DType) -> bool:

@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
+from ..arrays import PACKED_FLOAT4, dtype_of
 from ..failure import Failure, Fault
 from ..graph import Graph
 from ..guards import GuardedBuffer
-from ..tensors import OUTSIDE_NUMPY, TensorType, numpy_dtype
+from ..tensors import OUTSIDE_NUMPY, TensorType, name_of, numpy_dtype
 from .base import PYTHON, Tape
 from .torch_devices import architecture_of, poison_cached_blocks, seed_generators, synchronize, tensor_in
+from .torch_float4 import FLOAT4, packed_tensor, unpacked_codes, unpacked_shape
 from .torch_settings import forbidding_eager_fallback, full_precision, without_autocast
 from .torch_tape import has_own_jvp, is_own_backward, nodes_behind, refusing_first_order
 
@@ -27,6 +29,7 @@ class Tensors(Tape):
         "differentiate twice",
         "does not currently support double backward",
         "no autograd formula was registered",
+        "specified up to multiplication by e^{i phi}",  # complex singular vectors and eigenvectors
         "Can't call numpy() on Tensor that requires grad",
     )
     lacks_dtype = ("not implemented for '", "Low precision dtypes not supported")
@@ -87,6 +90,10 @@ class Tensors(Tape):
         poison_cached_blocks(self.device)
 
     def wrap(self, buffer: GuardedBuffer) -> torch.Tensor:
+        if (dtype := name_of(buffer.dtype)) == FLOAT4:
+            return packed_tensor(buffer.view).to(self.device)
+        if not hasattr(torch, dtype):
+            raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} has no {dtype}")
         if buffer.like is None:
             return tensor_in(buffer, self.device)
         with torch.inference_mode(buffer.like.is_inference()):
@@ -96,11 +103,14 @@ class Tensors(Tape):
         return isinstance(value, torch.Tensor)
 
     def type_of(self, tensor: torch.Tensor) -> TensorType:
-        return TensorType(str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape))
+        dtype, shape = dtype_of(tensor), tuple(tensor.shape)
+        return TensorType(FLOAT4, unpacked_shape(shape)) if dtype == PACKED_FLOAT4 else TensorType(dtype, shape)
 
     def to_numpy(self, tensor: torch.Tensor) -> np.ndarray:
         tensor = tensor.detach().to_dense().resolve_neg()
-        if (dtype := self.type_of(tensor).dtype) in OUTSIDE_NUMPY:
+        if (dtype := self.type_of(tensor).dtype) == FLOAT4:
+            return unpacked_codes(tensor)
+        if dtype in OUTSIDE_NUMPY:
             bits = tensor.clone().view(torch.int16 if tensor.element_size() == 2 else torch.int8)
             return bits.numpy(force=True).view(numpy_dtype(dtype))
         return tensor.numpy(force=True)

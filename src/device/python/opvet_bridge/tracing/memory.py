@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import torch
 
+from ..arrays import Form
 from ..building.bits import reinterpreted
+from ..building.complex_numbers import conjugate
 from ..building.values import Builder, Untraceable, Value
 from ..tensors import Shape, packed
 
@@ -52,7 +54,22 @@ def entries_in_storage(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() // tensor.element_size()
 
 
+def in_memory(tensor: torch.Tensor) -> torch.Tensor:
+    """The reals or the bytes that a view has, before its lazy conjugation and negation."""
+    if not (tensor.is_complex() or tensor.is_neg() or tensor.element_size() == 1):
+        return tensor
+    plain = tensor._neg_view() if tensor.is_neg() else tensor
+    return Form.of(plain).input_for(plain).detach()
+
+
+def with_signs_of(tensor: torch.Tensor, value: Value) -> Value:
+    value = conjugate(value) if tensor.is_conj() else value
+    return -value if tensor.is_neg() else value
+
+
 class Memory:
+    """It holds a complex tensor as its pairs, and one of packed codes as its bytes."""
+
     def __init__(self, graph: Builder) -> None:
         self.graph = graph
         self.storages: dict[int, Contents] = {}
@@ -63,7 +80,7 @@ class Memory:
 
     def add_input(self, tensor: torch.Tensor) -> None:
         # Integers are exact, so all that follows from them alone is worked out at once.
-        self.write(tensor, self.graph.add_input(tensor))
+        self.write_plain(tensor, self.graph.add_input(tensor))
         self.storages[address_of(tensor)].is_known = not tensor.is_floating_point()
 
     def forget(self, tensor: torch.Tensor, missing: str = "") -> None:
@@ -71,6 +88,9 @@ class Memory:
         self.storages[address_of(tensor)] = Contents(tensor, is_known=not missing, missing=missing)
 
     def read(self, tensor: torch.Tensor) -> Value:
+        return with_signs_of(tensor, self.read_plain(in_memory(tensor)))
+
+    def read_plain(self, tensor: torch.Tensor) -> Value:
         contents = self.storages.setdefault(address_of(tensor), Contents(tensor))
         view = View.of(tensor)
         if view not in contents.read:
@@ -108,6 +128,12 @@ class Memory:
 
     def write(self, tensor: torch.Tensor, value: Value) -> None:
         """Comes before the real write, since the rest of the storage may be known only by its real entries."""
+        plain = in_memory(tensor)
+        self.write_plain(
+            plain, with_signs_of(tensor, value.to(self.graph.working_dtype(plain.dtype)).expand(plain.shape))
+        )
+
+    def write_plain(self, tensor: torch.Tensor, value: Value) -> None:
         view, count = View.of(tensor), entries_in_storage(tensor)
         if tensor.numel() != count or not view.is_packed_along(view.axes_in_memory):
             if tensor.numel() == 0:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from ..building.values import Builder
+from ..arrays import PACKED_FLOAT4
+from ..building.values import Builder, name_of_dtype
 
 HALF_TYPES = (torch.float16, torch.bfloat16)
 FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
@@ -18,6 +19,9 @@ class TorchBuilder(Builder):
 
     def dtype(self, name: str) -> torch.dtype:
         return getattr(torch, name)
+
+    def working_dtype(self, dtype: torch.dtype) -> torch.dtype:
+        return torch.uint8 if name_of_dtype(dtype) == PACKED_FLOAT4 else super().working_dtype(dtype)
 
     def entries_of(self, tensor: torch.Tensor) -> np.ndarray:
         return self.to_numpy(tensor)

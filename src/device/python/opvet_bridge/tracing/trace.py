@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..building.values import Untraceable
+from ..arrays import PACKED_FLOAT4, dtype_of
+from ..building.bits import packed_nibbles, unpacked_float4
+from ..building.values import Untraceable, Value
 from ..calls import Caller
 from ..failure import summary
 from ..frameworks.torch_devices import has_strided_views
@@ -51,13 +53,21 @@ class Attempt:
     has_drawn: bool  # random numbers
 
 
+def value_of_result(tracer: Tracer, result: torch.Tensor) -> Value:
+    value = tracer.memory.read(tracer.cut_off(result))
+    return unpacked_float4(value) if dtype_of(result) == PACKED_FLOAT4 else value.to(result.dtype.to_real())
+
+
 def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autograd: bool, nudge: float = 0) -> Attempt:
     (node,) = graph.nodes
     tensors = [caller.framework.wrap(buffer_for(tensor, may_change=False)).clone() for tensor in inputs]
     builder = TorchBuilder(any(tensor.dtype == torch.float64 for tensor in tensors), caller.framework.to_numpy)
     tracer = Tracer(builder, follows_autograd, nudge)
     given: dict[int, Any] = {ABSENT: None}
-    for value, tensor, (_, _, like) in zip(graph.inputs, tensors, inputs):
+    for value, tensor, (array, _, like) in zip(graph.inputs, tensors, inputs):
+        if dtype_of(tensor) == PACKED_FLOAT4:
+            tracer.memory.write(given.setdefault(value, tensor), packed_nibbles(builder.add_input(array)))
+            continue
         has_gradient = tensor.dtype in FLOAT_TYPES and (like is None or like.requires_grad)
         # The copy is no leaf, so the reference may overwrite it.
         given[value] = tensor.requires_grad_().clone() if follows_autograd and has_gradient else tensor
@@ -70,7 +80,7 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autog
     if len(results) != len(node.outputs) or not all(map(torch.is_tensor, results)):
         raise Untraceable("it does not return one tensor for each output")
 
-    builder.finish([tracer.memory.read(tracer.cut_off(one)).to(one.dtype) for one in results], tracer.assumptions)
+    builder.finish([value_of_result(tracer, result) for result in results], tracer.assumptions)
     has_own_function = any(map(is_own_backward, nodes_behind([result.grad_fn for result in results])))
     trace = Trace(builder.graph, len(tracer.assumptions), tracer.has_hidden_gradient)
     is_connected = any(one.requires_grad for one in results)

@@ -1,5 +1,6 @@
 """Follows the ATen ops of one call, which run on real tensors, and adds their nodes to a graph."""
 
+import contextlib
 import functools
 import importlib
 import itertools
@@ -12,9 +13,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..building.values import Builder, Untraceable, Value
 from .aten import batch_norms, indexing
-from .complex_numbers import COMPLEX_FORMULAS
-from .memory import Memory, address_of
-from .rules import KNOWN, RULES, Call
+from .complex_ops.formulas import COMPLEX_FORMULAS
+from .complex_ops.rules import COMPLEX_RULES
+from .memory import Memory, address_of, in_memory
+from .rules import KNOWN, RULES, Call, Rule
 from .torch_builder import FLOAT_TYPES
 
 # These read only the shape of a tensor that they are given.
@@ -36,9 +38,12 @@ EXACT = {
     *indexing.REARRANGEMENTS,
 }
 # These ask or tell a device something about a tensor, and leave its entries alone.
-BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice"}
+BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice", "result_type", "promote_types", "can_cast"}
 # By these a reference reads entries that no ATen op sees.
 ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
+
+# Beyond it, one float32 in eight is a whole number.
+LARGEST_COUNT = 2**20
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
@@ -57,6 +62,30 @@ def mapped(item: Any, function: Callable[[torch.Tensor], Any]) -> Any:
     if isinstance(item, dict):
         return {key: mapped(part, function) for key, part in item.items()}
     return type(item)(mapped(part, function) for part in item) if type(item) in (list, tuple) else item
+
+
+def can_round(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def is_count(tensor: torch.Tensor) -> bool:
+    """As the step of an optimiser is. So small a whole number is seldom what rounding has made of another."""
+    return tensor.numel() == 1 and 0 < (value := tensor.item()) <= LARGEST_COUNT and value == int(value)
+
+
+def is_tracked_lazy_view(tensor: torch.Tensor) -> bool:
+    return (tensor.is_conj() or tensor.is_neg()) and tensor.requires_grad and torch.is_grad_enabled()
+
+
+@contextlib.contextmanager
+def honouring_lazy_signs() -> Iterator[None]:
+    """Below a dispatch mode, ops take a conjugate or a negated view for what its memory holds."""
+    keys = torch._C.DispatchKey
+    with (
+        torch._C._SetExcludeDispatchKeyGuard(keys.Conjugate, False),
+        torch._C._SetExcludeDispatchKeyGuard(keys.Negative, False),
+    ):
+        yield
 
 
 def written_by(op: Any) -> list[str]:
@@ -102,6 +131,8 @@ class Tracer(TorchDispatchMode):
         self.has_drawn = False
         self.has_hidden_gradient = False  # autograd may give another gradient than the graph's
         self.in_progress: list[Any] = []
+        # Below autograd, PyTorch copies a conjugate or a negated view for an op. The copy does not show its gradient.
+        self.resolved_views: dict[int, torch.Tensor] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -132,7 +163,8 @@ class Tracer(TorchDispatchMode):
 
     def cut_off(self, tensor: torch.Tensor) -> torch.Tensor:
         """A copy without a gradient, where autograd has none for a tensor that comes from the inputs."""
-        if not self.follows_autograd or tensor.requires_grad or tensor.is_complex() or self.memory.is_known(tensor):
+        has_gradient = tensor.requires_grad or id(tensor) in self.resolved_views
+        if not self.follows_autograd or has_gradient or self.memory.is_known(tensor):
             return tensor
         value = self.memory.read(tensor)
         if not value.has_gradient:
@@ -155,9 +187,13 @@ class Tracer(TorchDispatchMode):
 
     def take_out(self, tensor: torch.Tensor) -> float:
         """For entries that become Python's numbers. It gives a factor for them."""
+        tensor = in_memory(tensor)
         if not tensor.is_floating_point():
             self.assume(tensor)
         elif not self.memory.is_known(tensor) and self.memory.read(tensor).is_rounded:
+            if is_count(tensor):
+                self.assume(tensor)
+                return 1
             self.has_read_rounded_number = True
             return 1 + self.nudge
         return 1
@@ -171,6 +207,8 @@ class Tracer(TorchDispatchMode):
         self.has_drawn |= torch.Tag.nondeterministic_seeded in op.tags
         name = op.overloadpacket.__name__
         given, results = list(tensors_in([arguments, *options.values()])), list(tensors_in(result))
+        if name == "clone" and is_tracked_lazy_view(given[0]):
+            self.resolved_views[id(result)] = result
         if name == "_local_scalar_dense":
             factor = self.take_out(arguments[0])
             return result if factor == 1 else result * factor
@@ -179,19 +217,20 @@ class Tracer(TorchDispatchMode):
         if name in OF_SHAPE or (results and set(map(address_of, results)) <= set(map(address_of, given))):
             return result
         are_known = all(map(self.memory.is_known, given))
-        if any(tensor.is_complex() for tensor in given + results) and not (are_known and name in EXACT):
-            self.by_real_parts(name, arguments, options, result)
-            return result
         is_exact = name in EXACT or (name in ("_to_copy", "_pin_memory") and result.dtype == given[0].dtype)
-        if are_known and (is_exact or not any(tensor.is_floating_point() for tensor in results)):
+        if are_known and (is_exact or not any(map(can_round, results))):
             return result
-        if self.by_rule(op, arguments, options, results + updated) or not given:
+        is_complex = any(tensor.is_complex() for tensor in given + results)
+        rule = (COMPLEX_RULES if is_complex else RULES).get(name) if op.namespace == "aten" else None
+        if (rule and self.by_rule(rule, op, arguments, options, results + updated)) or not given:
             return result
         if torch.Tag.nondeterministic_seeded in op.tags:
             if are_known:
                 return result
             raise Untraceable(f"{op} draws random numbers that depend on the inputs")
-        if not any(tensor.is_floating_point() for tensor in given + results):
+        if is_complex:
+            self.by_complex_formula(op, arguments, options, results)
+        elif not any(tensor.is_floating_point() for tensor in given + results):
             for tensor in given:
                 self.assume(tensor)
         elif name == "nonzero":
@@ -199,13 +238,12 @@ class Tracer(TorchDispatchMode):
                 mask = arguments[0] != 0
             self.assume(mask)
         else:
-            self.by_decomposition(op, arguments, options, results)
+            self.by_decomposition(decomposition_of(op), op, arguments, options, results)
         return result
 
-    def by_rule(self, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]) -> bool:
-        rule = RULES.get(op.overloadpacket.__name__) if op.namespace == "aten" else None
-        if rule is None:
-            return False
+    def by_rule(
+        self, rule: Rule, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]
+    ) -> bool:
         call = Call(self.graph, op, arguments, options, results, self.assume)
         values = rule(call, *mapped(arguments, self.memory.read), **mapped(options, self.memory.read))
         if values is NotImplemented or values is KNOWN:
@@ -217,32 +255,48 @@ class Tracer(TorchDispatchMode):
                 self.store(result, value)
         return True
 
-    def by_decomposition(self, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]) -> None:
-        decomposition = decomposition_of(op)
+    def by_decomposition(
+        self,
+        decomposition: Callable[..., Any] | None,
+        op: Any,
+        arguments: Any,
+        options: dict[str, Any],
+        results: list[torch.Tensor],
+    ) -> None:
         with self:
             parts = decomposition(*arguments, **options) if decomposition else NotImplemented
         if parts is NotImplemented or not results:
             raise self.unknown()
         for result, part in zip(results, tensors_in(parts), strict=True):
             if part.numel() == result.numel():
-                self.store(result, self.memory.read(part))
+                self.store(result, self.read_as(result, part))
             else:
                 self.memory.forget(result, f"a further result of {op} is unknown")
 
-    def by_real_parts(self, name: str, arguments: Any, options: dict[str, Any], result: torch.Tensor) -> None:
-        if name not in COMPLEX_FORMULAS:
-            raise Untraceable(f"{self.in_progress[0]} is unknown for complex numbers")
-        # The formula may call the same op, on reals.
-        self.in_progress[-1] = f"{self.in_progress[-1]} of complex numbers"
-        with self:
-            pairs = torch.stack(torch.broadcast_tensors(*COMPLEX_FORMULAS[name](*arguments, **options)), -1)
-        self.store(torch.view_as_real(result), self.memory.read(pairs))
+    def by_complex_formula(self, op: Any, arguments: Any, options: dict[str, Any], results: list[torch.Tensor]) -> None:
+        formula = COMPLEX_FORMULAS.get(op.overloadpacket.__name__) if op.namespace == "aten" else None
+        # The formula may call the same op on reals, and PyTorch's own may come back to it.
+        step = f"{op} of complex numbers"
+        if step in self.in_progress:
+            raise self.unknown()
+        self.in_progress[-1] = step
+        with honouring_lazy_signs():
+            decomposition = functools.partial(formula, op) if formula else decomposition_of(op)
+            self.by_decomposition(decomposition, op, arguments, options, results)
+
+    def read_as(self, target: torch.Tensor, source: torch.Tensor) -> Value:
+        """As pairs if the target is complex, and else not."""
+        if target.is_complex() != source.is_complex():
+            with self, honouring_lazy_signs():
+                source = source.to(target.dtype)
+        return self.memory.read(source)
 
     def store(self, tensor: torch.Tensor, value: Value) -> None:
-        dtype = self.graph.working_dtype(tensor.dtype)
-        # Autograd passes a gradient through a float8, which here is a code without one.
-        self.has_hidden_gradient |= value.has_gradient and dtype.is_floating_point and dtype not in FLOAT_TYPES
-        self.memory.write(tensor, value.to(dtype).expand(tensor.shape))
+        # Autograd passes a gradient through a minifloat, which here is a code without one.
+        self.has_hidden_gradient |= (
+            value.has_gradient and tensor.is_floating_point() and tensor.dtype not in FLOAT_TYPES
+        )
+        self.memory.write(tensor, value)
 
     def mutate(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
         """An op in place, or with `out`, is the op that gives new tensors, and then a copy."""
@@ -279,12 +333,13 @@ class Tracer(TorchDispatchMode):
     def copy(self, target: torch.Tensor, source: torch.Tensor) -> None:
         # Under no_grad, autograd keeps the history that the target had.
         self.has_hidden_gradient |= target.requires_grad and not torch.is_grad_enabled()
-        is_exact = target.dtype == source.dtype or not target.is_floating_point()
+        is_exact = target.dtype == source.dtype or not can_round(target)
         if is_exact and self.memory.is_known(target) and self.memory.is_known(source):
             self.memory.forget(target)
         else:
-            self.store(target, self.memory.read(source))
-        target.copy_(source)
+            self.store(target, self.read_as(target, source))
+        with honouring_lazy_signs():
+            target.copy_(source)
 
 
 class EscapeWatch(TorchFunctionMode):
@@ -298,10 +353,10 @@ class EscapeWatch(TorchFunctionMode):
         if function is torch.Tensor.tolist or function in ESCAPES:
             tensor = arguments[0]
             with torch.utils._python_dispatch._disable_current_modes():
-                if function in ESCAPES and tensor.is_floating_point() and not self.tracer.memory.is_known(tensor):
+                if function in ESCAPES and can_round(tensor) and not self.tracer.memory.is_known(tensor):
                     raise Untraceable(f"it computes outside PyTorch, by Tensor.{function.__name__}")
                 if (factor := self.tracer.take_out(tensor)) != 1:
-                    return (tensor.cpu().double() * factor).tolist()
+                    return (tensor.cpu().to(torch.promote_types(tensor.dtype, torch.float64)) * factor).tolist()
         if self.tracer.follows_autograd:
             arguments, options = batch_norms.with_detached_statistics(function, arguments, options or {})
         return function(*arguments, **(options or {}))
