@@ -83,7 +83,7 @@ def in_blocks(q):
     codes, scales = q.view(4, 4).to(torch.float8_e4m3fn), torch.ones(4, 4)
     return aten._scaled_mm(codes, codes, scales, scales, None, None, q.dtype)
 """
-    reasons = {"dropping": "dropout_p", "windowed": "window_size_left", "in_blocks": "scales for blocks"}
+    reasons = {"dropping": "dropout_p", "windowed": "window_size_left", "in_blocks": "scales of that shape"}
     report = report_on_itself(opvet, source, {"q": [1, 2, 2, 4]}, reasons)
     assert "traced baseline" not in map(source_of, report["results"])
     for name, reason in reasons.items():

@@ -1,4 +1,4 @@
-"""int8, uint8, int16 and the two float8 types, in casts, files and Python kernels."""
+"""The narrow integers and the minifloats, in casts, files and Python kernels."""
 
 import ml_dtypes
 import numpy as np
@@ -9,9 +9,18 @@ DTYPES = {
     "int8": np.int8,
     "uint8": np.uint8,
     "int16": np.int16,
-    "float8_e4m3fn": ml_dtypes.float8_e4m3fn,
-    "float8_e5m2": ml_dtypes.float8_e5m2,
+    "uint16": np.uint16,
+    **{
+        name: getattr(ml_dtypes, name)
+        for name in ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
+    },
 }
+MINIFLOATS = [name for name in DTYPES if "float" in name] + [
+    "float8_e8m0fnu",
+    "float6_e2m3fn",
+    "float6_e3m2fn",
+    "float4_e2m1fn",
+]
 CASTS = [
     {
         "name": name,
@@ -49,3 +58,27 @@ def test_a_kernel_gets_the_entries_of_a_file_in_their_dtype(opvet, name):
         "definition": [{"constant": [0, 3, 96], "dtype": "float32", "outputs": ["out"]}],
     }
     assert judge(opvet, source, [case], status=0)["file"]["status"] == "passed"
+
+
+@pytest.mark.parametrize("name", MINIFLOATS)
+def test_every_code_and_every_tie_converts_as_in_ml_dtypes(opvet, name):
+    dtype = getattr(ml_dtypes, name)
+    codes = np.arange(2 ** ml_dtypes.finfo(dtype).bits, dtype=np.uint8).view(dtype)
+    values = np.unique(codes.astype(np.float64))
+    values = values[np.isfinite(values)]
+    middles = ((values[1:] + values[:-1]) / 2).astype(np.float32)
+    near = [middles, np.nextafter(middles, -np.inf), np.nextafter(middles, np.inf), values.astype(np.float32)]
+    np.save(opvet.folder / "floats.npy", np.concatenate(near))
+    np.save(opvet.folder / "codes.npy", codes.astype(np.float32))
+    cases = [
+        {"name": "narrow", "op": "cast", "attrs": {"to": name}, "inputs": {"x": {"file": "floats.npy"}}},
+        {
+            "name": "widen",
+            "op": "cast",
+            "attrs": {"to": "float64"},
+            "inputs": {"x": {"file": "codes.npy", "dtype": name}},
+        },
+    ]
+    cases = [{**case, "checks": {"output": {}}} for case in cases]
+    judge(opvet, KERNEL.format("x"), cases, "--strict", "--device", "cpu", status=0)
+    judge(opvet, KERNEL.format("x * np.float32(1 - 2**-22)"), cases[:1], status=1)

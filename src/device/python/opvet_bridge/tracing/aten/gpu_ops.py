@@ -4,10 +4,8 @@ from typing import Any
 
 import torch
 
-from ...building.formulas import matmul
-from ...building.values import Untraceable, Value, concatenate
+from ...building.values import Untraceable, Value
 from ..rules import KNOWN, Call, named, rule
-from ..torch_builder import FLOAT_TYPES
 from .attention import Attention, Causal
 from .layers import convolved
 
@@ -22,8 +20,6 @@ ATTENTION_ARGUMENTS = {
     # They only size or split the work, or ask for a further result.
     *("max_q", "max_k", "max_seqlen_q", "max_seqlen_k", "num_splits", "compute_log_sumexp", "return_debug_mask"),
 }
-# The numbers of TensorWise and RowWise in torch.nn.functional.ScalingType.
-SCALING_WITHOUT_BLOCKS = ([0], [1])
 
 
 @rule("native_dropout", "_fused_dropout")
@@ -85,57 +81,6 @@ def attention(call: Call, q: Value, k: Value, v: Value, *arguments: Any, **optio
     fused = Attention(call, q.permute(axes), k.permute(axes), v.permute(axes), causal, given["scale"], bias, real_bias)
     # The second result of Apple's op is its weights.
     return fused.output().permute(axes), None if call.name.endswith("mps") else fused.logsumexp()
-
-
-@rule("_scaled_mm")
-def scaled_product(call: Call, x: Value, y: Value, *arguments: Any, **options: Any) -> Any:
-    given = named(call.op, (x, y, *arguments), options)
-    if given["scale_result"] and call.dtype not in FLOAT_TYPES:  # it counts only for a float8 result
-        raise Untraceable(f"{call.op} is unknown with scale_result")
-    return dequantised_product(call, x, y, given["scale_a"], given["scale_b"], given["bias"])
-
-
-@rule("_scaled_mm_v2")
-def scaled_product_by_recipe(call: Call, x: Value, y: Value, *arguments: Any, **options: Any) -> Any:
-    given = named(call.op, (x, y, *arguments), options)
-    if given["contraction_dim"] or any(given[name] not in SCALING_WITHOUT_BLOCKS for name in ("recipe_a", "recipe_b")):
-        return NotImplemented
-    return dequantised_product(call, x, y, given["scale_a"][0], given["scale_b"][0], given["bias"])
-
-
-def dequantised_product(call: Call, x: Value, y: Value, x_scale: Value, y_scale: Value, bias: Value | None) -> Value:
-    """Each operand has one scale, or one for each row of x and each column of y."""
-    rows, columns = call.shape
-    out = matmul(x.to(torch.float32), y.to(torch.float32))
-    for scale, shape in ((x_scale, (rows, 1)), (y_scale, (1, columns))):
-        if scale.count != 1 and scale.shape != shape:
-            raise Untraceable(f"{call.op} is unknown with scales for blocks")
-        out = out * scale.reshape([] if scale.count == 1 else shape)
-    return out + bias.reshape([columns]) if bias else out
-
-
-@rule("_grouped_mm")
-def grouped_product(call: Call, x: Value, y: Value, ends: Value | None = None, bias: Any = None, *_: Any) -> Any:
-    """An operand with three axes has a matrix for each group. A single matrix is cut at the groups' ends."""
-    x, y = x.to(call.dtype), y.to(call.dtype)
-    if ends is None or bias:
-        return NotImplemented if bias else matmul(x, y)
-    call.assume(call.real_arguments[2])
-    edges = [0, *call.real_arguments[2].tolist()]
-    cuts_sums = len(x.shape) == len(y.shape)
-    axis = 0 if len(y.shape) == 3 else 1
-    if not cuts_sums and edges[-1] != call.shape[axis]:
-        raise Untraceable(f"{call.op} leaves the entries after its last group undefined")
-
-    def part(operand: Value, group: int, cut: int) -> Value:
-        if len(operand.shape) == 3:
-            return operand.narrow(0, group, 1).reshape(operand.shape[1:])
-        return operand.narrow(cut, edges[group], edges[group + 1] - edges[group])
-
-    products = [
-        matmul(part(x, group, int(cuts_sums)), part(y, group, int(not cuts_sums))) for group in range(ends.count)
-    ]
-    return concatenate(products, 0 if cuts_sums else axis)
 
 
 def gates_of(sums: Value, bias: Value | None, count: int) -> list[Value]:
