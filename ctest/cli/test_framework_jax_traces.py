@@ -140,3 +140,12 @@ def test_an_unknown_primitive_is_named():
         "the primitive igamma is unknown"
         in passes(lax.igamma, lax.igamma, (1 + normal(5) ** 2, 1 + normal(5, seed=1) ** 2)).text
     )
+
+
+def test_a_half_scan_may_round_its_partial_sums():
+    def running(x):
+        return jnp.cumsum(x, -1)
+
+    x = jnp.asarray(np.random.default_rng(0).normal(size=(8, 300)), jnp.bfloat16)
+    assert is_traced(passes(running, running, (x,)))
+    failure_of(lambda x: running(x) * 1.05, running, (x,))

@@ -1,5 +1,6 @@
 """Rules of the primitives that work along axes: sums, extremes, scans and rankings."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,22 +40,33 @@ def place_of_extreme(step: Step) -> Value:
     return formulas.place_of_extreme(step.x, axes_of(step), largest=step.name == "argmax")
 
 
+JOINS: dict[str, Callable[[Value, Value], Value]] = {
+    "cumsum": Value.__add__,
+    "cumprod": Value.__mul__,
+    "cummax": larger,
+    "cummin": smaller,
+    "cumlogsumexp": formulas.log_of_sum_of_powers,
+}
+
+
 def flipped(x: Value, axis: int) -> Value:
     return take(x, x.graph.constant(np.flip(np.arange(x.count).reshape(x.shape), axis)))
 
 
 def running(x: Value, name: str, axis: int) -> Any:
+    # XLA keeps the partial results of a scan in its half type, unlike those of a reduction.
+    if x.is_half:
+        return scan_by_doubling(x, axis, JOINS[name])
     if name == "cumsum":
         return (
             x.apply("cumsum", axis=axis) if x.is_float else x.apply("prim.int_cumsum", dtype=np.dtype(int), axis=axis)
         )
     if name == "cumprod":
         return x.apply("prim.cumprod", axis=axis) if x.is_float else NotImplemented
-    join = {"cummax": larger, "cummin": smaller, "cumlogsumexp": formulas.log_of_sum_of_powers}[name]
-    return scan_by_doubling(x.widened(), axis, join)
+    return scan_by_doubling(x, axis, JOINS[name])
 
 
-@rule("cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp")
+@rule(*JOINS)
 def scan(step: Step) -> Any:
     axis = step.parameters["axis"]
     if not step.parameters["reverse"]:

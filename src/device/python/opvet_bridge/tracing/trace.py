@@ -27,6 +27,8 @@ from .tracer import EscapeWatch, Tracer
 
 # Far above a rounding of float64, so that it shows in any constant made of it, and too small to change a branch.
 NUDGE = 2**-40
+# A rounding seldom leaves so many zeros at the end of a float. A count in float32 has them up to 65,536.
+SPARE_BITS = 8
 
 
 @contextlib.contextmanager
@@ -47,7 +49,7 @@ def plain_kernels(is_on_cpu: bool) -> Iterator[None]:
 @dataclass
 class Attempt:
     trace: Trace
-    has_read_rounded_number: bool
+    read_numbers: list[tuple[Value, torch.Tensor]]
     is_connected: bool  # some result has a gradient
     has_own_function: bool
     has_drawn: bool  # random numbers
@@ -84,7 +86,7 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autog
     has_own_function = any(map(is_own_backward, nodes_behind([result.grad_fn for result in results])))
     trace = Trace(builder.graph, len(tracer.assumptions), tracer.has_hidden_gradient)
     is_connected = any(one.requires_grad for one in results)
-    return Attempt(trace, tracer.has_read_rounded_number, is_connected, has_own_function, tracer.has_drawn)
+    return Attempt(trace, tracer.read_numbers, is_connected, has_own_function, tracer.has_drawn)
 
 
 def trace_with_gradient(caller: Caller, graph: Graph, inputs: list[Tensor]) -> tuple[Attempt, bool]:
@@ -106,6 +108,20 @@ def first_attempt(caller: Caller, graph: Graph, inputs: list[Tensor], needs_grad
     return trace_once(caller, graph, inputs, follows_autograd=False), False
 
 
+def has_spare_bits(numbers: torch.Tensor) -> bool:
+    fractions = torch.frexp(numbers.cpu().double()).mantissa / torch.finfo(numbers.dtype).eps
+    return bool((fractions % 2**SPARE_BITS == 0).all())
+
+
+def assume_exact_numbers(attempt: Attempt) -> None:
+    """As an optimiser's count of steps is, or the middle of two codes. Before a kernel is blamed, the oracle tests that."""
+    for value, numbers in attempt.read_numbers:
+        if not has_spare_bits(numbers):
+            raise Untraceable("it computes with a rounded number that aten._local_scalar_dense (.item()) gave it")
+        attempt.trace.graph.results += (value.compare("equal", value.graph.constant(numbers)).id,)
+        attempt.trace.assumptions += 1
+
+
 def checked_trace(caller: Caller, graph: Graph, given: list[Tensor], needs_gradient: bool) -> Trace | str:
     try:
         inputs = [tensor._replace(placement=None) for tensor in given]
@@ -115,10 +131,10 @@ def checked_trace(caller: Caller, graph: Graph, given: list[Tensor], needs_gradi
             inputs = given
             attempt, follows_autograd = first_attempt(caller, graph, inputs, needs_gradient)
         # A number that only picks a branch does no harm. As a constant, it would hide the rounding errors in it.
-        if attempt.has_read_rounded_number:
+        if attempt.read_numbers:
             nudged = trace_once(caller, graph, inputs, follows_autograd, NUDGE)
             if trace_reply(nudged.trace).parts != trace_reply(attempt.trace).parts:
-                return "it computes with a rounded number that aten._local_scalar_dense (.item()) gave it"
+                assume_exact_numbers(attempt)
     except Untraceable as refusal:
         return str(refusal)
     except (Exception, SystemExit) as error:  # noqa: BLE001

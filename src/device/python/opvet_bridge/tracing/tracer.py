@@ -42,9 +42,6 @@ BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice", "result_type",
 # By these a reference reads entries that no ATen op sees.
 ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
 
-# Beyond it, one float32 in eight is a whole number.
-LARGEST_COUNT = 2**20
-
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
@@ -66,11 +63,6 @@ def mapped(item: Any, function: Callable[[torch.Tensor], Any]) -> Any:
 
 def can_round(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
-
-
-def is_count(tensor: torch.Tensor) -> bool:
-    """As the step of an optimiser is. So small a whole number is seldom what rounding has made of another."""
-    return tensor.numel() == 1 and 0 < (value := tensor.item()) <= LARGEST_COUNT and value == int(value)
 
 
 def is_tracked_lazy_view(tensor: torch.Tensor) -> bool:
@@ -127,7 +119,7 @@ class Tracer(TorchDispatchMode):
         self.follows_autograd = follows_autograd
         self.nudge = nudge
         self.assumptions: list[Value] = []  # each is all true for the inputs that the trace holds for
-        self.has_read_rounded_number = False
+        self.read_numbers: list[tuple[Value, torch.Tensor]] = []  # those floats, with their real entries
         self.has_drawn = False
         self.has_hidden_gradient = False  # autograd may give another gradient than the graph's
         self.in_progress: list[Any] = []
@@ -191,10 +183,7 @@ class Tracer(TorchDispatchMode):
         if not tensor.is_floating_point():
             self.assume(tensor)
         elif not self.memory.is_known(tensor) and self.memory.read(tensor).is_rounded:
-            if is_count(tensor):
-                self.assume(tensor)
-                return 1
-            self.has_read_rounded_number = True
+            self.read_numbers.append((self.memory.read(tensor), tensor.clone()))
             return 1 + self.nudge
         return 1
 
