@@ -37,19 +37,21 @@ def as_pairs(array: Any) -> Any:
 
 
 def as_complex(pairs: Any) -> Any:
-    """It shares their memory where the two parts lie side by side."""
+    """It shares their memory where the two parts lie side by side. Any other layout gives a copy that is not packed."""
     if pairs.shape[-1:] != (2,):
         raise ValueError("the last axis of a complex tensor has its two parts")
     if framework_of(pairs) == "jax":
         return sys.modules["jax"].lax.complex(pairs[..., 0], pairs[..., 1])
     if framework_of(pairs) == "numpy":
-        pairs = pairs if pairs.strides[-1] == pairs.itemsize else np.ascontiguousarray(pairs)
-        return pairs.view(f"c{2 * pairs.itemsize}")[..., 0]
+        if pairs.strides[-1] == pairs.itemsize:
+            return pairs.view(f"c{2 * pairs.itemsize}")[..., 0]
+        return np.repeat(as_complex(pairs.copy())[..., None], 2, -1)[..., 0]
     torch = sys.modules["torch"]
     *outer, inner = pairs.stride()
     if inner == 1 and not any(step % 2 for step in (*outer, pairs.storage_offset())):
         return torch.view_as_complex(pairs)
-    return torch.complex(pairs[..., 0], pairs[..., 1])
+    joined = torch.complex(pairs[..., 0], pairs[..., 1])
+    return joined.mT.contiguous().mT if joined.ndim > 1 else torch.stack([joined, joined], -1)[..., 0]
 
 
 class Form(enum.Enum):

@@ -8,6 +8,7 @@ from typing import Any
 from .tensors import Tensor, TensorType
 
 ABSENT = -1
+COMPLEX_INPUTS = "complex_inputs"  # as spec/read/lower_complex.cpp writes it
 
 Ids = tuple[int, ...]
 
@@ -40,7 +41,13 @@ class Node:
 
     def keywords(self) -> dict[str, Any]:
         """Its attributes, as a kernel gets them."""
-        return {name: list(value) if type(value) is tuple else value for name, value in self.attrs.items()}
+        own = {name: value for name, value in self.attrs.items() if name != COMPLEX_INPUTS}
+        return {name: list(value) if type(value) is tuple else value for name, value in own.items()}
+
+    @functools.cached_property
+    def complex_inputs(self) -> Ids:
+        """Their places."""
+        return tuple(int(place) for place in self.attrs.get(COMPLEX_INPUTS, "").split(",") if place)
 
     def gradient_parts(self) -> tuple[Ids, Ids, Ids]:
         """Of a gradient step: the values, their cotangents, and what they are differentiated by."""
