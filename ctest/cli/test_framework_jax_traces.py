@@ -136,10 +136,10 @@ def test_a_reference_with_another_gradient_than_its_formula_is_measured():
 
 
 def test_an_unknown_primitive_is_named():
-    assert (
-        "the primitive igamma is unknown"
-        in passes(lax.igamma, lax.igamma, (1 + normal(5) ** 2, 1 + normal(5, seed=1) ** 2)).text
-    )
+    def share(x):
+        return lax.betainc(2.0, 3.0, jax.nn.sigmoid(x))
+
+    assert "the primitive regularized_incomplete_beta is unknown" in passes(share, share, (normal(5),)).text
 
 
 def test_a_half_scan_may_round_its_partial_sums():

@@ -148,7 +148,7 @@ def test_the_largest_logit_may_take_the_errors_of_its_row_and_no_more(opvet):
 @pytest.mark.parametrize(
     ("reference", "reason"),
     [
-        ("torch.special.i0e(x)", "aten.special_i0e.default is unknown"),
+        ("torch._standard_gamma_grad(x.exp(), x.exp())", "aten._standard_gamma_grad.default is unknown"),
         ("x / x.exp().sum().item()", ".item()"),
         ("torch.from_numpy(x.numpy() ** 2)", "outside PyTorch"),
         ("sum(x * i for i in range(10**4))", "over 20,000 nodes"),

@@ -15,7 +15,7 @@ def randn(*shape, seed=0):
 
 def measured(function):
     """The same function, with an op that no trace knows."""
-    return lambda x, *others: function(x + 0 * torch.special.airy_ai(x.detach().clamp(0, 1)), *others)
+    return lambda x, *others: function(x + 0 * torch._standard_gamma_grad(*[x.detach().clamp(1, 2)] * 2), *others)
 
 
 def steeper(function):

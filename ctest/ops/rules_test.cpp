@@ -15,6 +15,9 @@
 namespace opvet {
 namespace {
 
+// Their derivative by the first input is unknown, and asking for it is an error.
+const std::set<std::string> kWithoutFirstSlope{"prim.igamma", "prim.zeta"};
+
 // A case and its derivatives so far. Each order differentiates by the inputs and by all earlier cotangents.
 class Derivatives {
  public:
@@ -22,7 +25,9 @@ class Derivatives {
   Derivatives(const DrawnCase& drawn, unsigned outputs)
       : op_(*op_of(drawn.graph.nodes[0])), graph_(drawn.graph), inputs_(drawn.inputs) {
     for (std::size_t place = 0; place < inputs_.size(); ++place) {
-      if (op_.operand(drawn.operands[place]).differentiable && is_float(inputs_[place].dtype())) wrt_.push_back(place);
+      const bool has_slope =
+          op_.operand(drawn.operands[place]).differentiable && (place > 0 || !kWithoutFirstSlope.contains(op_.name));
+      if (has_slope && is_float(inputs_[place].dtype())) wrt_.push_back(place);
       if (op_.needs_of(drawn.signature(), drawn.operands[place]).read >= Structure::symmetric) symmetric_.insert(place);
     }
     const Tensors values = evaluate_exactly(graph_, inputs_);
@@ -156,6 +161,40 @@ TEST(EveryPrimitive, RuleMatchesDifferencesToThirdOrder) {
     }
   }
   EXPECT_GT(checked, 100);
+}
+
+// The example of a primitive has one shape, and its default attributes.
+TEST(EveryPrimitive, RuleHoldsForOtherShapesAndAttributes) {
+  const auto check = [](const std::string& name, const Attrs& attrs, const Shape& shape = {}) {
+    DrawnCase drawn(*find_op(name), 0);
+    if (!shape.empty()) drawn.inputs[0] = signed_values(shape, Random(2));
+    Graph graph;
+    for (const Tensor& input : drawn.inputs) graph.add_input("x", input.type());
+    graph.results = graph.add_op(*find_op(name), graph.inputs, attrs);
+    drawn.graph = graph;
+    Derivatives derivatives(drawn, ~0U);
+    for (int order = 1; order <= 3; ++order)
+      EXPECT_LT(derivatives.differentiate(), kAllowedError) << "order " << order << " of " << drawn.describe();
+  };
+  for (const std::string& kind : find_op("prim.bessel")->attrs[0].choices) check("prim.bessel", {{"kind", kind}});
+  check("prim.bessel", {{"kind", std::string("scaled_i")}}, {8});
+  for (const std::string& family : find_op("prim.polynomial")->attrs[0].choices)
+    check("prim.polynomial", {{"family", family}});
+  check("prim.igamma", {{"upper", true}});
+  check("prim.symmetric", {{"upper", true}});
+  check("prim.pinv", {}, {3, 5});
+  check("prim.lu", {}, {3, 5});
+  check("prim.lu", {{"as_matrix", true}}, {4, 4});
+  check("prim.lu", {{"first_row", Index{1}}}, {5, 2});
+}
+
+TEST(EveryPrimitive, AnUnknownSlopeIsAnErrorAndNotZero) {
+  for (const std::string& name : kWithoutFirstSlope) {
+    DrawnCase drawn(*find_op(name), 0);
+    Graph& graph = drawn.graph;
+    graph.results = graph.add_gradient(graph.results, graph.results, {graph.inputs[0]});
+    EXPECT_THROW(evaluate_exactly(graph, drawn.inputs), OpError) << name;
+  }
 }
 
 TEST_P(EveryOp, RuleNeedsOnlyOpsThatHaveKernels) {

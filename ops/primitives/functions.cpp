@@ -148,6 +148,41 @@ const RegisterOp kAtan2(broadcasting({
     },
 }));
 
+// The next number of the dtype after x, which is one, towards a target that differs from it.
+double next_towards(DType dtype, double x, double target) {
+  if (dtype == DType::float64) return std::nextafter(x, target);
+  if (std::isinf(x)) return std::copysign(largest_finite(dtype), x);
+  // Below a power of two, numbers lie twice as close.
+  const double near = std::nextafter(x, target);
+  const double spacing =
+      std::ldexp(2 * unit_roundoff(dtype), std::ilogb(std::max(std::fabs(near), least_normal(dtype))));
+  return std::copysign(round_to(dtype, x + (target > x ? spacing : -spacing)), near);
+}
+
+// An x with an error keeps it, and takes the step of the exact one.
+template <class Real>
+void next_after_oracle(OracleCall<Real>& call) {
+  const Broadcast x(call, 0);
+  const Broadcast y(call, 1);
+  const DType dtype = call.signature.float_dtype();
+  fill_output(call, [&](std::size_t i) -> Real {
+    const double from = round_to(dtype, static_cast<double>(x.exact(i)));
+    const double target = round_to(dtype, static_cast<double>(y[i]));
+    if (std::isnan(from) || std::isnan(target)) return kNaN;
+    return (from == target ? target : next_towards(dtype, from, target)) + x.deviation(i);
+  });
+}
+
+const RegisterOp kNextAfter(broadcasting({
+    .name = "prim.nextafter",
+    .summary = "the number of the dtype that comes after x, in the direction of y",
+    .oracle = oracle_of([](auto& call) { next_after_oracle(call); }),
+    .exact = true,
+    .rule = [](const Backward& b) -> Vars {
+      return {b.d_out[0] * (exceeds(b.in[0], b.in[1], 0) + exceeds(b.in[1], b.in[0], 0))};
+    },
+}));
+
 const RegisterOp kMinimum(broadcasting({
     .name = "prim.minimum",
     .summary = "the smaller of x and y; NaN if either is",

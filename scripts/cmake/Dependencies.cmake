@@ -14,6 +14,7 @@ find_library(OPVET_LIBZIP zip REQUIRED)
 find_path(OPVET_LIBZIP_INCLUDE zip.h REQUIRED)
 find_path(OPVET_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_path(OPVET_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+find_path(OPVET_BOOST_INCLUDE boost/math/special_functions.hpp REQUIRED)
 
 add_library(opvet_plugin_header INTERFACE)
 target_include_directories(opvet_plugin_header INTERFACE ${PROJECT_SOURCE_DIR}/src/device/include

@@ -14,6 +14,7 @@ Var add_with_ops(Var like, const Vars& terms) {
 
 Vars apply_rule(const Op& op, const Backward& backward) {
   if (op.rule) return op.rule(backward);
+  if (!op.formula) throw OpError(ErrorKind::no_gradient, "", "there is no derivative of " + op.name);
   Graph& graph = backward.in[0].graph();
   const auto is_float_value = [](Var input) { return input && is_float(input.dtype()); };
   // Each input gets a value of its own, in case two are the same.

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "check/checks.hpp"
 #include "check/expected/case_estimate.hpp"
 #include "check/tiles/large_case.hpp"
+#include "check/trial/variables.hpp"
 #include "graph/decisions.hpp"
 #include "graph/validate.hpp"
 #include "oracle/decision.hpp"
@@ -54,6 +56,24 @@ double entries_of_oracle(const Graph& trace, bool needs_gradient) {
       entries += static_cast<double>(count_of(lowered.type_of(node.inputs[0]).shape));
   }
   return entries;
+}
+
+// Throws OpError where some step between the results and the inputs that a check differentiates by has no derivative.
+void require_derivatives(const Case& traced) {
+  const Checks& checks = traced.checks;
+  Graph graph = traced.definition.value();
+  ValueIds wrt;
+  const auto add_inputs = [&](const auto& options) {
+    if (!options) return;
+    for (const std::size_t place : differentiable_inputs(traced, options->wrt)) wrt.push_back(graph.inputs[place]);
+  };
+  std::apply([&](const auto&... all) { (add_inputs(all), ...); },
+             std::tie(checks.grad, checks.jvp, checks.hessian, checks.third_order));
+  ValueIds of = graph.results;
+  std::erase_if(of, [&](ValueId result) { return !is_float(graph.type_of(result).dtype); });
+  if (of.empty() || wrt.empty()) return;
+  graph.results = graph.add_gradient(of, of, wrt);
+  lower_to_oracles(graph, traced.rounding);
 }
 
 // A baseline that works in float64, and rounds its results to the dtypes that it gives by itself.
@@ -160,6 +180,7 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   if (entries_of_oracle(definition, needs_gradient) > kMostEntriesOfTrace && !is_all_in_tiles(traced))
     return {.refusal =
                 fmt::format("the values of its trace have over {:.0f} million entries", kMostEntriesOfTrace / 1e6)};
+  require_derivatives(traced);
   std::string refusal = disagreement(traced, source, check_own_output, Runs::also_float64);
   if (refusal.empty() && needs_gradient && trace.may_hide_gradient)
     refusal = disagreement_on_gradient(traced, source, Runs::also_float64);

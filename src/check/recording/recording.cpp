@@ -82,6 +82,7 @@ class Recorder {
     for (std::size_t i = 0; i < graph.results.size(); ++i) {
       stored_.outputs.push_back({trial_.forward().result_name(i), trial_.outputs()[i]});
     }
+    if (trial_.spec.definition) return;  // its signs follow from the results
     for (const auto& [value, tensor] : trial_.signs()) {
       if (std::ranges::count(graph.results, value) > 0) continue;
       stored_.products.push_back({value_path(kStages[0], 0, graph.name_of(value)), tensor});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/trial/vector_signs.hpp"
 #include "graph/freedom.hpp"
 #include "graph/var.hpp"
 
@@ -28,12 +29,18 @@ VectorFreedom freedom_of(const Graph& graph) {
   return {};
 }
 
+// Other results of a definition may hang on the same signs, so only a whole decomposition is aligned by itself.
+VectorFreedom freedom_of(const Case& spec) {
+  const VectorFreedom freedom = freedom_of(spec.graph_with_rules());
+  return spec.definition && freedom.whole == nullptr ? VectorFreedom() : freedom;
+}
+
 }  // namespace
 
 Trial::Trial(const Case& spec, Tensors inputs, TrialSetting setting)
     : spec(spec),
       setting(std::move(setting)),
-      freedom(freedom_of(spec.graph)),
+      freedom(freedom_of(spec)),
       random(Random(this->setting.seed).fork(spec.name).fork("checks")),
       forward_{spec.graph, spec.definition, spec.is_user_op, std::move(inputs)} {}
 
@@ -97,6 +104,7 @@ void Trial::run_forward() {
       if (spec.is_traced) fit_trace_to(values[i], i);
     }
   }
+  if (forward_.definition) signs_ = signs_behind_results(*forward_.definition, forward_.inputs, values);
   outputs_ = std::move(values);
 }
 
@@ -128,7 +136,7 @@ Tensors Trial::aligned(Tensors expected, const Tensors& actual) const {
   for (Tensor& tensor : expected) tensor = tensor.clone();
   align_signs(freedom.vectors, expected, actual);
   if (freedom.whole != nullptr && op_of(*freedom.whole)->align_subspaces) {
-    op_of(*freedom.whole)->align_subspaces(signature_of(spec.graph, *freedom.whole), expected, actual);
+    op_of(*freedom.whole)->align_subspaces(signature_of(spec.graph_with_rules(), *freedom.whole), expected, actual);
   }
   return expected;
 }

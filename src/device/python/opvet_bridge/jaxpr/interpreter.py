@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..building.values import MOST_NODES, Untraceable, Value, concatenate, is_float, is_integral
-from . import entrywise, layers, moves, reductions  # noqa: F401 (they fill RULES)
+from . import entrywise, layers, linalg, moves, reductions, special  # noqa: F401 (they fill RULES)
 from .rules import RULES, Item, JaxBuilder, Step
 
 # Each runs the jaxpr among its parameters. Those with a derivative of their own are checked against their trace's.
@@ -24,6 +24,22 @@ def is_key(variable: Any) -> bool:
 
 def as_list(results: Any) -> list[Any]:
     return list(results) if isinstance(results, (list, tuple)) else [results]
+
+
+def stops_before_solvers(jaxpr: Any) -> set[int]:
+    """The ids of the stop_gradient equations that lead only to the factors of a custom_linear_solve. JAX takes its
+    gradient from the system instead, and a trace takes it through those factors."""
+    needed, stops = set(map(id, jaxpr.outvars)), set()
+    for equation in reversed(jaxpr.eqns):
+        inputs = equation.invars
+        if equation.primitive.name == "custom_linear_solve":
+            lengths = equation.params["const_lengths"]
+            inputs = [*inputs[: lengths.matvec], *inputs[sum(lengths) :]]
+        if not needed.isdisjoint(map(id, equation.outvars)):
+            needed.update(map(id, inputs))
+        elif equation.primitive.name == "stop_gradient":
+            stops.add(id(equation))
+    return stops
 
 
 class Interpreter:
@@ -42,8 +58,10 @@ class Interpreter:
         def item_of(atom: Any) -> Item:
             return self.graph.literal(atom) if hasattr(atom, "val") else items[atom]
 
+        skipped = stops_before_solvers(jaxpr)
         for equation in jaxpr.eqns:
-            results = self.equation(equation, list(map(item_of, equation.invars)))
+            given = list(map(item_of, equation.invars))
+            results = given if id(equation) in skipped else self.equation(equation, given)
             items.update(zip(equation.outvars, results, strict=True))
         return list(map(item_of, jaxpr.outvars))
 
@@ -63,7 +81,7 @@ class Interpreter:
             self.has_hidden_gradient = True
             types = [jax.ShapeDtypeStruct(variable.aval.shape, variable.aval.dtype) for variable in equation.invars]
             return self.run(jax.make_jaxpr(parameters["_prim"].expand)(*types), inputs)
-        if name in ("scan", "while", "cond"):
+        if name in ("scan", "while", "cond", "custom_linear_solve"):
             return getattr(self, f"run_{name}")(equation, inputs)
         return self.by_rule(equation, inputs, bound)
 
@@ -109,6 +127,12 @@ class Interpreter:
                 return carried
             carried = self.run(parameters["body_jaxpr"], inputs[first:second] + carried)
         raise Untraceable(f"a loop has over {MOST_NODES:,} rounds")
+
+    def run_custom_linear_solve(self, equation: Any, inputs: list[Item]) -> list[Item]:
+        self.has_hidden_gradient = True
+        lengths = equation.params["const_lengths"]
+        of_solver = inputs[lengths.matvec + lengths.vecmat :][: lengths.solve]
+        return self.run(equation.params["jaxprs"].solve, of_solver + inputs[sum(lengths) :])
 
     def slice_of(self, item: Item, place: int) -> Item:
         if item.is_known:

@@ -1,0 +1,139 @@
+#include "check/trial/vector_signs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/freedom.hpp"
+#include "graph/reverse.hpp"
+#include "graph/rewrite.hpp"
+#include "oracle/oracle.hpp"
+
+namespace opvet {
+namespace {
+
+using Signs = std::map<ValueId, Tensor>;
+
+Tensors values_with_signs(const Graph& graph, const Tensors& inputs, const Signs& signs) {
+  return Oracle::create(graph, inputs, {}, Random(0), signs)->values();
+}
+
+ValueIds vector_outputs(const Node& node) {
+  ValueIds outputs;
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (op_of(node)->vectors[i] != Vectors::none) outputs.push_back(node.outputs[i]);
+  }
+  return outputs;
+}
+
+bool reaches_results(const Graph& graph, const Node& node) {
+  const std::vector<bool> depends = depends_on(graph, vector_outputs(node));
+  return std::ranges::any_of(graph.results, [&](ValueId result) { return depends[result]; });
+}
+
+// The signs of one decomposition. A result is taken to be an even part, plus one term for each vector that changes sign
+// with it. What a kernel has beyond the even part then points along each term, or against it.
+class SignFit {
+ public:
+  SignFit(const Graph& graph, const Node& node, const Tensors& inputs, const Signs& earlier)
+      : graph_(graph), node_(node), inputs_(inputs), earlier_(earlier) {
+    Graph with_outputs = graph;
+    with_outputs.results.insert(with_outputs.results.end(), node.outputs.begin(), node.outputs.end());
+    results_ = values_with_signs(with_outputs, inputs, earlier);
+    outputs_.assign(results_.begin() + std::ssize(graph.results), results_.end());
+    results_.resize(graph.results.size());
+    for (const Tensor& output : outputs_) shapes_.push_back(output.shape());
+    paired_ = paired_vectors(op_of(node)->vectors, shapes_);
+    count_ = paired_ * VectorLayout(op_of(node)->vectors.back(), shapes_.back()).matrices;
+  }
+
+  // The earlier signs and these. Just the earlier ones, where no result changes with these.
+  Signs nearest_to(const Tensors& actual) const {
+    const Tensors opposite = values_with_signs(graph_, inputs_, with_negated(std::vector(count_, true)));
+    const auto is_same = [](const Tensor& a, const Tensor& b) { return a.values() == b.values(); };
+    if (std::ranges::equal(results_, opposite, is_same)) return earlier_;
+    Graph gradient = graph_;
+    Tensors inputs = inputs_;
+    ValueIds of;
+    ValueIds cotangents;
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const TensorType& type = graph_.type_of(graph_.results[i]);
+      if (!is_float(type.dtype) || actual[i].count() != results_[i].count()) continue;
+      of.push_back(graph_.results[i]);
+      cotangents.push_back(gradient.add_input("odd part", type));
+      inputs.push_back(Tensor::from_values(type.dtype, type.shape, odd_part(actual[i], results_[i], opposite[i])));
+    }
+    gradient.results = gradient.add_gradient(of, cotangents, vector_outputs(node_));
+    return with_negated(opposed_to(values_with_signs(gradient, inputs, earlier_)));
+  }
+
+ private:
+  static std::vector<double> odd_part(const Tensor& actual, const Tensor& own, const Tensor& opposite) {
+    std::vector<double> odd = actual.values();
+    for (std::size_t i = 0; i < odd.size(); ++i) {
+      odd[i] -= own.entries<double>()[i] / 2 + opposite.entries<double>()[i] / 2;
+      if (!std::isfinite(odd[i])) odd[i] = 0;
+    }
+    return odd;
+  }
+
+  // One gradient for each output that has vectors.
+  std::vector<bool> opposed_to(const Tensors& gradients) const {
+    std::vector<double> along(count_);
+    auto gradient = gradients.begin();
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (op_of(node_)->vectors[i] == Vectors::none) continue;
+      const VectorLayout layout(op_of(node_)->vectors[i], shapes_[i]);
+      for (Index vector = 0; vector < count_; ++vector) {
+        for (Index entry = 0; entry < layout.length; ++entry) {
+          const Index at = layout.at(vector / paired_, vector % paired_, entry);
+          along[vector] += outputs_[i].entries<double>()[at] * gradient->entries<double>()[at];
+        }
+      }
+      ++gradient;
+    }
+    std::vector<bool> opposed(count_);
+    std::transform(along.begin(), along.end(), opposed.begin(), [](double product) { return product < 0; });
+    return opposed;
+  }
+
+  Signs with_negated(const std::vector<bool>& opposed) const {
+    Signs signs = earlier_;
+    std::vector<std::span<double>> entries(outputs_.size());
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      entries[i] = (signs[node_.outputs[i]] = outputs_[i].clone()).entries<double>();
+    negate_vectors(op_of(node_)->vectors, shapes_, entries, opposed);
+    return signs;
+  }
+
+  const Graph& graph_;
+  const Node& node_;
+  const Tensors& inputs_;
+  const Signs& earlier_;
+  Tensors results_;  // of the graph, with the oracle's own signs
+  Tensors outputs_;  // of the node, likewise
+  std::vector<Shape> shapes_;
+  Index paired_ = 0;
+  Index count_ = 0;  // of paired vectors in all matrices
+};
+
+}  // namespace
+
+Signs signs_behind_results(const Graph& definition, const Tensors& inputs, const Tensors& results) {
+  if (std::ranges::none_of(definition.nodes, has_free_vectors)) return {};
+  // A sign passes where a gradient is stopped.
+  const Graph graph = rewritten(definition, [](Graph& target, const Node& node) {
+    return op_of(node) != nullptr && op_of(node)->hides_slope ? vars_of(target, node.inputs) : keep(target, node);
+  });
+  Signs signs;
+  try {
+    for (const Node& node : graph.nodes) {
+      if (has_free_vectors(node) && reaches_results(graph, node))
+        signs = SignFit(graph, node, inputs, signs).nearest_to(results);
+    }
+  } catch (const OpError&) {
+    // The oracle keeps its own signs. If it refuses the case itself, the checks say so.
+  }
+  return signs;
+}
+
+}  // namespace opvet
