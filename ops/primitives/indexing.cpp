@@ -1,4 +1,5 @@
 // Primitives that move entries of any dtype. Offsets count the entries of a tensor in row-major order.
+#include "graph/overlap.hpp"
 #include "oracle/sum_model.hpp"
 #include "support/conversion.hpp"
 #include "support/describe.hpp"
@@ -46,18 +47,7 @@ struct StridedView {
     return all;
   }
 
-  // False only where no two entries share an offset.
-  bool may_overlap() const {
-    std::vector<std::pair<Index, Index>> axes;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) axes.emplace_back(strides[axis], shape[axis]);
-    std::ranges::sort(axes);
-    Index reach = 0;
-    for (const auto& [stride, size] : axes) {
-      if (size > 1 && stride <= reach) return true;
-      reach += std::max<Index>(size - 1, 0) * stride;
-    }
-    return false;
-  }
+  bool may_overlap() const { return view_may_overlap(shape, strides); }
 
   Attrs placement() const { return {{"strides", strides}, {"offset", offset}}; }
 

@@ -1,5 +1,6 @@
-// prim.topk, prim.sort and prim.argmax. Their indices are decisions.
+// prim.topk, prim.sort, prim.argmax and prim.running_argmax. Their indices are decisions.
 #include <numeric>
+#include <set>
 
 #include "graph/var.hpp"
 #include "support/decisions.hpp"
@@ -15,6 +16,7 @@ struct Ranking {
   bool largest;
   bool stable = false;  // of equal entries, the earlier one must come first
   bool sorted = true;   // they must come in order
+  bool runs = false;    // each place gets the best entry so far, and not the entry of that rank
 };
 
 // The entries of one line. Each has a score, which rounding may move by its margin.
@@ -33,7 +35,7 @@ class ScoredLine {
       if (call.pass == Pass::outcome) margins_[i] = call.decision->margin(all.offset(line, i));
     }
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_sort(order_, std::greater(), [&](Index i) { return scores_[i]; });
+    if (!ranking.runs) std::ranges::stable_sort(order_, std::greater(), [&](Index i) { return scores_[i]; });
   }
 
   // Best first.
@@ -58,16 +60,7 @@ class ScoredLine {
   // An order that the margins allow. In outcome 0, the last of equal entries wins.
   Shape drawn_order(Decision<Real>& decision) const {
     if (decision.outcome == kNoOutcome) return order_;
-    std::vector<std::pair<Real, double>> keys;
-    for (std::size_t i = 0; i < scores_.size(); ++i) {
-      const auto place = static_cast<double>(i);
-      if (decision.outcome == 0) {
-        keys.emplace_back(scores_[i], ranking_.stable ? -place : place);
-      } else {
-        const Real moved = scores_[i] + margins_[i] * decision.uniform();
-        keys.emplace_back(moved, ranking_.stable ? -place : decision.uniform());
-      }
-    }
+    const auto keys = drawn_keys(decision);
     Shape order = order_;
     std::ranges::sort(order, std::greater(), [&](Index i) { return keys[i]; });
     return order;
@@ -85,9 +78,56 @@ class ScoredLine {
                : chosen;
   }
 
+  // The best entry up to each place: the kernel's if that is possible, and else one that the margins allow.
+  Shape running_best(Decision<Real>& decision, const std::vector<Real>& shown, bool draws) const {
+    const auto keys = draws && decision.outcome != kNoOutcome ? drawn_keys(decision) : Keys();
+    Shape chosen;
+    Index best = 0;
+    Real least_best = -kInfinity;
+    for (Index i = 0; i < std::ssize(scores_); ++i) {
+      if (keys.empty() ? scores_[i] > scores_[best] : keys[i] > keys[best]) best = i;
+      least_best = std::max(least_best, lowest(i));
+      const bool follows =
+          !shown.empty() && is_index(shown[i]) && shown[i] <= i && highest(static_cast<Index>(shown[i])) >= least_best;
+      chosen.push_back(follows ? static_cast<Index>(shown[i]) : best);
+    }
+    return chosen;
+  }
+
+  // How many entries may be the best up to each place, counted up to just over kMostTriedWays.
+  std::vector<int> running_ways() const {
+    std::vector<int> ways;
+    std::multiset<Real> rivals;  // each at its highest
+    Real least_best = -kInfinity;
+    for (Index i = 0; i < std::ssize(scores_); ++i) {
+      least_best = std::max(least_best, lowest(i));
+      rivals.insert(highest(i));
+      while (*rivals.begin() < least_best || rivals.size() > kMostTriedWays + 1) rivals.erase(rivals.begin());
+      ways.push_back(static_cast<int>(rivals.size()));
+    }
+    return ways;
+  }
+
  private:
+  using Keys = std::vector<std::pair<Real, double>>;  // a score, and what breaks a tie
+
+  Keys drawn_keys(Decision<Real>& decision) const {
+    Keys keys;
+    for (std::size_t i = 0; i < scores_.size(); ++i) {
+      const auto place = static_cast<double>(i);
+      if (decision.outcome == 0) {
+        keys.emplace_back(scores_[i], ranking_.stable ? -place : place);
+      } else {
+        const Real moved = scores_[i] + margins_[i] * decision.uniform();
+        keys.emplace_back(moved, ranking_.stable ? -place : decision.uniform());
+      }
+    }
+    return keys;
+  }
+
   bool is_index(Real index) const { return index >= 0 && index < std::ssize(order_) && index == std::floor(index); }
   Real lowest(Index i) const { return scores_[i] - margins_[i]; }
+  Real highest(Index i) const { return scores_[i] + margins_[i]; }
 
   // An entry may come next if it can be as good as all that are left, and no better than those before it.
   Shape follow_in_order(const std::vector<Real>& shown, const Shape& otherwise) const {
@@ -103,12 +143,12 @@ class ScoredLine {
       while (is_taken[*fallback]) ++fallback;
       const auto may_come_next = [&](Index i) {
         if (ranking_.stable && margins_[i] == 0 && margins_[*rival] == 0) return i == *rival;
-        return !is_taken[i] && std::min(ceiling, scores_[i] + margins_[i]) >= lowest(*rival);
+        return !is_taken[i] && std::min(ceiling, highest(i)) >= lowest(*rival);
       };
       const Index next =
           is_index(index) && may_come_next(static_cast<Index>(index)) ? static_cast<Index>(index) : *fallback;
       is_taken[chosen.emplace_back(next)] = true;
-      ceiling = std::min(ceiling, scores_[next] + margins_[next]);
+      ceiling = std::min(ceiling, highest(next));
     }
     return chosen;
   }
@@ -129,12 +169,13 @@ void choose_indices(OracleCall<Real>& call, const AroundAxis& all, const AroundA
   for (Index rank = 0; is_outcome && rank < top.length; ++rank) shown.push_back(decision.shown(top.offset(line, rank)));
   // An impossible index of the kernel's is wrong in every outcome, so its rank has only the oracle's own.
   const bool is_hidden = std::ranges::any_of(shown, [](Real index) { return std::isnan(index); });
-  const Shape chosen =
-      is_outcome ? scored.follow(shown, is_hidden ? scored.drawn_order(decision) : scored.order()) : scored.order();
+  Shape chosen = ranking.runs ? scored.running_best(decision, shown, is_hidden) : scored.order();
+  if (is_outcome && !ranking.runs) chosen = scored.follow(shown, is_hidden ? scored.drawn_order(decision) : chosen);
+  const std::vector<int> running_ways = ranking.runs && is_hidden ? scored.running_ways() : std::vector<int>();
   for (Index rank = 0; rank < top.length; ++rank) {
     call.out.back()[top.offset(line, rank)] = chosen[rank];
     if (!is_outcome || !std::isnan(shown[rank])) continue;
-    const int ways = scored.ways_of(rank);
+    const int ways = ranking.runs ? running_ways[rank] : scored.ways_of(rank);
     decision.most_ways = std::max(decision.most_ways, ways);
     if (ways <= kMostTriedWays) continue;
     decision.is_untried.resize(call.out.back().size());
@@ -273,6 +314,22 @@ const RegisterOp kArgmax(ranking_op({
     .oracle = oracle_of([](auto& call) {
       rank_lines(call, {1, call.attrs().flag("largest")});
     }),
+}));
+
+const RegisterOp kRunningArgmax(ranking_op({
+    .name = "prim.running_argmax",
+    .summary = "the index of the largest entry so far along axis, or of the smallest",
+    .example = R"({"inputs": {"x": [4, 9]}})",
+    .attrs = {{"largest", AttrKind::flag, true}},
+    .types = [](const Signature& s) -> std::vector<TensorType> {
+      axis_index(s.attrs.integer("axis"), s.rank(0));
+      return {{DType::int64, s.shape(0)}};
+    },
+    .oracle = oracle_of([](auto& call) {
+      const Index length = AroundAxis(call.shape(0), call.attrs().integer("axis")).length;
+      rank_lines(call, {.count = length, .largest = call.attrs().flag("largest"), .runs = true});
+    }),
+    .tile_axes = all_but_axis,
 }));
 
 }  // namespace

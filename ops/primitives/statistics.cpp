@@ -1,5 +1,4 @@
-// prim.var and prim.cumprod.
-#include "support/along_axis.hpp"
+// prim.var.
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 
@@ -38,21 +37,6 @@ const RegisterOp kVariance(Op{
     .formula = variance_formula,
     .rule = variance_rule,
 });
-
-// By doubling, as a parallel scan takes it. It has as many roundings as a loop, and its gradient never divides by x.
-Var cumprod_formula(const Forward& f) {
-  const Index axis = axis_index(f.attrs.integer("axis"), f.in[0].rank());
-  const Index length = f.shape[axis];
-  Var products = f.in[0];
-  for (Index reach = 1; reach < length; reach *= 2) {
-    const Var later = sliced(products, axis, reach, length) * sliced(products, axis, 0, length - reach);
-    products = emit("concat", {sliced(products, axis, 0, reach), later}, {{"axis", axis}});
-  }
-  return products;
-}
-
-const RegisterOp kCumprod(
-    along_axis({.name = "prim.cumprod", .summary = "running products along axis", .formula = cumprod_formula}));
 
 }  // namespace
 }  // namespace opvet

@@ -13,6 +13,7 @@
 #include "graph/validate.hpp"
 #include "oracle/decision.hpp"
 #include "rounding/allowances.hpp"
+#include "rounding/view_gradients.hpp"
 
 namespace opvet {
 namespace {
@@ -46,14 +47,11 @@ void name_values(Graph& trace, const Graph& call) {
     trace.values[trace.inputs[i]].name = call.name_of(call.inputs[i]);
 }
 
-// The gradient of each view has the size of the tensor that it is a view of.
 double entries_of_oracle(const Graph& trace, bool needs_gradient) {
-  double entries = 0;
   const Graph lowered = lower_to_oracles(trace, {.is_fused = true});
+  double entries = needs_gradient ? entries_of_view_gradients(lowered) : 0;
   for (const Node& node : lowered.nodes) {
     for (const ValueId output : node.outputs) entries += static_cast<double>(count_of(lowered.type_of(output).shape));
-    if (needs_gradient && node.op == "prim.strided")
-      entries += static_cast<double>(count_of(lowered.type_of(node.inputs[0]).shape));
   }
   return entries;
 }

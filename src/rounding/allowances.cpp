@@ -7,6 +7,7 @@
 #include "graph/lower.hpp"
 #include "rounding/partial_sums.hpp"
 #include "rounding/softmax_backward.hpp"
+#include "rounding/view_gradients.hpp"
 
 namespace opvet {
 namespace {
@@ -38,7 +39,7 @@ Graph with_operands_of_half_nodes(const Graph& source, const RoundingModel& mode
 
 // A loop over slices gives a term for each, and in any one entry nearly all of them are zeros, which round nothing.
 Var add_in_one_step(Var like, const Vars& terms) {
-  return terms.empty() ? filled(like, like.shape(), 0) : emit("_prim.accumulate", terms);
+  return terms.empty() ? filled(like, like.shape(), 0) : emit("_prim.accumulate", with_joined_views(terms));
 }
 
 // As written, and notes each sum that a rule makes only for its own arithmetic.

@@ -109,7 +109,13 @@ def extreme(x: Value, axes: Sequence[int], largest: bool) -> Value:
     return x.reduce("max", axes) if largest else -(-x).reduce("max", axes)
 
 
+def with_nan_first(x: Value, largest: bool) -> tuple[Value, bool]:
+    """A ranking takes NaN for the largest number, but the least entry is a NaN too, if there is one."""
+    return (-x, True) if x.is_float and not largest else (x, largest)
+
+
 def place_of_extreme(x: Value, axes: Sequence[int], largest: bool) -> Value:
+    x, largest = with_nan_first(x, largest)
     lines = as_lines(x, list(axes))
     return x.graph.emit("prim.argmax", [lines], lines.shape[:1], x.graph.dtype("int64"), largest=largest)
 
@@ -129,6 +135,20 @@ def offsets_of_lines(x: Value, axis: int, places: Value) -> Value:
     """Of the entries at these places along the axis."""
     starts = np.arange(x.count).reshape(x.shape).take([0], axis)
     return places * packed(x.shape).strides[axis] + x.graph.constant(starts)
+
+
+def place_of_running_extreme(x: Value, axis: int, largest: bool) -> Value:
+    x, largest = with_nan_first(x, largest)
+    return x.apply("prim.running_argmax", dtype=x.graph.dtype("int64"), axis=axis, largest=largest)
+
+
+def running_extreme(x: Value, axis: int, largest: bool) -> Value:
+    if x.is_float:
+        return x.apply("prim.cummax", axis=axis) if largest else -(-x).apply("prim.cummax", axis=axis)
+    # Equal integers may be too many to try each. Their ranks all differ.
+    places = ranked(x, "prim.sort", axis, x.shape[axis], descending=not largest, stable=True)[1]
+    ranks = ranked(places, "prim.sort", axis, x.shape[axis])[1]
+    return take(x, offsets_of_lines(x, axis, place_of_running_extreme(ranks, axis, largest=True)))
 
 
 def log_of_sum_of_powers(x: Value, y: Value) -> Value:

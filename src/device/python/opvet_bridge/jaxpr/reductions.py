@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..building import formulas
-from ..building.formulas import larger, offsets_of_lines, ranked, scan_by_doubling, smaller, take
+from ..building.formulas import offsets_of_lines, ranked, scan_by_doubling, take
 from ..building.values import Value
 from .rules import Step, rule
 
@@ -43,8 +43,6 @@ def place_of_extreme(step: Step) -> Value:
 JOINS: dict[str, Callable[[Value, Value], Value]] = {
     "cumsum": Value.__add__,
     "cumprod": Value.__mul__,
-    "cummax": larger,
-    "cummin": smaller,
     "cumlogsumexp": formulas.log_of_sum_of_powers,
 }
 
@@ -54,6 +52,8 @@ def flipped(x: Value, axis: int) -> Value:
 
 
 def running(x: Value, name: str, axis: int) -> Any:
+    if name not in JOINS:
+        return formulas.running_extreme(x, axis, largest=name == "cummax")
     # XLA keeps the partial results of a scan in its half type, unlike those of a reduction.
     if x.is_half:
         return scan_by_doubling(x, axis, JOINS[name])
@@ -63,10 +63,10 @@ def running(x: Value, name: str, axis: int) -> Any:
         )
     if name == "cumprod":
         return x.apply("prim.cumprod", axis=axis) if x.is_float else NotImplemented
-    return scan_by_doubling(x, axis, JOINS[name])
+    return x.apply("prim.logcumsumexp", axis=axis)
 
 
-@rule(*JOINS)
+@rule(*JOINS, "cummax", "cummin")
 def scan(step: Step) -> Any:
     axis = step.parameters["axis"]
     if not step.parameters["reverse"]:

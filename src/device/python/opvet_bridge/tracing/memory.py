@@ -2,7 +2,6 @@
 op in place needs a rule of its own."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import torch
 
@@ -10,28 +9,7 @@ from ..arrays import Form
 from ..building.bits import reinterpreted
 from ..building.complex_numbers import conjugate
 from ..building.values import Builder, Untraceable, Value
-from ..tensors import Shape, packed
-
-
-class View(NamedTuple):
-    shape: Shape
-    strides: Shape
-    offset: int
-    dtype: torch.dtype
-
-    @classmethod
-    def of(cls, tensor: torch.Tensor) -> "View":
-        return cls(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()), tensor.dtype)
-
-    @property
-    def axes_in_memory(self) -> list[int]:
-        return sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis])
-
-    def is_packed_along(self, axes: list[int]) -> bool:
-        strides = packed(tuple(self.shape[axis] for axis in axes)).strides
-        return self.offset == 0 and all(
-            self.shape[axis] == 1 or self.strides[axis] == stride for axis, stride in zip(axes, strides)
-        )
+from .views import Patches, View
 
 
 @dataclass
@@ -42,6 +20,8 @@ class Contents:
     is_known: bool = True  # its real entries are exact, and depend on no float input
     missing: str = ""  # why the trace lacks it
     read: dict[View, Value] = field(default_factory=dict)
+    patches: Patches | None = None  # in place of `whole`, until a read needs that
+    flat: dict[torch.dtype, Value] = field(default_factory=dict)  # `whole` in the order of memory, read as each dtype
 
 
 def address_of(tensor: torch.Tensor) -> int:
@@ -102,19 +82,29 @@ class Memory:
             raise Untraceable(contents.missing)
         if contents.is_known and (contents.view is None or contents.view.dtype != view.dtype):
             return self.constant(tensor)
-        assert contents.view and contents.whole
+        assert contents.view
+        if contents.patches:
+            if view.dtype == contents.view.dtype and (part := contents.patches.read(view)):
+                return part
+            contents.whole, contents.patches = contents.patches.joined(), None
+        assert contents.whole
         if view == contents.view:
             return contents.whole
-        axes = contents.view.axes_in_memory
-        is_in_order = contents.view.is_packed_along(sorted(axes))
-        flat = contents.whole if is_in_order else contents.whole.permute(axes)
-        if view.dtype != contents.view.dtype:
-            if flat.dtype != contents.view.dtype or self.graph.working_dtype(view.dtype) != view.dtype:
-                raise Untraceable("it reads the bits of a float64, and has no float64 input")
-            flat = reinterpreted(flat, view.dtype)
+        if view.dtype not in contents.flat:
+            contents.flat[view.dtype] = self.in_order_of_memory(contents.whole, contents.view, view.dtype)
+        flat = contents.flat[view.dtype]
         if tensor.numel() == flat.count and view.is_packed_along(list(range(len(view.shape)))):
             return flat.reshape(view.shape)
         return flat.strided(view.shape, view.strides, view.offset)
+
+    def in_order_of_memory(self, whole: Value, view: View, dtype: torch.dtype) -> Value:
+        axes = view.axes_in_memory
+        flat = whole if view.is_packed_along(sorted(axes)) else whole.permute(axes)
+        if dtype == view.dtype:
+            return flat
+        if flat.dtype != view.dtype or self.graph.working_dtype(dtype) != dtype:
+            raise Untraceable("it reads the bits of a float64, and has no float64 input")
+        return reinterpreted(flat, dtype)
 
     def constant(self, tensor: torch.Tensor) -> Value:
         """Without the entries that only repeat others."""
@@ -135,12 +125,11 @@ class Memory:
 
     def write_plain(self, tensor: torch.Tensor, value: Value) -> None:
         view, count = View.of(tensor), entries_in_storage(tensor)
-        if tensor.numel() != count or not view.is_packed_along(view.axes_in_memory):
-            if tensor.numel() == 0:
-                return
-            flat = tensor.as_strided([count], [1], 0)
-            before = self.read(flat)
-            placement = {"strides": view.strides, "offset": view.offset}
-            value = self.graph.emit("prim.put_strided", [before, value], before.shape, before.dtype, **placement)
-            view = View.of(flat)
-        self.storages[address_of(tensor)] = Contents(tensor, value, view, is_known=False)
+        if tensor.numel() == count and view.is_packed_along(view.axes_in_memory):
+            self.storages[address_of(tensor)] = Contents(tensor, value, view, is_known=False)
+        elif tensor.numel() > 0:
+            flat, old = tensor.as_strided([count], [1], 0), self.storages.get(address_of(tensor))
+            patches = old.patches if old and old.view == View.of(flat) else None
+            patches = patches or Patches(self.read(flat))
+            patches.add(view, value)
+            self.storages[address_of(tensor)] = Contents(tensor, view=View.of(flat), is_known=False, patches=patches)

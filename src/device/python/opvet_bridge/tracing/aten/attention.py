@@ -1,4 +1,4 @@
-"""What the fused attention ops compute, and the rule of the CPU's."""
+"""What the fused attention ops compute, and the rules of the CPU's."""
 
 import dataclasses
 import enum
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ...building.formulas import matmul
-from ...building.values import Value
+from ...building.values import Value, name_of_dtype
 from ..rules import Call, named, rule
 from .indexing import counting
 from .layers import transposed
@@ -68,8 +68,12 @@ class Attention:
         keys, last_keys = map(self.call.graph.constant, (counting(self.k.shape[-2]), self.last_keys()))
         return keys.compare("less_equal", last_keys).where(scores, -math.inf)
 
+    @property
+    def factor(self) -> float:
+        return 1 / math.sqrt(self.q.shape[-1]) if self.scale is None else self.scale
+
     def scores(self, products: Value) -> Value:
-        scores = products * (1 / math.sqrt(self.q.shape[-1]) if self.scale is None else self.scale)
+        scores = products * self.factor
         return self.with_causal_mask(scores + self.bias if self.bias else scores)
 
     def output(self) -> Value:
@@ -87,18 +91,60 @@ class Attention:
         out = self.call.graph.emit("attention", [q, k, v, mask], (*q.shape[:-1], v.shape[-1]), q.dtype, **attrs)
         return masked.where(self.call.selected(0), out) if masked else out
 
-    def logsumexp(self) -> Value | None:
+    def logsumexp(self, of_masked: float | None = None) -> Value | None:
         """Kernels differ in how they pad it, and in what they give for a row that sees no key."""
-        if self.call.real_results[1].numel() != math.prod(self.q.shape[:-1]) or self.masked_rows:
+        masked = self.masked_rows
+        if self.call.real_results[1].numel() != math.prod(self.q.shape[:-1]) or (masked and of_masked is None):
             return None
-        q, k = self.q.widened(), transposed(self.for_each_head(self.k)).widened()
-        products = matmul(q, k)
-        return self.scores(products).reduce("logsumexp", [len(q.shape) - 1]).apply("prim.detach")
+        scores, axes = self.wide_scores().apply("prim.detach"), [len(self.q.shape) - 1]
+        if self.q.is_half:  # a kernel may add up the powers as it has rounded them for the product with v
+            peak = scores.reduce("max", axes)
+            sums = self.stored((scores - peak).apply("exp")).reduce("sum", axes).apply("log") + peak
+        else:
+            sums = scores.reduce("logsumexp", axes)
+        return masked.where(self.call.graph.as_value(of_masked or 0, sums.dtype), sums) if masked else sums
+
+    def wide_scores(self) -> Value:
+        return self.scores(matmul(self.q.widened(), transposed(self.for_each_head(self.k)).widened()))
+
+    def over_shared_heads(self, terms: Value, like: Value) -> Value:
+        """The adjoint of `for_each_head`."""
+        if terms.shape == like.shape:
+            return terms
+        *batch, heads, length, width = like.shape
+        groups = terms.reshape([*batch, heads, self.q.shape[-3] // heads, length, width])
+        return self.stored(groups).reduce("sum", [len(batch) + 1])
+
+    def stored(self, x: Value) -> Value:
+        return x.apply("prim.may_round", to=name_of_dtype(self.q.dtype)) if self.q.is_half else x
+
+    def gradients(self, d: Value, out: Value, logsumexp: Value) -> tuple[Value, Value, Value]:
+        """Of q, k and v, from the results of the forward as they were stored."""
+        q, k, v, d = (one.widened() for one in (self.q, self.for_each_head(self.k), self.for_each_head(self.v), d))
+        weights = (self.wide_scores() - logsumexp.reshape((*q.shape[:-1], 1))).apply("exp")
+        common = (d * out).reduce("sum", [len(d.shape) - 1])
+        d_scores = self.stored(weights * (matmul(d, transposed(v)) - common))
+        d_k, d_v = matmul(transposed(d_scores), q) * self.factor, matmul(transposed(self.stored(weights)), d)
+        return (
+            matmul(d_scores, k) * self.factor,
+            self.over_shared_heads(d_k, self.k),
+            self.over_shared_heads(d_v, self.v),
+        )
+
+
+def attention_on_cpu(call: Call, given: dict[str, Any]) -> Attention:
+    causal = Causal.UPPER_LEFT if given["is_causal"] else Causal.NONE
+    q, k, v = (given[name] for name in ("query", "key", "value"))
+    return Attention(call, q, k, v, causal, given["scale"], given["attn_mask"], call.real_options.get("attn_mask"))
 
 
 @rule("_scaled_dot_product_flash_attention_for_cpu")
-def attention(call: Call, q: Value, k: Value, v: Value, *arguments: Any, **options: Any) -> tuple[Value, Value | None]:
-    given = named(call.op, (q, k, v, *arguments), options)
-    causal = Causal.UPPER_LEFT if given["is_causal"] else Causal.NONE
-    fused = Attention(call, q, k, v, causal, given["scale"], given["attn_mask"], call.real_options.get("attn_mask"))
-    return fused.output(), fused.logsumexp()
+def attention(call: Call, *arguments: Any, **options: Any) -> tuple[Value, Value | None]:
+    fused = attention_on_cpu(call, named(call.op, arguments, options))
+    return fused.output(), fused.logsumexp(of_masked=0)
+
+
+@rule("_scaled_dot_product_flash_attention_for_cpu_backward")
+def attention_backward(call: Call, *arguments: Any, **options: Any) -> tuple[Value, Value, Value]:
+    given = named(call.op, arguments, options)
+    return attention_on_cpu(call, given).gradients(given["grad_out"], given["out"], given["logsumexp"])

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from ...building.values import Value, name_of_dtype
-from ..rules import Call, named, rule
+from ..rules import KNOWN, Call, named, rule
 from ..torch_builder import HALF_TYPES
 from .layers import scaled_by_channel
 
@@ -55,7 +55,7 @@ def moving_average(running: Value, statistic: Value, momentum: float) -> Value:
 
 
 @rule(*IN_PLACE, *FUNCTIONAL, *FOR_INFERENCE)
-def batch_norm(call: Call, x: Value, *arguments: Any, **options: Any) -> tuple[Value | None, ...]:
+def batch_norm(call: Call, x: Value, *arguments: Any, **options: Any) -> tuple[Any, ...]:
     given = named(call.op, (x, *arguments), options)
     weight, bias = given["weight"], given["bias"]
     running = [given.get(name) for name in RUNNING_STATISTICS]
@@ -84,7 +84,11 @@ def batch_norm(call: Call, x: Value, *arguments: Any, **options: Any) -> tuple[V
     factor = scale * weight if weight else scale
     offset = -(factor * mean)
     out = scaled_by_channel(x, factor, offset + bias if bias else offset)
-    saved = [mean.apply("prim.detach"), scale.apply("prim.detach")] if training else [None, None]
+    # Without training, only some devices give them.
+    saved = [
+        one.apply("prim.detach") if real.numel() else KNOWN for one, real in zip((mean, scale), call.real_results[1:])
+    ]
     updated = [one for one in running if one] if call.name in FUNCTIONAL or (training and call.name in IN_PLACE) else []
-    workspaces = [None] * (len(call.real_results) - 1 - len(saved) - len(updated))
+    others = call.real_results[1 + len(saved) : len(call.real_results) - len(updated)]
+    workspaces = [None if real.numel() else KNOWN for real in others]
     return (out, *saved, *workspaces, *updated)

@@ -1,6 +1,7 @@
 """Rules of the ops that move entries. An index becomes offsets into the flat tensor, for prim.take and prim.put."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ Indices = Sequence[Value | None]
 # Each takes entries of its first argument, or zeros, as its other arguments say.
 REARRANGEMENTS = (
     *("flip", "roll", "repeat", "diag_embed", "im2col", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle"),
-    *(f"{name}{axes}d" for name in ("reflection_pad", "replication_pad", "upsample_nearest") for axes in (1, 2, 3)),
+    *(f"{name}{axes}d" for name in ("reflection_pad", "replication_pad") for axes in (1, 2, 3)),
 )
 
 
@@ -25,10 +26,14 @@ def counting(count: int) -> torch.Tensor:
     return torch.arange(count, device="cpu")
 
 
+def numbered(x: Value, first: int = 0) -> torch.Tensor:
+    """The numbers of its entries, in a dtype that every op takes."""
+    return (counting(x.count) + first).double().reshape(x.shape)
+
+
 def rearranged(call: Call, x: Value, filler: float, *arguments: Any, **options: Any) -> Value:
     """The op itself, run on the entries' numbers from 1 on, tells where each goes."""
-    numbers = counting(x.count + 1)[1:].double().reshape(x.shape)
-    offsets = call.graph.constant(call.op(numbers, *arguments, **options).long())
+    offsets = call.graph.constant(call.op(numbered(x, 1), *arguments, **options).long())
     return by_numbers(x, offsets, filler)
 
 
@@ -40,6 +45,22 @@ def rearrangement(call: Call, x: Value, *arguments: Any, **options: Any) -> Valu
 @rule("constant_pad_nd")
 def pad(call: Call, x: Value, widths: list[int], value: float = 0) -> Value:
     return rearranged(call, x, value, widths)
+
+
+@rule(*(f"{name}_pad{axes}d_backward" for name in ("reflection", "replication") for axes in (1, 2, 3)))
+def pad_backward(call: Call, d: Value, x: Value, widths: list[int]) -> Value:
+    offsets = getattr(torch.ops.aten, call.name.removesuffix("_backward"))(numbered(x), widths).long()
+    return put(call.selected(0).expand(x.shape), call.graph.constant(offsets), d, accumulate=True)
+
+
+@rule("diagonal_scatter", "as_strided_scatter")
+def replace_view(call: Call, x: Value, source: Value, *arguments: Any, **options: Any) -> Any:
+    real = call.real_arguments[0]
+    if call.name == "as_strided_scatter" and (real.storage_offset() or not real.is_contiguous()):
+        return NotImplemented  # its strides count in the memory of x
+    offsets = call.op(numbered(x), numbered(source, x.count), *arguments, **options).long()
+    both = concatenate([x.reshape([x.count]), source.to(x.dtype).reshape([source.count])], 0)
+    return take(both, call.graph.constant(offsets))
 
 
 @rule("tril", "triu")
@@ -133,6 +154,28 @@ def masked_select(call: Call, x: Value, mask: Value) -> Value:
     return take(x.expand(shape), call.graph.constant(call.real_arguments[1].expand(shape).flatten().nonzero()[:, 0]))
 
 
+def numbers_in_mask(mask: Value, shape: Sequence[int]) -> Value:
+    """Its true entries count from 1 on, and the others are 0."""
+    flat = mask.to(torch.bool).expand(shape).reshape([math.prod(shape)])
+    return flat.where(flat.apply("prim.int_cumsum", dtype=torch.int64, axis=0), 0).reshape(shape)
+
+
+@rule("masked_scatter")
+def masked_scatter(call: Call, x: Value, mask: Value, source: Value) -> Value:
+    return mask.to(torch.bool).where(by_numbers(source, numbers_in_mask(mask, call.shape), 0), x)
+
+
+@rule("masked_scatter_backward")
+def masked_scatter_backward(call: Call, d: Value, mask: Value, shape: list[int]) -> Value:
+    count, whole = math.prod(shape), broadcast_shape(d, mask)
+    return put(call.selected(0).expand([count + 1]), numbers_in_mask(mask, whole), d).narrow(0, 1, count)
+
+
+@rule("put")
+def put_flat(call: Call, x: Value, index: Value, source: Value, accumulate: bool = False) -> Value:
+    return put(x, offsets_on_axis(x.reshape([x.count]), 0, index), source.reshape(index.shape), accumulate)
+
+
 @rule("take")
 def take_flat(call: Call, x: Value, index: Value) -> Value:
     return index_select(call, x.reshape([x.count]), 0, index)
@@ -143,35 +186,25 @@ def index_select(call: Call, x: Value, dim: int, index: Value) -> Value:
     return take(x, offsets_on_axis(x, dim, index))
 
 
+def with_scaled_gradient(rows: Value, index: Value, count: int) -> Value:
+    """The gradient of each is divided by how often the index, which is below `count`, names it."""
+    if not rows.has_gradient:
+        return rows
+    index = index.to(torch.int64)
+    uses = take(put(rows.graph.as_value(0, torch.int64).expand([count]), index, 1, accumulate=True), index)
+    fixed = rows.apply("prim.detach")
+    return fixed + (rows - fixed) / uses.reshape((*index.shape, 1))
+
+
 @rule("embedding")
 def embedding(
     call: Call, table: Value, index: Value, padding_index: int = -1, by_frequency: bool = False, *_: Any
-) -> Any:
-    if by_frequency:
-        return NotImplemented
+) -> Value:
     rows = index_select(call, table, 0, index)
+    rows = with_scaled_gradient(rows, index, table.shape[0]) if by_frequency else rows
     if padding_index < 0:
         return rows
     return index.reshape((*index.shape, 1)).compare("equal", padding_index).where(rows.apply("prim.detach"), rows)
-
-
-@rule("_embedding_bag", "_embedding_bag_forward_only")
-def embedding_bag(call: Call, table: Value, index: Value, starts: Value, *options: Any) -> Any:
-    defaults = (False, 0, False, None, False, -1)
-    by_frequency, mode, _, weights, _, padding_index = options + defaults[len(options) :]
-    how = ("sum", "mean", "max")[mode]
-    if by_frequency or how == "max" or padding_index >= 0:
-        return NotImplemented
-    call.assume(call.real_arguments[2])
-    bags = (
-        torch.searchsorted(call.real_arguments[2][: call.shape[0]].cpu().long(), counting(index.count), right=True) - 1
-    )
-    rows = index_select(call, table, 0, index).widened()
-    rows = rows * weights.reshape([index.count, 1]) if weights else rows
-    sums = call.graph.as_value(0, rows.dtype).expand(call.shape)
-    sums = put(sums, offsets_on_axis(sums, 0, call.graph.constant(bags)), rows, accumulate=True)
-    counts = bags.bincount(minlength=call.shape[0]).clamp(min=1)[:, None]
-    return (sums if how == "sum" else sums / call.graph.constant(counts)), None, None, None
 
 
 @rule("index_add", "index_copy", "index_fill")
@@ -197,30 +230,6 @@ def scatter(call: Call, x: Value, dim: int, index: Value, source: Value | float,
         return NotImplemented
     values = scattered_part(source, index) if isinstance(source, Value) else source
     return put(x, offsets_along(x, dim, index), values, call.name == "scatter_add" or reduce == "add")
-
-
-@rule("scatter_reduce")
-def scatter_reduce(
-    call: Call, x: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool = True
-) -> Any:
-    offsets, values = offsets_along(x, dim, index), scattered_part(source, index)
-    start = x if include_self else put(x, offsets, {"amax": -torch.inf, "amin": torch.inf}.get(reduce, 0) * x.is_float)
-    if reduce == "sum":
-        return put(start, offsets, values, accumulate=True)
-    if not x.is_float or reduce == "prod":
-        return NotImplemented
-    if reduce == "mean":
-        counts = put(call.graph.as_value(int(include_self), torch.int64).expand(x.shape), offsets, 1, accumulate=True)
-        return put(start, offsets, values, accumulate=True) / counts.compare("greater", 0).where(counts, 1)
-    # A table with a row for each entry of x: that entry, then its values, then that entry again as padding.
-    call.assume(call.real_arguments[2])
-    targets = counting(x.count).reshape(x.shape).gather(dim, call.real_arguments[2].cpu()).flatten()
-    ordered, places = targets.sort()
-    columns = counting(len(ordered)) - torch.searchsorted(ordered, ordered)
-    table = counting(x.count)[:, None].repeat(1, int(columns.max()) + 2 if len(columns) else 1)
-    table[ordered, columns + 1] = x.count + places
-    rows = take(concatenate([start.reshape([x.count]), values.reshape([values.count])], 0), call.graph.constant(table))
-    return rows.reduce("max", [1]) if reduce == "amax" else -(-rows).reduce("max", [1])
 
 
 @rule("bincount")

@@ -1,13 +1,12 @@
-"""Rules of products, convolutions, pools, norms, attention and linear algebra."""
+"""Rules of products and convolutions, and what the rules of other layers share."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ...building.formulas import exact_product, matmul
-from ...building.values import Value, concatenate
+from ...building.values import Value
 from ..rules import Call, named, rule
 
 
@@ -27,6 +26,32 @@ def biased_product(
     if beta == 0:
         return sums
     return sums + (bias if beta == 1 else bias.widened() * beta)
+
+
+@rule("addbmm")
+def sum_of_products(call: Call, bias: Value, x: Value, y: Value, **factors: float) -> Value:
+    depth = x.shape[0] * x.shape[2]
+    x, y = x.permute([1, 0, 2]).reshape([x.shape[1], depth]), y.reshape([depth, y.shape[2]])
+    return biased_product(call, bias, x, y, **factors)
+
+
+@rule("_trilinear")
+def trilinear(call: Call, x: Value, y: Value, z: Value, *lists: Any) -> Value:
+    """Each factor gets new axes, and their product is summed over some."""
+    rank = len(x.shape) + len(lists[0])
+
+    def across(factor: Value, new_axes: list[int]) -> Value:
+        sizes, is_new = iter(factor.shape), {axis % rank for axis in new_axes}
+        return factor.reshape([1 if axis in is_new else next(sizes) for axis in range(rank)])
+
+    x, y, z = map(across, (x, y, z), lists)
+    return (x * y * z).reduce("sum", sorted(axis % rank for axis in lists[3]))
+
+
+def asked_for(call: Call, mask: Sequence[bool], *gradients: Value) -> tuple[Value, ...]:
+    """A backward op leaves out the results that its mask does not ask for, or gives them all."""
+    gives_all = len(call.real_results) == len(gradients)
+    return tuple(gradient for gradient, is_wanted in zip(gradients, mask) if is_wanted or gives_all)
 
 
 def by_axis(sizes: int | Sequence[int], axes: int) -> tuple[int, ...]:
@@ -50,54 +75,49 @@ def convolution(call: Call, x: Value, *arguments: Any, **options: Any) -> Value:
     return convolved(call, x, named(call.op, (x, *arguments), options))
 
 
-def pooled(call: Call, op: str, x: Value, sizes: dict[str, Any], **attrs: Any) -> Value:
-    """Over as many axes as the op's name says. The others may lack a batch."""
-    axes = 3 if "3d" in call.name else 2
-    attrs |= {name: by_axis(given, axes) for name, given in sizes.items() if given != []}
-    channels = (1, math.prod(x.shape[:-axes]))
-    return call.graph.emit(op, [x.reshape(channels + x.shape[-axes:])], channels + call.shape[-axes:], x.dtype, **attrs)
+def convolution_within(x: Value, weight: Value, extent: Sequence[int], **attrs: Any) -> Value:
+    """Its first places, so many on each axis."""
+    axes = zip(x.shape[2:], weight.shape[2:], attrs["stride"], attrs["padding"], attrs["dilation"])
+    places = [(size + 2 * padding - (taps - 1) * gap - 1) // stride + 1 for size, taps, stride, padding, gap in axes]
+    out = x.graph.emit("prim.conv", [x, weight, None], (x.shape[0], weight.shape[0], *places), x.dtype, **attrs)
+    for axis, size in enumerate(extent, 2):
+        out = out if out.shape[axis] == size else out.narrow(axis, 0, size)
+    return out
 
 
-@rule("max_pool2d_with_indices", "max_pool3d_with_indices")
-def max_pool(
-    call: Call, x: Value, kernel: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False
-) -> tuple[Value, None]:
-    sizes = {"kernel": kernel, "stride": stride or kernel, "padding": padding, "dilation": dilation}
-    return pooled(call, "prim.max_pool", x, sizes, ceil_mode=ceil_mode), None
+def with_first_axes_swapped(x: Value) -> Value:
+    return x.permute([1, 0, *range(2, len(x.shape))])
 
 
-@rule("avg_pool2d", "avg_pool3d")
-def avg_pool(
-    call: Call,
-    x: Value,
-    kernel: Any,
-    stride: Any = (),
-    padding: Any = 0,
-    ceil_mode: bool = False,
-    count_padding: bool = True,
-    divisor: int | None = None,
-) -> Any:
-    if divisor is not None:
-        return NotImplemented
-    sizes = {"kernel": kernel, "stride": stride or kernel, "padding": padding}
-    return pooled(call, "prim.avg_pool", x, sizes, ceil_mode=ceil_mode, count_padding=count_padding)
+def gradient_of_filters(image: Value, d: Value, window: Sequence[int], attrs: dict[str, Any]) -> Value:
+    """A convolution too: the cotangent is its filter, and the images of the batch are its channels."""
+    (batch, channels, *extent), groups = image.shape, attrs["groups"]
+    by_group = image.reshape([batch, groups, channels // groups, *extent]).permute(
+        [2, 1, 0, *range(3, 3 + len(extent))]
+    )
+    swapped = attrs | {"stride": attrs["dilation"], "dilation": attrs["stride"]}
+    images = by_group.reshape([channels // groups, groups * batch, *extent])
+    return with_first_axes_swapped(convolution_within(images, with_first_axes_swapped(d), window, **swapped))
 
 
-@rule("_adaptive_avg_pool2d", "_adaptive_avg_pool3d", "adaptive_max_pool2d", "adaptive_max_pool3d")
-def adaptive_pool(call: Call, x: Value, sizes: list[int]) -> Any:
-    op = "max" if "max" in call.name else "mean"
-    x = x.widened()
-    for axis, size in enumerate(sizes, len(x.shape) - len(sizes)):
-        edges = [(i * x.shape[axis] // size, -(-(i + 1) * x.shape[axis] // size)) for i in range(size)]
-        x = concatenate([x.narrow(axis, start, end - start).reduce(op, [axis]) for start, end in edges], axis)
-    return (x, None) if op == "max" else x
-
-
-def normalised(x: Value, width: int, eps: float, *parameters: Value | None) -> Value:
-    """Each run of `width` entries."""
-    rows = x.reshape([x.count // max(width, 1), width])
-    vectors = [parameter and parameter.to(x.dtype).reshape([width]) for parameter in parameters]
-    return x.graph.emit("layer_norm", [rows, *vectors], rows.shape, x.dtype, eps=float(eps)).reshape(x.shape)
+@rule("convolution_backward")
+def convolution_backward(call: Call, d: Value, x: Value, weight: Value, *arguments: Any) -> tuple[Value, ...]:
+    given, window = named(call.op, (d, x, weight, *arguments), {}), weight.shape[2:]
+    attrs = {name: by_axis(given[name], len(window)) for name in ("stride", "padding", "dilation")}
+    attrs["groups"] = given["groups"]
+    if given["transposed"]:
+        d_x = convolution_within(d, weight, x.shape[2:], **attrs)
+        d_weight = gradient_of_filters(d, x, window, attrs)
+    else:
+        axes = zip(x.shape[2:], window, attrs["stride"], attrs["padding"], attrs["dilation"])
+        unread = tuple(
+            (size + 2 * padding - (taps - 1) * gap - 1) % stride for size, taps, stride, padding, gap in axes
+        )
+        d_x = call.graph.emit(
+            "prim.conv_transpose", [d, weight, None], x.shape, x.dtype, output_padding=unread, **attrs
+        )
+        d_weight = gradient_of_filters(x, d, window, attrs)
+    return asked_for(call, given["output_mask"], d_x, d_weight, d.reduce("sum", [0, *range(2, len(d.shape))]))
 
 
 def by_channel(x: Value, vector: Value) -> Value:
@@ -107,18 +127,6 @@ def by_channel(x: Value, vector: Value) -> Value:
 def scaled_by_channel(x: Value, weight: Value | None, bias: Value | None) -> Value:
     x = x * by_channel(x, weight) if weight else x
     return x + by_channel(x, bias) if bias else x
-
-
-@rule("native_layer_norm")
-def layer_norm(call: Call, x: Value, shape: list[int], weight: Value | None, bias: Value | None, eps: float) -> Any:
-    x = x.widened() if weight and weight.dtype != x.dtype else x
-    return normalised(x, math.prod(shape), eps, weight, bias), None, None
-
-
-@rule("native_group_norm")
-def group_norm(call: Call, x: Value, weight: Value | None, bias: Value | None, *sizes_and_eps: Any) -> Any:
-    _, channels, size, groups, eps = sizes_and_eps
-    return scaled_by_channel(normalised(x.widened(), channels // groups * size, eps), weight, bias), None, None
 
 
 def transposed(x: Value) -> Value:

@@ -8,7 +8,6 @@ import torch
 from ...building import formulas
 from ...building.formulas import as_lines, last_of_scan, ranked, with_an_axis
 from ...building.values import Value
-from ...tensors import packed
 from ..rules import Call, axes_of, axis_of, rule
 from .entrywise import maximum, minimum
 
@@ -54,37 +53,34 @@ def scan(call: Call, x: Value, dim: int, dtype: Any = None) -> Any:
     return x.apply("prim.int_cumsum", dtype=torch.int64, axis=dim) if call.name == "cumsum" else NotImplemented
 
 
-def prefixes(x: Value, dim: int, filler: float) -> Value:
-    """With a new last axis, which has the entries along `dim` up to each one, and then the filler."""
-    axis, strides = axis_of(x, dim), list(packed(x.shape).strides)
-    length, step, strides[axis] = x.shape[axis], strides[axis], 0
-    is_earlier = torch.ones(length, length, dtype=torch.bool, device="cpu").tril()
-    is_earlier = is_earlier.reshape(length, *[1] * len(x.shape[axis + 1 :]), length)
-    return x.graph.constant(is_earlier).where(x.strided((*x.shape, length), (*strides, step)), filler)
-
-
 @rule("_logcumsumexp", "logcumsumexp")
 def running_logsumexp(call: Call, x: Value, dim: int) -> Value:
-    table = prefixes(with_an_axis(x), dim, -math.inf)
-    return table.reduce("logsumexp", [len(table.shape) - 1])
+    return with_an_axis(x).apply("prim.logcumsumexp", axis=dim)
 
 
 @rule("cummax", "cummin")
-def running_extreme(call: Call, x: Value, dim: int) -> Any:
-    if not x.is_float:
-        return NotImplemented
-    return extreme_and_place(call, prefixes(with_an_axis(x), dim, -math.inf if "max" in call.name else math.inf), -1)
+def running_extreme(call: Call, x: Value, dim: int) -> tuple[Value, Value]:
+    x, axis, largest = with_an_axis(x), axis_of(x, dim), call.name == "cummax"
+    places = formulas.place_of_running_extreme(x, axis, largest)
+    return formulas.running_extreme(x, axis, largest), places
+
+
+def edges_passed(x: Value, edges: Value, counts_equal: bool) -> Value:
+    """For each entry of x. The edges have a last axis of their own."""
+    x, edges = x.reshape((*x.shape, 1)), edges.reshape((*edges.shape[:-1], 1, edges.shape[-1]))
+    is_beyond = x.compare("less" if counts_equal else "less_equal", edges).compare("equal", False)
+    return last_of_scan(is_beyond, [len(is_beyond.shape) - 1], "prim.int_cumsum", 0)
 
 
 @rule("searchsorted", "bucketize")
-def place_among_edges(call: Call, x: Any, y: Any, right: bool = False, side: str | None = None, **options: Any) -> Any:
+def place_among_edges(call: Call, x: Any, y: Any, right: bool = False, side: str | None = None, **_: Any) -> Value:
+    """It counts edges, so a sorter changes nothing."""
     edges, x = (x, y) if call.name == "searchsorted" else (y, x)
-    if options.get("sorter") or not isinstance(x, Value):
-        return NotImplemented
-    x = x.to(torch.promote_types(x.dtype, edges.dtype))
-    x, edges = x.reshape((*x.shape, 1)), edges.reshape((*edges.shape[:-1], 1, edges.shape[-1]))
-    is_beyond = x.compare("less" if right or side == "right" else "less_equal", edges).compare("equal", False)
-    return last_of_scan(is_beyond, [len(is_beyond.shape) - 1], "prim.int_cumsum", 0)
+    if isinstance(x, Value):
+        x = x.to(torch.promote_types(x.dtype, edges.dtype))
+    else:
+        x = call.graph.as_value(x, torch.result_type(torch.empty(0, dtype=edges.dtype, device="cpu"), x))
+    return edges_passed(x, edges, right or side == "right")
 
 
 @rule("topk")
@@ -108,6 +104,27 @@ def median(call: Call, x: Value, dim: int | None = None, keepdim: bool = False) 
     lines = as_lines(x, axes_of(x, dim))
     value, index = kthvalue(call, lines, (lines.shape[1] + 1) // 2)
     return value if dim is None else (value, index)
+
+
+@rule("nanmedian")
+def median_of_numbers(call: Call, x: Value, dim: int | None = None, keepdim: bool = False) -> Any:
+    if not x.is_float or x.count == 0:
+        return median(call, x, dim) if x.count else NotImplemented
+    lines = as_lines(x, axes_of(x, dim))
+    numbers = formulas.total(formulas.is_nan(lines).compare("equal", False), [1])
+    # NaN is sorted last.
+    middle = formulas.offsets_of_lines(lines, 1, formulas.larger(numbers - 1, 0).apply("prim.floor_divide", 2))
+    value, index = (formulas.take(part, middle) for part in sort(call, lines))
+    return value if dim is None else (value, index)
+
+
+@rule("fmax", "fmin")
+def extreme_of_numbers(call: Call, x: Value, y: Value) -> Value:
+    x, y = call.selected(x), call.selected(y)
+    lacks_x, lacks_y = formulas.is_nan(x), formulas.is_nan(y)
+    zero, pick = call.selected(0), maximum if call.name == "fmax" else minimum
+    both = pick(call, lacks_x.where(zero, x), lacks_y.where(zero, y))  # a NaN would spoil the gradient
+    return lacks_y.where(x, lacks_x.where(y, both))
 
 
 @rule("amax", "amin")
