@@ -267,6 +267,10 @@ def test_a_running_logsumexp_may_be_a_loop_and_may_start_masked():
     assert is_traced(passes(loop, lambda x: x.logcumsumexp(1), (x,), checks=["output"]))
 
 
+def test_the_gradient_of_a_running_logsumexp_may_add_up_each_sign_apart():
+    assert_is_judged(lambda x: x.logcumsumexp(0), (torch.randn(5000, requires_grad=True) + 20,))
+
+
 @pytest.mark.parametrize("scan", [torch.cummin, torch.logcumsumexp])
 def test_a_long_scan_is_traced(scan):
     """A table of its prefixes would have 400 million entries."""
@@ -310,3 +314,40 @@ def test_a_custom_op_is_traced_by_its_decomposition(way):
     if way == "table":
         pytest.importorskip("torch._decomp").register_decomposition(op)(gate)
     assert_is_judged(lambda x, y: op(x, y), arguments_of([(3, 5)] * 2), checks=["output"])
+
+
+def filled_in_a_loop(x):
+    out = torch.zeros_like(x)
+    for step in range(1, x.shape[1]):
+        out[:, step] = out[:, step - 1] / 2
+        out[:, step] += x[:, step] * out[:, 0].clone().cos()
+    return out
+
+
+def test_a_loop_over_views_is_traced_at_the_cost_of_its_views():
+    """With the whole tensor for each write, or for the gradient of each read, these would have too many entries."""
+    x = torch.randn(2, 800, 128)
+    assert is_traced(passes(filled_in_a_loop, filled_in_a_loop, (x[:, :400].repeat(1, 1, 2),), checks=["output"]))
+    assert is_traced(passes(lambda x: x.sum(1), lambda x: sum(x.unbind(1)), (x.requires_grad_(),)))
+    assert_is_judged(filled_in_a_loop, (torch.randn(2, 9, 3, requires_grad=True),))
+
+
+def test_writes_that_overlap_are_read_back_in_part_and_in_whole():
+    def reference(x):
+        out = x.t().clone()
+        reads = []
+        for step in range(7):
+            out[step : step + 2, 1::2] = x[:3, step].sin() * out[-1, ::2].clone()
+            reads += [out[step + 1, 3::2], out[step, 1], x[step % 6, :4].exp()]
+        return torch.cat([one.flatten() for one in (*reads, out[2:4], out.view(torch.int32)[-1] > 0, out)])
+
+    assert_is_judged(reference, (torch.randn(6, 9, requires_grad=True),))
+
+
+def test_a_wrong_gradient_of_one_view_in_a_loop_fails():
+    def summed(x, dropped=None):
+        return sum((step + 1) * (x[:, step].detach() if step == dropped else x[:, step]) for step in range(0, 20, 2))
+
+    arguments = (torch.randn(3, 20, requires_grad=True),)
+    assert is_traced(passes(lambda x: summed(x), lambda x: summed(x), arguments))
+    assert "3 of 60 entries" in str(failure_of(lambda x: summed(x, 8), lambda x: summed(x), arguments))

@@ -1,6 +1,7 @@
 // Running products, maxima and logsumexps along an axis, in time and memory linear in its length.
 #include <cmath>
 
+#include "graph/lower.hpp"
 #include "support/along_axis.hpp"
 #include "support/formulas.hpp"
 
@@ -56,6 +57,9 @@ Var log_of_added_powers(Var x, Var y) {
   return unless_empty(emit("logsumexp", {terms}, {{"axes", Shape{-1}}}), -kInfinity);
 }
 
+// The scale of its rounding errors: that of its argument, and its own.
+Var size_of_logarithm(Var logarithm) { return 1 + emit("abs", {emit("_finite_part", {logarithm})}); }
+
 // A loop rounds its running result at each step, and so the entry at place n has √n times the error of the first.
 Var logcumsumexp_formula(const Forward& f) {
   const Index axis = scanned_axis(f);
@@ -64,12 +68,27 @@ Var logcumsumexp_formula(const Forward& f) {
   along[axis] = f.shape[axis];
   Tensor roots(DType::float64, along);
   for (Index i = 0; i < roots.count(); ++i) roots.entries<double>()[i] = std::sqrt(static_cast<double>(i));
-  return jittered(out, (1 + emit("abs", {emit("_finite_part", {out})})) * constant(out, roots), 0.5);
+  return jittered(out, size_of_logarithm(out) * constant(out, roots), 0.5);
+}
+
+// Frameworks add up the positive and the negative cotangents apart, each as a running logsumexp. So the gradient has
+// the errors of logarithms, at the scale that it would have if no cotangents cancelled.
+Vars logcumsumexp_rule(const Backward& b) {
+  Graph& graph = b.in[0].graph();
+  const Var x = emit("reshape", {b.in[0]}, {{"shape", b.in[0].shape()}});  // a value that only the scan reads
+  const std::size_t first_node = graph.nodes.size();
+  const Var out = scan_by_pairs(x, axis_index(b.attrs.integer("axis"), x.rank()), log_of_added_powers);
+  const auto pulled_back = [&](Var d) {
+    return reverse(graph, {{out.id()}, {d.id()}, {x.id()}}, rules_as_written(graph), first_node)[0];
+  };
+  const Var scale = pulled_back(emit("abs", {b.d_out[0]}));
+  return {jittered(pulled_back(b.d_out[0]), scale * (size_of_logarithm(out) + size_of_logarithm(log(scale))), 0.5)};
 }
 
 const RegisterOp kLogcumsumexp(along_axis({.name = "prim.logcumsumexp",
                                            .summary = "ln Σ eˣ of the entries so far along axis",
-                                           .formula = logcumsumexp_formula}));
+                                           .formula = logcumsumexp_formula,
+                                           .rule = logcumsumexp_rule}));
 
 }  // namespace
 }  // namespace opvet
