@@ -16,6 +16,7 @@ inline constexpr const char* kRun = R"(Examples:
   opvet run specs/
   opvet run specs/ --device kernels.so --filter 'softmax/*' --html report.html
   opvet run specs/ --device cuda --baseline cpu
+  opvet run layer.json --device kernels.py --baseline layer.onnx
   opvet run specs/ --shard auto --json 'part-{shard}.json')";
 
 inline constexpr const char* kRecord = R"(Examples:

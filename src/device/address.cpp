@@ -27,8 +27,9 @@ constexpr std::array<KindOfName, 8> kNamedDevices{{{"cpu", DeviceKind::cpu},
                                                    {"jax:cuda", DeviceKind::framework},
                                                    {"paddle", DeviceKind::framework}}};
 
-constexpr std::array<KindOfName, 4> kDeviceExtensions{{{".so", DeviceKind::plugin},
+constexpr std::array<KindOfName, 5> kDeviceExtensions{{{".so", DeviceKind::plugin},
                                                        {".py", DeviceKind::python},
+                                                       {".onnx", DeviceKind::python},
                                                        {".h5", DeviceKind::recording},
                                                        {".hdf5", DeviceKind::recording}}};
 
@@ -76,7 +77,8 @@ DeviceAddress parse_device_address(const std::string& argument) {
   const auto* by_extension = std::ranges::find(kDeviceExtensions, file.extension().string(), &KindOfName::name);
   if (!named && by_extension == kDeviceExtensions.end()) {
     throw InputError(fmt::format(
-        "unknown device \"{}\": a device is {}, cuda:N, a file that ends in .so, .py or .h5, or a folder of results",
+        "unknown device \"{}\": a device is {}, cuda:N, a file that ends in .so, .py, .onnx or .h5, or a folder of "
+        "results",
         address.target, fmt::join(named_devices(), ", ")));
   }
   address.kind = named ? *named : by_extension->kind;

@@ -39,6 +39,15 @@ void check_op_names(const Subjects& all, const ExploreOptions& options, bool fro
   }
 }
 
+// The case's own, and the wider ones that --dtype names. A model says nothing of how a narrower kernel may round.
+void keep_dtypes_of_model(Subject& subject, const ExploreOptions& options) {
+  if (!subject.given_dtype || subject.only_dtype) return;
+  const DType own = *subject.given_dtype;
+  std::erase_if(subject.dtypes, [&](DType dtype) {
+    return dtype != own && (options.dtypes.empty() || size_of(dtype) <= size_of(own));
+  });
+}
+
 }  // namespace
 
 Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, const ExploreOptions& options,
@@ -90,6 +99,7 @@ Subjects select_subjects(const std::vector<Case>& given, const RunOptions& run, 
     if (wanted.empty() || (subject->only_dtype && options.dtypes.empty())) wanted = subject->dtypes;
     if (!is_named && (!options.ops.empty() || (offered.empty() && given.empty()))) wanted.clear();
     std::erase_if(subject->dtypes, [&](DType dtype) { return std::ranges::count(wanted, dtype) == 0; });
+    if (case_runner.has_model_as_baseline() && find_op(subject->op) == nullptr) keep_dtypes_of_model(*subject, options);
   }
   std::erase_if(subjects, [](const auto& subject) { return subject->dtypes.empty(); });
   if (!subjects.empty()) return subjects;

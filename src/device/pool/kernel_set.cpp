@@ -61,7 +61,8 @@ std::map<std::string, std::vector<DType>> KernelSet::ops() const {
   for (const auto& [name, dtypes] : kernels_) {
     // OP_jvp stays, since a user's own op may have such a name.
     const bool backward = name.ends_with("_grad") && kernels_.contains(op_of_kernel(name));
-    if (!backward && !name.starts_with('_')) std::ranges::copy_if(dtypes, std::back_inserter(ops[name]), is_float);
+    if (!backward && !name.starts_with('_') && name != kAnyOwnOp)
+      std::ranges::copy_if(dtypes, std::back_inserter(ops[name]), is_float);
   }
   return ops;
 }
@@ -116,6 +117,7 @@ bool KernelSet::has_kernel_for_an_op(const Graph& graph, const char* suffix) con
 
 void KernelSet::require_kernel(const Graph& graph, const Node& node) const {
   const std::string name = kernel_name(node);
+  if (node.kind == NodeKind::op && op_of(node) == nullptr && kernels_.contains(kAnyOwnOp)) return;
   const auto found = kernels_.find(name);
   if (found == kernels_.end()) {
     throw DeviceFailure(Fault::unsupported, fmt::format("{} has no kernel {}", address_.target, name));

@@ -9,6 +9,9 @@
 
 namespace opvet {
 
+// A kernel of this name answers for any op of the user's own, as an ONNX model does.
+inline constexpr const char* kAnyOwnOp = "*";
+
 // The kernels that a device has, and so which graphs it can run.
 class KernelSet {
  public:

@@ -13,6 +13,7 @@ from ._cases.further_cases import varied_cases
 from ._cases.hints import Hints
 from ._cases.options import Keywords, Options
 from ._cases.plan import planned_cases
+from ._models import ModelFunction, ModelHost, is_model
 from ._report import Ending, Error, Mismatch, Report, listeners, recalls
 from ._repro import given_json
 from ._serving.host import Host
@@ -24,6 +25,7 @@ from ._values.trees import leaves
 from ._verdict import verdict_of
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from typing_extensions import Unpack
 
 FORWARD_ONLY = '\nFor a kernel without a backward, pass contract={"order": 0}, or tensors that require no gradient.'
@@ -31,16 +33,16 @@ FORWARD_ONLY = '\nFor a kernel without a backward, pass contract={"order": 0}, o
 
 def check(
     kernel: Callable[..., Any],
-    reference: Callable[..., Any] | str,
+    reference: "Callable[..., Any] | str | os.PathLike[str] | ModelProto",
     args: Sequence[Any],
     kwargs: Mapping[str, Any] | None = None,
     **options: "Unpack[Keywords]",
 ) -> Report:
     """Judges `kernel(*args, **kwargs)` by the reference, and then `cases` hard variants of those arguments.
 
-    The reference is a function of the same arguments, or the name of an op of the catalogue. Tensors that require a
-    gradient get the gradient check. It raises `Mismatch` for a failure, and `Error` where it can give no verdict.
-    A limit, such as a layout that the kernel refuses or a NaN that it drops, is only reported.
+    The reference is a function of the same arguments, an ONNX model or its path, or the name of an op of the catalogue.
+    Tensors that require a gradient get the gradient check. It raises `Mismatch` for a failure, and `Error` where it can
+    give no verdict. A limit, such as a layout that the kernel refuses or a NaN that it drops, is only reported.
 
     cases: the number of variants; 50 by default. A search then runs some hundreds more, and judges those that differ.
     seconds: it stops making variants in time to end by then.
@@ -132,11 +134,12 @@ def judge(
         kept.enter_context(keeping_modes())
         keep_random_state(kept, {device_of(leaf) for _, leaf in leaves([args, kwargs])})
         keep_reachable(kept, [kernel, reference])
+        reference, host_type = (ModelFunction(reference), ModelHost) if is_model(reference) else (reference, Host)
         *cases, last = planned_cases(kernel, reference, args, kwargs, options, are_modules, session.signature_of)
         varied = varied_cases(last, kernel, reference, options)
         cases += [case for case, _ in varied]
         write_spec(session.folder / "check.json", cases, options)
-        host = Host(session, cases, kernel, reference, options.isolate)
+        host = host_type(session, cases, kernel, reference, options.isolate)
         request = request_for(
             session, cases, [hints for _, hints in varied], options, has_baseline=not isinstance(reference, str)
         )

@@ -1,4 +1,5 @@
 #include "run/runner/case_runner.hpp"
+#include "device/pool/kernel_set.hpp"
 
 #include <fmt/format.h>
 
@@ -106,6 +107,8 @@ const DeviceAddress& CaseRunner::address(std::size_t device) const { return devi
 
 const DeviceInfo& CaseRunner::info(std::size_t device) const { return devices_.at(device)->info(); }
 
+bool CaseRunner::has_model_as_baseline() const { return baseline_ && baseline_->info().kernels.contains(kAnyOwnOp); }
+
 CaseData CaseRunner::data_of(const Case& spec, const OpenDevice& tested) const {
   return {tested.recorded(spec, FileUse::device),
           baseline_ ? baseline_->recorded(spec, FileUse::expected_values) : StoredGroup(),
@@ -165,7 +168,7 @@ void CaseRunner::validate_baseline(const Case& spec) const {
       if (failure.fault == Fault::exception) raised = failure.what();
     }
     try {
-      if (raised.empty() || run_widest(*lease.device, call, spec.dtype)) return;
+      if (raised.empty() || (!has_model_as_baseline() && run_widest(*lease.device, call, spec.dtype))) return;
     } catch (const DeviceFailure&) {
       // A crash in a wider dtype adds nothing to what it raised.
     }

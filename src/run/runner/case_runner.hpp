@@ -31,6 +31,8 @@ class CaseRunner {
   const OpenDevice& opened(std::size_t device) const { return *devices_.at(device); }
   // Null where there is none.
   const OpenDevice* baseline() const { return baseline_.get(); }
+  // Whether the baseline is an ONNX model, which states its dtypes.
+  bool has_model_as_baseline() const;
   MemoryShortage& memory() const { return memory_; }
   const DeviceAddress& address(std::size_t device) const;
   // A recording lists no ops.

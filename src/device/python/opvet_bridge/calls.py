@@ -99,7 +99,7 @@ class Caller:
     def call(self, graph: Graph, node: Node, arguments: list[Any]) -> list[Any]:
         """For each output: a tensor of the framework, a NumPy array, or None."""
         attrs = node.keywords()
-        function = self.file.functions[node.kernel]
+        function = self.file.function_for(node)
         if not self.is_baseline:
             self.framework.poison_free_memory()
         if not node.in_catalogue:

@@ -14,6 +14,7 @@ from typing import Any
 from .failure import Failure, Fault, explain, frames_text, summary
 from .frameworks import NAMES, load_framework
 from .frameworks.base import Framework
+from .graph import Node
 from .origins import imported_names, modules_beside
 
 LIBRARIES = {"ml_dtypes", *(name.partition(":")[0] for name in NAMES)}
@@ -62,6 +63,16 @@ def start_framework(name: Any) -> Framework:
         return load_framework(name)
     except ImportError as error:
         raise refusal(f"{summary(error)} (in {sys.executable}; OPVET_PYTHON names another interpreter)") from None
+
+
+def import_onnx_device() -> ModuleType:
+    try:
+        return importlib.import_module(".onnx_graph.device", __package__)
+    except ImportError as error:
+        raise refusal(
+            f"an ONNX model needs the package onnx, and {sys.executable} cannot import it ({error}); "
+            "install it, or name another Python in OPVET_PYTHON"
+        ) from None
 
 
 def as_names(items: Any) -> list[str]:
@@ -116,6 +127,8 @@ class KernelFile:
 
     @classmethod
     def of_user(cls, path: str) -> "KernelFile":
+        if path.endswith(".onnx"):
+            return import_onnx_device().ModelFile.of_path(path)
         module = import_file(Path(path))
         return cls(module, start_framework(getattr(module, "FRAMEWORK", "numpy")))
 
@@ -136,6 +149,9 @@ class KernelFile:
         framework = start_framework(name)
         warnings.simplefilter("ignore")  # they are meant for the adapter's author
         return cls(importlib.import_module(f".adapters.{name.partition(':')[0]}_ops", __package__), framework)
+
+    def function_for(self, node: Node) -> Callable[..., Any]:
+        return self.functions[node.kernel]
 
     def dtypes_of(self, kernel: str) -> list[str] | None:
         """None for all."""

@@ -1,12 +1,15 @@
 """Runs a graph without gradient steps. Values live on the host, and each call gets guarded copies."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
 from .autograd import AutogradRun, constant_of, mismatched_cotangent
+from .building.values import Untraceable
 from .calls import Caller
-from .graph import ABSENT, Graph, Node, NodeKind
+from .failure import summary
+from .graph import ABSENT, Graph, Node, NodeKind, Trace
 from .guards import guarded
 from .tensors import Tensor, TensorType, name_of, numpy_dtype, same_shape
 
@@ -33,6 +36,21 @@ def run_stepwise(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Values:
         {value: Tensor(tensor.array.copy()) for value, tensor in zip(graph.inputs, inputs) if value in graph.results}
     )
     return [values[result] for result in graph.results]
+
+
+def trace_or_reason(
+    trace: Callable[[Caller, Graph, list[Tensor]], Trace], caller: Caller, graph: Graph, inputs: list[Tensor]
+) -> Trace | str:
+    """The trace of a reference, or why there is none."""
+    caller.note_running(f"the trace of {graph.nodes[0].kernel}")
+    try:
+        return trace(caller, graph, inputs)
+    except Untraceable as refusal:
+        reason = str(refusal)
+    except (Exception, SystemExit) as error:  # noqa: BLE001
+        reason = f"tracing it raised {summary(error).splitlines()[0]}"
+    run_stepwise(caller, graph, inputs)  # it raises where the reference itself is at fault
+    return reason
 
 
 def add_up(terms: Values, kind: TensorType | None) -> Tensor | None:

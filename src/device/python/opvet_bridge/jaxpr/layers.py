@@ -6,17 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..building.formulas import exact_product, extreme, matmul, total
+from ..building.padding import padded
+from ..building.products import as_matrices
 from ..building.values import Value, is_integral
 from ..tensors import packed
-from .moves import padded
 from .rules import Step, rule
-
-
-def as_matrices(x: Value, batch: tuple[int, ...], summed: tuple[int, ...], is_left: bool) -> Value:
-    free = tuple(axis for axis in range(len(x.shape)) if axis not in (*batch, *summed))
-    rows, columns = (free, summed) if is_left else (summed, free)
-    sizes = [math.prod(x.shape[axis] for axis in axes) for axes in (rows, columns)]
-    return x.permute([*batch, *rows, *columns]).reshape([x.shape[axis] for axis in batch] + sizes)
 
 
 @rule("dot_general")

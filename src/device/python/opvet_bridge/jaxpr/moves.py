@@ -7,21 +7,10 @@ import numpy as np
 from jax import lax
 
 from ..building.formulas import by_numbers, larger, put, smaller, take
+from ..building.padding import numbers_of, padded
 from ..building.values import Value, concatenate
 from ..tensors import Shape, packed
 from .rules import Item, Step, rule
-
-
-def numbers_of(shape: Shape) -> np.ndarray:
-    """Each entry's number, from 1 on."""
-    return np.arange(1, np.prod(shape, dtype=int) + 1, dtype=np.int32).reshape(shape)
-
-
-def padded(x: Value, filler: Value | float, widths: Sequence[tuple[int, int, int]]) -> Value:
-    """Before, after and between the entries of each axis."""
-    if not np.any(widths):
-        return x
-    return by_numbers(x, x.graph.constant(np.asarray(lax.pad(numbers_of(x.shape), np.int32(0), widths), int)), filler)
 
 
 @rule("iota")

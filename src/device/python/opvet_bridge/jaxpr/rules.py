@@ -2,40 +2,27 @@
 NotImplemented. Their dtypes and shapes are then made those of the real results."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..building.values import Builder, Value, is_float
-from ..tensors import Shape, numpy_dtype
+from ..building.numpy_builder import NumpyBuilder
+from ..building.tables import RuleTable
+from ..building.values import Value, is_float
+from ..tensors import Shape
 
 # JAX rounds a number such as 0.1 to a half type before a jaxpr shows it, and a kernel may keep it finer. One with more
 # leading bits than these counts as rounded. It is nudged by this share, so that the oracle sees it so.
 MOST_BITS_OF_EXACT_NUMBER = 4
 NUDGE = 2**-40
 
-Rule = Callable[["Step"], Any]
-AnyRule = TypeVar("AnyRule", bound=Rule)
-RULES: dict[str, Rule] = {}
+RULES = RuleTable()
+rule = RULES.rule
 
 
-def rule(*names: str) -> Callable[[AnyRule], AnyRule]:
-    def register(function: AnyRule) -> AnyRule:
-        RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
-
-
-class JaxBuilder(Builder):
-    def dtype(self, name: str) -> np.dtype:
-        return numpy_dtype(name)
-
-    def entries_of(self, tensor: Any) -> np.ndarray:
-        return np.asarray(tensor)
-
+class JaxBuilder(NumpyBuilder):
     def known(self, array: Any) -> "Item":
         return Item(self, array, is_known=True)
 
@@ -43,18 +30,13 @@ class JaxBuilder(Builder):
         return self.known(np.asarray(atom.val, atom.aval.dtype))
 
     def value_of(self, array: Any) -> Value:
-        """Without the entries that only repeat others along an axis."""
-        entries = distinct = np.asarray(array)
+        entries = np.asarray(array)
         if entries.ndim == 0 and is_float(entries.dtype):
             number = float(entries)
             is_short = not math.isfinite(number) or (math.frexp(number)[0] * 2**MOST_BITS_OF_EXACT_NUMBER).is_integer()
             is_exact = is_short or number.is_integer() or entries.itemsize > 2
             return self.as_value(number if is_exact else number * (1 + NUDGE), self.working_dtype(entries.dtype))
-        for axis in range(entries.ndim if entries.size else 0):
-            first = distinct.take([0], axis)
-            if np.broadcast_to(first, distinct.shape).tobytes() == distinct.tobytes():
-                distinct = first
-        return self.constant(distinct).expand(entries.shape)
+        return self.broadcast_constant(entries)
 
 
 @dataclass(eq=False)

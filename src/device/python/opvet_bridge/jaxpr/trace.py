@@ -6,10 +6,9 @@ import jax
 
 from ..building.values import Untraceable, is_integral
 from ..calls import Caller
-from ..failure import summary
 from ..graph import ABSENT, Graph, Trace
 from ..guards import buffer_for
-from ..stepwise import run_stepwise
+from ..stepwise import trace_or_reason
 from ..tensors import Tensor
 from .interpreter import Interpreter, as_list
 from .rules import Item, JaxBuilder
@@ -39,13 +38,4 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Trace:
 
 
 def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], _needs_gradient: bool) -> Trace | str:
-    """The trace, or why there is none."""
-    caller.note_running(f"the trace of {graph.nodes[0].kernel}")
-    try:
-        return trace_once(caller, graph, inputs)
-    except Untraceable as refusal:
-        reason = str(refusal)
-    except (Exception, SystemExit) as error:  # noqa: BLE001
-        reason = f"tracing it raised {summary(error).splitlines()[0]}"
-    run_stepwise(caller, graph, inputs)  # it raises where the reference itself is at fault
-    return reason
+    return trace_or_reason(trace_once, caller, graph, inputs)

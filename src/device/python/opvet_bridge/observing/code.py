@@ -12,7 +12,10 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-FRAMEWORKS = {"torch", "numpy", "scipy", "jax", "jaxlib", "paddle", "triton", "ml_dtypes", "einops", "sympy"}
+FRAMEWORKS = {
+    *("torch", "numpy", "scipy", "jax", "jaxlib", "paddle", "triton", "ml_dtypes", "einops", "sympy"),
+    *("onnx", "onnxruntime", "google"),
+}
 OWN_PACKAGES = {"opvet", "opvet_bridge"}
 # A longer table is data, and no list of sizes.
 MOST_NUMBERS_OF_TABLE = 32
