@@ -110,7 +110,7 @@ def test_the_signs_of_qr_and_eigh_are_free():
     failure_of(lambda x: (other_qr(x)[0], linalg.qr(x)[1]), linalg.qr, (x,))
 
 
-@pytest.mark.parametrize("shape", [(2, 6, 3), (3, 6)])
+@pytest.mark.parametrize("shape", [(2, 6, 3), (3, 6), (6, 5), (5, 6)])
 def test_the_further_vectors_are_any_orthonormal_ones(shape):
     def spoilt(x, change):
         u, s, vh = linalg.svd(x)
@@ -122,6 +122,29 @@ def test_the_further_vectors_are_any_orthonormal_ones(shape):
     assert is_traced(passes(lambda x: other_svd(x, True), linalg.svd, (x,)))
     for change in (lambda v: 1.001 * v[..., 5, :], lambda v: v[..., 4, :], lambda v: v[..., 0, :], lambda v: 0):
         failure_of(lambda x, change=change: spoilt(x, change), linalg.svd, (x.detach(),))
+
+
+def test_further_vectors_that_are_left_out_fail():
+    def padded(x):
+        q, r = linalg.qr(x, "complete")
+        return q * (torch.arange(6) < 3), r
+
+    failure_of(padded, lambda x: linalg.qr(x, "complete"), (torch.randn(6, 3),))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_single_null_vector_has_either_sign(sign):
+    def doubled(x):
+        return 2 * linalg.svd(x)[2][-1]
+
+    arguments = (torch.randn(5, 6),)
+    assert is_traced(passes(lambda x: sign * doubled(x), doubled, arguments))
+    failure_of(lambda x: sign * 1.001 * doubled(x), doubled, arguments)
+
+
+def test_the_further_vectors_of_a_singular_matrix_are_not_blamed():
+    x = torch.randn(20, 2, 9) * (torch.rand(20, 2, 9) < 0.2)
+    assert is_traced(passes(lambda x: other_svd(x, True), linalg.svd, (x,)))
 
 
 def test_the_projector_on_a_null_space_is_judged():
@@ -156,6 +179,7 @@ def test_a_tied_pivot_is_free_and_a_smaller_one_is_wrong():
     x[:, 0] = 3 * signs(6)
     assert not lu_from_last_row(x)[0].equal(linalg.lu(x)[0])
     assert is_traced(passes(lu_from_last_row, linalg.lu, (x.requires_grad_(),)))
+    assert is_traced(passes(lu_from_last_row, linalg.lu, (matrix(8, 3),)))
 
     def with_scaled_rows(x):
         scales = torch.tensor([1, 1, 1.01, 1, 1, 1])[:, None]
@@ -182,6 +206,16 @@ def test_the_gradient_of_a_triangle_that_is_not_read_is_free():
     assert is_traced(passes(by_substitution, torch.cholesky_solve, arguments))
     assert is_traced(passes(torch.cholesky_solve, torch.cholesky_solve, arguments))
     failure_of(lambda b, x: by_substitution(b, x.detach() + 1.01 * (x - x.detach())), torch.cholesky_solve, arguments)
+
+
+def test_a_matrix_without_a_cholesky_factor_leaves_the_others_judged():
+    def factors(x, gains):
+        factor, info = linalg.cholesky_ex(x)
+        return factor * torch.tensor(gains)[:, None, None], info
+
+    arguments = (torch.stack([definite(torch.randn(3, 3)), torch.ones(3, 3)]).requires_grad_(),)
+    assert is_traced(passes(lambda x: factors(x, [1, 7]), linalg.cholesky_ex, arguments))
+    failure_of(lambda x: factors(x, [1.001, 1]), linalg.cholesky_ex, arguments)
 
 
 def test_the_norm_of_zeros_has_the_gradient_zero():

@@ -7,6 +7,9 @@
 namespace opvet {
 namespace {
 
+// Of a given vector, out of the span of all. Eight times that tilt is a right angle.
+constexpr double kLargestSquaredTilt = 1.0 / 64;
+
 // Vectors are rows. `given`, and after them the orthonormal ones that are nearest to the last rows of `wanted`.
 template <class Real>
 Matrix<Real> completed(const Matrix<Real>& given, Matrix<Real> wanted) {
@@ -14,6 +17,21 @@ Matrix<Real> completed(const Matrix<Real>& given, Matrix<Real> wanted) {
   Matrix<Real> basis = householder(wanted, wanted.rows);
   std::ranges::copy(given.entries, basis.entries.begin());
   return basis;
+}
+
+template <class Real>
+Matrix<Real> random_vectors(Index size, Noise& noise) {
+  Matrix<Real> vectors(size, size);
+  for (Real& entry : vectors.entries) entry = noise();
+  return vectors;
+}
+
+// A single further vector is free only in its sign.
+template <class Real>
+void choose_sign(Decision<Real>& decision, std::span<Real> vector) {
+  decision.most_ways = 2;
+  if (decision.outcome < 2 ? decision.outcome == 1 : decision.uniform() < 0)
+    std::ranges::transform(vector, vector.begin(), std::negate());
 }
 
 // The basis that an earlier pass has, or that the kernel shows in full. Else nothing.
@@ -31,6 +49,19 @@ std::optional<Matrix<Real>> chosen_basis(const OracleCall<Real>& call, Index whi
   return shown.is_finite() ? std::optional(shown) : std::nullopt;
 }
 
+// Where a given vector may be anything, as for a singular value of 0, so may the further ones.
+template <class Real>
+void add_errors_of_further_vectors(OracleCall<Real>& call, Index which, Matrix<Real>& basis) {
+  const Index k = call.shape(0).back();
+  Matrix<Real> change(call.in[0], which, basis.rows, k);
+  add_multiple<Real>(change.entries, -1, Matrix<Real>(call.exact_in[0], which, basis.rows, k).entries);
+  const Matrix<Real> tilts = product(change.transposed().view(), basis.transposed().view());
+  bool is_open = false;
+  for (Index i = 0; i < k; ++i)
+    is_open |= !(dot(tilts.row(i).subspan(k), tilts.row(i).subspan(k)) < kLargestSquaredTilt);
+  for (Index i = k; i < basis.rows; ++i) shake_vector(basis.row(i), is_open ? kNaN : 0, call);
+}
+
 template <class Real>
 void complete_basis_oracle(OracleCall<Real>& call) {
   const Index m = call.shapes[0].back();
@@ -38,17 +69,16 @@ void complete_basis_oracle(OracleCall<Real>& call) {
   for (Index which = 0; which < matrix_count(call.shape(0)); ++which) {
     const Matrix<Real> given = Matrix<Real>(call.in[0], which, m, k).transposed();
     const std::optional<Matrix<Real>> chosen = chosen_basis(call, which, k);
-    Matrix<Real> basis = completed(given, chosen.value_or(Matrix<Real>(m, m)));
-    // Where no kernel's vectors are followed, samples turn them by any angle.
-    if (call.pass == Pass::exact) {
-      const bool is_own = !chosen || chosen->entries == completed(given, Matrix<Real>(m, m)).entries;
-      call.inner_amplitude.push_back(is_own ? 1 : 0);
-    }
-    if (call.pass == Pass::sample && call.inner_amplitude[which] > 0) {
-      for (Real& entry : basis.entries) entry = call.noise();
-      basis = completed(given, basis);
-    }
-    for (Index i = k; call.pass == Pass::sample && i < m; ++i) shake_vector(basis.row(i), 0, call);
+    // No kernel has the oracle's own vectors, which are random. Where those stand, samples turn them by any angle.
+    Noise fixed(0);
+    const Matrix<Real> own = completed(given, random_vectors<Real>(m, fixed));
+    Matrix<Real> basis = chosen ? completed(given, *chosen) : own;
+    if (call.pass == Pass::exact)
+      call.inner_amplitude.push_back(m > k + 1 && (!chosen || chosen->entries == own.entries));
+    if (call.pass == Pass::sample && call.inner_amplitude[which] > 0)
+      basis = completed(given, random_vectors<Real>(m, call.noise));
+    if (call.pass == Pass::outcome && !chosen && m == k + 1) choose_sign(*call.decision, basis.row(k));
+    if (call.pass == Pass::sample) add_errors_of_further_vectors(call, which, basis);
     basis.transposed().store(call.out[0], which);
   }
 }

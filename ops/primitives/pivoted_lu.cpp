@@ -23,6 +23,7 @@ class PivotedLu {
   void run() {
     if (call_.pass == Pass::sample) factors_.shake(call_.inner_amplitude, which_, call_.noise);
     for (Index step = 0; step < steps_; ++step) eliminate(step, pivot_row(step));
+    for (Index place = steps_; is_matrix_ && place < factors_.rows; ++place) swap_rows(place, further_row(place));
     for (Index step = 0; is_matrix_ && step < factors_.rows; ++step) call_.out[1][in_matrix(order_[step], step)] = 1;
     if (call_.pass == Pass::exact) keep_backward_error();
     if (call_.pass == Pass::sample) note_deviations();
@@ -60,9 +61,25 @@ class PivotedLu {
     return open[std::min(static_cast<int>((decision.uniform() + 1) / 2 * ways), ways - 1)];
   }
 
+  // The rows of a tall matrix that are no pivots may stand in any order.
+  Index further_row(Index place) const {
+    const Decision<Real>& decision = *call_.decision;
+    const auto pivots = [&](Index at) -> Real {
+      return call_.pass == Pass::outcome ? decision.shown(at) : decision.kept.empty() ? 0 : decision.kept[at];
+    };
+    for (Index row = place; row < factors_.rows; ++row) {
+      if (takes(pivots, place, row)) return row;
+    }
+    return place;
+  }
+
+  void swap_rows(Index place, Index row) {
+    if (row != place) std::ranges::swap_ranges(factors_.row(place), factors_.row(row));
+    std::swap(order_[place], order_[row]);
+  }
+
   void eliminate(Index step, Index row) {
-    if (row != step) std::ranges::swap_ranges(factors_.row(step), factors_.row(row));
-    std::swap(order_[step], order_[row]);
+    swap_rows(step, row);
     if (!is_matrix_) call_.out[1][which_ * steps_ + step] = static_cast<Real>(row + first_row_);
     for (Index i = step + 1; i < factors_.rows && factors_(step, step) != 0; ++i) {
       factors_(i, step) /= factors_(step, step);

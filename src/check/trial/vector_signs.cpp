@@ -120,11 +120,19 @@ class SignFit {
 
 Signs signs_behind_results(const Graph& definition, const Tensors& inputs, const Tensors& results) {
   if (std::ranges::none_of(definition.nodes, has_free_vectors)) return {};
+  Signs signs;
+  if (definition.results == definition.nodes.back().outputs && has_free_vectors(definition.nodes.back()) &&
+      std::ranges::count_if(definition.nodes, has_free_vectors) == 1) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (results[i].shape() != definition.type_of(definition.results[i]).shape) return {};
+      signs[definition.results[i]] = results[i];
+    }
+    return signs;
+  }
   // A sign passes where a gradient is stopped.
   const Graph graph = rewritten(definition, [](Graph& target, const Node& node) {
     return op_of(node) != nullptr && op_of(node)->hides_slope ? vars_of(target, node.inputs) : keep(target, node);
   });
-  Signs signs;
   try {
     for (const Node& node : graph.nodes) {
       if (has_free_vectors(node) && reaches_results(graph, node))

@@ -51,7 +51,7 @@ def symmetric(x: Value, upper: bool) -> Value:
 
 
 def cholesky(x: Value, upper: bool) -> Value:
-    return symmetric(x, upper).apply("cholesky", upper=upper)
+    return symmetric(x, upper).apply("prim.cholesky", upper=upper)
 
 
 def solve(a: Value, b: Value, op: str = "solve", **attrs: bool) -> Value:

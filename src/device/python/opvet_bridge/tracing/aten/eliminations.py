@@ -50,13 +50,12 @@ def lu_unpack(call: Call, factors: Value, pivots: Value, unpack_data: bool = Tru
 
 @rule("linalg_lu_solve")
 def lu_solve(call: Call, factors: Value, pivots: Value, b: Value, left: bool = True, adjoint: bool = False) -> Value:
+    """By way of the whole matrix, as PyTorch takes the gradient of the factors. That loses more digits."""
     if not left:
         return transposed(lu_solve(call, factors, pivots, transposed(b), adjoint=not adjoint))
     p = linalg.permutation(pivots, factors.shape[-2], FIRST_ROW).to(b.dtype)
-    factors, b = (transposed(factors), b) if adjoint else (factors, product(transposed(p), b))
-    halfway = linalg.triangular_solve(factors, b, upper=False, unit=not adjoint)
-    solution = linalg.triangular_solve(factors, halfway, upper=True, unit=adjoint)
-    return product(p, solution) if adjoint else solution
+    matrix = product(p, product(*unpacked(factors)))
+    return linalg.solve(transposed(matrix) if adjoint else matrix, b)
 
 
 def numbers_of_entries(x: Value) -> np.ndarray:
