@@ -86,6 +86,7 @@ void polygamma_oracle(OracleCall<Real>& call) {
 
 const RegisterOp kPolygamma(with_attributes({.name = "prim.polygamma",
                                              .summary = "the derivative of ln |Γ(x)| of order `order` + 1",
+                                             .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"order": 2}})",
                                              .inputs = {kAboveZero},
                                              .attrs = {integer_attr("order", 0)},
                                              .oracle = oracle_of([](auto& call) { polygamma_oracle(call); }),
@@ -125,7 +126,7 @@ void zeta_oracle(OracleCall<Real>& call) {
 const RegisterOp kZeta(broadcasting({
     .name = "prim.zeta",
     .summary = "Hurwitz's ζ(s, q), the sum of (q + n)⁻ˢ; it has no derivative by s",
-    .example = R"({"inputs": {"s": [3, 5], "q": [5]}})",
+    .example = R"({"inputs": {"s": {"shape": [3, 5], "differentiable": false}, "q": [5]}})",
     .inputs = {{.name = "s", .fill = uniform(1.5, 5)}, {.name = "q", .fill = uniform(0.5, 4)}},
     .oracle = oracle_of([](auto& call) { zeta_oracle(call); }),
     .rule = [](const Backward& b) -> Vars {
@@ -160,7 +161,7 @@ Vars gamma_share_rule(const Backward& b) {
 const RegisterOp kGammaShare(broadcasting({
     .name = "prim.igamma",
     .summary = "the regularised incomplete gamma function, lower unless `upper`; it has no derivative by a",
-    .example = R"({"inputs": {"a": [3, 5], "x": [5]}})",
+    .example = R"({"inputs": {"a": {"shape": [3, 5], "differentiable": false}, "x": [5]}})",
     .inputs = {{.name = "a", .fill = uniform(0.5, 5)},
                {.name = "x", .fill = uniform(0.5, 5), .domain = {0, kInfinity}}},
     .attrs = {flag_attr("upper")},
@@ -250,6 +251,7 @@ Var bessel_slope(Var x, Var out, const Attrs& attrs) {
 const RegisterOp kBessel(with_attributes(
     {.name = "prim.bessel",
      .summary = "the Bessel function J, Y, I or K of a whole order; scaled, exp(−|x|) I or exp(x) K",
+     .example = R"({"inputs": {"x": [3, 5]}, "attrs": {"kind": "i"}})",
      .inputs = {kAboveZero},
      .attrs = {bessel_kind_attr(), integer_attr("order", 0)},
      .oracle = special_map([](const Attrs& attrs, Wide x) { return bessel_kind(attrs).value(order_of(attrs), x); },

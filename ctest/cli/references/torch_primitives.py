@@ -26,6 +26,31 @@ def _put_strided(x, values, *, strides, offset):
     return out
 
 
+def _airy_ai(x, *, derivative):
+    """By its series, since PyTorch's has no gradient."""
+    coefficients = [0.35502805388781724, -0.2588194037928068, 0]
+    for n in range(3, 60):
+        coefficients.append(coefficients[n - 3] / (n * (n - 1)))
+    return sum(coefficient * x.double() ** n for n, coefficient in enumerate(coefficients)).to(x.dtype)
+
+
+def _chebyshev_t(x, n, *, family, derivative):
+    return torch.cos(n * x.double().acos()).to(x.dtype)
+
+
+def _symmetric(x, *, upper):
+    return x.tril() + x.tril(-1).mT
+
+
+def _lu(x, *, as_matrix, first_row):
+    factors, pivots = torch.linalg.lu_factor(x)
+    return factors, pivots - 1
+
+
+def _permutation(pivots, *, rows, first_row):
+    return torch.lu_unpack(torch.zeros(rows, len(pivots)), pivots + 1)[0].bool()
+
+
 def _by_rank(name, x):
     return getattr(F, f"{name}{x.dim() - 2}d")
 
@@ -35,6 +60,21 @@ _SAME_NAME = """log2 log1p expm1 erf erfc sin cos tan asin acos atan sinh cosh a
     take where"""
 _KERNELS = {
     **{name: getattr(torch, name) for name in _SAME_NAME.split()},
+    **{name: getattr(torch, name) for name in ("lgamma", "erfinv", "nextafter", "matrix_exp")},
+    **{name: getattr(torch.special, name) for name in ("zeta", "ndtri", "erfcx", "log_ndtr")},
+    "polygamma": lambda x, *, order: torch.polygamma(order, x),
+    "igamma": lambda a, x, *, upper: torch.igamma(a, x),
+    "bessel": lambda x, *, kind, order: getattr(torch.special, f"{kind}{order}")(x),
+    "airy_ai": _airy_ai,
+    "polynomial": _chebyshev_t,
+    "symmetric": _symmetric,
+    "cholesky": torch.linalg.cholesky,
+    "slogdet": lambda x: tuple(torch.linalg.slogdet(x))[::-1],
+    "pinv": lambda x, kept: torch.linalg.pinv(x),
+    "lu": _lu,
+    "permutation": _permutation,
+    "free_triangle": lambda x, *, upper: x.clone(),
+    "complete_basis": torch.clone,
     "equal": torch.eq,
     "is_nan": torch.isnan,
     "bitcast": lambda x, *, to: x.view(getattr(torch, to)),
