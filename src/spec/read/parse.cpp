@@ -11,6 +11,7 @@
 #include "spec/json/limits.hpp"
 #include "spec/json/sweep.hpp"
 #include "spec/read/load.hpp"
+#include "spec/read/lower_complex.hpp"
 #include "spec/read/read_call.hpp"
 #include "spec/read/read_checks.hpp"
 #include "spec/read/read_contract.hpp"
@@ -61,6 +62,7 @@ std::vector<Sweep> read_sweeps(const Field& root) {
 }
 
 void read_resolved(SpecJson& resolved, const SpecContext& context, const std::string& label, Case& into) {
+  lower_complex_inputs(resolved);
   const Field written(resolved, "");
   written.allow_only(keys::kCase);
   const Field name = written.at("name");

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .complex_kernels import ComplexArrays
 from .failure import BeyondOpvet, Failure, Fault, explain, summary
 from .frameworks.base import Autograd
 from .graph import ABSENT, Graph, Node, NodeKind
@@ -30,6 +31,7 @@ class Caller:
         self.seed = 0
         self.caps_memory = False  # for a call that nobody has asked for, and that may need any amount
         self.observer: Observer | None = None
+        self.complex_arrays = ComplexArrays()
 
     @contextlib.contextmanager
     def request(self, seconds: float) -> Iterator[None]:
@@ -98,7 +100,7 @@ class Caller:
 
     def call(self, graph: Graph, node: Node, arguments: list[Any]) -> list[Any]:
         """For each output: a tensor of the framework, a NumPy array, or None."""
-        attrs = node.keywords()
+        attrs, arguments = node.keywords(), self.complex_arrays.arguments_for(node, arguments)
         function = self.file.function_for(node)
         if not self.is_baseline:
             self.framework.poison_free_memory()
@@ -114,7 +116,7 @@ class Caller:
             if node.kind == NodeKind.OP_JVP:  # a helper of the file may well have that name
                 raise Failure(Fault.UNSUPPORTED, f"{node.kernel} cannot be called as {signature}") from None
             raise Failure(failure.fault, f"{failure}\nopvet calls it as {signature}") from None
-        results = returned if isinstance(returned, (tuple, list)) else (returned,)
+        results = self.complex_arrays.results_of(node, returned if isinstance(returned, (tuple, list)) else (returned,))
         if returned is None and node.kind == NodeKind.OP:
             raise malformed(node, f"returned None, not {', '.join(node.output_names)}")
         if len(results) != len(node.outputs):

@@ -77,7 +77,8 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor], follows_autog
         tracer.memory.read(given[value].detach()).has_gradient = has_gradient
     caller.framework.reseed(0)
     with plain_kernels(all(tensor.is_cpu for tensor in tensors)), EscapeWatch(tracer), tracer:
-        returned = caller.file.functions[node.kernel](*(given[value] for value in node.inputs), **node.keywords())
+        arguments = caller.complex_arrays.arguments_for(node, [given[value] for value in node.inputs])
+        returned = caller.file.functions[node.kernel](*arguments, **node.keywords())
     results = list(returned) if isinstance(returned, (tuple, list)) else [returned]
     if len(results) != len(node.outputs) or not all(map(torch.is_tensor, results)):
         raise Untraceable("it does not return one tensor for each output")
