@@ -6,6 +6,7 @@ import numpy as np
 import opvet as package
 import pytest
 from checking import failure_of, is_traced, passes
+from kernel_files import judge
 
 torch = pytest.importorskip("torch")
 
@@ -34,6 +35,8 @@ EXPRESSIONS = {
     "products": lambda z, w: z @ w.mH + torch.vdot(z[0], w[1]) + z.prod(1) + z.cumprod(0)[:, :4],
     "moves": lambda z, w: torch.cat([z.flip(0), w.triu()]).masked_fill(torch.eye(8, 6) > 0, 1 + 2j)[[0, 5]].cumsum(1),
     "statistics": lambda z, w: z.var(0) + w.norm(dim=0) + z.mean(0).imag,
+    "systems": lambda z, w: torch.linalg.solve(z[:, :4] + 4 * torch.eye(4), w) + torch.linalg.pinv(z).mT,
+    "triangles": lambda z, w: torch.linalg.solve_triangular(z[:, :4] + 3, w, upper=True) * torch.linalg.svdvals(w)[0],
     "transforms": lambda z, w: torch.fft.ifft2(torch.fft.fftn(z, norm="ortho") * w),
     "real transforms": lambda z, w: torch.fft.irfft2(z, s=(4, 9)) + torch.fft.irfft(torch.fft.rfft(w.real, 10))[:, :9],
     "hermitian transforms": lambda z, w: torch.fft.ihfft(torch.fft.hfft(z)) * w,
@@ -153,3 +156,53 @@ def test_jax_has_its_own_convention_for_gradients():
     arguments = (jax.numpy.asarray(draw(4, 6).detach().numpy()),)
     passes(squared(lambda z, incoming: 2 * z * incoming), lambda z: z * z, arguments)
     failure_of(squared(lambda z, incoming: 2 * z.conj() * incoming), lambda z: z * z, arguments)
+
+
+def test_vectors_whose_phase_is_free_get_no_cotangent():
+    def decomposed(z, factor=1):
+        u, s, vh = torch.linalg.svd(z, full_matrices=False)
+        return u, s * factor + s.detach() * (1 - factor), vh
+
+    arguments = (draw(4, 3),)
+    passes(decomposed, lambda z: decomposed(z), arguments)
+    failure_of(lambda z: decomposed(z, factor=2), lambda z: decomposed(z), arguments)
+
+
+FILTER = {"name": "filter", "op": "filtered", "outputs": ["out"], "attrs": {"gain": 2}}
+IN_TORCH = """
+import torch
+FRAMEWORK = "torch"
+def filtered(x, taps, *, gain): return torch.fft.fft(x) * taps * gain
+"""
+IN_NUMPY = """
+import numpy as np
+def filtered(x, taps, *, gain): return (np.fft.fft(x) * taps * gain).astype(x.dtype)
+def filtered_grad(x, taps, out, d_out, *, gain):
+    d_x = np.fft.ifft(d_out * {} * gain, norm="forward")
+    return d_x.astype(x.dtype), (d_out * np.fft.fft(x).conj() * gain).sum(0).astype(x.dtype)
+"""
+
+
+def test_a_kernel_file_gets_the_complex_inputs_of_a_spec(opvet):
+    inputs = {"x": [3, 2], "taps": {"values": [[1, 2], [0, -1]]}}
+    cases = [{**FILTER, "inputs": inputs, "sweep": {"dtype": ["complex64", "complex128"]}}]
+    baseline = ("--baseline", opvet.write("eager.py", IN_TORCH))
+    results = judge(opvet, IN_NUMPY.format("taps.conj()"), cases, *baseline, status=0)
+    assert {(check["check"], "traced" in check["source"]) for one in results.values() for check in one["checks"]} == {
+        ("output", True),
+        ("grad", True),
+    }
+    judge(opvet, IN_NUMPY.format("taps"), cases, *baseline, "--repro", "found", status=1)
+    opvet("run", "found", "--device", "kernels.py", status=1)
+    opvet("run", "found", "--device", "eager.py", status=0)
+
+
+@pytest.mark.parametrize(
+    ("case", "complaint"),
+    [
+        ({"name": "e", "op": "exp", "dtype": "complex64", "inputs": {"x": [3]}}, "only an op of your own"),
+        ({**FILTER, "inputs": {"x": {"dtype": "complex64", "values": [1, 2, 3]}}}, "[real, imaginary]"),
+    ],
+)
+def test_a_spec_says_where_complex_inputs_cannot_stand(opvet, case, complaint):
+    assert complaint in opvet("list", opvet.spec(case), status=2).stderr

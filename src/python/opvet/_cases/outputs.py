@@ -152,6 +152,15 @@ def updates_in(state: Mapping[str, Any], before: Mapping[Place, Before]) -> dict
     return dict(found.values())
 
 
+def has_gradient(result: Any, before: Mapping[Place, Before]) -> bool:
+    if not getattr(result, "requires_grad", False):
+        return False
+    from opvet_bridge.frameworks.torch_tape import has_free_phase  # it imports PyTorch
+
+    tracked = [one.leaf for one in before.values() if getattr(one.leaf, "requires_grad", False)]
+    return not (result.is_complex() and tracked and has_free_phase(result, tracked))
+
+
 def outputs_in(returned: Any, updates: Mapping[Place, Any], before: Mapping[Place, Before]) -> Outputs:
     outputs = Outputs(updated=list(updates))
     results = numeric_leaves(returned)
@@ -170,7 +179,7 @@ def outputs_in(returned: Any, updates: Mapping[Place, Any], before: Mapping[Plac
     if not named:
         raise Error("the reference returned no tensor, and updated no argument")
     outputs.returned = {place: form_of(leaf) for place, leaf in results.items()}
-    outputs.has_gradient = [getattr(leaf, "requires_grad", False) for leaf in results.values()]
+    outputs.has_gradient = [has_gradient(leaf, before) for leaf in results.values()]
     for place, leaf in updates.items():
         # A step of an optimiser updates tensors that require a gradient, and autograd does not follow it.
         is_followed = place not in before or getattr(leaf, "grad_fn", None) is not before[place].history

@@ -88,3 +88,14 @@ def refusing_first_order(nodes: list[Any]) -> Iterator[None]:
             hooks.callback(node.register_prehook(watch.before).remove)
             hooks.callback(node.register_hook(watch.after).remove)
         yield
+
+
+def has_free_phase(result: torch.Tensor, tracked: list[torch.Tensor]) -> bool:
+    """PyTorch refuses a gradient that depends on the phase of a complex eigenvector or singular vector."""
+    if not any(node.name().startswith(("LinalgSvd", "LinalgEig")) for node in nodes_behind([result.grad_fn])):
+        return False
+    try:
+        torch.autograd.grad(result, tracked, 1j * result.detach(), retain_graph=True, allow_unused=True)
+    except RuntimeError:
+        return True
+    return False

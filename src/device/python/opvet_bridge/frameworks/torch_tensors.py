@@ -29,7 +29,6 @@ class Tensors(Tape):
         "differentiate twice",
         "does not currently support double backward",
         "no autograd formula was registered",
-        "specified up to multiplication by e^{i phi}",  # complex singular vectors and eigenvectors
         "Can't call numpy() on Tensor that requires grad",
     )
     lacks_dtype = ("not implemented for '", "Low precision dtypes not supported")

@@ -24,7 +24,8 @@ def trace_once(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Trace:
 
     def call(*tracers: Any) -> list[Any]:
         given = {ABSENT: None, **dict(zip(graph.inputs, arrays)), **dict(zip(floats, tracers))}
-        return as_list(caller.file.functions[node.kernel](*(given[value] for value in node.inputs), **node.keywords()))
+        arguments = caller.complex_arrays.arguments_for(node, [given[value] for value in node.inputs])
+        return as_list(caller.file.functions[node.kernel](*arguments, **node.keywords()))
 
     caller.framework.reseed(0)
     interpreter = Interpreter(builder)

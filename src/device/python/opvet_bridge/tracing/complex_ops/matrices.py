@@ -38,10 +38,9 @@ def unknown(like: Tensor) -> Tensor:
     return like.new_empty(0)
 
 
-def hermitian(z: Tensor, is_upper: bool) -> Tensor:
-    """From one triangle."""
-    side = z.triu(1) if is_upper else z.tril(-1)
-    return side + side.mH + z.diagonal(0, -2, -1).real.diag_embed()
+def with_real_diagonal(z: Tensor) -> Tensor:
+    """An op for Hermitian matrices does not read the imaginary parts there."""
+    return torch.complex(z.real, z.imag.masked_fill(torch.eye(z.shape[-1], dtype=torch.bool, device=z.device), 0))
 
 
 @formula("linalg_inv_ex")
@@ -52,7 +51,7 @@ def inverse(op: Any, z: Tensor, **_: Any) -> Any:
 
 @formula("linalg_matrix_exp", "linalg_pinv")
 def function_of_matrix(op: Any, z: Tensor, **options: Any) -> Tensor:
-    return from_blocks(op(as_blocks(hermitian(z, is_upper=False) if options.pop("hermitian", False) else z), **options))
+    return from_blocks(op(as_blocks(with_real_diagonal(z) if options.get("hermitian") else z), **options))
 
 
 @formula("_linalg_solve_ex")
@@ -90,7 +89,7 @@ def solve_and_copy(
 
 @formula("linalg_cholesky_ex", "cholesky")
 def cholesky(op: Any, z: Tensor, upper: bool = False, **_: Any) -> Any:
-    blocks, status = torch.linalg.cholesky_ex(as_blocks(z), upper=upper)
+    blocks, status = torch.linalg.cholesky_ex(as_blocks(with_real_diagonal(z)), upper=upper)
     return (from_blocks(blocks), status) if len(op._schema.returns) > 1 else from_blocks(blocks)
 
 
@@ -112,4 +111,4 @@ def singular_values(op: Any, z: Tensor, *_: Any, **__: Any) -> Any:
 
 @formula("_linalg_eigh")
 def eigenvalues(op: Any, z: Tensor, triangle: str = "L", *_: Any) -> Any:
-    return once_each(torch.linalg.eigvalsh(as_blocks(z), triangle)), unknown(z)
+    return once_each(torch.linalg.eigvalsh(as_blocks(with_real_diagonal(z)), triangle)), unknown(z)
