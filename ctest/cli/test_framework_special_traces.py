@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pytest
 import scipy.special
 from checking import failure_of, is_traced, passes
@@ -102,7 +101,7 @@ def test_jax_passes_and_a_small_error_fails(name):
     def function(x):
         return getattr(jax.scipy.special, name)(*first, x)
 
-    arguments = (jax.numpy.asarray(np.array(x)),)
+    arguments = (jax.numpy.asarray(x.numpy()),)
     assert is_traced(passes(function, function, arguments))
     failure_of(lambda x: 1.001 * function(x), function, arguments, checks=["output"])
 
