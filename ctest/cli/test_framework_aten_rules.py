@@ -142,6 +142,7 @@ FUNCTIONS = {
     "nearest_grid": (lambda x, grid: sampled("nearest", "zeros", False)(x, grid.detach()), (1, 2, 4, 5), (1, 3, 4, 2)),
 }
 WITHOUT_GRADIENT = {
+    "angle": (lambda x: with_nan(x).angle(), (30,)),
     "histc": (lambda x: torch.histc(x, 7) + torch.histc(x, 7, -1, 2), (60,)),
     "histogram": (lambda x, w: torch.histogram(x, torch.tensor([-1, 0, 0.5, 3]), weight=w.abs()), (40,), (40,)),
     "density": (lambda x: torch.histogramdd(x, [2, 3], density=True).hist, (40, 2)),
