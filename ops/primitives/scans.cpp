@@ -3,6 +3,7 @@
 
 #include "graph/lower.hpp"
 #include "support/along_axis.hpp"
+#include "support/describe.hpp"
 #include "support/formulas.hpp"
 
 namespace opvet {
