@@ -8,7 +8,20 @@ import numpy as np
 
 from ..building.values import is_float
 from ..failure import Failure, Fault
-from . import casts, control, entrywise, layers, moves, pools, quantised, recurrent, reductions, sampling  # noqa: F401
+from . import (  # noqa: F401 (they fill the tables of rules)
+    casts,
+    control,
+    entrywise,
+    layers,
+    moves,
+    pools,
+    quantised,
+    recurrent,
+    reductions,
+    resizes,
+    sampling,
+    spectra,
+)
 from .items import Item
 from .nodes import OWN_OPSET, Body, ModelError, Node, dtype_of_code, own_node
 from .rules import EXACT_OPS, EXPANSIONS, RULES

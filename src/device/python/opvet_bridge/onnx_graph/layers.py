@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..building.formulas import exact_product, matmul, total
+from ..building.linalg import transposed
 from ..building.padding import padded
 from ..building.products import as_matrices
 from ..building.values import Value
@@ -36,19 +37,13 @@ def matrix_product(step: Step) -> Value:
     return product(*step.values)
 
 
-def swapped(x: Value) -> Value:
-    """Its last two axes, if it has two."""
-    axes = list(range(len(x.shape)))
-    return x.permute(axes[:-2] + axes[:-3:-1])
-
-
 @rule("Gemm")
 def biased_product(step: Step) -> Any:
     if not step.x.is_float:
         return NotImplemented
     x, y = (
-        swapped(step.value(place)) if step.attrs[f"trans{name}"] else step.value(place)
-        for place, name in enumerate("AB")
+        transposed(one) if step.attrs[f"trans{name}"] and len(one.shape) > 1 else one
+        for one, name in ((step.x, "A"), (step.value(1), "B"))
     )
     sums, bias, alpha, beta = matmul(x, y), step.optional(2), step.attrs["alpha"], step.attrs["beta"]
     sums = sums if alpha == 1 else sums.widened() * alpha

@@ -89,9 +89,8 @@ def first_in_order(x: Value, axis: int, count: int, descending: bool) -> list[Va
 
 
 def place_of_extreme(x: Value, axis: int, largest: bool) -> Value:
-    """A NaN is both the largest entry and the smallest."""
-    is_negated = x.is_float and not largest
-    return first_in_order(-x if is_negated else x, axis, 1, descending=largest or is_negated)[1]
+    x, largest = formulas.with_nan_first(x, largest)
+    return first_in_order(x, axis, 1, descending=largest)[1]
 
 
 @exact_rule("ArgMax", "ArgMin")

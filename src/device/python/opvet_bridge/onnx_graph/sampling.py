@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .items import Item, stacked, with_absent
+from ..building.values import is_float
+from .items import Item, joined, stacked, with_absent
 from .nodes import Node
 from .pools import planes_of
 from .rules import expansion
+from .windows import Windows
 
 if TYPE_CHECKING:
     from .interpreter import Interpreter
 
 REACH = {"linear": 1, "cubic": 2}  # how far an entry's weight reaches, in entries
 CUBIC_COEFFICIENT_OF_GRID = -0.75
-# A rounded coordinate may lie this many entries from the exact one, and so reach one more neighbour.
-COORDINATE_SLACK = 1e-3
 
 
 def weights_at(distances: Item, mode: str, a: float) -> Item:
@@ -32,107 +32,8 @@ def weights_at(distances: Item, mode: str, a: float) -> Item:
     return d.apply("LessOrEqual", 1).where(near, far)
 
 
-@dataclass
-class ResizedAxis:
-    axis: int
-    length: int
-    size: int  # of the result
-    scale: float
-    start: float = 0  # of the region, in shares of the axis
-    end: float = 1
-
-    def mapping(self, mode: str) -> tuple[float, float, float]:
-        """The place i of the result has the coordinate (i + shift) · slope + offset."""
-        last = self.length - 1
-        if mode == "tf_crop_and_resize" and self.size == 1:
-            return 0, 0, (self.start + self.end) / 2 * last
-        if mode in ("align_corners", "pytorch_half_pixel") and self.size == 1:
-            return 0, 0, 0
-        if mode in ("align_corners", "tf_crop_and_resize"):
-            return 0, (self.end - self.start) * last / (self.size - 1), self.start * last
-        centring = self.length / 2 * (1 - self.size / (self.scale * self.length))
-        shift, offset = {
-            "asymmetric": (0, 0),
-            "tf_half_pixel_for_nn": (0.5, 0),
-            "half_pixel": (0.5, -0.5),
-            "pytorch_half_pixel": (0.5, -0.5),
-            "half_pixel_symmetric": (0.5, centring - 0.5),
-        }[mode]
-        return shift, 1 / self.scale, offset
-
-
-def resized_axes(attrs: dict[str, Any], x: Item, scales: Any, sizes: Any, region: Any) -> list[ResizedAxis]:
-    axes = [axis % len(x.shape) for axis in attrs.get("axes", range(len(x.shape)))]
-    lengths = np.array([x.shape[axis] for axis in axes])
-    if sizes is None or not sizes.size:
-        # In float32 as kernels take it, where 0.7 of 10 is 7.
-        sizes = (lengths.astype(np.float32) * scales.astype(np.float32)).astype(int)
-    else:
-        scales = sizes / lengths
-        if choose := {"not_larger": np.min, "not_smaller": np.max}.get(attrs.get("keep_aspect_ratio_policy", "")):
-            scales = np.full(len(axes), choose(scales))
-            sizes = np.floor(scales * lengths + 0.5).astype(int)
-    is_cropped = attrs["coordinate_transformation_mode"] == "tf_crop_and_resize"
-    ends = region.astype(float).reshape(2, -1).tolist() if is_cropped else []
-    columns = zip(axes, lengths.tolist(), sizes.tolist(), scales.astype(float).tolist(), *ends, strict=True)
-    return [ResizedAxis(*own) for own in columns]
-
-
-def nearest_places(coordinates: Item, mode: str) -> Item:
-    if mode in ("floor", "ceil"):
-        return coordinates.apply(mode.capitalize())
-    return (coordinates - 0.5).apply("Ceil") if mode == "round_prefer_floor" else (coordinates + 0.5).apply("Floor")
-
-
-def coordinates_of(one: ResizedAxis, attrs: dict[str, Any], like: Item) -> tuple[np.ndarray, Item]:
-    """Exactly, and as a kernel works them out in the dtype of `like`."""
-    shift, slope, offset = one.mapping(attrs["coordinate_transformation_mode"])
-    places = np.arange(one.size) + shift
-    return places * slope + offset, like.like(places) * slope + offset
-
-
-def resized_along(x: Item, one: ResizedAxis, attrs: dict[str, Any], like: Item) -> Item:
-    mode, (exact, coordinates) = attrs["mode"], coordinates_of(one, attrs, like)
-    if np.array_equal(exact, np.arange(one.length)):
-        return x
-    if mode == "nearest":
-        places = nearest_places(coordinates, attrs["nearest_mode"]).apply("Clip", 0, one.length - 1)
-        return x.take(places.to(np.int64), one.axis)
-    narrowing = min(one.scale, 1) if attrs.get("antialias") else 1
-    reach = REACH[mode] / narrowing + (0 if np.array_equal(coordinates.array, exact) else COORDINATE_SLACK)
-    firsts = np.floor(exact - reach).astype(int) + 1
-    taps = firsts[:, None] + np.arange(int(np.max(np.ceil(exact + reach) - firsts, initial=1)))
-    weights = weights_at((coordinates.reshape([one.size, 1]) - taps) * narrowing, mode, attrs.get("cubic_coeff_a", 0))
-    if attrs["exclude_outside"]:
-        weights = weights * ((taps >= 0) & (taps < one.length))
-    if attrs["exclude_outside"] or narrowing != 1:
-        weights = weights / weights.with_integers("ReduceSum", [1])
-    weights = weights.reshape([*taps.shape, *[1] * len(x.shape[one.axis + 1 :])])
-    return (x.take(taps.clip(0, one.length - 1), one.axis) * weights).reduce("ReduceSum", [one.axis + 1])
-
-
-@expansion("Resize", "Upsample")
-def resize(interpreter: Interpreter, node: Node, x: Item, *others: Item | None) -> Any:
-    attrs, arrays = node.attrs, [item and item.assumed() for item in others]
-    if node.version < 11:
-        scales = arrays[0] if arrays else np.array(attrs["scales"])
-        old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor", "exclude_outside": 0}
-        attrs, arrays = attrs | old, [None, scales]
-    region, scales, sizes = with_absent(arrays, 3)
-    if attrs["mode"] != "nearest" and "float" not in x.dtype.name:
-        return NotImplemented
-    out = x if attrs["mode"] == "nearest" else x.widened()
-    like = interpreter.constant(0, np.dtype(np.float64 if x.dtype == np.float64 else np.float32))
-    axes = resized_axes(attrs, x, scales, sizes, region)
-    for one in axes:
-        out = resized_along(out, one, attrs, like)
-    for one in axes if attrs["coordinate_transformation_mode"] == "tf_crop_and_resize" else ():
-        coordinates = coordinates_of(one, attrs, like)[1].reshape([one.size, *[1] * len(x.shape[one.axis + 1 :])])
-        is_inside = coordinates.apply("GreaterOrEqual", 0).apply(
-            "And", coordinates.apply("LessOrEqual", one.length - 1)
-        )
-        out = is_inside.where(out, attrs["extrapolation_value"])
-    return out.to(x.dtype)
+def is_within(x: Item, low: float, high: float) -> Item:
+    return x.apply("GreaterOrEqual", low).apply("And", x.apply("LessOrEqual", high))
 
 
 def reflected(coordinates: Item, low: float, high: float) -> Item:
@@ -156,15 +57,18 @@ class GridAxis:
             coordinates = reflected(coordinates, -margin, self.length - 1 + margin)
         return coordinates.apply("Clip", 0, self.length - 1)
 
-    def taps(self, shares: Item, mode: str) -> list[tuple[Item, Item]]:
-        """The place and the weight of each entry that is read. A share of −1 is the start, and 1 the end."""
-        coordinates = (
-            (shares + 1) / 2 * (self.length - 1) if self.aligns_corners else ((shares + 1) * self.length - 1) / 2
-        )
+    def coordinates_of(self, shares: Item) -> Item:
+        """A share of −1 is the start, and 1 the end."""
+        if self.aligns_corners:
+            return (shares + 1) / 2 * (self.length - 1)
+        return ((shares + 1) * self.length - 1) / 2
+
+    def taps(self, coordinates: Item, mode: str) -> list[tuple[Item, Item]]:
+        """The place and the weight of each entry that is read."""
         if self.padding != "zeros" and mode != "cubic":
             coordinates = self.inside(coordinates)
         if mode == "nearest":
-            pairs = [(coordinates.apply("Round"), shares.like(1))]
+            pairs = [(coordinates.apply("Round"), coordinates.like(1))]
         else:
             places = [coordinates.apply("Floor") + step for step in range(1 - REACH[mode], REACH[mode] + 1)]
             pairs = [(place, weights_at(coordinates - place, mode, CUBIC_COEFFICIENT_OF_GRID)) for place in places]
@@ -173,19 +77,87 @@ class GridAxis:
         return [(self.inside(place).to(np.int64), weight) for place, weight in pairs]
 
 
+def terms_at(planes: Item, axes: list[GridAxis], coordinates: list[Item], mode: str) -> Item:
+    """Of planes [N, C, entries], at points [N, 1, count]. The values there are the sums over its first axis."""
+    terms = []
+    for corner in itertools.product(*(axis.taps(own, mode) for axis, own in zip(axes, coordinates))):
+        offsets, weight = corner[0]
+        for axis, (places, own) in zip(axes[1:], corner[1:]):
+            offsets, weight = offsets * axis.length + places, weight * own
+        offsets = offsets.with_integers("Expand", [*planes.shape[:2], offsets.shape[2]])
+        terms.append(planes.apply("GatherElements", offsets, axis=2) * weight.to(planes.dtype))
+    return stacked(terms, 0)
+
+
 @expansion("GridSample")
 def grid_sample(_interpreter: Interpreter, node: Node, x: Item, grid: Item) -> Any:
-    if "float" not in x.dtype.name:
+    if not is_float(x.dtype):
         return NotImplemented
-    mode, lengths = node.attrs["mode"].removeprefix("bi"), x.shape[2:]
-    planes, count = planes_of(x.widened()), math.prod(grid.shape[1:-1])
-    points = grid.widened().reshape([x.shape[0], 1, count, len(lengths)])
-    axes = [GridAxis(length, bool(node.attrs["align_corners"]), node.attrs["padding_mode"]) for length in lengths]
-    terms = []
-    for corner in itertools.product(*(axis.taps(points.take(-1 - place, 3), mode) for place, axis in enumerate(axes))):
-        offsets, weight = corner[0]
-        for length, (places, own) in zip(lengths[1:], corner[1:]):
-            offsets, weight = offsets * length + places, weight * own
-        entries = planes.apply("GatherElements", offsets.with_integers("Expand", [*x.shape[:2], count]), axis=2)
-        terms.append(entries * weight.to(planes.dtype))
-    return stacked(terms, 0).reduce("ReduceSum", [0]).reshape(x.shape[:2] + grid.shape[1:-1]).to(x.dtype)
+    axes = [GridAxis(length, bool(node.attrs["align_corners"]), node.attrs["padding_mode"]) for length in x.shape[2:]]
+    points = grid.widened().reshape([x.shape[0], 1, math.prod(grid.shape[1:-1]), len(axes)])
+    coordinates = [axis.coordinates_of(points.take(-1 - place, 3)) for place, axis in enumerate(axes)]
+    terms = terms_at(planes_of(x.widened()), axes, coordinates, node.attrs["mode"].removeprefix("bi"))
+    return terms.reduce("ReduceSum", [0]).reshape(x.shape[:2] + grid.shape[1:-1]).to(x.dtype)
+
+
+@expansion("DeformConv")
+def deformable_convolution(_interpreter: Interpreter, node: Node, x: Item, weight: Item, *others: Any) -> Item:
+    shifts, bias, mask = with_absent(others, 3)
+    (batch, channels, *lengths), (filters, _, *kernel) = x.shape, weight.shape
+    windows, groups, parts = Windows.of(node.attrs, lengths, kernel), node.attrs["group"], node.attrs["offset_group"]
+    taps, count, rank = math.prod(kernel), math.prod(windows.counts), len(lengths)
+    shifts, places = shifts.widened().reshape([batch * parts, taps, rank, count]), np.indices(kernel + windows.counts)
+    coordinates = [
+        shifts.take(number, 2).reshape([batch * parts, 1, taps * count])
+        + (axis.places()[places[rank + number], places[number]] - axis.before).ravel()
+        for number, axis in enumerate(windows.axes)
+    ]
+    planes = x.widened().reshape([batch * parts, channels // parts, math.prod(lengths)])
+    axes = [GridAxis(length, True, "zeros") for length in lengths]
+    columns = terms_at(planes, axes, coordinates, "linear").reduce("ReduceSum", [0]).to(x.dtype)
+    columns = columns * mask.reshape([batch * parts, 1, taps * count]) if mask else columns
+    depth = channels // groups * taps
+    out = weight.reshape([groups, filters // groups, depth]) @ columns.reshape([batch, groups, depth, count])
+    out = out.reshape([batch, filters, count])
+    return (out + bias.reshape([filters, 1]) if bias else out).reshape([batch, filters, *windows.counts])
+
+
+def pooled_regions(image: Item, starts: Item, bins: Item, samples: list[int], attrs: dict[str, Any]) -> Item:
+    """As [regions, C, height, width], for regions of one image whose bins have as many samples on each axis."""
+    regions, sizes = starts.shape[0], [attrs["output_height"], attrs["output_width"]]
+    count = math.prod(sizes + samples)
+    places = np.indices(sizes + samples).reshape(2, 2, 1, count)
+    axes = [GridAxis(length, True, "border") for length in image.shape[2:]]
+    coordinates, is_inside = [], image.interpreter.known(np.array(True))
+    for number, axis in enumerate(axes):
+        start, size = starts.narrow(1, number, 1), bins.narrow(1, number, 1)
+        own = start + size * places[0, number] + size * (places[1, number] + 0.5) / samples[number]
+        coordinates.append(own.reshape([1, 1, regions * count]))
+        is_inside = is_inside.apply("And", is_within(coordinates[-1], -1, axis.length))
+    terms = is_inside.where(terms_at(planes_of(image), axes, coordinates, "linear"), 0)
+    terms = terms.reshape([terms.shape[0], image.shape[1], regions, *sizes, math.prod(samples)])
+    if attrs["mode"] == "max":
+        return terms.reduce("ReduceMax", [0, 5]).permute([1, 0, 2, 3])
+    return terms.reduce("ReduceSum", [0]).reduce("ReduceMean", [4]).permute([1, 0, 2, 3])
+
+
+@expansion("RoiAlign")
+def region_pool(_interpreter: Interpreter, node: Node, x: Item, regions: Item, images: Item) -> Item:
+    attrs, sizes = node.attrs, [node.attrs["output_height"], node.attrs["output_width"]]
+    is_centred = attrs.get("coordinate_transformation_mode") == "half_pixel"
+    corners = regions.widened() * attrs["spatial_scale"] - 0.5 * is_centred
+    starts = corners.take([1, 0], 1)
+    extents = corners.take([3, 2], 1) - starts
+    bins = (extents if is_centred else extents.apply("Max", 1)) / sizes
+    samples = np.full(bins.shape, attrs["sampling_ratio"]) if attrs["sampling_ratio"] else bins.apply("Ceil").assumed()
+    kinds = np.column_stack([images.assumed(), samples]).astype(int)
+    parts, order = [x.widened().like(np.zeros([0, x.shape[1], *sizes]))], []
+    for image, *own in np.unique(kinds, axis=0).tolist():
+        chosen = np.flatnonzero((kinds == [image, *own]).all(1))
+        order += chosen.tolist()
+        if min(own) < 1:
+            parts.append(parts[0].like(np.zeros([len(chosen), x.shape[1], *sizes])))
+        else:
+            plane = x.widened().take([image], 0)
+            parts.append(pooled_regions(plane, starts.take(chosen, 0), bins.take(chosen, 0), own, attrs))
+    return joined(parts, 0).take(np.argsort(order), 0).to(x.dtype)
