@@ -22,7 +22,7 @@ SAMPLE = """
     range_float_type_positive_delta reduce_l2_keep_dims_random reflect_pad resize_downsample_scales_cubic_antialias
     resize_tf_crop_and_resize resize_upsample_sizes_nearest scan9_sum scatternd_max sce_mean_weight_ii simple_rnn_batchwise
     slice_neg_steps split_variable_parts_2d_opset18 top_k_same_values_2d unique_not_sorted_without_axis
-    deform_conv_with_mask_bias dft_irfft roialign_mode_max
+    deform_conv_with_mask_bias constant dft_irfft roialign_mode_max
 """
 
 

@@ -26,7 +26,7 @@ def is_model(reference: Any) -> bool:
 
 def like(array: np.ndarray, inputs: list[Any]) -> Any:
     """In their framework. It requires a gradient if one of them does, since the oracle differentiates the trace."""
-    if framework_of(inputs[0]) != "torch":
+    if not inputs or framework_of(inputs[0]) != "torch":
         return array
     torch = sys.modules["torch"]
     tensor = torch.tensor(to_numpy(array), device=inputs[0].device).to(getattr(torch, dtype_of(array)))
@@ -84,7 +84,8 @@ class ModelHost(Host):
         call: Call = self.cases[json.loads(opening.loader)["case"]].call
 
         def bind(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-            return self.reference.named(*call.arguments.split(call.with_aliases(inputs)))
+            arrays = call.with_aliases(inputs)
+            return self.reference.named(*call.arguments.split({name: arrays[name] for name in call.arguments.given}))
 
         # opvet takes the name of a running kernel that stays for the death of this process.
         return ModelCaller(ModelFile(self.reference.model, self.reference.title, bind), lambda _: None, True)
