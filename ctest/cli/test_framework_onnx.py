@@ -183,6 +183,13 @@ def test_the_first_of_equal_entries_is_the_largest():
     failure_of(lambda x: 5 - x[:, ::-1].argmax(1), model, (x,))
 
 
+def test_arguments_may_be_one_tensor_or_keywords():
+    model = model_of("(float[4, 6] x, float[4, 6] y, float[4, 6] z) => (out) { p = Mul(x, y) out = Sub(p, z) }")
+    keywords = {"z": X, "y": W[:4]}
+    assert is_traced(passes(lambda x, y, z: x * y - z, model, (X,), keywords))
+    failure_of(lambda x, y, z: x * z - y, model, (X,), keywords)
+
+
 def test_a_backward_is_held_to_the_gradient_of_the_trace():
     torch = pytest.importorskip("torch")
     model, x = model_of(f"{TO_Y} {{ t = Tanh(x) y = Mul(t, x) }}"), torch.tensor(X, requires_grad=True)
@@ -201,7 +208,7 @@ def test_a_check_names_what_it_cannot_take():
     model = EXPORTS["unsorted_nodes"][0]
     assert "absent.onnx: there is no such file" in error_of(np.exp, "absent.onnx", (X,))
     assert "takes 1 input (x), and gets 2" in error_of(np.add, model, (X, X))
-    assert 'takes only tensors, and "x" is a float' in error_of(np.exp, model, (1.0,), {"y": X})
+    assert 'takes only tensors, and "x" is a float' in error_of(np.exp, model, (1.0,))
     assert "draws random numbers" in error_of(np.exp, model_of(f"{TO_Y} {{ y = RandomNormalLike(x) }}"), (X,))
 
 

@@ -55,13 +55,13 @@ class ModelFunction:
             *(f"argument {place}" for place in range(len(self.model.body.inputs), len(args))),
         ]
         given = {**dict(zip(names, args)), **kwargs}
-        for name, value in given.items():
-            if not framework_of(value):
-                raise TypeError(f'a model takes only tensors, and "{name}" is a {type(value).__name__}')
         return dict(zip(self.model.input_names(list(given)), given.values()))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         inputs = self.named(args, kwargs)
+        for name, value in inputs.items():
+            if not framework_of(value):
+                raise TypeError(f'a model takes only tensors, and "{name}" is a {type(value).__name__}')
         arrays = {name: to_numpy(one).astype(numpy_dtype(dtype_of(one))) for name, one in inputs.items()}
         results = [like(array, list(inputs.values())) for array in self.model.run(arrays, self.model.body.outputs)]
         return results[0] if len(results) == 1 else tuple(results)
@@ -83,9 +83,9 @@ class ModelHost(Host):
 
         call: Call = self.cases[json.loads(opening.loader)["case"]].call
 
-        def bind(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-            arrays = call.with_aliases(inputs)
-            return self.reference.named(*call.arguments.split({name: arrays[name] for name in call.arguments.given}))
+        def bind(places: Mapping[str, int]) -> dict[str, int]:
+            aliased = call.with_aliases(places)
+            return self.reference.named(*call.arguments.split({name: aliased[name] for name in call.arguments.given}))
 
         # opvet takes the name of a running kernel that stays for the death of this process.
         return ModelCaller(ModelFile(self.reference.model, self.reference.title, bind), lambda _: None, True)

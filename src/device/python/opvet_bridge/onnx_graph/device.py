@@ -8,16 +8,18 @@ import onnx
 
 from ..calls import Caller
 from ..frameworks.base import PYTHON, Framework
-from ..graph import Graph, Node, Trace
+from ..graph import ABSENT, Graph, Node, Trace
 from ..kernel_file import KernelFile
 from ..stepwise import trace_or_reason
 from ..tensors import Tensor
-from .model import Arrays, Model
+from .model import Model
 from .nodes import ModelError
 
 ANY_OWN_OP = "*"  # as in device/pool/kernel_set.hpp
 # In entries, which take about 30 ns each.
 WORK_OF_NODE = 5_000
+
+Places = dict[str, int]  # of inputs, by their names
 
 
 class Onnx(Framework):
@@ -27,7 +29,7 @@ class Onnx(Framework):
 
 
 class ModelFile(KernelFile):
-    def __init__(self, model: Model, path: str, bind: Callable[[Arrays], Arrays] | None = None) -> None:
+    def __init__(self, model: Model, path: str, bind: Callable[[Places], Places] | None = None) -> None:
         """`bind` gives the model's inputs for those of a case, whose names then mean nothing to it."""
         module = ModuleType("model")
         module.__file__ = path
@@ -40,25 +42,27 @@ class ModelFile(KernelFile):
     def of_path(cls, path: str) -> "ModelFile":
         return cls(Model.load(path), path)
 
-    def named(self, node: Node, arrays: list[Any]) -> tuple[Arrays, list[str]]:
+    def named(self, node: Node) -> tuple[Places, list[str]]:
         """The inputs and the outputs of a call, by the model's names."""
         if node.attrs:
             raise ModelError(f"a model takes no attributes, and the case has {', '.join(node.attrs)}")
-        given = {name: array for name, array in zip(node.input_names, arrays) if array is not None}
+        given = {name: place for place, name in enumerate(node.input_names) if node.inputs[place] != ABSENT}
         if self.bind:
             return self.bind(given), self.model.body.outputs
-        inputs = dict(zip(self.model.input_names(list(given)), given.values()))
-        return inputs, self.model.output_names(node.output_names)
+        places = dict(zip(self.model.input_names(list(given)), given.values()))
+        return places, self.model.output_names(node.output_names)
 
     def function_for(self, node: Node) -> Callable[..., Any]:
-        return lambda *arrays, **_: self.model.run(*self.named(node, list(arrays)))
+        places, outputs = self.named(node)
+        return lambda *arrays: self.model.run({name: arrays[place] for name, place in places.items()}, outputs)
 
 
 def trace_call(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Trace:
     (node,), file = graph.nodes, caller.file
     assert isinstance(file, ModelFile)
-    arrays = {value: tensor.array for value, tensor in zip(graph.inputs, inputs)}
-    return file.model.trace(*file.named(node, list(map(arrays.get, node.inputs))))
+    places, outputs = file.named(node)
+    in_graph = {name: graph.inputs.index(node.inputs[place]) for name, place in places.items()}
+    return file.model.trace([tensor.array for tensor in inputs], in_graph, outputs)
 
 
 def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], _needs_gradient: bool) -> Trace | str:

@@ -1,6 +1,6 @@
 """A whole model: its file, and what it takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..graph import Trace
 from ..tensors import name_of
 from .interpreter import Interpreter
 from .items import Item
-from .nodes import Body, ModelError, Opsets, dtype_of_code, nodes_within, plain_domain
+from .nodes import Body, ModelError, Node, Opsets, dtype_of_code, nodes_within, plain_domain
 from .rules import BYTE_OF, in_bytes
 from .trace import trace_nodes
 
@@ -152,7 +152,12 @@ class Model:
         results = interpreter.run_graph(body, [Item(interpreter, np.array(array)) for array in inputs.values()])
         return [in_bytes(result.array) for result in results]
 
-    def trace(self, inputs: Arrays, outputs: Sequence[str]) -> Trace:
-        inputs, wider = self.taken(inputs)
+    def trace(self, arrays: Sequence[np.ndarray], places: Mapping[str, int], outputs: Sequence[str]) -> Trace:
+        """The arrays are the trace's inputs. Each of the model's is that at its place, so two may be the same."""
+        taken, wider = self.taken({name: arrays[place] for name, place in places.items()})
+        by_place = dict(enumerate(arrays)) | {place: taken[name] for name, place in places.items()}
+        inputs = {f"input #{place}": array for place, array in by_place.items()}
+        copies = [onnx.helper.make_node("Identity", [f"input #{place}"], [name]) for name, place in places.items()]
+        nodes = [*(Node(copy, Opsets({}, {})) for copy in copies), *self.body.nodes]
         has_float64 = any(self.types[name].tensor_type.elem_type == onnx.TensorProto.DOUBLE for name in outputs)
-        return trace_nodes(self.body.nodes, inputs, outputs, self.body.constants, wider, has_float64)
+        return trace_nodes(nodes, inputs, outputs, self.body.constants, wider, has_float64)
