@@ -239,9 +239,7 @@ def test_a_case_finds_its_own_group(opvet, case, used, other):
         ("c/outputs", RIGHT, ["/c/outputs", "must be a group"]),
         ("c", RIGHT, ["/c", "a case is a group"]),
         ("c/outputs/out", ["a", "b"], ["/c/outputs/out", "text"]),
-        ("c/outputs/out", RIGHT + 1j, ["complex128"]),
         ("c/outputs/out", h5py.Empty("f4"), ["null dataspace"]),
-        ("c/outputs/out", np.uint64([1, 1 << 63]), ["too large for int64"]),
     ],
 )
 def test_nothing_in_a_group_is_passed_over(opvet, path, values, words):

@@ -138,7 +138,7 @@ def test_a_safetensors_header_that_lies(opvet, content, cause):
 
 
 def test_types_of_safetensors_that_are_no_numbers_here(opvet):
-    header = {"scales": tensor([4], [0, 4], "F8_E8M0"), "codes": tensor([8], [4, 8], "F4")}
+    header = {"scales": tensor([4], [0, 4], "F8_E7M1"), "codes": tensor([16], [4, 8], "F2")}
     (opvet.folder / "a.safetensors").write_bytes(safetensors(header))
     (opvet.folder / "b.safetensors").write_bytes(safetensors(header, b"\0\1" * 4))
     results = opvet.report("diff", "a.safetensors", "b.safetensors", status=1)["results"]

@@ -30,7 +30,9 @@ bool accepts_safetensors(std::string_view bytes) {
   try {
     for (const auto& [name, array] : read_safetensors_header(*source, "fuzz.safetensors")) {
       const std::unique_ptr<Dataset> dataset = open_packed_array(source, array, name);
-      if (array.contents.dtype) ensure(dataset->to_tensor().shape() == array.shape, "a tensor has its header's shape");
+      Shape shape = array.shape;
+      if (array.contents.is_complex) shape.push_back(2);
+      if (array.contents.dtype) ensure(dataset->to_tensor().shape() == shape, "a tensor has its header's shape");
     }
     return true;
   } catch (const InputError&) {

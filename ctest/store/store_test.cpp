@@ -225,6 +225,7 @@ TEST_F(Store, AnyTensorOfAnyNameComesBackFromAFolder) {
   std::mt19937 random(1);
   for (int round = 0; round < 20; ++round) {
     StoredCase written{.seed = 1, .suite = "s"};
+    StoredCall call;
     for (const DTypeTraits& traits : kDTypes) {
       Shape shape(random() % 5);
       for (Index& size : shape) size = static_cast<Index>(random() % 4);
@@ -233,10 +234,11 @@ TEST_F(Store, AnyTensorOfAnyNameComesBackFromAFolder) {
       std::string name(traits.names[0]);
       for (int i = 0; i < 6; ++i) name.insert(random() % (name.size() + 1), 1, "./%2F \n\xff:"[random() % 9]);
       written.outputs.push_back({name, tensor});
+      call.outputs.push_back({name, tensor.type()});
     }
     const std::string id = written.outputs[0].name;
     CaseFolderWriter writer(folder, true);
-    writer.write(id, written, {});
+    writer.write(id, written, call);
     writer.commit();
     const StoredCase read = CaseFolder(folder).read("s", id).value();
     for (const NamedTensor& one : written.outputs) {

@@ -13,6 +13,7 @@ find_library(OPVET_LAPACKE lapacke REQUIRED)
 find_library(OPVET_LIBZIP zip REQUIRED)
 find_path(OPVET_LIBZIP_INCLUDE zip.h REQUIRED)
 find_path(OPVET_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
+find_path(OPVET_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 find_path(OPVET_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 find_path(OPVET_BOOST_INCLUDE boost/math/special_functions.hpp REQUIRED)
 

@@ -8,16 +8,10 @@
 #include "base/stopwatch.hpp"
 #include "diff/compare.hpp"
 #include "diff/other_files.hpp"
-#include "store/archives/archive.hpp"
+#include "diff/side.hpp"
 
 namespace opvet {
 namespace {
-
-// One of the two things compared.
-struct DiffSide {
-  std::string name;
-  std::unique_ptr<Archive> archive;
-};
 
 // In the reference's order, unless only the other side knows in which order its datasets were made.
 std::vector<std::string> selected_paths(const DiffSide& a, const DiffSide& b, const DiffOptions& options) {
@@ -47,12 +41,12 @@ std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, con
   const Stopwatch watch;
   CaseResult result{.suite = "diff", .id = path, .op = "diff", .device = a.name};
   std::optional<CheckResult> check;
-  if (a.archive->has(path) && b.archive->has(path)) {
-    const std::unique_ptr<Dataset> actual = a.archive->open(path);
+  if (a.has(path) && b.has(path)) {
+    const auto [actual, expected] = open_pair(a, b, path);
     result.dtype = actual->contents().description;
-    check = compare_datasets(*actual, *b.archive->open(path), options.bound, observer);
+    check = compare_datasets(*actual, *expected, options.bound, observer);
   } else {
-    check = {.status = Status::failed, .message = "is missing from " + (a.archive->has(path) ? b : a).name};
+    check = {.status = Status::failed, .message = "is missing from " + (a.has(path) ? b : a).name};
   }
   if (!check) return std::nullopt;
   check->check = "diff";
@@ -69,13 +63,9 @@ std::optional<CaseResult> diff_dataset(const DiffSide& a, const DiffSide& b, con
 
 Report diff(const std::filesystem::path& a, const std::filesystem::path& b, const DiffOptions& options,
             Observer& observer) {
-  const DatasetPlace in_a(a);
-  const DatasetPlace in_b(b);
-  // Two lone arrays are one dataset, whatever their names.
-  const DiffSide actual{a.string(), open_archive(in_a, in_b.is_one_array() ? in_b : in_a)};
-  const DiffSide expected{b.string(), open_archive(b)};
-  std::map<std::string, std::string> others = actual.archive->other_files();
-  others.insert(expected.archive->other_files().begin(), expected.archive->other_files().end());
+  const auto [actual, expected] = open_sides(a, b);
+  std::map<std::string, std::string> others = actual.unread_files();
+  others.merge(expected.unread_files());
   if (options.selects) std::erase_if(others, [&](const auto& other) { return !options.selects(other.first); });
   const std::string unread = others.empty() ? "" : account_for_other_files(a, b, others);
   const std::vector<std::string> paths = selected_paths(actual, expected, options);

@@ -38,7 +38,8 @@ std::string why_unread(const std::filesystem::path& file) {
   } catch (const InputError& error) {
     return error.what();
   }
-  return "in a folder, diff reads .npy, .npz and .safetensors files";
+  return "in a folder, diff reads .npy, .npz, .safetensors and .pb files, and a raw .bin file whose name the other "
+         "side has as one of those";
 }
 
 }  // namespace

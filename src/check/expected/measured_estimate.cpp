@@ -118,9 +118,9 @@ class MeasuredEstimate final : public Estimate {
 
   Tensor value(std::size_t result) override { return values_[result]; }
   Tensor integers(std::size_t result) override {
-    const bool is_int64 =
-        result < of_baseline_.size() && of_baseline_[result] && of_baseline_[result].dtype() == DType::int64;
-    return is_int64 ? of_baseline_[result] : Tensor();
+    const bool is_wide =
+        result < of_baseline_.size() && of_baseline_[result] && is_wide_integer(of_baseline_[result].dtype());
+    return is_wide ? of_baseline_[result] : Tensor();
   }
   bool has_value(std::size_t result) const override { return results_[result].has_value; }
 

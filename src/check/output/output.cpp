@@ -14,7 +14,7 @@ ExpectedValues expected_outputs(Trial& trial) {
   const auto from_file = [&](const StoredCase& file) {
     std::vector<Expected> stored;
     for (const std::string& name : forward.graph.names_of(forward.graph.results))
-      stored.push_back(rounded_values(find_tensor(file.outputs, name)));
+      stored.push_back(rounded_values(stored_output(file, name, trial.outputs()[stored.size()].dtype())));
     return stored;
   };
   const auto from_baseline = [&] {

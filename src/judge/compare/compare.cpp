@@ -156,14 +156,19 @@ std::vector<float> signed_ratios(const Tensor& actual, const Tensor& expected, c
 }  // namespace
 
 std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected) {
-  if (actual.dtype() != DType::int64 || !expected.integers) return {};
+  if (!is_wide_integer(actual.dtype()) || !expected.integers) return {};
+  // A long double holds every 64-bit integer.
+  const auto exactly = [](const Tensor& tensor, Index i) {
+    return tensor.dtype() == DType::uint64 ? static_cast<long double>(tensor.entries<std::uint64_t>()[i])
+                                           : static_cast<long double>(tensor.entries<Index>()[i]);
+  };
   std::string example;
   for (Index i = 0; i < actual.count(); ++i) {
-    const Index got = actual.entries<Index>()[i];
-    const Index wanted = expected.integers.entries<Index>()[i];
+    const long double got = exactly(actual, i);
+    const long double wanted = exactly(expected.integers, i);
     if (got == wanted || static_cast<double>(got) != static_cast<double>(wanted)) continue;
     if (example.empty()) {
-      example = fmt::format("\nexactly, {} is {} and not {}", to_text(unravel(i, actual.shape())), got, wanted);
+      example = fmt::format("\nexactly, {} is {:.0f} and not {:.0f}", to_text(unravel(i, actual.shape())), got, wanted);
       expected.values = expected.values.clone();
     }
     expected.values.entries<double>()[i] =

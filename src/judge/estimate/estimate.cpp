@@ -195,7 +195,7 @@ Expected rounded_values(const Tensor& tensor) {
   if (!tensor) return {};
   return {.values = tensor.cast(DType::float64),
           .rounded_in = tensor.dtype(),
-          .integers = tensor.dtype() == DType::int64 ? tensor : Tensor()};
+          .integers = is_wide_integer(tensor.dtype()) ? tensor : Tensor()};
 }
 
 Expected estimated_values(Estimate& estimate, std::size_t result) {

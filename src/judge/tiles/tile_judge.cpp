@@ -128,7 +128,7 @@ class PlanJudge {
       parts.push_back({.value = result.value,
                        .dtype = actual.dtype(),
                        .actual = actual.cast(DType::float64),
-                       .integers = actual.dtype() == DType::int64 ? actual : Tensor(),
+                       .integers = is_wide_integer(actual.dtype()) ? actual : Tensor(),
                        .rms = result.rms});
     }
     screen_tile(*tiled_.screening_oracle(tiled_.tile(plan_, box)), tiled_.model(), fixed_, parts);

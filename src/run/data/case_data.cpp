@@ -37,7 +37,7 @@ std::string type_misfit_of(const Tensor& stored, const TensorType& type) {
 // Absent for an input that is generated.
 Tensor written_input(const InputRecipe& recipe) {
   if (recipe.file.empty()) return recipe.values ? as_input(recipe.values, recipe) : Tensor();
-  const NamedTensor stored = read_tensor(recipe.file, recipe.dataset);
+  const NamedTensor stored = read_tensor(recipe.file, recipe.dataset, recipe.type);
   if (const std::string misfit = type_misfit_of(stored.tensor, recipe.type); !misfit.empty()) {
     throw InputError(fmt::format("{}: {}", stored.name, misfit));
   }

@@ -7,9 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
-#include "base/paths.hpp"
 #include "base/process_limits.hpp"
-#include "store/cases/case_folder.hpp"
+#include "store/cases/case_archive.hpp"
 
 namespace opvet {
 namespace {
@@ -43,6 +42,17 @@ void require_usable_tensors(const std::filesystem::path& path, const Case& spec,
   require("hessians", stored.hessians, "pair of inputs", blocks);
 }
 
+DeclaredTypes declared_types(const Case& spec) {
+  DeclaredTypes types;
+  for (const InputRecipe& input : spec.inputs)
+    types["inputs/" + input.name] = types["grads/" + input.name] = input.type;
+  for (const ValueId result : spec.graph.results) {
+    const auto& [name, type] = spec.graph.values[result];
+    if (type) types["outputs/" + name] = types["cotangents/" + name] = *type;
+  }
+  return types;
+}
+
 bool compares_values(const Case& spec) {
   return (spec.checks.output || spec.checks.grad || spec.checks.hessian) && !(spec.expect && spec.expect->error);
 }
@@ -60,12 +70,11 @@ std::shared_ptr<const CaseSource> CaseFiles::file(const std::filesystem::path& p
   const std::scoped_lock lock(mutex_);
   if (const auto found = files_.find(path); found != files_.end()) return found->second;
   if (std::ssize(files_) >= std::min(kMostOpen, most_file_descriptors() / kDescriptorsPerOpenFile)) files_.clear();
-  if (names_a_folder(path)) return files_[path] = std::make_shared<const CaseFolder>(path);
-  return files_[path] = std::make_shared<const CaseFile>(path);
+  return files_[path] = open_cases(path);
 }
 
 std::optional<StoredCase> CaseFiles::read(const std::filesystem::path& path, const Case& spec, FileUse use) {
-  std::optional<StoredCase> stored = file(path)->read(spec.suite, spec.id);
+  std::optional<StoredCase> stored = file(path)->read(spec.suite, spec.id, declared_types(spec));
   if (!stored) return stored;
   require_current(*stored, spec, use, path);
   require_usable_tensors(path, spec, *stored);

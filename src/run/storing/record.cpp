@@ -11,6 +11,7 @@
 #include "run/runner/results_in_order.hpp"
 #include "run/runner/run_report.hpp"
 #include "run/storing/record_case.hpp"
+#include "store/archives/file_format.hpp"
 #include "store/files/atomic_file.hpp"
 
 namespace opvet {
@@ -111,6 +112,8 @@ class Recording {
   void prepare_place(const std::filesystem::path& path, const Case& spec) const {
     const std::filesystem::path target = link_target(path);
     std::error_code ignored;  // the writer reports what is wrong with the place
+    if (has_extension(target, ".npz") || has_extension(target, ".safetensors") || has_extension(target, ".json"))
+      throw InputError(path.string() + ": opvet records only into an HDF5 file or a folder; name one with -o");
     if (std::filesystem::exists(target, ignored)) return;
     if (options_.output.empty() && target.extension() != ".h5" && target.extension() != ".hdf5") {
       throw InputError(fmt::format("{}: /reference: a new HDF5 file must end in .h5 or .hdf5, unlike {}; or use -o",

@@ -164,7 +164,8 @@ bool is_other_json(std::istream& stream) {
   std::set<std::string> outer;
   const auto has = [&](const char* a, const char* b) { return outer.contains(a) && outer.contains(b); };
   const auto is_own = [&] {
-    return has("summary", "results") || has("$schema", "definitions") || outer.contains("opvet_manifest");
+    return has("summary", "results") || has("$schema", "definitions") || outer.contains("opvet_manifest") ||
+           outer.contains("weight_map");
   };
   // Keeps nothing, and ends the text once the outermost keys tell what it is.
   const auto watch = [&](int depth, SpecJson::parse_event_t event, const SpecJson& value) {

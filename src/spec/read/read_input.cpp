@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/raw_files.hpp"
 #include "spec/json/keys.hpp"
 #include "spec/read/read_types.hpp"
 #include "spec/read/read_values.hpp"
@@ -24,9 +25,16 @@ void read_file_name(const Field& source, const SpecContext& context, InputRecipe
   if (colon != std::string::npos) recipe.dataset = name.substr(colon + 1);
   // The reader of a file that exists can say more, such as which arrays it holds.
   std::error_code ignored;
-  if (colon == std::string::npos && !name.ends_with(".npy") &&
+  if (colon == std::string::npos && !name.ends_with(".npy") && !name.ends_with(".pb") && !is_named_as_raw(name) &&
       !(context.stored_type && std::filesystem::is_regular_file(recipe.file, ignored)))
-    source.reject(R"("FILE.npy", "FILE.h5:/dataset", "FILE.npz:/name" or "FILE.safetensors:/name")");
+    source.reject(
+        R"("FILE.npy", "FILE.pb", "FILE.bin", "FILE.h5:/dataset", "FILE.npz:/name" or "FILE.safetensors:/name")");
+}
+
+// Kernels get a file's integers as int32 or int64, unless the input names its dtype.
+DType dtype_for_kernels(DType stored) {
+  if (!is_integral(stored) || stored == DType::boolean) return stored;
+  return is_narrow_code(stored) || stored == DType::int32 ? DType::int32 : DType::int64;
 }
 
 // The shape that the source has by itself, if it has one.
@@ -38,11 +46,12 @@ std::optional<Shape> declare_source(DeclaredInput& input, const SpecContext& con
     return std::nullopt;
   }
   read_file_name(source, context, input.recipe);
-  if (!context.stored_type) return std::nullopt;
+  const bool has_type_of_spec =
+      is_named_as_raw(input.recipe.file) && input.recipe.dataset.empty() && input.field.find("shape");
+  if (!context.stored_type || has_type_of_spec) return std::nullopt;
   try {
     const TensorType stored = context.stored_type(input.recipe.file, input.recipe.dataset);
-    // Kernels get a file's narrow integers as int32, unless the input names its dtype.
-    input.stored_dtype = is_integral(stored.dtype) && is_narrow_code(stored.dtype) ? DType::int32 : stored.dtype;
+    input.stored_dtype = dtype_for_kernels(stored.dtype);
     return stored.shape;
   } catch (const InputError& error) {
     source.fail(error.what());

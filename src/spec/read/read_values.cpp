@@ -12,7 +12,10 @@ namespace {
 
 constexpr double kMostExactInteger = 0x1p53;
 
-bool holds_exactly(DType dtype, double value) { return round_to(dtype, value) == value && value != 0x1p63; }
+bool holds_exactly(DType dtype, double value) {
+  // The largest of a 64-bit type rounds up to a power of two, which is beyond it.
+  return round_to(dtype, value) == value && !(is_wide_integer(dtype) && value == largest_finite(dtype));
+}
 
 void check_rectangular(const SpecJson& values, std::span<const Index> shape, const std::string& pointer) {
   const auto fits = [](const SpecJson& item, std::span<const Index> sizes) {
@@ -32,6 +35,10 @@ void check_rectangular(const SpecJson& values, std::span<const Index> shape, con
 void store_entry(const Field& entry, Tensor& tensor, Index place) {
   if (tensor.dtype() == DType::int64 && entry.is_integer()) {
     tensor.entries<Index>()[place] = entry.integer();  // a double would round it
+    return;
+  }
+  if (tensor.dtype() == DType::uint64 && entry.json().is_number_unsigned()) {
+    tensor.entries<std::uint64_t>()[place] = entry.json().get<std::uint64_t>();
     return;
   }
   const double value = entry.entry();

@@ -9,8 +9,11 @@
 #include "store/archives/folder_archive.hpp"
 #include "store/archives/npz.hpp"
 #include "store/archives/safetensors.hpp"
+#include "store/archives/shards.hpp"
 #include "store/arrays/hdf5_dataset.hpp"
 #include "store/arrays/npy.hpp"
+#include "store/arrays/raw.hpp"
+#include "store/arrays/tensor_proto.hpp"
 
 namespace opvet {
 namespace {
@@ -40,7 +43,8 @@ class OneArrayArchive : public Archive {
  public:
   OneArrayArchive(const DatasetPlace& place, const DatasetPlace& named_after)
       : Archive(place.file), dataset_(place.dataset) {
-    add_named(named_after.dataset.empty() ? named_after.file.stem().string() : named_after.dataset);
+    add_named(named_after.dataset.empty() || named_after.is_raw() ? named_after.file.stem().string()
+                                                                  : named_after.dataset);
   }
 
  private:
@@ -54,8 +58,34 @@ class OneArrayArchive : public Archive {
 std::unique_ptr<Archive> open_file_of_arrays(const std::filesystem::path& file, FileFormat format) {
   if (format == FileFormat::npz) return open_npz(file);
   if (format == FileFormat::safetensors) return open_safetensors(file);
+  if (format == FileFormat::shard_index) return open_shards(file);
   const auto held = hdf5::lock();
   return std::make_unique<Hdf5Archive>(file);
+}
+
+std::unique_ptr<Dataset> open_raw_file(const std::filesystem::path& file, const std::string& type,
+                                       const std::optional<TensorType>& declared) {
+  if (!type.empty()) return open_raw_as(file, type.substr(1), nullptr);
+  if (declared) return open_raw(file, *declared);
+  throw InputError(fmt::format(R"({0}: holds raw entries, without a dtype or a shape; give them as in )"
+                               R"({0}:/float32[2,3], or in a spec give the input a "shape")",
+                               file.string()));
+}
+
+std::unique_ptr<Dataset> open_as_stored(const std::filesystem::path& file, FileFormat format,
+                                        const std::string& dataset) {
+  if (holds_one_array(format)) {
+    if (dataset.empty()) return format == FileFormat::npy ? open_npy(file) : open_tensor_proto(file);
+    throw InputError(fmt::format("{}: holds one array without a name, so leave out :{}", file.string(), dataset));
+  }
+  if (format == FileFormat::hdf5 && !dataset.empty()) {  // without listing all that it holds
+    const auto held = hdf5::lock();
+    return hdf5::open_dataset(hdf5::Object::open_file(file), dataset);
+  }
+  const std::unique_ptr<Archive> archive = open_file_of_arrays(file, format);
+  if (!dataset.empty()) return archive->open(path_of_name(dataset));
+  throw InputError(fmt::format("{0}: holds arrays by name, so name a dataset in it, as {0}:{1}", file.string(),
+                               archive->paths().empty() ? "/x" : archive->paths()[0]));
 }
 
 }  // namespace
@@ -86,28 +116,23 @@ DatasetPlace::DatasetPlace(const std::filesystem::path& typed) : file(typed) {
 }
 
 bool DatasetPlace::is_one_array() const {
-  return !dataset.empty() || (!names_a_folder(file) && format_of(file) == FileFormat::npy);
+  return !dataset.empty() || (!names_a_folder(file) && holds_one_array(format_of(file)));
 }
+
+bool DatasetPlace::is_raw() const { return !names_a_folder(file) && format_of(file) == FileFormat::raw; }
 
 std::unique_ptr<Archive> open_archive(const DatasetPlace& place, const DatasetPlace& named_after) {
   if (place.is_one_array()) return std::make_unique<OneArrayArchive>(place, named_after);
   return names_a_folder(place.file) ? open_folder(place.file) : open_file_of_arrays(place.file, format_of(place.file));
 }
 
-std::unique_ptr<Dataset> open_dataset(const std::filesystem::path& file, const std::string& dataset) {
+std::unique_ptr<Dataset> open_dataset(const std::filesystem::path& file, const std::string& dataset,
+                                      const std::optional<TensorType>& declared) {
   const FileFormat format = format_of(file);
-  if (format == FileFormat::npy) {
-    if (dataset.empty()) return open_npy(file);
-    throw InputError(fmt::format("{}: holds one array without a name, so leave out :{}", file.string(), dataset));
-  }
-  if (format == FileFormat::hdf5 && !dataset.empty()) {  // without listing all that it holds
-    const auto held = hdf5::lock();
-    return hdf5::open_dataset(hdf5::Object::open_file(file), dataset);
-  }
-  const std::unique_ptr<Archive> archive = open_file_of_arrays(file, format);
-  if (!dataset.empty()) return archive->open(path_of_name(dataset));
-  throw InputError(fmt::format("{0}: holds arrays by name, so name a dataset in it, as {0}:{1}", file.string(),
-                               archive->paths().empty() ? "/x" : archive->paths()[0]));
+  if (format == FileFormat::raw) return open_raw_file(file, dataset, declared);
+  std::unique_ptr<Dataset> opened = open_as_stored(file, format, dataset);
+  if (declared) opened->name_minifloat(declared->dtype);
+  return opened;
 }
 
 void prepare_hdf5() { hdf5::work_without_locks(); }

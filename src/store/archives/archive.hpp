@@ -46,11 +46,12 @@ struct DatasetPlace {
   // "a.npz:/x" is a dataset, unless a file has that whole name.
   explicit DatasetPlace(const std::filesystem::path& typed);
 
-  // Whether it is a .npy file, or names a dataset.
+  // Whether it is a file of one array, or names a dataset.
   bool is_one_array() const;
+  bool is_raw() const;
 
   std::filesystem::path file;
-  std::string dataset;  // empty for all
+  std::string dataset;  // empty for all; of a raw file its type, as "/float32[2,3]"
 };
 
 // Where `place` is one array, it gets its path from `named_after`.
@@ -59,8 +60,9 @@ inline std::unique_ptr<Archive> open_archive(const std::filesystem::path& path) 
   return open_archive(DatasetPlace(path), DatasetPlace(path));
 }
 
-// `dataset` is empty for a .npy file.
-std::unique_ptr<Dataset> open_dataset(const std::filesystem::path& file, const std::string& dataset);
+// `dataset` is empty for a file of one array. Raw entries, and minifloats without a name, get the `declared` type.
+std::unique_ptr<Dataset> open_dataset(const std::filesystem::path& file, const std::string& dataset,
+                                      const std::optional<TensorType>& declared = std::nullopt);
 
 // Lets HDF5 files open on a file system without locks, unless the user has set HDF5_USE_FILE_LOCKING. A file that
 // another program holds for writing is still refused. It changes the environment, so call it before any thread starts.

@@ -24,7 +24,7 @@ class FolderArchive : public Archive {
  private:
   struct Source {
     std::filesystem::path file;
-    std::string dataset;  // empty for .npy
+    std::string dataset;  // empty for a file of one array
   };
 
   std::unique_ptr<Dataset> open_listed(const std::string& path) const override {
@@ -59,6 +59,19 @@ class FolderArchive : public Archive {
       add_source(fmt::format("{}:{}", path, dataset), {file, dataset});
   }
 
+  // Other programs' files end in .pb too. One that has a .npy file beside it keeps its whole name.
+  void add_tensor_proto(const std::filesystem::path& file, const std::string& prefix) {
+    const std::string path = fmt::format("{}/{}", prefix, file.filename().string());
+    try {
+      open_dataset(file, "");
+    } catch (const InputError& error) {
+      other_files_[path] = error.what();
+      return;
+    }
+    const std::string without_extension = fmt::format("{}/{}", prefix, file.stem().string());
+    add_source(has(without_extension) ? path : without_extension, {file, ""});
+  }
+
   void add_folder(const std::filesystem::path& folder, const std::string& prefix) {
     const auto is_this = [&](const auto& ancestor) { return std::filesystem::equivalent(ancestor, folder); };
     if (std::ranges::any_of(ancestors_, is_this)) return;
@@ -74,6 +87,8 @@ class FolderArchive : public Archive {
         add_folder(member, path);
       } else if (has_extension(member, ".npy")) {
         add_source(fmt::format("{}/{}", prefix, member.stem().string()), {member, ""});
+      } else if (has_extension(member, ".pb")) {
+        add_tensor_proto(member, prefix);
       } else if (has_extension(member, ".npz") || has_extension(member, ".safetensors")) {
         add_file_of_arrays(member, path);
       } else if (!name.starts_with('.')) {

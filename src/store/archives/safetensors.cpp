@@ -20,38 +20,42 @@ constexpr std::uint64_t kLongestSafetensorsHeader = 100'000'000;  // as in the f
 
 struct SafetensorsType {
   std::string_view name;
-  std::string_view npy_code;
+  DType dtype;
 };
 
-constexpr std::array<SafetensorsType, 16> kSafetensorsTypes{{{"BOOL", "b1"},
-                                                             {"U8", "u1"},
-                                                             {"I8", "i1"},
-                                                             {"U16", "u2"},
-                                                             {"I16", "i2"},
-                                                             {"U32", "u4"},
-                                                             {"I32", "i4"},
-                                                             {"U64", "u8"},
-                                                             {"I64", "i8"},
-                                                             {"F8_E4M3", "V1"},
-                                                             {"F8_E5M2", "f1"},
-                                                             {"F16", "f2"},
-                                                             {"BF16", "V2"},
-                                                             {"F32", "f4"},
-                                                             {"F64", "f8"},
-                                                             {"C64", "c8"}}};
+constexpr std::array<SafetensorsType, 21> kSafetensorsTypes{{{"BOOL", DType::boolean},
+                                                             {"U8", DType::uint8},
+                                                             {"I8", DType::int8},
+                                                             {"U16", DType::uint16},
+                                                             {"I16", DType::int16},
+                                                             {"U32", DType::uint32},
+                                                             {"I32", DType::int32},
+                                                             {"U64", DType::uint64},
+                                                             {"I64", DType::int64},
+                                                             {"F4", DType::float4_e2m1fn},
+                                                             {"F6_E2M3", DType::float6_e2m3fn},
+                                                             {"F6_E3M2", DType::float6_e3m2fn},
+                                                             {"F8_E4M3", DType::float8_e4m3fn},
+                                                             {"F8_E5M2", DType::float8_e5m2},
+                                                             {"F8_E4M3FNUZ", DType::float8_e4m3fnuz},
+                                                             {"F8_E5M2FNUZ", DType::float8_e5m2fnuz},
+                                                             {"F8_E8M0", DType::float8_e8m0fnu},
+                                                             {"F16", DType::float16},
+                                                             {"BF16", DType::bfloat16},
+                                                             {"F32", DType::float32},
+                                                             {"F64", DType::float64}}};
 
-// Another type is read as its bytes. Unless those are its entries, they are one row.
+// A type that is newer than these is read as one row of its bytes.
 PackedArray array_of_safetensors_type(const std::string& name, const Shape& shape, Index bytes) {
   const auto* known = std::ranges::find(kSafetensorsTypes, name, &SafetensorsType::name);
-  PackedArray array{.contents = {.description = fmt::format("entries of type '{}'", name), .size = 1},
-                    .stored_size = 1};
-  if (known != kSafetensorsTypes.end()) array = array_of_npy_type(known->npy_code).value();
-  array.contents.is_guessed = false;
-  array.shape = shape;
-  if (known == kSafetensorsTypes.end() && !name.starts_with("F8_")) {
-    array.contents.description = fmt::format("the bytes of {} {}", name, to_text(shape));
-    array.shape = {bytes};
+  if (known == kSafetensorsTypes.end() && name != "C64") {
+    return {.contents = {.description = fmt::format("the bytes of {} {}", name, to_text(shape)), .size = 1},
+            .stored_size = 1,
+            .shape = {bytes}};
   }
+  PackedArray array = name == "C64" ? array_of_npy_type("c8").value() : array_of_dtype(known->dtype);
+  array.packed_bits = packed_bits_of(array.contents.dtype.value());
+  array.shape = shape;
   return array;
 }
 
@@ -119,8 +123,8 @@ class SafetensorsHeader {
     const Shape offsets = whole_numbers(name, tensor, "data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1]) damaged(fmt::format("\"{}\" needs two rising offsets", name));
     PackedArray array = array_of_safetensors_type(tensor["dtype"].get<std::string>(), shape, offsets[1] - offsets[0]);
-    const Index count = checked_count(array.shape, array.stored_size, fmt::format("{}:/{}", place_, name));
-    const Index needed = count * static_cast<Index>(array.stored_size);
+    checked_count(array.shape, array.stored_size, fmt::format("{}:/{}", place_, name));
+    const auto needed = static_cast<Index>(stored_bytes_of(array));
     if (needed != offsets[1] - offsets[0]) {
       damaged(fmt::format("\"{}\" has {} bytes, and {} of shape {} needs {}", name, offsets[1] - offsets[0],
                           array.contents.description, to_text(array.shape), needed));

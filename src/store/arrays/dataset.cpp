@@ -17,19 +17,27 @@ Contents integers_of(std::size_t size, bool is_signed) {
   contents.description = fmt::format("{}int{}", is_signed ? "" : "u", 8 * size);
   contents.integer_bytes = size;
   contents.is_uint64 = size == 8 && !is_signed;
-  if (size < 4) contents.narrow = parse_dtype(contents.description);
+  contents.narrow = parse_dtype(contents.description);
   return contents;
 }
 
 Contents numbers_stored_by_numpy(DType dtype) {
   Contents contents = numbers_of(dtype);
-  contents.is_guessed = dtype == DType::float8_e4m3fn;
+  contents.is_guessed = is_stored_without_name(dtype);
   return contents;
 }
 
 Contents complex_of(DType part) {
   const std::size_t size = 2 * size_of(part);
   return {.description = fmt::format("complex{}", 8 * size), .dtype = part, .is_complex = true, .size = size};
+}
+
+bool is_stored_without_name(DType dtype) { return traits_of(dtype).npy_code == "V1"; }
+
+Tensor with_same_bytes(const Tensor& tensor, DType dtype) {
+  Tensor other(dtype, tensor.shape());
+  std::ranges::copy(tensor.bytes(), other.bytes().begin());
+  return other;
 }
 
 Index checked_count(const Shape& shape, std::size_t entry_size, const std::string& place) {
@@ -51,23 +59,25 @@ std::vector<std::string> Dataset::split_items(std::span<const std::byte> entries
   return items;
 }
 
+void Dataset::name_minifloat(DType dtype) {
+  if (contents_.is_guessed && is_stored_without_name(dtype)) contents_ = numbers_of(dtype);
+}
+
 Tensor Dataset::to_tensor() const {
   constexpr Index kMostTensorGiB = 8;
-  if (!contents_.dtype || contents_.is_complex) {
-    refuse(fmt::format("holds {}; a tensor needs real numbers or bools", contents_.description));
+  if (!contents_.dtype) {
+    refuse(fmt::format("holds {}; a tensor needs numbers or bools", contents_.description));
   }
   if (count_of(shape_) * static_cast<Index>(contents_.size) > kMostTensorGiB << 30) {
     refuse(fmt::format("{} of shape {} is over the limit of {} GiB for one tensor", contents_.description,
                        to_text(shape_), kMostTensorGiB));
   }
-  Tensor tensor(*contents_.dtype, shape_);
+  Shape shape = shape_;
+  if (contents_.is_complex) shape.push_back(2);
+  Tensor tensor(contents_.is_uint64 ? DType::uint64 : *contents_.dtype, shape);
   if (tensor.count() > 0) read(whole(shape_), tensor.bytes());
   if (tensor.dtype() == DType::boolean) {
     for (std::uint8_t& entry : tensor.entries<std::uint8_t>()) entry = entry != 0;
-  }
-  if (contents_.is_uint64 &&
-      std::ranges::any_of(tensor.entries<std::int64_t>(), [](auto entry) { return entry < 0; })) {
-    refuse("holds a uint64 that is too large for int64");
   }
   return tensor.cast(contents_.narrow.value_or(tensor.dtype()));
 }

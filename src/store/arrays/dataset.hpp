@@ -20,7 +20,7 @@ struct Contents {
   bool is_guessed = false;        // the file does not name this dtype, and others are stored in the same way
   std::size_t size = 0;           // bytes of an entry; 0 where entries cannot be read
   std::size_t integer_bytes = 0;  // of an integer, as the file has it
-  std::optional<DType> narrow;    // of a tensor made of integers that are read as int32
+  std::optional<DType> narrow;    // of a tensor made of integers that are read as another dtype
 };
 
 Contents numbers_of(DType dtype);
@@ -47,7 +47,10 @@ class Dataset {
   // Other entries, each as bytes that are equal where the entries are.
   virtual std::vector<std::string> read_items(const Box& box) const = 0;
 
-  // Refuses what is not real numbers, or too large.
+  // Where the file does not name its minifloat, takes it to be this one, if NumPy stores that without a name too.
+  void name_minifloat(DType dtype);
+
+  // Refuses what is not numbers, or too large. Complex numbers get a last axis of their real and imaginary part.
   Tensor to_tensor() const;
 
  protected:
@@ -62,6 +65,12 @@ class Dataset {
   Shape grain_;
   bool is_filtered_ = false;
 };
+
+// Whether NumPy stores it under the code that most one-byte types of ml_dtypes share.
+bool is_stored_without_name(DType dtype);
+
+// The same bytes in another dtype of their size.
+Tensor with_same_bytes(const Tensor& tensor, DType dtype);
 
 // The number of entries. Refuses negative sizes, and a shape whose bytes would overflow.
 Index checked_count(const Shape& shape, std::size_t entry_size, const std::string& place);

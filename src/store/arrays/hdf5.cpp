@@ -128,6 +128,11 @@ void work_without_locks() {
   ::setenv(kVariable, "FALSE", 0);
 }
 
+bool has_signature(const std::filesystem::path& path) {
+  const auto held = lock();
+  return H5Fis_hdf5(path.c_str()) > 0;
+}
+
 void fail(const std::string& place) { throw InputError(place + ": " + explain_error(error_lines())); }
 
 Handle::~Handle() {

@@ -20,6 +20,9 @@ inline constexpr const char* kFormatAttribute = "opvet_format";
 // HDF5 need not be thread-safe, so every call into it holds this. Only handles take it by themselves.
 std::unique_lock<std::recursive_mutex> lock();
 
+// Its signature may follow a block of the user's.
+bool has_signature(const std::filesystem::path& path);
+
 // See prepare_hdf5.
 void work_without_locks();
 

@@ -52,9 +52,10 @@ Reading opaque_reading(hid_t type) {
   if (size == 2 && (tag.empty() || tag.ends_with("V2") || tag.ends_with("bfloat16"))) {
     return {numbers_of(DType::bfloat16), copy_type(type)};
   }
-  for (const DType dtype : {DType::float8_e4m3fn, DType::float8_e5m2}) {
-    if (size == 1 && tag.ends_with(name_of(dtype))) return {numbers_of(dtype), copy_type(type)};
-    if (size == 1 && tag.ends_with(traits_of(dtype).npy_code)) return {numbers_stored_by_numpy(dtype), copy_type(type)};
+  for (const DTypeTraits& traits : kDTypes) {
+    if (size != 1 || !is_float8(traits.dtype)) continue;
+    if (tag.ends_with(name_of(traits.dtype))) return {numbers_of(traits.dtype), copy_type(type)};
+    if (tag.ends_with(traits.npy_code)) return {numbers_stored_by_numpy(traits.dtype), copy_type(type)};
   }
   const std::string tagged = tag.empty() ? "" : fmt::format(" tagged \"{}\"", tag);
   return {{.description = fmt::format("opaque entries of {} bytes{}", size, tagged), .size = size}, copy_type(type)};
@@ -108,10 +109,11 @@ Handle type_of(DType dtype) {
     H5Tset_tag(type, std::string(name_of(dtype)).c_str());
     return type;
   }
-  if (dtype == DType::uint8) return copy_type(H5T_NATIVE_UINT8);
-  if (dtype == DType::int8 || dtype == DType::int16)
-    return copy_type(dtype == DType::int8 ? H5T_NATIVE_INT8 : H5T_NATIVE_INT16);
-  if (dtype != DType::boolean) return copy_type(dtype == DType::int32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64);
+  if (dtype != DType::boolean) {
+    Handle type = copy_type(traits_of(dtype).kind == DTypeKind::integer ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64);
+    H5Tset_size(type, size_of(dtype));
+    return type;
+  }
   Handle type(H5Tenum_create(H5T_NATIVE_INT8), "bool");
   for (const bool value : {false, true}) H5Tenum_insert(type, value ? "TRUE" : "FALSE", &value);
   return type;

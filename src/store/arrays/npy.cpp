@@ -23,7 +23,7 @@ std::unique_ptr<Dataset> open_npy(std::shared_ptr<const ByteSource> source, cons
   PackedArray array = parse_npy_header(std::as_bytes(std::span(head)), place);
   if (array.kind == 'O') refuse_pickle(path, member);
 
-  const std::size_t needed = count_of(array.shape) * array.stored_size;
+  const std::size_t needed = stored_bytes_of(array);
   const std::size_t found = source->size() - array.data_offset;
   if (found < needed) {
     throw InputError(fmt::format("{}: is truncated: shape {} needs {} bytes, and {} are there", place,

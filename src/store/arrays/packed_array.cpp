@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "store/arrays/packed_bits.hpp"
+
 namespace opvet {
 namespace {
 
@@ -123,8 +125,30 @@ class PackedDataset : public Dataset {
 
 }  // namespace
 
+PackedArray array_of_dtype(DType dtype) {
+  const char kind = traits_of(dtype).npy_code[0];
+  const bool is_integer = kind == 'i' || kind == 'u';
+  return {.contents = is_integer ? integers_of(size_of(dtype), kind == 'i') : numbers_of(dtype),
+          .kind = kind,
+          .stored_size = size_of(dtype)};
+}
+
+int packed_bits_of(DType dtype) {
+  const int bits = 1 + traits_of(dtype).exponent_bits + traits_of(dtype).fraction_bits;
+  return is_float8(dtype) && bits < 8 ? bits : 0;
+}
+
+std::size_t stored_bytes_of(const PackedArray& array) {
+  const std::size_t count = count_of(array.shape);
+  return array.packed_bits > 0 ? (count * array.packed_bits + 7) / 8 : count * array.stored_size;
+}
+
 std::unique_ptr<Dataset> open_packed_array(std::shared_ptr<const ByteSource> source, PackedArray array,
                                            std::string place) {
+  if (array.packed_bits > 0) {
+    source = unpacked_bits(std::move(source), array);
+    array.data_offset = 0;
+  }
   return std::make_unique<PackedDataset>(std::move(source), std::move(array), std::move(place));
 }
 

@@ -18,7 +18,15 @@ struct PackedArray {
   bool fortran_order = false;
   Shape shape;
   std::size_t data_offset = 0;
+  int packed_bits = 0;  // of an entry that takes less than a byte; the first has the lowest bits
 };
+
+// Without a shape yet.
+PackedArray array_of_dtype(DType dtype);
+// 0 for a dtype that fills its bytes.
+int packed_bits_of(DType dtype);
+// Of all its entries, in the file.
+std::size_t stored_bytes_of(const PackedArray& array);
 
 // The caller has checked that the source holds all of its entries.
 std::unique_ptr<Dataset> open_packed_array(std::shared_ptr<const ByteSource> source, PackedArray array,

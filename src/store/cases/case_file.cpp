@@ -11,14 +11,13 @@
 namespace opvet {
 namespace {
 
-NamedTensors read_part(const hdf5::Object& part) {
-  if (!part.is_group()) throw InputError(part.place() + ": is a dataset; it must be a group with one dataset a tensor");
-  NamedTensors tensors;
-  hdf5::walk(part, [&](const hdf5::Object& parent, const std::vector<std::string>& names) {
-    tensors.push_back(read_named(hdf5::unescape_name(fmt::format("{}", fmt::join(names, "/"))),
-                                 *hdf5::open_dataset(parent.child(names.back()))));
+void read_part(const hdf5::Object& group, const CasePart& part, const DeclaredTypes& declared, StoredCase& stored) {
+  if (!group.is_group())
+    throw InputError(group.place() + ": is a dataset; it must be a group with one dataset a tensor");
+  hdf5::walk(group, [&](const hdf5::Object& parent, const std::vector<std::string>& names) {
+    add_tensor(stored, part, hdf5::unescape_name(fmt::format("{}", fmt::join(names, "/"))),
+               *hdf5::open_dataset(parent.child(names.back())), declared);
   });
-  return tensors;
 }
 
 void read_attributes(const hdf5::Object& group, StoredCase& stored) {
@@ -49,7 +48,8 @@ CaseFile::CaseFile(const std::filesystem::path& path) {
 
 CaseFile::~CaseFile() = default;
 
-std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::string& id) const {
+std::optional<StoredCase> CaseFile::find(const std::string& suite, const std::string& id,
+                                         const DeclaredTypes& declared) const {
   const auto held = hdf5::lock();
   const std::optional<hdf5::Object> group = hdf5::find_case(state_->root, suite, id);
   if (!group) return std::nullopt;
@@ -60,7 +60,7 @@ std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::st
   for (const std::string& name : group->links().names) {
     const hdf5::Object member = group->child(name);
     if (const CasePart* part = find_part(name)) {
-      stored.*part->tensors = read_part(member);
+      read_part(member, *part, declared, stored);
     } else if (!hdf5::holds_parts(member)) {  // else another case, whose id or suite starts with this id
       refuse_unknown_part(member.place(), name);
     }
@@ -69,8 +69,19 @@ std::optional<StoredCase> CaseFile::read(const std::string& suite, const std::st
   return stored;
 }
 
-NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset) {
-  return read_named(dataset.empty() ? path.string() : path.string() + ":" + dataset, *open_dataset(path, dataset));
+Tensor stored_output(const StoredCase& stored, const std::string& name, DType dtype) {
+  const Tensor output = find_tensor(stored.outputs, name);
+  if (stored.unnamed.contains("outputs/" + name) && is_stored_without_name(dtype))
+    return with_same_bytes(output, dtype);
+  return as_declared_integers(output, dtype);
+}
+
+NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset,
+                        const std::optional<TensorType>& declared) {
+  NamedTensor read = read_named(dataset.empty() ? path.string() : path.string() + ":" + dataset,
+                                *open_dataset(path, dataset, declared));
+  if (declared) read.tensor = as_declared_integers(read.tensor, declared->dtype);
+  return read;
 }
 
 void refuse_half_bits(const NamedTensor& stored, DType wanted, const std::string& place) {

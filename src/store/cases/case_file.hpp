@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct StoredFailure {
   std::string fault;  // "unsupported", "exception", "crash", "timeout", "malformed" or "guard"
   std::string message;
 };
+
+// By path, as "inputs/x"; nothing for a tensor whose type only a kernel can tell.
+using DeclaredTypes = std::map<std::string, TensorType>;
 
 // Every part may be empty. Tensors have the dtype of their datasets.
 struct StoredCase {
@@ -39,13 +43,27 @@ struct StoredCase {
   // From a folder's manifest.
   std::vector<std::string> wanted_grads;       // the inputs whose gradients it asks for
   std::map<std::string, std::string> digests;  // of the inputs and cotangents that opvet wrote, by path, as "inputs/x"
+  DeclaredTypes types;
+
+  std::set<std::string> unnamed;  // the paths of minifloats whose dtype nothing has told; they are float8_e4m3fn so far
 };
+
+// A stored output, for a kernel that gives this dtype. Absent where there is none.
+Tensor stored_output(const StoredCase& stored, const std::string& name, DType dtype);
 
 // A file or a folder of cases.
 class CaseSource {
  public:
   virtual ~CaseSource() = default;
-  virtual std::optional<StoredCase> read(const std::string& suite, const std::string& id) const = 0;
+  // `declared` tells what a file does not: the types of raw entries, and of minifloats that NumPy has stored.
+  std::optional<StoredCase> read(const std::string& suite, const std::string& id,
+                                 const DeclaredTypes& declared = {}) const {
+    return find(suite, id, declared);
+  }
+
+ private:
+  virtual std::optional<StoredCase> find(const std::string& suite, const std::string& id,
+                                         const DeclaredTypes& declared) const = 0;
 };
 
 class CaseFile final : public CaseSource {
@@ -53,10 +71,11 @@ class CaseFile final : public CaseSource {
   explicit CaseFile(const std::filesystem::path& path);
   ~CaseFile() override;
 
-  // The group at /SUITE/ID or else /ID, if there is one.
-  std::optional<StoredCase> read(const std::string& suite, const std::string& id) const override;
-
  private:
+  // The group at /SUITE/ID or else /ID, if there is one.
+  std::optional<StoredCase> find(const std::string& suite, const std::string& id,
+                                 const DeclaredTypes& declared) const override;
+
   class State;
   std::unique_ptr<State> state_;
 };
@@ -78,8 +97,9 @@ class CaseFileWriter {
   std::unique_ptr<State> state_;
 };
 
-// One dataset of a file; `dataset` is empty for .npy. It is named for messages.
-NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset);
+// One dataset of a file; `dataset` is empty for a file of one array. It is named for messages.
+NamedTensor read_tensor(const std::filesystem::path& path, const std::string& dataset,
+                        const std::optional<TensorType>& declared = std::nullopt);
 
 // Throws where a stored tensor is to be of a half type, and it is not clear whether it holds values or their bits.
 void refuse_half_bits(const NamedTensor& stored, DType wanted, const std::string& place);

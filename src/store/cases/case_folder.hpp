@@ -12,10 +12,11 @@ class CaseFolder final : public CaseSource {
  public:
   explicit CaseFolder(const std::filesystem::path& folder);
 
-  // Nothing where neither the manifest nor the folder has the case.
-  std::optional<StoredCase> read(const std::string& suite, const std::string& id) const override;
-
  private:
+  // Nothing where neither the manifest nor the folder has the case.
+  std::optional<StoredCase> find(const std::string& suite, const std::string& id,
+                                 const DeclaredTypes& declared) const override;
+
   std::filesystem::path folder_;
   Manifest manifest_;
 };

@@ -25,5 +25,10 @@ const CasePart* find_part(const std::string& name);
 [[noreturn]] void refuse_unknown_part(const std::string& place, const std::string& name);
 
 NamedTensor read_named(std::string name, const Dataset& dataset);
+// Unsigned integers may stand for the signed type that holds them, as indices do. No bit of a 64-bit integer is lost,
+// as it would be in a cast. Any other tensor stays as it is.
+Tensor as_declared_integers(const Tensor& tensor, DType declared);
+void add_tensor(StoredCase& stored, const CasePart& part, const std::string& name, Dataset& dataset,
+                const DeclaredTypes& declared);
 
 }  // namespace opvet

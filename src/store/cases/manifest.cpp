@@ -135,10 +135,14 @@ std::optional<StoredCase> Manifest::find(const std::string& case_folder) const {
     for (const ManifestJson& one : entry.at("failures"))
       stored.failures.push_back({one.at("stage"), one.at("fault"), one.at("message")});
     for (const ManifestJson& one : entry.at("grads")) stored.wanted_grads.push_back(one.at("name"));
-    for (const char* part : {"inputs", "cotangents"}) {
+    for (const char* part : {"inputs", "outputs", "cotangents", "grads"}) {
       for (const ManifestJson& one : entry.at(part)) {
-        if (one.contains("digest"))
-          stored.digests[fmt::format("{}/{}", part, one.at("name").get<std::string>())] = one.at("digest");
+        // A name may not have survived as JSON, and that of its file has.
+        const std::filesystem::path file = one.at("file").get<std::string>();
+        const std::string path = fmt::format("{}/{}", part, name_of_file(file.stem().string()));
+        if (one.contains("digest")) stored.digests[path] = one.at("digest");
+        if (const std::optional<DType> dtype = parse_dtype(one.value("dtype", "")))
+          stored.types[path] = {*dtype, one.at("shape").get<Shape>()};
       }
     }
     return stored;

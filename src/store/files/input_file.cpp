@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -44,12 +43,6 @@ void InputFile::read(std::size_t offset, std::span<std::byte> bytes) const {
 
 bool InputFile::is_locked_by_writer() const {
   return ::flock(file_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-}
-
-std::string InputFile::head(std::size_t most) const {
-  std::string bytes(std::min(most, size_), '\0');
-  read(0, std::as_writable_bytes(std::span(bytes)));
-  return bytes;
 }
 
 }  // namespace opvet

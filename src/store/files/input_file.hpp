@@ -18,7 +18,6 @@ class InputFile final : public ByteSource {
 
   std::size_t size() const override { return size_; }
   void read(std::size_t offset, std::span<std::byte> bytes) const override;
-  std::string head(std::size_t most) const override;
   // Never on a file system without locks, as NFS and Lustre may be mounted.
   bool is_locked_by_writer() const;
 
