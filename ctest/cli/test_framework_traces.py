@@ -213,12 +213,12 @@ def test_the_gradient_of_a_references_own_function_counts(opvet):
     report_of(opvet, "(x * 4).round() * x", source, status=1)
 
 
-def test_random_numbers_are_shared_or_the_case_is_skipped(opvet):
+def test_random_numbers_are_shared_or_their_distribution_is_judged(opvet):
     dropout = "x * (torch.rand_like(x) > 0.25) / 0.75"
     report_of(opvet, dropout, dropout, "--strict", status=0)
     report_of(opvet, "x * (torch.rand_like(x) > 0.25)", dropout, status=1)
     own = "x * (torch.rand(x.shape, generator=torch.Generator().manual_seed(7)) > 0.25) / 0.75"
-    assert "pass the mask" in messages(report_of(opvet, own, dropout, status=2)["results"][0])
+    assert "the same result in every call" in messages(report_of(opvet, own, dropout, status=1)["results"][0])
 
 
 @pytest.mark.parametrize("framework", ["torch", "numpy"])

@@ -329,7 +329,6 @@ def test_a_subclass_that_opvet_cannot_read_is_passed_as_it_is():
         (torch.mul, torch.mul, (X, Wrapped(W).requires_grad_()), "whose entries and gradient opvet cannot read"),
         (torch.neg, torch.neg, (X.to_sparse(),), "has the layout torch.sparse_coo"),
         (torch.neg, torch.neg, (X.to("meta"),), "is on the device meta"),
-        (torch.clone, lambda x: F.dropout(x, 0.1), (X,), "nothing was verified on the given arguments"),
     ],
 )
 def test_what_opvet_cannot_judge_is_an_error(kernel, reference, args, complaint):

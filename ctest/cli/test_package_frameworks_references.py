@@ -3,7 +3,7 @@
 import warnings
 
 import pytest
-from checking import error_of, failure_of, is_traced, passes
+from checking import failure_of, is_traced, passes
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -138,4 +138,5 @@ def test_a_measured_random_op_that_draws_otherwise_in_its_wide_run_is_not_blamed
     def noisy(x):
         return x * torch.rand_like(x)
 
-    assert "draws random numbers" in error_of(noisy, measured(noisy), (randn(16, 16).T,))
+    passes(noisy, measured(noisy), (randn(16, 16).T,))
+    failure_of(lambda x: 0.9 * noisy(x), measured(noisy), (randn(16, 16).T,))

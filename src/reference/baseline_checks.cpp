@@ -59,8 +59,7 @@ Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline, 
   std::optional<Verdicts> verdicts = notes != nullptr ? run_traced_checks(trial, baseline, *notes) : std::nullopt;
   const bool is_measured = !verdicts;
   if (is_measured) verdicts = run_measured_checks(trial);
-  const std::optional<CheckResult> skip = skip_for_random_numbers(trial, *verdicts, is_measured);
-  return skip ? Verdicts{*skip} : *verdicts;
+  return allowing_for_random_numbers(trial, std::move(*verdicts), is_measured);
 }
 
 }  // namespace opvet

@@ -3,84 +3,157 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/sampling/sampled_checks.hpp"
 #include "check/trial/wide_run.hpp"
-#include "graph/op.hpp"
+#include "device/seeds.hpp"
 
 namespace opvet {
 namespace {
 
-constexpr int kOtherSeeds = 3;
-// A kernel with numbers of its own is as far from the baseline under one seed as under another. One that shares them is
-// nearer under the shared seed, even with a fault such as a missing 1 / (1 − p). These bound the ratios of squared
-// distances that count as alike.
-constexpr double kNearerUnderSharedSeed = 0.5;
-constexpr double kFurtherThanAnotherSeed = 4;
+// A result follows a draw of the baseline if, in this share of the entries in which another draw differs, it is nearer
+// to the first than this share of their distance. With numbers of its own, it is as likely to follow the other.
+constexpr double kShareOfFollowers = 0.9;
+constexpr double kNearShare = 0.25;
+// So a kernel with numbers of its own follows in so many calls less than once in 10^9.
+constexpr int kTellingCalls = 30;
+// It gives up where fewer than one in so many calls tell anything.
+constexpr int kCallsForEachTelling = 4;
+// Atomics change a baseline's result by less than this share of its largest entry.
+constexpr double kLeastRandomChange = 0x1p-10;
 
-double squared_distance(const Tensor& a, const Tensor& b) {
-  if (!a || !b || a.count() != b.count()) return kInfinity;
-  const std::vector<double> left = a.values();
-  const std::vector<double> right = b.values();
-  double sum = 0;
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    if (std::isfinite(left[i] - right[i])) sum += (left[i] - right[i]) * (left[i] - right[i]);
+enum class Following : std::uint8_t { unknown, yes, no };
+
+Following following_of(const Tensors& actual, const Tensors& draw, const Tensors& other_draw) {
+  Following found = Following::unknown;
+  for (std::size_t result = 0; result < draw.size(); ++result) {
+    if (actual[result].count() != draw[result].count() || other_draw[result].count() != draw[result].count())
+      return Following::no;
+    const std::vector<double> got = actual[result].values();
+    const std::vector<double> first = draw[result].values();
+    const std::vector<double> second = other_draw[result].values();
+    double differing = 0;
+    double near = 0;
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const double distance = std::fabs(first[i] - second[i]);
+      if (!(distance > 0)) continue;
+      ++differing;
+      near += got[i] == first[i] || std::fabs(got[i] - first[i]) < kNearShare * distance ? 1 : 0;
+    }
+    if (near < kShareOfFollowers * differing) return Following::no;
+    if (differing > 0) found = Following::yes;
   }
-  return sum;
+  return found;
 }
 
-// Under seed 0, and then under others. Empty unless the first of those changes a result.
-std::vector<Tensors> results_by_seed(Trial& trial) {
+// Leaves the device under seed 0, as all other checks expect it.
+class Seeded {
+ public:
+  Seeded(Device& device, int seed) : device_(device) { device.reseed(seed); }
+  Seeded(const Seeded&) = delete;
+  ~Seeded() { device_.reseed(0); }
+
+  Tensors run(const Computation& call) const { return device_.run(call.graph, call.inputs); }
+
+ private:
+  Device& device_;
+};
+
+bool differ_beyond_atomics(const Tensor& a, const Tensor& b) {
+  if (a.count() != b.count()) return true;
+  const std::vector<double> first = a.values();
+  const std::vector<double> second = b.values();
+  double largest = 0;
+  double change = 0;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    if (!std::isfinite(first[i] - second[i])) continue;
+    largest = std::max(largest, std::fabs(first[i]));
+    change = std::max(change, std::fabs(first[i] - second[i]));
+  }
+  return change > (is_float(a.dtype()) ? kLeastRandomChange * largest : 0);
+}
+
+// Only its results show that a baseline draws from a generator of its own. No trace holds for such a one.
+bool draws_numbers(Trial& trial, bool compares_results) {
   Device& baseline = *trial.setting.baseline.device;
-  std::vector<Tensors> all;
-  for (int seed = 0; seed <= kOtherSeeds; ++seed) {
-    baseline.reseed(seed);
-    all.push_back(trial.run_baseline(trial.forward()));
-    if (seed == 1 && std::ranges::equal(all[0], all[1], &Tensor::same_bits)) return {};
+  Tensors first;
+  try {
+    first = Seeded(baseline, kSeedThatForbidsDraws).run(trial.forward());
+  } catch (const DeviceFailure& failure) {
+    if (failure.fault != Fault::unsupported) throw;
+    trial.run_baseline(trial.forward());  // which throws if it lacks the case
+    return true;
   }
-  return all;
+  return compares_results &&
+         !std::ranges::equal(first, Seeded(baseline, 1).run(trial.forward()), std::not_fn(differ_beyond_atomics));
 }
 
-bool has_own_numbers(const Tensor& actual, const std::vector<Tensors>& by_seed, std::size_t result) {
-  const double under_shared = squared_distance(actual, by_seed[0][result]);
-  double under_other = kInfinity;
-  double between_seeds = 0;
-  for (const Tensors& other : std::span(by_seed).subspan(1)) {
-    under_other = std::min(under_other, squared_distance(actual, other[result]));
-    between_seeds = std::max(between_seeds, squared_distance(by_seed[0][result], other[result]));
+// Whether the kernel draws the baseline's numbers under each seed.
+bool shares_numbers(Trial& trial) {
+  Device& baseline = *trial.setting.baseline.device;
+  int telling = 0;
+  for (int call = 0; call < kCallsForEachTelling * (telling + 1) && telling < kTellingCalls; ++call) {
+    const Tensors actual = Seeded(trial.device(), 2 * call).run(trial.forward());
+    const Tensors draw = Seeded(baseline, 2 * call).run(trial.forward());
+    const Following following = following_of(actual, draw, Seeded(baseline, 2 * call + 1).run(trial.forward()));
+    if (following == Following::no) return false;
+    telling += following == Following::yes ? 1 : 0;
   }
-  return between_seeds > 0 && under_shared >= kNearerUnderSharedSeed * under_other &&
-         under_shared <= kFurtherThanAnotherSeed * between_seeds;
+  return telling == kTellingCalls;
+}
+
+// A measured baseline gives its values in a wider dtype and packed, where it may draw other numbers.
+bool draws_alike_when_wide(Trial& trial) {
+  Device& baseline = *trial.setting.baseline.device;
+  const std::optional<WideRun> wide = run_widest(baseline, trial.forward(), trial.spec.dtype);
+  if (!wide) return false;
+  const Tensors draw = trial.run_baseline(trial.forward());
+  return following_of(wide->results, draw, Seeded(baseline, 1).run(trial.forward())) == Following::yes;
+}
+
+// A kernel that has raised, crashed or broken a guard that needs no expected values is wrong whatever it draws.
+bool may_come_from_other_numbers(const CheckResult& check) {
+  return !is_failure(check.status) ||
+         (check.status == Status::failed && (check.check != "guard" || check.mismatches > 0));
+}
+
+// What is left to do about the verdicts of one call.
+enum class Sequel : std::uint8_t { nothing, also_distribution, only_distribution };
+
+Sequel sequel_of(Trial& trial, const Verdicts& verdicts, bool is_measured) {
+  const bool has_failed = has_failure(verdicts);
+  // A few tokens may well be the baseline's by chance.
+  const bool has_codes = !std::ranges::all_of(trial.outputs(), is_float, &Tensor::dtype);
+  if (!(has_failed || is_measured || has_codes) || !draws_numbers(trial, is_measured && has_failed))
+    return Sequel::nothing;
+  if (!shares_numbers(trial)) return Sequel::only_distribution;
+  if (!has_failed) return has_codes ? Sequel::also_distribution : Sequel::nothing;
+  // Without a trace, nothing tells whether rounding has turned a decision.
+  return is_measured && (has_codes || !draws_alike_when_wide(trial)) ? Sequel::only_distribution : Sequel::nothing;
 }
 
 }  // namespace
 
-std::optional<CheckResult> skip_for_random_numbers(Trial& trial, const Verdicts& verdicts, bool is_measured) {
-  const auto has_wrong_entries = [](const CheckResult& check) {
-    return check.check == "output" && check.mismatches > 0;
-  };
-  if (!trial.spec.is_user_op || trial.spec.definition || std::ranges::none_of(verdicts, has_wrong_entries))
-    return std::nullopt;
+Verdicts allowing_for_random_numbers(Trial& trial, Verdicts of_one_call, bool is_measured) {
+  const TrialSetting& setting = trial.setting;
+  if (!trial.spec.is_user_op || trial.spec.definition || setting.baseline.recording != nullptr ||
+      !std::ranges::all_of(of_one_call, may_come_from_other_numbers))
+    return of_one_call;
+  Sequel sequel = Sequel::nothing;
   try {
-    const std::vector<Tensors> by_seed = results_by_seed(trial);
-    if (by_seed.empty()) return std::nullopt;
-    // A measured baseline gives its values in a wider dtype and packed, where it may draw other numbers.
-    trial.setting.baseline.device->reseed(0);
-    const std::optional<WideRun> wide =
-        is_measured ? run_widest(*trial.setting.baseline.device, trial.forward(), trial.spec.dtype) : std::nullopt;
-    for (std::size_t i = 0; i < trial.outputs().size(); ++i) {
-      const auto is_its_failure = [&](const CheckResult& check) {
-        return check.check == "output" && check.tensor == trial.forward().result_name(i) && is_failure(check.status);
-      };
-      if (std::ranges::none_of(verdicts, is_its_failure) || has_own_numbers(trial.outputs()[i], by_seed, i)) continue;
-      if (!wide || !has_own_numbers(wide->results[i], by_seed, i)) return std::nullopt;
-    }
+    sequel = sequel_of(trial, of_one_call, is_measured);
   } catch (const DeviceFailure&) {
-    return std::nullopt;
+    return of_one_call;
   }
-  return CheckResult{.check = "output",
-                     .status = Status::skipped,
-                     .message =
-                         "the baseline draws random numbers, and the kernel does not draw the same; pass the mask "
-                         "or the noise as an input"};
+  if (sequel == Sequel::nothing) return of_one_call;
+  if (setting.tested.recording != nullptr) {
+    if (!has_failure(of_one_call)) return of_one_call;
+    return {{.check = "output",
+             .status = Status::skipped,
+             .message = "the baseline draws random numbers, and a recording holds only one draw of the kernel; pass "
+                        "the mask or the noise as an input"}};
+  }
+  const std::optional<Verdicts> sampled = run_sampled_checks(trial);
+  return sampled && (sequel == Sequel::only_distribution || has_failure(*sampled)) ? *sampled : of_one_call;
 }
 
 }  // namespace opvet

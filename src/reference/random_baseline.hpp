@@ -4,7 +4,8 @@
 
 namespace opvet {
 
-// A skip, where the outputs have failed only because the baseline draws random numbers and the kernel draws others.
-std::optional<CheckResult> skip_for_random_numbers(Trial& trial, const Verdicts& verdicts, bool is_measured);
+// The verdicts of one call stand, unless the baseline draws random numbers and that call cannot tell. Then the
+// distribution of many calls decides.
+Verdicts allowing_for_random_numbers(Trial& trial, Verdicts of_one_call, bool is_measured);
 
 }  // namespace opvet

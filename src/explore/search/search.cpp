@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "check/sampling/sampled_checks.hpp"
 #include "explore/schedule/affordable.hpp"
 #include "explore/search/broadcast_forms.hpp"
 #include "explore/shrink/kinds.hpp"
@@ -219,7 +220,9 @@ void Search::run_batch() {
 // Only the best of a batch is judged, so that early suspects leave verdicts for later ones.
 void Search::judge_best(const std::vector<Suspect>& suspects) {
   const auto best = std::ranges::max_element(suspects, {}, &Suspect::weight);
-  if (best != suspects.end() && (verdicts_left_ >= 1 || best->weight >= kFarOff)) judge(*best);
+  if (best == suspects.end()) return;
+  const bool is_surely_wrong = is_random_ ? std::isinf(best->seen.disagreement) : best->weight >= kFarOff;
+  if (verdicts_left_ >= 1 || is_surely_wrong) judge(*best);
 }
 
 Search::SuspectKind Search::kind_of(const Suspect& suspect) {
@@ -271,6 +274,7 @@ void Search::judge(const Suspect& suspect) {
   --verdicts_left_;
   const std::string id = next_id();
   const CaseResult result = runner.judge(explored, id, runner.options.timeout);
+  is_random_ |= is_sampled(result.checks);
   if (!fails_beyond_limits(result)) return;
   const FailureKind kind = diagnose(explored, result, runner).kind;
   if (found_kinds_.emplace(suspect.device, kind).second) finds_.push_back({id, explored});

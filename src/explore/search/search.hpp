@@ -65,6 +65,7 @@ class Search {
   Index work_left_ = 0;
   Index work_spent_ = 0;
   double verdicts_left_ = 0;  // for suspects that pass
+  bool is_random_ = false;    // a kernel draws its own numbers, so its results are always far from the reference's
   double branch_finds_left_ = 0;
   Index turns_ = 0;
   Index glances_ = 0;

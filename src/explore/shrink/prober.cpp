@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "check/sampling/sampled_checks.hpp"
 #include "explore/shrink/closeness.hpp"
 #include "explore/shrink/limits.hpp"
 
@@ -114,7 +115,7 @@ Probe Prober::probe(const std::optional<ExploredCase>& explored) {
     if (work_left_ <= 0 || errors_left_ <= 0 || runner_.should_stop()) return Probe::unknown;
     const Manner manner = manner_of_probes(symptom_);
     found = results_.emplace(explored->identity(), runner_.judge(*explored, failure_.id, timeout_, manner)).first;
-    work_left_ -= kCallWork + explored->entries();
+    work_left_ -= (kCallWork + explored->entries()) * (is_sampled(found->second.checks) ? kCostOfSampling : 1);
     if (found->second.status == Status::error && !is_refusal(found->second)) {
       errors_left_ -= symptom_of(found->second, timeout_).hangs ? kMostProbeErrors / kMostProbeHangs + 1 : 1;
     }

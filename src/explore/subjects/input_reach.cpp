@@ -39,6 +39,15 @@ Index count_of_nan(const Tensors& results) {
   return count;
 }
 
+// Whether the reference treats the entries outside [0, 1] as it treats NaN, and its results do not show that. So does
+// the argmax of a sampler that takes the logarithm of its uniform numbers.
+bool hides_nan(const ValueProber& prober, std::size_t input, const Tensor& tried) {
+  const Tensors results = prober.results_with(input, tried);
+  if (results.empty() || count_of_nan(results) > 0 || have_same_bits(results, prober.own_results())) return false;
+  const Tensor spoilt = mapped(tried, [](double value, Random&) { return value < 0 || value > 1 ? NAN : value; });
+  return have_same_bits(results, prober.results_with(input, spoilt));
+}
+
 bool is_packed_code(Interval stated) {
   for (int bits = 1; bits <= kMostBitsOfCode; ++bits) {
     const double count = 1 << bits;
@@ -119,6 +128,9 @@ void InputReach::learn_floats(const ValueProber& prober, std::size_t input) {
     if (is_constant) return (value == 0 ? 1 : value) * (0.5 + random.uniform());
     return is_within_one ? value * kStretchPastOne / std::max(stated_.high, 1 / kStretchPastOne) : value;
   });
+  if (is_within_one && !is_constant && hides_nan(prober, input, further) &&
+      hides_nan(prober, input, scaled(recipe.values, -1)))
+    return;
   const Interval same_sign = stated_.low < 0 ? Interval{-kInfinity, 0} : Interval{0, kInfinity};
   if (is_constant || is_within_one || (stated_.low != 0 && stated_.high != 0))
     try_extent(prober, input, Reach::further, {same_sign, further});

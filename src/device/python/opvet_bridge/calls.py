@@ -10,6 +10,7 @@ import numpy as np
 from .complex_kernels import ComplexArrays
 from .failure import BeyondOpvet, Failure, Fault, explain, summary
 from .frameworks.base import Autograd
+from .generators import SEED_THAT_FORBIDS_DRAWS, generator_states
 from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written, poisoning_fresh_memory
 from .kernel_file import KernelFile
@@ -105,7 +106,8 @@ class Caller:
         if not self.is_baseline:
             self.framework.poison_free_memory()
         if not node.in_catalogue:
-            self.framework.reseed(self.seed)
+            self.framework.reseed(max(self.seed, 0))
+        states = generator_states() if self.seed == SEED_THAT_FORBIDS_DRAWS else None
         try:
             returned = self.attempt(node.kernel, function, *arguments, **attrs)
         except Failure as failure:
@@ -116,6 +118,8 @@ class Caller:
             if node.kind == NodeKind.OP_JVP:  # a helper of the file may well have that name
                 raise Failure(Fault.UNSUPPORTED, f"{node.kernel} cannot be called as {signature}") from None
             raise Failure(failure.fault, f"{failure}\nopvet calls it as {signature}") from None
+        if states and states != generator_states():
+            raise Failure(Fault.UNSUPPORTED, f"{node.kernel} draws random numbers")
         results = self.complex_arrays.results_of(node, returned if isinstance(returned, (tuple, list)) else (returned,))
         if returned is None and node.kind == NodeKind.OP:
             raise malformed(node, f"returned None, not {', '.join(node.output_names)}")

@@ -1,6 +1,7 @@
 import abc
 import contextlib
 import platform
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -49,6 +50,7 @@ class Framework:
 
     def reseed(self, seed: int) -> None:
         """Comes before each call of a user's own op, so that a random one repeats, and can match its reference."""
+        random.seed(seed)
         np.random.seed(seed)
 
     def poison_free_memory(self) -> None:
