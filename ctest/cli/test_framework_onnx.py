@@ -177,6 +177,17 @@ def test_what_exports_hold_is_traced(name):
     failure_of(lambda x: kernel(x) * np.float32(1.0003), model, (x,))
 
 
+def test_a_norm_that_loses_digits_as_its_body_does_fails():
+    model = model_of("(float[4, 2, 30] x) => (y) { y = GroupNormalization<num_groups = 2>(x, w, w) }", w=W[0, :2])
+
+    def norm(x, variance):
+        return (x - x.mean(2, keepdims=True)) / np.sqrt(variance[..., None] + 1e-5) * W[0, :2, None] + W[0, :2, None]
+
+    x = normal(4, 2, 30) + 100
+    assert is_traced(passes(lambda x: norm(x, x.var(2)), model, (x,), strict=True))
+    failure_of(lambda x: norm(x, (x * x).mean(2) - x.mean(2) ** 2), model, (x,), strict=True)
+
+
 def test_the_first_of_equal_entries_is_the_largest():
     model, x = model_of(f"{TO_Y} {{ y = ArgMax<axis = 1, keepdims = 0>(x) }}"), np.sign(X)
     passes(lambda x: x.argmax(1), model, (x,))

@@ -163,6 +163,16 @@ def layer_norm(step: Step) -> list[Value]:
     return [out, x.reduce("mean", axes), 1 / (x.reduce("prim.var", axes, correction=0.0) + eps).apply("sqrt")]
 
 
+@expansion("GroupNormalization")
+def group_norm(_interpreter: Interpreter, node: Node, x: Item, scale: Item, bias: Item) -> Item:
+    """Its body has that variance too. The scale and the bias are for each channel, or before opset 21 for each group."""
+    groups, parts = node.attrs["num_groups"], scale.shape[0]
+    rows = x.reshape([x.shape[0], groups, math.prod(x.shape[1:]) // groups])
+    rows = rows.apply("LayerNormalization", [1], epsilon=node.attrs["epsilon"])
+    rows = rows.reshape([x.shape[0], parts, math.prod(x.shape[1:]) // parts])
+    return (rows * scale.reshape([parts, 1]) + bias.reshape([parts, 1])).reshape(x.shape)
+
+
 def folded_norm(x: Value, mean: Value, variance: Value, scale: Value, bias: Value, eps: float) -> Value:
     """Kernels fold the statistics into one factor and one offset for each channel."""
     factor = scale.to(x.dtype) / (variance.to(x.dtype) + eps).apply("sqrt")
