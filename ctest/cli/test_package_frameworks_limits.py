@@ -304,6 +304,6 @@ def test_the_smallest_line_of_a_module_fits_the_screen():
     assert "more inputs" in lines[0] and max(map(len, lines)) <= 120
 
 
-def test_a_running_minimum_gets_no_axis_that_its_trace_cannot_afford():
-    report = passes(*[lambda x: x.cummin(-1).values] * 2, (torch.randn(7),), cases=1)
+def test_a_search_gets_no_axis_that_its_trace_cannot_afford():
+    report = passes(*[lambda x: torch.searchsorted(x.sort().values, x)] * 2, (torch.randn(7),), cases=1)
     assert report.json["never_reached"] == ["N7 over 260, where the baseline costs too much"]
