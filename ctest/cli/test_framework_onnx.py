@@ -282,3 +282,17 @@ def test_a_model_that_cannot_serve_is_named(layer):
     assert 'does not know the op mine.Product of opset 1, in the node "p"' in complaint(layer)
     layer.write("layer.onnx", "a pointer of Git LFS")
     assert "it is no ONNX model" in complaint(layer)
+
+
+def test_a_model_that_leaves_every_entry_open_gives_no_pass():
+    """A quantiser makes an infinite scale of a mask of −∞."""
+    model = model_of(
+        """(float[4, 6] x) => (float[4, 6] y) {
+            codes = QuantizeLinear(x, scale, zero)
+            scores = DequantizeLinear(codes, scale, zero)
+            y = Softmax(scores)
+        }""",
+        scale=np.float32(np.inf),
+        zero=np.int8(0),
+    )
+    assert "no entry has an agreed answer" in str(error_of(softmax, model, (normal(4, 6),)))

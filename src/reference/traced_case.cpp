@@ -164,6 +164,9 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   Trace trace = source.baseline.trace(spec.graph, source.inputs, needs_gradient);
   if (!trace.graph) return {.refusal = trace.refusal};
   Graph& graph = *trace.graph;
+  if (graph.inputs.size() != spec.graph.inputs.size() ||
+      graph.results.size() < spec.graph.results.size() + trace.assumptions)
+    return {.refusal = "its trace has other inputs or outputs than the case"};
   validate_nodes(graph);
   name_values(graph, spec.graph);
   Graph assumptions = graph;

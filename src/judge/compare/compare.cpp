@@ -195,13 +195,14 @@ void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional
   // An entry at a kink or of a convention has no wrong answer, so it does not count. Such an integer may stand for any.
   const UndecidedCounts& counts = verdict.undecided_by;
   const Index unjudged = is_float(dtype) ? counts[Undecided::choice] + counts[Undecided::range] : counts.total();
-  if (visibility == Visibility::hidden && is_float(dtype)) {
+  if (counts[Undecided::convention] > 0 && counts.total() == verdict.entries) {
     verdict.status = Status::inconclusive;
-    verdict.message = counts[Undecided::convention] == verdict.entries
-                          ? "no entry has an agreed answer here"
-                          : (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
-                                   : fmt::format("rounding in {}", name_of(dtype))) +
-                                " could hide any error here: an all-zero answer would pass";
+    verdict.message = "no entry has an agreed answer here, as after a NaN, an infinity or a fully masked row";
+  } else if (visibility == Visibility::hidden && is_float(dtype)) {
+    verdict.status = Status::inconclusive;
+    verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
+                             : fmt::format("rounding in {}", name_of(dtype))) +
+                      " could hide any error here: an all-zero answer would pass";
   } else if (2 * unjudged > verdict.entries) {
     verdict.status = Status::inconclusive;
     verdict.message =
