@@ -352,3 +352,32 @@ def test_a_wrong_gradient_of_one_view_in_a_loop_fails():
     arguments = (torch.randn(3, 20, requires_grad=True),)
     assert is_traced(passes(lambda x: summed(x), lambda x: summed(x), arguments))
     assert "3 of 60 entries" in str(failure_of(lambda x: summed(x, 8), lambda x: summed(x), arguments))
+
+
+@pytest.mark.parametrize("way", ["foreach", "fused"])
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "SGD", "Adagrad"])
+def test_the_steps_of_an_optimiser_are_judged(name, way):
+    def steps(start, gradients):
+        parameters = [one.clone() for one in start]
+        optimiser = getattr(torch.optim, name)(parameters, lr=0.1, weight_decay=0.2, **{way: True})
+        for of_step in gradients:
+            for parameter, gradient in zip(parameters, of_step):
+                parameter.grad = gradient.clone()
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            optimiser.step()
+        return parameters
+
+    assert_is_judged(steps, arguments_of([(2, 9), (2, 2, 9)]), checks=["output"])
+
+
+def test_ops_on_lists_are_judged_with_their_gradient():
+    def reference(x, y):
+        parts = torch._foreach_addcmul([x, y], [y, x], torch._foreach_sin([x, y]), 0.5)
+        torch._foreach_mul_(parts, [2.0, 3.0])
+        return *parts, *torch._foreach_norm(parts)
+
+    assert_is_judged(reference, tuple(one.requires_grad_() for one in arguments_of([(5,)] * 2)))
+
+
+def test_a_decomposition_may_cast_by_a_primitive():
+    assert_is_judged(lambda x: x.renorm(2, 0, 1), arguments_of([(3, 5)], torch.bfloat16), checks=["output"])

@@ -16,7 +16,7 @@ from .aten import batch_norms, indexing
 from .complex_ops.formulas import COMPLEX_FORMULAS
 from .complex_ops.rules import COMPLEX_RULES
 from .memory import Memory, address_of, in_memory
-from .rules import KNOWN, RULES, Call, Rule
+from .rules import KNOWN, RULES, Call, Rule, named
 from .torch_builder import FLOAT_TYPES
 
 # These read only the shape of a tensor that they are given.
@@ -43,6 +43,7 @@ BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice", "result_type",
 ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+FOR_ANY_DEVICE = torch._C.DispatchKey.CompositeExplicitAutograd
 
 
 def tensors_in(item: Any) -> Iterator[torch.Tensor]:
@@ -91,12 +92,18 @@ def is_without_entries(arguments: Any, options: dict[str, Any]) -> bool:
     return any(tensor.is_meta for tensor in tensors_in(arguments[:1]))
 
 
-def must_run_in_parts(op: Any) -> bool:
-    """Without autograd, as in inference mode, composite ops arrive whole. One with a side effect cannot run twice."""
-    has_side_effect = (
-        torch.Tag.nondeterministic_seeded in op.tags or op.overloadpacket.__name__ in batch_norms.COMPOSITES
-    )
-    return has_side_effect and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), COMPOSITE)
+def in_parts(op: Any) -> Callable[..., Any] | None:
+    """For an op that only calls others, and cannot run twice if it has a side effect. Without autograd, as in inference
+    mode, composite ops arrive whole."""
+    name = op.overloadpacket.__name__
+    if op.namespace == "prims" and op._schema.is_mutable:
+        return op.impl_aten
+    if op.namespace == "aten" and name.startswith("_foreach_"):  # this kernel calls one op for each tensor
+        return functools.partial(op._op_dk, FOR_ANY_DEVICE)
+    has_side_effect = torch.Tag.nondeterministic_seeded in op.tags or name in batch_norms.COMPOSITES
+    if has_side_effect and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), COMPOSITE):
+        return functools.partial(op._op_dk, COMPOSITE)
+    return None
 
 
 @functools.cache
@@ -138,9 +145,9 @@ class Tracer(TorchDispatchMode):
             return op(*arguments, **(options or {}))
         if op.overloadpacket.__name__ in BOOKKEEPING or is_without_entries(arguments, options or {}):
             return op(*arguments, **(options or {}))
-        if must_run_in_parts(op):
+        if parts := in_parts(op):
             with self:
-                return op._op_dk(COMPOSITE, *arguments, **(options or {}))
+                return parts(*arguments, **(options or {}))
         if op in self.in_progress:
             raise self.unknown()
         self.in_progress.append(op)
@@ -291,10 +298,10 @@ class Tracer(TorchDispatchMode):
         """An op in place, or with `out`, is the op that gives new tensors, and then a copy."""
         written = written_by(op)
         name = op.overloadpacket.__name__
-        is_in_place = written == [op._schema.arguments[0].name] and name.endswith("_")
+        is_in_place = written[0] == op._schema.arguments[0].name and name.endswith("_")
         if op.namespace != "aten" or not (is_in_place or set(written) <= set(options)):
             raise self.unknown()
-        targets = list(tensors_in([arguments[0]] if is_in_place else [options[key] for key in written]))
+        targets = list(tensors_in([named(op, arguments, options)[key] for key in written]))
         if torch.Tag.nondeterministic_seeded in op.tags:
             if not all(map(self.memory.is_known, tensors_in([arguments[1:], *options.values()]))):
                 raise Untraceable(f"{op} draws random numbers that depend on the inputs")
@@ -307,7 +314,8 @@ class Tracer(TorchDispatchMode):
                 op, arguments, {key: options[key] for key in options if key not in written}
             )
             parts = self.without_writing(name, arguments, options)
-        for target, part in zip(targets, tensors_in(parts), strict=True):
+        # Adagrad's schema says that it writes its steps, which it neither changes nor always gives back.
+        for target, part in zip(targets, tensors_in(parts), strict=name != "_fused_adagrad"):
             self.copy(target if is_in_place else target.resize_(part.shape), part)
         if not op._schema.returns:
             return None
