@@ -51,3 +51,21 @@ def test_low_bits_survive_a_wide_intermediate(opvet):
         judge(opvet, source, [keys(64)], "--baseline", "eager.py", status=0)["c"]["checks"][0]["source"]
         == "traced baseline"
     )
+
+
+@pytest.mark.parametrize("slip", [0, 1])
+@pytest.mark.parametrize(
+    ("op", "formula"),
+    [("int_mul", "x * y"), ("shift_right", "x >> y"), ("floor_divide", "x // y"), ("remainder", "x % y")],
+)
+def test_a_uint64_keeps_its_top_and_its_lowest_bit(opvet, op, formula, slip):
+    inputs = {"x": {"values": [2**64 - 3, 2**63 + 5, 7]}, "y": {"values": [3, 1, 2]}}
+    case = {
+        "name": "c",
+        "op": "mixed",
+        "inputs": {name: {**values, "dtype": "uint64"} for name, values in inputs.items()},
+        "definition": [{"op": f"prim.{op}", "inputs": ["x", "y"], "outputs": ["out"]}],
+    }
+    source = f"def mixed(x, y):\n    out = {formula}\n    out[1] ^= {slip}\n    return out"
+    result = judge(opvet, source, [case], status=slip)["c"]
+    assert [check["worst"]["index"] for check in checks_of(result, "failed")] == [[1]] * slip

@@ -33,6 +33,7 @@ void combine_integers(OracleCall<Real>& call) {
   const DType dtype = call.signature.inputs[0]->dtype;
   const auto combined = [&](std::size_t i) -> std::optional<Index> {
     if (std::isunordered(x[i], y[i])) return std::nullopt;
+    if (dtype == DType::uint64) return Combine()(bits_of_integer(x[i]), bits_of_integer(y[i]));
     return Combine()(whole_number(x[i]), whole_number(y[i]));
   };
   fill_output(call, [&](std::size_t i) -> Real {
@@ -67,15 +68,21 @@ std::optional<Index> floor_quotient(Index x, Index y) {
   return x / y - (x % y != 0 && (x < 0) != (y < 0) ? 1 : 0);
 }
 
-std::optional<Index> floor_remainder(Index x, Index y) {
+std::optional<Index> floor_quotient(Bits x, Bits y) {
+  return y == 0 ? std::nullopt : std::optional(static_cast<Index>(x / y));
+}
+
+template <class Integer>
+std::optional<Index> floor_remainder(Integer x, Integer y) {
   const std::optional<Index> quotient = floor_quotient(x, y);
   if (!quotient) return std::nullopt;
   return static_cast<Index>(static_cast<Bits>(x) - static_cast<Bits>(*quotient) * static_cast<Bits>(y));
 }
 
-std::optional<Index> shifted(Index x, Index places, bool is_left) {
-  if (places < 0 || places >= std::numeric_limits<Bits>::digits) return std::nullopt;
-  return is_left ? x << places : x >> places;
+template <class Integer>
+std::optional<Index> shifted(Integer x, Integer places, bool is_left) {
+  if (static_cast<Bits>(places) >= std::numeric_limits<Bits>::digits) return std::nullopt;
+  return static_cast<Index>(is_left ? x << places : x >> places);
 }
 
 [[maybe_unused]] const std::array kIntegerOps{
@@ -83,14 +90,14 @@ std::optional<Index> shifted(Index x, Index places, bool is_left) {
     integer_op("int_sub", "x − y, of integers", [](Bits x, Bits y) { return static_cast<Index>(x - y); }),
     integer_op("int_mul", "x · y, of integers", [](Bits x, Bits y) { return static_cast<Index>(x * y); }),
     integer_op("floor_divide", "x / y rounded down, of integers",
-               [](Index x, Index y) { return floor_quotient(x, y); }),
+               [](auto x, auto y) { return floor_quotient(x, y); }),
     integer_op("remainder", "what floor_divide leaves, with the sign of y",
-               [](Index x, Index y) { return floor_remainder(x, y); }),
-    integer_op("bitwise_and", "x & y", std::bit_and<Index>()),
-    integer_op("bitwise_or", "x | y", std::bit_or<Index>()),
-    integer_op("bitwise_xor", "x ^ y", std::bit_xor<Index>()),
-    integer_op("shift_left", "x << y", [](Index x, Index y) { return shifted(x, y, true); }),
-    integer_op("shift_right", "x >> y, which keeps the sign", [](Index x, Index y) { return shifted(x, y, false); })};
+               [](auto x, auto y) { return floor_remainder(x, y); }),
+    integer_op("bitwise_and", "x & y", [](Bits x, Bits y) { return static_cast<Index>(x & y); }),
+    integer_op("bitwise_or", "x | y", [](Bits x, Bits y) { return static_cast<Index>(x | y); }),
+    integer_op("bitwise_xor", "x ^ y", [](Bits x, Bits y) { return static_cast<Index>(x ^ y); }),
+    integer_op("shift_left", "x << y", [](auto x, auto y) { return shifted(x, y, true); }),
+    integer_op("shift_right", "x >> y, which keeps the sign", [](auto x, auto y) { return shifted(x, y, false); })};
 
 const RegisterOp kIntCumsum(Op{
     .name = "prim.int_cumsum",

@@ -40,6 +40,7 @@ std::vector<Real> widened(const Tensor& tensor) {
     return tensor.values();
   } else {
     if (tensor.dtype() == DType::int64) return {tensor.entries<Index>().begin(), tensor.entries<Index>().end()};
+    if (tensor.dtype() == DType::uint64) return {tensor.entries<std::uint64_t>().begin(), tensor.entries<std::uint64_t>().end()};
     const Tensor doubles = tensor.cast(DType::float64);
     return {doubles.entries<double>().begin(), doubles.entries<double>().end()};
   }
@@ -111,8 +112,10 @@ class WideOracle final : public Oracle {
   Tensor rounded_value(std::size_t result) const override {
     Tensor rounded = values_[result].cast(graph_.type_of(graph_.results[result]).dtype);
     const std::vector<Real>& exact = slots_[graph_.results[result]].exact;
-    for (std::size_t i = 0; rounded.dtype() == DType::int64 && i < exact.size(); ++i) {
-      if (std::fabs(exact[i]) < Real(0x1p63)) rounded.entries<Index>()[i] = static_cast<Index>(exact[i]);
+    for (std::size_t i = 0; is_wide_integer(rounded.dtype()) && i < exact.size(); ++i) {
+      // As a double, the largest value is rounded up to the first one beyond the range.
+      if (exact[i] >= lowest_finite(rounded.dtype()) && exact[i] < largest_finite(rounded.dtype()))
+        rounded.entries<std::uint64_t>()[i] = bits_of_integer(exact[i]);
     }
     return rounded;
   }
@@ -121,7 +124,7 @@ class WideOracle final : public Oracle {
     const auto is_wide = [](Real entry) { return std::fabs(entry) >= kLeastWideInteger; };
     for (std::size_t value = 0; value < slots_.size(); ++value) {
       const std::vector<Real>& exact = slots_[value].exact;
-      if (!exact.empty() && graph_.values[value].type->dtype == DType::int64 && std::ranges::any_of(exact, is_wide))
+      if (!exact.empty() && is_wide_integer(graph_.values[value].type->dtype) && std::ranges::any_of(exact, is_wide))
         return true;
     }
     return false;

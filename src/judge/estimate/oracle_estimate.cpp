@@ -70,7 +70,7 @@ class OracleEstimate final : public Estimate {
   }
 
   Tensor integers(std::size_t result) override {
-    return dtypes_[result] == DType::int64 ? oracle_->rounded_value(result) : Tensor();
+    return is_wide_integer(dtypes_[result]) ? oracle_->rounded_value(result) : Tensor();
   }
 
   Tensor allowed(std::size_t result, Allowance allowance) override {
