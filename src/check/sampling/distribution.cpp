@@ -17,7 +17,7 @@ constexpr Index kLeastVaryingEntries = 8;
 constexpr Index kLeastRepeats = 4;
 // A kernel may err as much as the baseline does, in the other direction.
 constexpr double kMarginOfOwnError = 2;
-// The pooled statistics go from plain to abstract. A message names a later one only if it is so much more surprising.
+// A message names a count of entries, unless another statistic is so much more surprising.
 constexpr double kLeadOverPlainerStatistic = 1.5;
 
 // The random choice is then between two neighbouring numbers, so no rounding error can be allowed beside it.
@@ -100,6 +100,20 @@ std::string pooled_text(Pooled statistic, const PairedTest& test, Index entries)
   }
 }
 
+// Adds the tests to their family. If one of them now leads it, gives the statistic that the message is to name.
+std::optional<std::size_t> weigh(std::span<const PairedTest> tests, std::span<const double> slacks, Evidence& family) {
+  std::optional<std::size_t> leader;
+  for (std::size_t i = 0; i < tests.size(); ++i) {
+    if (family.takes(tests[i].surprise(slacks[i]))) leader = i;
+  }
+  if (!leader) return leader;
+  for (const std::size_t plain : {kUnseen, kNotFinite, kZero}) {
+    if (kLeadOverPlainerStatistic * tests[plain].surprise(slacks[plain]) >= tests[*leader].surprise(slacks[*leader]))
+      return plain;
+  }
+  return leader;
+}
+
 class DistributionComparer {
  public:
   DistributionComparer(const ResultDraws& draws, const DrawRounding& rounding, bool uses_nudges)
@@ -150,13 +164,13 @@ class DistributionComparer {
       }
     }
     for (std::size_t i = 0; i < kPooledCount; ++i) slacks_[i] += law.slacks()[i];
-    for (std::size_t i = 0; i < law.statistic_count(); ++i) {
-      if (!found_.entries.takes(tests[i].surprise(law.slacks()[i]))) continue;
-      const Shape& shape = draws_.type.shape;
-      found_.entries.text =
-          fmt::format("{} {}", shape.empty() ? "it" : "entry " + to_text(index_of_watched(entry, shape)),
-                      law.describe(i, tests[i], draws_.kernel.of(entry)));
-    }
+    const std::optional<std::size_t> named =
+        weigh(std::span(tests).first(law.statistic_count()), law.slacks(), found_.entries);
+    if (!named) return;
+    const Shape& shape = draws_.type.shape;
+    found_.entries.text =
+        fmt::format("{} {}", shape.empty() ? "it" : "entry " + to_text(index_of_watched(entry, shape)),
+                    law.describe(*named, tests[*named], draws_.kernel.of(entry)));
   }
 
   static void add_score(EntryScores& scores, const Enclosure& of_kernel, double of_baseline, double centre,
@@ -167,15 +181,13 @@ class DistributionComparer {
   }
 
   void compare_sums() {
-    double surprise_of_text = 0;
-    for (std::size_t i = 0; i < kPooledCount && found_.judged > 1; ++i) {
-      PairedTest test;
-      for (const CallSums& sums : sums_) test.add(sums.kernel[i], sums.baseline[i]);
-      const double surprise = test.surprise(slacks_[i]);
-      if (!found_.pooled.takes(surprise) || surprise < kLeadOverPlainerStatistic * surprise_of_text) continue;
-      surprise_of_text = surprise;
-      found_.pooled.text = pooled_text(static_cast<Pooled>(i), test, found_.judged);
+    if (found_.judged < 2) return;
+    std::array<PairedTest, kPooledCount> tests;
+    for (const CallSums& sums : sums_) {
+      for (std::size_t i = 0; i < kPooledCount; ++i) tests[i].add(sums.kernel[i], sums.baseline[i]);
     }
+    if (const std::optional<std::size_t> named = weigh(tests, slacks_, found_.pooled))
+      found_.pooled.text = pooled_text(static_cast<Pooled>(*named), tests[*named], found_.judged);
   }
 
   // For a kernel whose calls all agree. The baseline's first call then stands for the value that it repeats.

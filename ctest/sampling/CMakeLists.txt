@@ -1,0 +1,1 @@
+opvet_test(sampling LINKS opvet_check)
