@@ -13,6 +13,7 @@ from opvet_bridge.calls import Caller
 from opvet_bridge.cost import TooCostly
 from opvet_bridge.failure import Failure, Fault, Guard, explain, frames_text
 from opvet_bridge.frameworks.base import Framework
+from opvet_bridge.generators import SEED_THAT_FORBIDS_DRAWS
 from opvet_bridge.graph import Graph
 from opvet_bridge.guards import guarded
 from opvet_bridge.kernel_file import KernelFile
@@ -22,12 +23,16 @@ from opvet_bridge.tensors import Tensor, TensorType
 from .._cases.case import Case
 from .._cases.outputs import Unlike
 from .._values.arrays import device_of, dtype_of, framework_of
+from .._values.generators import fingerprint_of, is_generator, reseed
 from .._values.kept import keeping_modes
 from .._values.trees import leaves
 from .earlier_results import EarlierResults
 from .interpreter import InterpreterBudget
 from .triton_budget import TritonBudget
 from .watchdog import TimedOut, Watchdog
+
+# An odd factor keeps seeds apart, and gives an argument another stream than the default generator has.
+SEED_STEP = 0x9E3779B1
 
 
 class Leaving(BaseException):
@@ -119,6 +124,19 @@ class HostedCaller(Caller):
             vars(module)["DTYPES"] = list(dict.fromkeys(map(dtype_of, case.call.inputs.values())))
         return module
 
+    @contextlib.contextmanager
+    def seeding_arguments(self) -> Iterator[None]:
+        """A generator among them has the caller's state under seed 0, and follows any other seed."""
+        generators = list(filter(is_generator, self.case.call.arguments.constants.values()))
+        if self.seed > 0:
+            for place, generator in enumerate(generators, 1):
+                reseed(generator, (self.seed * SEED_STEP + place) % 2**32)
+        watched = generators if self.seed == SEED_THAT_FORBIDS_DRAWS else []
+        before = list(map(fingerprint_of, watched))
+        yield
+        if before != list(map(fingerprint_of, watched)):
+            raise Failure(Fault.UNSUPPORTED, f"{self.case.op} draws random numbers")
+
     def run_flat(self, /, *inputs: Any, **attrs: Any) -> list[Any]:
         case, call = self.case, self.case.call
         self.undo.close()
@@ -129,7 +147,10 @@ class HostedCaller(Caller):
             self.undo.enter_context(self.interpreter_budget.limiting(has_given_shapes))
             overwritten = case.changing if case.is_differentiable else ()
             prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
-        with contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad():
+        with (
+            self.seeding_arguments(),
+            contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad(),
+        ):
             returned = call.run(self.function, prepared)
         with contextlib.nullcontext() if self.is_baseline else as_malformed(case.op, case.is_trial):
             if case.outputs is None:

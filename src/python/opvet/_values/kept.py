@@ -1,7 +1,6 @@
 """What belongs to the caller, and is put back after the many calls of a check."""
 
 import contextlib
-import copy
 import functools
 import random
 import sys
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import bytes_in, copy_of, framework_of, have_same_entries, why_uncopyable
+from .generators import is_generator, set_state, state_of
 from .trees import MACHINERY, is_mutable, nodes, refill
 
 # A function may close over a whole model. What calls update, such as statistics and counters, is small.
@@ -33,12 +33,8 @@ def restore_entries(array: Any, earlier: Any) -> None:
 def keep_leaves(stack: contextlib.ExitStack, found: Iterable[Any]) -> None:
     """The entries of arrays, the smallest first, and the states of random generators."""
     distinct = {id(leaf): leaf for leaf in found}.values()
-    torch = sys.modules.get("torch")
-    for leaf in distinct:
-        if torch and isinstance(leaf, torch.Generator):
-            stack.callback(leaf.set_state, leaf.get_state())
-        elif isinstance(leaf, np.random.Generator):
-            stack.callback(setattr, leaf.bit_generator, "state", copy.deepcopy(leaf.bit_generator.state))
+    for generator in filter(is_generator, distinct):
+        stack.callback(set_state, generator, state_of(generator))
     arrays = [leaf for leaf in distinct if framework_of(leaf) in ("torch", "numpy") and not why_uncopyable(leaf)]
     room = MOST_KEPT_BYTES
     for array in sorted(arrays, key=bytes_in):
