@@ -90,7 +90,7 @@ layer(src/explore USES src/explore/search)
 layer(src/cli/terminal USES src/report src/run)
 layer(src/cli/options USES src/cli/terminal src/explore)
 layer(src/cli/output USES src/cli/options)
-layer(src/cli/serve USES src/explore)
+layer(src/cli/serve USES src/explore src/report)
 layer(src/cli/commands USES src/cli/output src/cli/serve src/diff src/spec/describe)
 layer(src/cli USES src/cli/commands)
 

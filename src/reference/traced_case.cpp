@@ -159,9 +159,22 @@ bool may_branch_otherwise(const Graph& assumptions, const Tensors& inputs, const
   return false;
 }
 
+bool needs_gradient(const Checks& checks) { return checks.grad || checks.jvp || checks.hessian || checks.third_order; }
+
 TracedCase checked_trace(const Case& spec, const TraceSource& source) {
-  const bool needs_gradient = spec.checks.grad || spec.checks.jvp || spec.checks.hessian || spec.checks.third_order;
-  Trace trace = source.baseline.trace(spec.graph, source.inputs, needs_gradient);
+  const Trace trace = source.baseline.trace(spec.graph, source.inputs, needs_gradient(spec.checks));
+  TracedCase traced = defined_by_trace(spec, trace);
+  if (!traced.spec) return traced;
+  std::string refusal = disagreement(*traced.spec, source, check_own_output, Runs::also_float64);
+  if (refusal.empty() && needs_gradient(spec.checks) && trace.may_hide_gradient)
+    refusal = disagreement_on_gradient(*traced.spec, source, Runs::also_float64);
+  if (!refusal.empty()) return {.refusal = refusal};
+  return traced;
+}
+
+}  // namespace
+
+TracedCase defined_by_trace(const Case& spec, Trace trace) {
   if (!trace.graph) return {.refusal = trace.refusal};
   Graph& graph = *trace.graph;
   if (graph.inputs.size() != spec.graph.inputs.size() ||
@@ -178,18 +191,18 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   const Graph& definition = traced.definition.emplace(pruned(std::move(graph)));
   traced.is_traced = traced.rounding.is_fused = true;
   if (traced.checks.hessian) traced.checks.hessian->allow_unused = true;
-  if (entries_of_oracle(definition, needs_gradient) > kMostEntriesOfTrace && !is_all_in_tiles(traced))
+  if (entries_of_oracle(definition, needs_gradient(spec.checks)) > kMostEntriesOfTrace && !is_all_in_tiles(traced))
     return {.refusal =
                 fmt::format("the values of its trace have over {:.0f} million entries", kMostEntriesOfTrace / 1e6)};
   require_derivatives(traced);
-  std::string refusal = disagreement(traced, source, check_own_output, Runs::also_float64);
-  if (refusal.empty() && needs_gradient && trace.may_hide_gradient)
-    refusal = disagreement_on_gradient(traced, source, Runs::also_float64);
-  if (!refusal.empty()) return {.refusal = refusal};
   return {std::move(traced), pruned(std::move(assumptions))};
 }
 
-}  // namespace
+std::string TracedCase::doubt_about_branches(const Tensors& inputs) const {
+  return may_branch_otherwise(assumptions, inputs, spec.value().rounding)
+             ? "its control flow or its shapes hang on a decision that a kernel may take otherwise"
+             : "";
+}
 
 std::string TracedCase::doubt_about(const Verdicts& verdicts, const TraceSource& source) const {
   const auto is_wrong = [](const CheckResult& verdict) {
@@ -198,8 +211,7 @@ std::string TracedCase::doubt_about(const Verdicts& verdicts, const TraceSource&
   const auto first = std::ranges::find_if(verdicts, is_wrong);
   if (!spec || first == verdicts.end()) return {};
   try {
-    if (may_branch_otherwise(assumptions, source.inputs, spec->rounding))
-      return "its control flow or its shapes hang on a decision that a kernel may take otherwise";
+    if (std::string doubt = doubt_about_branches(source.inputs); !doubt.empty()) return doubt;
     // Many of PyTorch's ops round to a half type between steps that a trace does not show, and a kernel may do the
     // same.
     const bool has_half_type = has_half_value(spec->definition.value());

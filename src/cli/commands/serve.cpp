@@ -7,10 +7,12 @@
 #include "base/scratch_folder.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/outcome.hpp"
+#include "cli/output/versions.hpp"
 #include "cli/serve/advice.hpp"
 #include "cli/serve/caller.hpp"
 #include "cli/serve/stored_call.hpp"
 #include "cli/serve/varied_cases.hpp"
+#include "cli/serve/watch.hpp"
 #include "cli/terminal/console.hpp"
 #include "explore/given_finding.hpp"
 #include "explore/shrink/limits.hpp"
@@ -151,6 +153,7 @@ Message answer_check(const Message& request) {
 Message answer(const Message& request) {
   try {
     if (request.contains("describe")) return {{"signature", signature_of_op(request.at("describe"))}};
+    if (request.contains("watch")) return serve_watch(library_versions());
     return answer_check(request);
   } catch (const std::bad_alloc&) {
     complain("out of memory");

@@ -25,6 +25,11 @@ class Finding:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     parameters: dict[str, Any]  # of a module, by name
+    # Of a watch, whose findings have the arguments as the call got them.
+    op: str | None = None  # as "aten.gelu.default"
+    module: str | None = None  # its name in the model
+    line: str | None = None  # as "model.py:12"
+    graph: Any = field(default=None, repr=False)  # of a compiled graph: the fewest ops that fail, which take `args`
 
 
 @dataclass
@@ -38,6 +43,16 @@ class Report:
     def results(self) -> list[dict[str, Any]]:
         """First that of the given arguments, and then one for each variant."""
         return self.json["results"]
+
+
+@dataclass
+class WatchReport(Report):
+    """Its results are the calls, in order."""
+
+    calls: int  # those that compute
+    judged: int
+    unjudged: dict[str, int]  # by op, the calls that the oracle could not judge
+    first_nonfinite: Finding | None = field(repr=False)  # the first call that made a NaN or an infinity
 
 
 class Error(Exception):

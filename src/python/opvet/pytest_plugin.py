@@ -10,6 +10,7 @@ from ._plugin.memory import Memory
 from ._plugin.records import Recorder
 from ._plugin.report_files import ReportFiles
 from ._plugin.summary import Summary
+from ._plugin.watching import Watching
 from ._serving import session as serving
 
 
@@ -31,6 +32,8 @@ def pytest_configure(config: pytest.Config) -> None:
     paths = flags.report_paths_in(config)
     recorder = Recorder(keeps_reports=bool(paths))
     config.pluginmanager.register(recorder)
+    if config.getoption("opvet_watch"):
+        config.pluginmanager.register(Watching())
     if cache := getattr(config, "cache", None):
         config.pluginmanager.register(Memory(cache))
     if hasattr(config, "workerinput"):  # of pytest-xdist, whose main process gets the records

@@ -118,6 +118,34 @@ function drawMatrix(report, list) {
   moveByArrows(byId("matrix"));
 }
 
+// A bar for each call of a watched step, in order. Its height is the error over the allowed error, on a log scale.
+function drawCalls(report) {
+  const [LEAST_DECADE, MOST_DECADE] = [-3, 3];
+  const heightOf = (ratio) => {
+    const decade = Number.isNaN(ratio) ? MOST_DECADE : Math.min(Math.max(Math.log10(ratio), LEAST_DECADE), MOST_DECADE);
+    return `${(100 * (decade - LEAST_DECADE)) / (MOST_DECADE - LEAST_DECADE)}%`;
+  };
+  const bars = [...report.results].sort((a, b) => a.place - b.place).map((result) => {
+    const ratio = worstRatio(result.checks);
+    const error = ratio === undefined ? "" : `, ${figure(ratio, 2)}× the allowed error`;
+    const label = printable(`${result.case}: ${result.status}${error}`);
+    const bar = make("span", {});
+    // A failure of the whole tensor has no entry over the line.
+    bar.style.height = heightOf(isFailure(result) ? Math.max(ratio ?? NaN, 2) : ratio ?? 0);
+    const onclick = () => {
+      byId("search").value = result.case;
+      byId("search").dispatchEvent(new Event("input"));
+      byId("cases-title").scrollIntoView();
+    };
+    return make(`button.${STATUSES[result.status].tone}`, { type: "button", title: label, ariaLabel: label, tabIndex: -1, onclick }, bar);
+  });
+  fill(byId("heading"), [
+    make("h2", {}, "Calls in order"),
+    make("p.faint", {}, "Each bar is a call's error over its allowed error, from 0.001 to 1,000. The line is at 1."),
+    make("div.card.scrolls", {}, make("div", { id: "calls" }, bars)),
+  ]);
+}
+
 function drawFooter(report) {
   const versions = Object.entries(report.versions).map((pair) => pair.join(" "));
   const notes = report.notes.length > 0 && preformatted(report.notes.join("\n"));
@@ -131,6 +159,7 @@ function start() {
   classify(report);
   const list = new CaseList(report);
   drawHeading(report);
+  if (report.command === "watch") drawCalls(report);
   drawMatrix(report, list);
   drawFooter(report);
   byId("plain").remove();

@@ -55,6 +55,7 @@ def add_to(parser: pytest.Parser) -> None:
     group = parser.getgroup("opvet", "opvet (an option that a check passes itself wins)")
     for name, keywords in DEFAULTS.items():
         group.addoption(f"--opvet-{name}", default=None, **keywords)
+    group.addoption("--opvet-watch", action="store_true", help="judge each PyTorch op that a test calls")
     for name in FORMATS:
         purpose = f"write one {name.upper()} report of all checks"
         group.addoption(f"--opvet-{name}", type=file_name, metavar="FILE", help=purpose)

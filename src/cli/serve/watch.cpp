@@ -1,0 +1,92 @@
+#include "cli/serve/watch.hpp"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cli/serve/watched_call.hpp"
+#include "device/wire/protocol.hpp"
+#include "report/html.hpp"
+#include "report/json_report.hpp"
+#include "report/terminal.hpp"
+#include "spec/read/read_contract.hpp"
+
+namespace opvet {
+namespace {
+
+class WatchChannel {
+ public:
+  WatchChannel() {
+    std::array<int, 2> ends{};
+    if (memory < 0 || ftruncate(memory, kKernelNameBytes) != 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot open a channel to the caller");
+    socket = ends[0];
+    tell_caller({{"channel", true}}, std::array{ends[1], memory});
+    close(ends[1]);
+  }
+  WatchChannel(const WatchChannel&) = delete;
+  WatchChannel& operator=(const WatchChannel&) = delete;
+  ~WatchChannel() {
+    close(socket);
+    close(memory);
+  }
+
+  int memory = memfd_create("opvet-watch", MFD_CLOEXEC);
+  int socket = -1;
+};
+
+Message forms_of_report(const Message& request, const Facts& versions) {
+  Report report = parse_report(request.at("report").dump(), "the watch's report");
+  report.versions = versions;
+  Message forms{{"text", to_terminal(report, {}, {})}, {"json", to_json(report)}};
+  if (request.at("wants_html").get<bool>()) forms["html"] = to_html(report, {});
+  return forms;
+}
+
+Message verdict_on_call(const Message& request, MessageReader& reader) {
+  WatchedCall call{.op = request.at("op"),
+                   .input_names = request.at("inputs"),
+                   .output_names = request.at("outputs"),
+                   .contract = request.at("contract").dump(),
+                   .architecture = request.at("architecture")};
+  reader.get_integer();  // the trace has the form of a worker's reply
+  call.trace = get_trace(reader);
+  call.inputs = get_tensors(reader);
+  call.results = get_tensors(reader);
+  reader.release();
+  const Report report{.results = {judge_watched_call(call)}};
+  if (request.contains("save")) save_watched_call(call, request.at("save").at("name"), request.at("save").at("folder"));
+  return Message::parse(to_json(report)).at("results").at(0);
+}
+
+Message answer_watch(MessageReader& reader, const Facts& versions) {
+  try {
+    const Message request = Message::parse(reader.get_text());
+    if (request.contains("op")) return verdict_on_call(request, reader);
+    if (request.contains("report")) return forms_of_report(request, versions);
+    parse_contracts(Message{{"*", request.at("contract")}}.dump(), "`contract`");  // before any call is made
+    return Message::object();
+  } catch (const std::exception& error) {
+    return {{"error", error.what()}};
+  }
+}
+
+}  // namespace
+
+Message serve_watch(const Facts& versions) {
+  const WatchChannel channel;
+  MessageWriter greeting(channel.memory);
+  put_dtype_table(greeting);
+  greeting.send(channel.socket);
+  MessageReader reader(channel.memory);
+  while (reader.receive(channel.socket)) {
+    const Message answer = answer_watch(reader, versions);
+    MessageWriter reply(channel.memory);
+    reply.put_text(answer.dump(-1, ' ', false, Message::error_handler_t::replace));
+    reply.send(channel.socket);
+  }
+  return Message::object();
+}
+
+}  // namespace opvet

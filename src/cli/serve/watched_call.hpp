@@ -1,0 +1,27 @@
+#pragma once
+
+#include "device/device.hpp"
+#include "result/result.hpp"
+
+namespace opvet {
+
+// A call that a model has made, with the results that it went on with.
+struct WatchedCall {
+  std::string op;  // a name that a kernel may have
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+  std::string contract;      // as JSON
+  std::string architecture;  // as in DeviceInfo
+  Trace trace;
+  Tensors inputs;
+  Tensors results;
+};
+
+// By its trace alone. It is skipped where the oracle cannot take that. A limit has its kind, and is still a failure.
+// Throws SpecFault for a bad contract.
+CaseResult judge_watched_call(const WatchedCall& call);
+
+// As a spec with the trace as its definition, and an HDF5 file of the inputs. Throws InputError.
+void save_watched_call(const WatchedCall& call, const std::string& name, const std::string& folder);
+
+}  // namespace opvet

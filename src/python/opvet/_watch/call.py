@@ -1,0 +1,101 @@
+"""One call of a watched step, and its tensors."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from opvet_bridge.arrays import dtype_of
+from opvet_bridge.frameworks.torch_devices import has_strided_views
+from opvet_bridge.tracing.memory import in_memory
+from opvet_bridge.tracing.tracer import honouring_lazy_signs, mapped, tensors_in
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """It has entries of its own, at strides."""
+    has_own_dispatch = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta or has_own_dispatch
+    return tensor.layout == torch.strided and not is_special
+
+
+def copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    """With its strides, and without its history."""
+    tensor = tensor.detach()
+    if not is_plain(tensor) or tensor.numel() == 0 or tensor.is_conj() or not has_strided_views(tensor.device):
+        return tensor.clone()
+    extent = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+    return tensor.as_strided([extent], [1]).clone().as_strided(tensor.shape, tensor.stride())
+
+
+def packed_copy(tensor: torch.Tensor, device: torch.device | None = None) -> torch.Tensor:
+    with honouring_lazy_signs():
+        return torch.empty(tensor.shape, dtype=tensor.dtype, device=device or tensor.device).copy_(tensor.detach())
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """As opvet reads it: real and packed. It is a copy only where it must be."""
+    is_ready = tensor.is_cpu and tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
+    return in_memory(tensor.detach() if is_ready else packed_copy(tensor, torch.device("cpu")))
+
+
+def leaves_of(item: Any) -> Iterator[Any]:
+    if isinstance(item, (list, tuple, dict)):
+        for part in item.values() if isinstance(item, dict) else item:
+            yield from leaves_of(part)
+    else:
+        yield item
+
+
+def outline_of(item: Any, with_floats: bool) -> Hashable:
+    if isinstance(item, torch.Tensor):
+        return (item.dtype, item.device, *((item.shape, item.stride()) if is_plain(item) else ()))
+    if isinstance(item, (list, tuple, dict)):
+        return tuple(outline_of(part, with_floats) for part in (item.items() if isinstance(item, dict) else item))
+    return repr(item) if with_floats or not isinstance(item, float) else float
+
+
+def text_of(item: Any) -> str:
+    if isinstance(item, (list, tuple)):
+        return f"[{', '.join(map(text_of, item))}]"
+    if not isinstance(item, torch.Tensor):
+        return repr(item)
+    strides = "" if not is_plain(item) or item.is_contiguous() else f" with strides {list(item.stride())}"
+    return f"{dtype_of(item)} {list(item.shape)}{strides}"
+
+
+@dataclass
+class Call:
+    op: str  # as "aten.gelu.default"
+    formula: Callable[..., Any]  # what it is held to. For an ATen op, that is the op as the tracer knows it
+    args: tuple[Any, ...]  # as they were before the call
+    kwargs: dict[str, Any]
+    written: list[int] = field(default_factory=list)  # places among its tensors
+    returned: Any = None
+    updated: list[torch.Tensor] = field(default_factory=list)  # the written tensors, after the call
+
+    @property
+    def tensors(self) -> list[torch.Tensor]:
+        return list(tensors_in([self.args, *self.kwargs.values()]))
+
+    @property
+    def is_aten(self) -> bool:
+        return isinstance(self.formula, torch._ops.OpOverload)
+
+    def keep_inputs(self, places: list[int] | None = None) -> None:
+        """Before the call. It copies the tensors at these places, or all."""
+        tensors = self.tensors
+        self.updated = [tensors[place] for place in self.written]
+        copies = {id(one): copy_of(one) for one in (tensors if places is None else self.updated)}
+        self.args, self.kwargs = mapped((self.args, self.kwargs), lambda one: copies.get(id(one), one))
+
+    def outline(self, with_floats: bool) -> Hashable:
+        """A rate or a scale does not make a call distinct, but it is part of its trace."""
+        return self.op, outline_of((self.args, self.kwargs), with_floats)
+
+    def arguments_text(self) -> str:
+        return ", ".join([*map(text_of, self.args), *(f"{key}={text_of(item)}" for key, item in self.kwargs.items())])
+
+
+def results_of(returned: Any, updated: list[torch.Tensor]) -> list[Any]:
+    """Each once. Those that are no tensors keep their places."""
+    return [*(one for one in leaves_of(returned) if not any(one is other for other in updated)), *updated]
