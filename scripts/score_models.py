@@ -8,7 +8,9 @@ import argparse
 import contextlib
 import resource
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import opvet
@@ -97,10 +99,12 @@ class Replay(TorchDispatchMode):
         return out
 
 
-def watched(subject: Subject) -> tuple[opvet.WatchReport, list[torch.Tensor]]:
+def watched(subject: Subject) -> tuple[opvet.WatchReport, list[torch.Tensor], float]:
+    """And the peak memory of the judge's process, in MiB."""
     with contextlib.suppress(opvet.Mismatch), opvet.watch(subject.model) as watch:
         results = subject.step()
-    return watch.report, results
+        status = Path(f"/proc/{watch.watcher.judge.session.process.pid}/status").read_text()
+    return watch.report, results, int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def error_in_float64(finding: opvet.Finding) -> str:
@@ -132,7 +136,7 @@ def score(name: str, plants_fault: bool) -> None:
     subject = SUBJECTS[name]()
     plain = digest_of(subject.step())
     start = seconds_and_megabytes()
-    report, results = watched(subject)
+    report, results, judge = watched(subject)
     middle = seconds_and_megabytes()
     has_same_bits = digest_of(results) == plain
     del results
@@ -140,16 +144,19 @@ def score(name: str, plants_fault: bool) -> None:
     with Replay():
         subject.step()
     end = seconds_and_megabytes()
-    judge = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     print(f"== {name}\n{report.text}\nsame bits: {has_same_bits}")
     print(f"watch {middle[0] - start[0]:.1f} s, {middle[1] - start[1]:.1f} s of CPU")
     print(f"replay {end[0] - before_replay[0]:.1f} s, {end[1] - before_replay[1]:.1f} s of CPU")
-    print(f"peak memory: {middle[2] - start[2]:.0f} MiB more here, and at most {judge:.0f} MiB in the judge")
+    print(f"peak memory: {middle[2] - start[2]:.0f} MiB more here, and {judge:.0f} MiB in the judge")
+    by_op: dict[str, float] = defaultdict(float)
+    for result in report.results:
+        by_op[result["op"]] += result["seconds"]
+    print("slowest:", ", ".join(f"{op} {by_op[op]:.1f} s" for op in sorted(by_op, key=by_op.__getitem__)[:-7:-1]))
     for finding in report.findings + report.limits:
         print(f"{finding.op} is off by {error_in_float64(finding)} roundings of the rms")
     if plants_fault:
         with Faulty(subject, sum(one["op"] == str(subject.faulty_op) for one in report.results) // 2):
-            faulty, _ = watched(subject)
+            faulty, *_ = watched(subject)
         known = {finding.op for finding in report.findings}
         print("with a fault, new:", [(one.op, one.module) for one in faulty.findings if one.op not in known])
 

@@ -64,7 +64,7 @@ def test_a_step_passes_and_keeps_every_bit(foreach):
     def state_after(run):
         torch.manual_seed(1)
         model = nn.Sequential(
-            *(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
+            *(nn.Conv2d(3, 4, 3, bias=False), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
             *(nn.Flatten(), nn.Dropout(), nn.Linear(36, 5)),
         )
         report = run(lambda: train(model, torch.randn(4, 3, 8, 8), foreach=foreach))

@@ -98,4 +98,5 @@ class Call:
 
 def results_of(returned: Any, updated: list[torch.Tensor]) -> list[Any]:
     """Each once. Those that are no tensors keep their places."""
-    return [*(one for one in leaves_of(returned) if not any(one is other for other in updated)), *updated]
+    given = () if returned is None else leaves_of(returned)
+    return [*(one for one in given if not any(one is other for other in updated)), *updated]

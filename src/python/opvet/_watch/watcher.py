@@ -135,9 +135,7 @@ class Watcher:
                 if not refusal:
                     call.returned = returned and returned[index] if are_members else part(returned)
                 if is_chosen:
-                    start = time.perf_counter()
                     self.settle(call, place, refusal, is_new)
-                    self.budget.spent += time.perf_counter() - start
                 else:
                     self.ledger.calls += 1
                     self.ledger.left_out += 1
@@ -150,8 +148,11 @@ class Watcher:
             self.ledger.note_nonfinite(call, place, what)
 
     def settle(self, call: Call, place: Place, refusal: str | None, is_new: bool) -> None:
+        start = time.perf_counter()
         verdict = skipped(refusal) if refusal else self.verdict_on(call, f"{call.op}{place}" if is_new else None)
-        found = verdict and self.ledger.add(call, place, verdict)
+        seconds = time.perf_counter() - start
+        self.budget.spent += seconds
+        found = verdict and self.ledger.add(call, place, verdict | {"seconds": seconds})
         if found and isinstance(call.formula, CompiledGraph) and call.formula.backend:
             self.failed_graphs.append((call.formula, found))
 
