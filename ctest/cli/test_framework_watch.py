@@ -132,6 +132,23 @@ def test_a_result_of_an_earlier_call_does_not_pass_for_other_indices():
     assert [result["status"] for result in report.results] == ["passed", "failed"]
 
 
+@pytest.mark.parametrize("row", [None, 7, 8, 900], ids=["right", "used", "padding", "idle"])
+def test_every_row_of_a_large_table_counts(row):
+    class Spilling(Faulty):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            out = op(*args, **(kwargs or {}))
+            if op is self.op and row:
+                out[row, 3] += 1e-3
+            return out
+
+    table, indices = nn.Embedding(1024, 64, padding_idx=8), torch.tensor([500, 7, 8, 7])
+    with Spilling(aten.embedding_dense_backward.default):
+        report = report_on(lambda: table(indices).square().sum().backward())
+    assert [one.result["checks"][0]["worst"]["index"] for one in report.findings] == [[row, 3]] * bool(row)
+    with Faulty(aten.embedding.default):
+        assert found(report_on(lambda: table(indices))) == [("aten.embedding.default", None)]
+
+
 def test_the_first_nan_is_told_and_fails_nothing():
     x = torch.randn(8)
     report = report_on(lambda: x.masked_fill(x > 0, -torch.inf).exp().sub(2).sqrt().sin())

@@ -8,13 +8,13 @@ import torch
 from opvet_bridge.arrays import dtype_of
 from opvet_bridge.frameworks.torch_devices import has_strided_views
 from opvet_bridge.tracing.memory import in_memory
-from opvet_bridge.tracing.tracer import honouring_lazy_signs, mapped, tensors_in
+from opvet_bridge.tracing.tracer import honouring_lazy_signs, mapped
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
     """It has entries of its own, at strides."""
     has_own_dispatch = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta or has_own_dispatch
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta or tensor._is_zerotensor() or has_own_dispatch
     return tensor.layout == torch.strided and not is_special
 
 
@@ -75,7 +75,9 @@ class Call:
 
     @property
     def tensors(self) -> list[torch.Tensor]:
-        return list(tensors_in([self.args, *self.kwargs.values()]))
+        found: list[torch.Tensor] = []
+        mapped((self.args, self.kwargs), found.append)
+        return found
 
     @property
     def is_aten(self) -> bool:

@@ -81,7 +81,7 @@ def trace_on(call: Call, device: torch.device | None) -> CallTrace:
     tensors, actual = call.tensors, results_of(call.returned, call.updated)
     real = [one for one in tensors + actual if torch.is_tensor(one)]
     if not all(map(is_plain, real)):
-        raise Untraceable("it uses a sparse, nested or quantised tensor")
+        raise Untraceable("it uses a tensor that has no plain entries, as a sparse one")
     has_float64 = any(one.dtype in (torch.float64, torch.complex128) for one in real)
     builder = NotingBuilder(has_float64, Tensors("cpu", is_guest=True).to_numpy)
     tracer = NotingTracer(builder, follows_autograd=False, nudge=0)

@@ -53,13 +53,13 @@ def refusal_of(op: Any, args: Any, kwargs: dict[str, Any]) -> str | None:
     return None
 
 
-def written_places(op: Any, args: Any, kwargs: dict[str, Any], tensors: list[torch.Tensor]) -> list[int]:
-    written = statistics_updated_by(op, args, kwargs)
-    if op._schema.is_mutable:
-        given = named(op, args, kwargs)
-        written = [*written, *tensors_in([given[name] for name in written_by(op)])]
-    identities = list(map(id, tensors))
-    return sorted({identities.index(id(one)) for one in written})
+def written_places(op: Any, args: Any, kwargs: dict[str, Any]) -> list[int]:
+    statistics = set(map(id, statistics_updated_by(op, args, kwargs)))
+    if not (statistics or op._schema.is_mutable):
+        return []
+    given = [*zip((item.name for item in op._schema.arguments), args), *kwargs.items()]
+    tensors, written = [(name, one) for name, item in given for one in tensors_in(item)], written_by(op)
+    return [place for place, (name, one) in enumerate(tensors) if name in written or id(one) in statistics]
 
 
 def formula_of_member(name: str) -> Callable[..., Any] | None:
@@ -122,5 +122,5 @@ class OpWatch(TorchDispatchMode):
             return op(*args, **kwargs)
         if not reference and has_members(op, kwargs):
             return watcher.run(list(members_of(op, args, kwargs)), lambda: op(*args, **kwargs), are_members=True)
-        call.written = written_places(op, args, kwargs, tensors)
+        call.written = written_places(op, args, kwargs)
         return watcher.run([call], lambda: op(*args, **kwargs), None if reference else refusal_of(op, args, kwargs))

@@ -29,6 +29,7 @@ from .ops import OpWatch
 from .options import WatchOptions
 from .places import Place, Places
 from .saving import Saver, input_names
+from .tables import without_idle_rows
 
 MOST_KEPT_TRACES = 1000
 MOST_BYTES_OF_KEPT_TRACE = 1 << 17
@@ -123,11 +124,16 @@ class Watcher:
         """`function` makes the calls. Members each have one of its results, and `part` picks what is to be judged."""
         if self.is_paused:
             return function()
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            for call in calls:
+                self.ledger.add(call, self.places.here([]), skipped("a CUDA graph has captured it"))
+            return function()
         with self.aside():
             plans = []
             for call in calls:
                 is_new = self.budget.is_new(call.outline(with_floats=False))
-                plans.append((self.places.here(call.tensors), is_new, self.budget.allows(is_new)))
+                place = self.places.here([] if isinstance(call.formula, CompiledGraph) else call.tensors)
+                plans.append((place, is_new, self.budget.allows(is_new)))
                 call.keep_inputs(None if may_write_any else call.written)
         returned = function()
         with self.aside():
@@ -158,6 +164,12 @@ class Watcher:
 
     def verdict_on(self, call: Call, saved_as: str | None = None) -> dict[str, Any] | None:
         """None for a right call that computes nothing, as `zeros` does."""
+        smaller = None if self.saver and saved_as else without_idle_rows(call)
+        if smaller and (verdict := self.verdict_by_trace(smaller)) and verdict["status"] == "passed":
+            return verdict
+        return self.verdict_by_trace(call, saved_as)
+
+    def verdict_by_trace(self, call: Call, saved_as: str | None = None) -> dict[str, Any] | None:
         key = call.outline(with_floats=True) if call.is_aten else None
         # A rule may have looked at the entries, so only a pass counts on the trace of an earlier call.
         if key in self.traces:
