@@ -104,6 +104,48 @@ def test_two_percent_show_in_bfloat16_and_in_inference_mode():
             assert found(report_on(lambda: model(x), model)) == [("aten.addmm.default", "1.0")]
 
 
+def test_a_contract_counts_for_its_own_op():
+    model, x = layers()
+    with Faulty(aten.gelu.default), Faulty(aten.addmm.default):
+        report = report_on(lambda: model(x), model, contracts={aten.gelu.default: {"extra_rel": 2e-3}})
+    assert found(report) == [("aten.addmm.default", "0.0")]
+
+
+@pytest.mark.parametrize("kind", ["Adam", "AdamW"])
+def test_a_fused_optimiser_is_judged(kind):
+    weight = nn.Parameter(torch.randn(300))
+    optimiser = getattr(torch.optim, kind)([weight], 0.1, weight_decay=0.1, amsgrad=kind == "Adam", fused=True)
+
+    def steps():
+        for gain in (3, -1, 0.1):
+            weight.grad = weight.detach().sin() * gain
+            optimiser.step()
+
+    report = report_on(steps, strict=True)
+    assert not report.findings and not report.unjudged, report.text
+    op = getattr(aten, f"_fused_{kind.lower()}_").default
+    with Faulty(op):
+        assert found(report_on(steps)) == [(str(op), None)]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+def test_ranges_and_the_logsumexp_of_attention_have_room_for_their_roundings(dtype):
+    q = torch.randn(1, 4, 32, 16, dtype=dtype)
+
+    def step():
+        return F.scaled_dot_product_attention(q, q, q, is_causal=True), torch.linspace(-1, 2, 500, dtype=dtype)
+
+    class Shifted(Faulty):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            out = op(*args, **(kwargs or {}))
+            return (out[0], out[1] + 0.1) if op is self.op else out
+
+    report = report_on(step, strict=True)
+    assert not report.findings and report.judged == 2, report.text
+    with Shifted(aten._scaled_dot_product_flash_attention_for_cpu.default), Faulty(aten.linspace.default, share=0.1):
+        assert len(report_on(step).findings) == 2
+
+
 def test_calls_with_one_fault_are_one_finding_in_the_order_of_time():
     model, x = layers()
     with Faulty(aten.gelu.default, share=0.5), Faulty(aten.addmm.default, [0, 2]):
@@ -305,6 +347,8 @@ def test_pytest_watches_whole_tests(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "opvet.pytest_plugin", "--opvet-watch", "--opvet-html=all.html"]
     path = str(next(iter(package.__path__)).removesuffix("opvet"))
     environment = {"PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-    done = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, check=False
+    )
     assert "1 failed, 2 passed" in done.stdout and "aten.sinh.default" in done.stdout, done.stdout
     assert "aten.sinh.default" in (tmp_path / "all.html").read_text()

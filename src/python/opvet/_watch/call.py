@@ -14,7 +14,9 @@ from opvet_bridge.tracing.tracer import honouring_lazy_signs, mapped
 def is_plain(tensor: torch.Tensor) -> bool:
     """It has entries of its own, at strides."""
     has_own_dispatch = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta or tensor._is_zerotensor() or has_own_dispatch
+    is_special = (
+        tensor.is_nested or tensor.is_quantized or tensor.is_meta or tensor._is_zerotensor() or has_own_dispatch
+    )
     return tensor.layout == torch.strided and not is_special
 
 

@@ -14,10 +14,12 @@ from opvet_bridge.frameworks.torch_tensors import Tensors
 from opvet_bridge.graph import Trace
 from opvet_bridge.protocol import trace_reply
 from opvet_bridge.tracing.memory import in_memory
+from opvet_bridge.tracing.rules import Rule
 from opvet_bridge.tracing.torch_builder import TorchBuilder
 from opvet_bridge.tracing.trace import plain_kernels, value_of_result
 from opvet_bridge.tracing.tracer import EscapeWatch, Tracer, mapped
 
+from .allowances import with_allowances
 from .call import Call, is_plain, packed_copy, results_of
 
 HOST = torch.device("cpu")
@@ -44,6 +46,9 @@ class NotingBuilder(TorchBuilder):
 
 class NotingTracer(Tracer):
     has_taken_out = False
+
+    def by_rule(self, rule: Rule, *call: Any) -> bool:
+        return super().by_rule(with_allowances(rule), *call)
 
     def take_out(self, tensor: torch.Tensor) -> float:
         self.has_taken_out = True
@@ -128,14 +133,16 @@ def finished(tracer: NotingTracer, builder: NotingBuilder, traced: list[Any], ac
     inputs = [place for place, value in enumerate(graph.inputs) if value in needed]
     graph.inputs = tuple(graph.inputs[place] for place in inputs)
     graph.nodes = [node for node in graph.nodes if not needed.isdisjoint(node.outputs)]
+    arrays = [node.constant.array for node in graph.nodes if node.constant]
+    is_plain_fill = not inputs and all(array.size == 1 or array.dtype.kind in "iub" for array in arrays)
     return CallTrace(
         b"".join(trace_reply(Trace(graph, len(tracer.assumptions), may_hide_gradient=False)).parts),
         inputs,
         list(values),
         unknown,
         is_reusable=not (builder.has_real_entries or tracer.has_taken_out or tracer.assumptions),
-        is_fill=are_known and not inputs,
-        is_second_call=are_known and bool(inputs),
+        is_fill=are_known and is_plain_fill,
+        is_second_call=are_known and not is_plain_fill,
     )
 
 

@@ -1,7 +1,6 @@
 """`watch`, and the end of its block."""
 
 import contextlib
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,6 +37,8 @@ class Watch:
         with self.stack:
             self.following.close()
             if self.watcher.judge.is_awaiting:  # an interrupt, or the end of opvet's process
+                if raised is None:
+                    raise Error("the watch was interrupted, and has no verdict")
                 return
             report = self.report = self.watcher.conclude()
         del self.watcher
@@ -62,6 +63,7 @@ def watch(
     *,
     references: Mapping[Any, Any] | None = None,
     contract: Mapping[str, Any] | None = None,
+    contracts: Mapping[Any, Mapping[str, Any]] | None = None,
     strict: bool | None = None,
     seconds: float | None = None,
     share: float = 1,
@@ -75,6 +77,7 @@ def watch(
     model: a torch.nn.Module, by whose names the findings say where they are.
     references: the plain function for each custom op or autograd Function, as {torch.ops.mine.gate.default: F.silu}.
     contract: what the device promises for every op, as {"compute": "tf32"}.
+    contracts: the same for single ops, as {"aten.mm.default": {"partial_sums": 8}}.
     strict: limits fail too.
     seconds: the time to spend on judging. Calls that repeat an op and its shapes get at most half of it.
     share: of those repeats, the part to judge.
@@ -83,7 +86,8 @@ def watch(
     """
     options = WatchOptions(
         references=references or {},
-        contract=json.loads(json.dumps(dict(contract or {}))),
+        contract=dict(contract or {}),
+        contracts={str(op): dict(keys) for op, keys in (contracts or {}).items()},
         strict=strict,
         seconds=seconds,
         share=share,

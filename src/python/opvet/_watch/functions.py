@@ -57,14 +57,18 @@ def follow_function(stack: contextlib.ExitStack, watcher: "Watcher", kind: Any, 
     def watched_backward(context: Any, *cotangents: Any) -> Any:
         inputs = vars(context).pop("opvet_inputs", None)
         wanted = [place for place, needs in enumerate(context.needs_input_grad) if needs]
-        call = Call(f"{kind.__name__}.backward", functools.partial(gradients_by, reference, wanted), (inputs, cotangents), {})
+        call = Call(
+            f"{kind.__name__}.backward", functools.partial(gradients_by, reference, wanted), (inputs, cotangents), {}
+        )
 
         def judged_part(returned: Any) -> list[torch.Tensor]:
             gradients = dict(enumerate(leaves_of(returned)))
             return [as_autograd_takes(gradients.get(place), inputs[place]) for place in wanted]
 
         refusal = "its forward was not watched, or this is its second backward" if inputs is None else None
-        return watcher.run([call], lambda: backward(context, *cotangents), refusal, may_write_any=True, part=judged_part)
+        return watcher.run(
+            [call], lambda: backward(context, *cotangents), refusal, may_write_any=True, part=judged_part
+        )
 
     methods = {"forward": watched_forward, "backward": watched_backward}
     for name, method in (methods | {"setup_context": watched_setup} if has_setup else methods).items():

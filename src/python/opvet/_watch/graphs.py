@@ -27,10 +27,10 @@ class CompiledGraph:
     """As a formula, it runs the graph's ops one by one."""
 
     module: GraphModule
-    backend: Callable[..., Any]
+    backend: Any  # None where torch.compile has not made it
 
     @classmethod
-    def of(cls, module: GraphModule, backend: Callable[..., Any]) -> "CompiledGraph":
+    def of(cls, module: GraphModule, backend: Any) -> "CompiledGraph":
         """A backend changes the graph that it gets."""
         return cls(GraphModule(module, copy.deepcopy(module.graph)), backend)
 
@@ -39,9 +39,13 @@ class CompiledGraph:
 
     def call(self, name: str, args: Any) -> Call:
         nodes = self.module.graph.nodes
-        tensors = [node for node, one in zip(self.module.graph.find_nodes(op="placeholder"), args) if torch.is_tensor(one)]
+        tensors = [
+            node for node, one in zip(self.module.graph.find_nodes(op="placeholder"), args) if torch.is_tensor(one)
+        ]
         targets = {node.args[0] for node in nodes if node.target is torch.ops.aten.copy_.default}
-        return Call(name, self, tuple(args), {}, written=[place for place, node in enumerate(tensors) if node in targets])
+        return Call(
+            name, self, tuple(args), {}, written=[place for place, node in enumerate(tensors) if node in targets]
+        )
 
 
 class GraphWatch:

@@ -1,6 +1,7 @@
 """The `opvet serve` process of one watch; see src/cli/serve/watch.cpp."""
 
 import json
+import socket
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,11 +31,12 @@ class Judge:
         self.session = Session()
         self.session.send({"watch": True})
         self.channel = Channel(*self.session.receive()[1])
-        self.session.peers.append(self.channel.socket)
         read_dtype_table(self.channel.receive())
         self.is_awaiting = False
 
     def close(self) -> None:
+        for end in (self.channel.socket, self.session.socket):
+            end.shutdown(socket.SHUT_RDWR)  # a fork, as of a data loader, may hold them too
         self.channel.close()
         if self.is_awaiting:
             self.session.process.kill()
@@ -53,7 +55,9 @@ class Judge:
             self.channel.send(writer)
             reply = json.loads(self.channel.receive().text())
         except ConnectionError:
-            raise Error(f"opvet ended with status {self.session.process.wait()}\n{take_text(self.session.err)}") from None
+            raise Error(
+                f"opvet ended with status {self.session.process.wait()}\n{take_text(self.session.err)}"
+            ) from None
         self.is_awaiting = False
         if "error" in reply:
             raise Error(reply["error"])

@@ -45,7 +45,9 @@ class Narrowing:
         leaving = [node for node in kept if torch.is_tensor(self.values[node]) and not set(node.users) <= set(kept)]
         part.output(tuple(copies[node] for node in leaving))
         module = GraphModule(torch.nn.Module(), part)
-        return Call("part", CompiledGraph.of(module, self.graph.backend), tuple(self.values[node] for node in inputs), {})
+        return Call(
+            "part", CompiledGraph.of(module, self.graph.backend), tuple(self.values[node] for node in inputs), {}
+        )
 
     def shows_it(self, ops: list[Node]) -> bool:
         try:

@@ -1,7 +1,7 @@
 """Follows the ops that PyTorch dispatches."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -18,13 +18,16 @@ from opvet_bridge.tracing.tracer import (
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .call import Call
+from .members import members_of
 
 if TYPE_CHECKING:
     from .watcher import Watcher
 
 # These give no entries that a formula could have, and are not marked as views.
-WITHOUT_RESULT = re.compile(r"(new_)?empty(_\w+)?|_unsafe_view|_local_scalar_dense|_?(functional_)?assert_\w+|sym_\w+|is_\w+")
-FOREACH = "_foreach_"
+WITHOUT_RESULT = re.compile(
+    r"(new_)?empty(_\w+)?|_?(functional_)?assert_\w+|sym_\w+|is_\w+"
+    r"|_unsafe_view|_local_scalar_dense|_has_same_storage_numel|_efficientzerotensor"
+)
 
 
 def computes(op: Any, args: Any, kwargs: dict[str, Any]) -> bool:
@@ -62,35 +65,6 @@ def written_places(op: Any, args: Any, kwargs: dict[str, Any]) -> list[int]:
     return [place for place, (name, one) in enumerate(tensors) if name in written or id(one) in statistics]
 
 
-def formula_of_member(name: str) -> Callable[..., Any] | None:
-    """For one tensor of the lists of an op such as `_foreach_add_`, by which optimisers update all parameters at once."""
-    if name == "norm":
-        return lambda tensor, order=2, dtype=None: torch.linalg.vector_norm(tensor, order, dtype=dtype)
-    if name.startswith("addc"):
-        return lambda tensor, a, b, value=1: getattr(tensor, name)(a, b, value=value)
-    if name == "pow":
-        return torch.pow
-    return getattr(torch.Tensor, {"maximum": "clamp_min", "minimum": "clamp_max"}.get(name, name), None)
-
-
-def members_of(op: Any, args: Any, kwargs: dict[str, Any]) -> Iterator[Call]:
-    name = op.overloadpacket.__name__.removeprefix(FOREACH)
-    formula = formula_of_member(name)
-    assert formula
-    kinds = [item.name for item in op._schema.arguments]
-    for index in range(len(next(item for item in args if isinstance(item, list)))):
-        own = [
-            item[index].item() if kind == "scalars" and torch.is_tensor(item) else item[index] if isinstance(item, list) else item
-            for kind, item in zip(kinds, args)
-        ]
-        yield Call(str(op), formula, tuple(own), kwargs, written=[0] * name.endswith("_"))
-
-
-def has_members(op: Any, kwargs: dict[str, Any]) -> bool:
-    name = op.overloadpacket.__name__
-    return name.startswith(FOREACH) and "out" not in kwargs and bool(formula_of_member(name.removeprefix(FOREACH)))
-
-
 class OpWatch(TorchDispatchMode):
     supports_higher_order_operators = True
 
@@ -120,7 +94,7 @@ class OpWatch(TorchDispatchMode):
                 return op._op_dk(COMPOSITE, *args, **kwargs)
         if not computes(op, args, kwargs):
             return op(*args, **kwargs)
-        if not reference and has_members(op, kwargs):
-            return watcher.run(list(members_of(op, args, kwargs)), lambda: op(*args, **kwargs), are_members=True)
+        if not reference and (members := members_of(op, args, kwargs)):
+            return watcher.run(members, lambda: op(*args, **kwargs), are_members=True)
         call.written = written_places(op, args, kwargs)
         return watcher.run([call], lambda: op(*args, **kwargs), None if reference else refusal_of(op, args, kwargs))

@@ -13,6 +13,7 @@ from .._report import Error
 class WatchOptions:
     references: Mapping[Any, Any] = field(default_factory=dict)
     contract: dict[str, Any] = field(default_factory=dict)
+    contracts: dict[str, dict[str, Any]] = field(default_factory=dict)  # by op, above that
     strict: bool | None = None
     seconds: float | None = None
     share: float = 1
@@ -31,3 +32,6 @@ class WatchOptions:
             raise Error("`references` must map each custom op or autograd Function to a function")
         if self.html and not self.html.parent.is_dir():
             raise Error(f"`html` is to go into {self.html.parent}, which is no folder")
+
+    def contract_for(self, op: str) -> dict[str, Any]:
+        return self.contract | self.contracts.get(op, {})

@@ -18,9 +18,7 @@ MODULE_CALL = torch.nn.Module._call_impl.__code__
 FUNCTION_CALL = torch.autograd.Function.apply.__func__.__code__  # type: ignore[attr-defined]
 BACKWARD_CALL = torch.autograd.graph._engine_run_backward.__code__
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
-LIBRARY_FOLDERS = tuple(
-    folder + os.sep for folder in (OWN_FOLDER, *torch.__path__, *opvet_bridge.__path__)
-)
+LIBRARY_FOLDERS = tuple(folder + os.sep for folder in (OWN_FOLDER, *torch.__path__, *opvet_bridge.__path__))
 STANDARD_FOLDER = sysconfig.get_path("stdlib")
 
 
@@ -72,7 +70,9 @@ class Places:
             forward = self.steps.get(node._sequence_nr(), Place(self.owners.get(id(getattr(node, "variable", None)))))
             place = Place(forward.module if place.module is None else place.module, place.line or forward.line, True)
         elif place.module is None:
-            place = place._replace(module=next((self.owners[id(one)] for one in tensors if id(one) in self.owners), None))
+            place = place._replace(
+                module=next((self.owners[id(one)] for one in tensors if id(one) in self.owners), None)
+            )
         return place
 
     def note_steps(self) -> None:

@@ -76,7 +76,8 @@ class Watcher:
         self.judge = Judge()
 
     def follow(self, stack: contextlib.ExitStack) -> None:
-        self.judge.ask({"contract": self.options.contract})
+        for op in ["", *self.options.contracts]:
+            self.judge.ask({"contract": self.options.contract_for(op)})
         if self.saver:
             self.saver.folder.mkdir(parents=True, exist_ok=True)
         ops = {}
@@ -195,7 +196,7 @@ class Watcher:
             "op": "watched",
             "inputs": input_names(trace),
             "outputs": [names[place] for place in trace.results],
-            "contract": promised_by_settings(call, framework) | self.options.contract,
+            "contract": promised_by_settings(call, framework) | self.options.contract_for(call.op),
             "architecture": framework.architecture,
         }
         if self.saver and saved_as:
@@ -203,13 +204,19 @@ class Watcher:
         inputs = [on_host(tensors[place]) for place in trace.inputs]
         verdict = self.judge.ask(request, trace.encoded, inputs, [on_host(results[place]) for place in trace.results])
         for place, reason in trace.unknown.items():
-            verdict["checks"].append({"check": "output", "tensor": names[place], "status": "skipped", "message": reason})
+            verdict["checks"].append(
+                {"check": "output", "tensor": names[place], "status": "skipped", "message": reason}
+            )
         return verdict
 
     def narrow(self, graph: CompiledGraph, finding: Finding) -> None:
         def fails(call: Call) -> bool:
             verdict = self.verdict_on(call)
-            return verdict is not None and is_failure(verdict) and verdict["kind"] in {"wrong", "accuracy", finding.result["kind"]}
+            return (
+                verdict is not None
+                and is_failure(verdict)
+                and verdict["kind"] in {"wrong", "accuracy", finding.result["kind"]}
+            )
 
         with self.aside(), refusing_draws(set()):
             narrowing = Narrowing(graph, finding.args, fails)
@@ -220,7 +227,11 @@ class Watcher:
             return
         ops, call = narrowing.smallest
         assert isinstance(call.formula, CompiledGraph)
-        finding.op, finding.args, finding.graph = " + ".join(str(node.target) for node in ops), call.args, call.formula.module
+        finding.op, finding.args, finding.graph = (
+            " + ".join(str(node.target) for node in ops),
+            call.args,
+            call.formula.module,
+        )
         code = textwrap.indent(call.formula.module.code.strip(), "  ")
         check["message"] += f"\nthese ops fail when they are compiled alone, on {call.arguments_text()}:\n{code}"
 
