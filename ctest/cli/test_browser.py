@@ -187,3 +187,12 @@ def test_ten_thousand_cases_make_a_small_page(browser, opvet):
     assert browser.value("document.querySelectorAll('*').length") < 3000
     browser.press("/", *"c9999")
     assert browser.texts(".case .name") == ["s/c9999"]
+
+
+def test_a_watch_has_a_bar_for_each_call_in_order(browser, opvet):
+    calls = [result("call 1, a", ratio=0.01), result("call 2, b", "failed"), result("call 3, c", ratio=1)]
+    browser.open(page(opvet, *({**call, "place": place} for place, call in enumerate(calls, 1)), command="watch"))
+    heights = browser.value("[...document.querySelectorAll('#calls span')].map((bar) => parseFloat(bar.style.height))")
+    assert list(map(round, heights)) == [17, 95, 50]
+    browser.value("document.querySelector('#calls .bad').click()")
+    assert browser.texts(".case .name") == ["s/call 2, b"]

@@ -267,6 +267,12 @@ def test_a_compiled_graph_is_judged_and_narrowed_down(spoilt):
     assert not report.unjudged
 
 
+def test_the_casts_of_a_compiled_graph_are_known():
+    x = torch.randn(20, dtype=torch.bfloat16)
+    compiled = torch.compile(lambda x: torch.ops.prims.convert_element_type(x, torch.float32).exp(), backend="aot_eager")
+    assert report_on(lambda: compiled(x)).judged == 1
+
+
 def test_a_backend_of_dynamos_own_graphs_is_judged():
     x = torch.randn(20)
     compiled = torch.compile(lambda x: x.sin(), backend=lambda module, inputs: lambda x: (x.cos(),))
@@ -289,18 +295,21 @@ def test_a_long_run_keeps_few_results_and_still_its_failure(monkeypatch):
 
 
 def test_saved_calls_are_replayed(tmp_path):
-    def replay():
-        command = [find_program(), "run", tmp_path, "--device", tmp_path / "kernels.py", "--json", "-"]
+    def replay(device):
+        command = [find_program(), "run", tmp_path, "--device", device, "--json", "-"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode < 2, done.stderr
         return json.loads(done.stdout)["summary"]
 
     model, x = layers()
     report_on(lambda: model(x).sum().backward(), model, save=tmp_path)
-    assert replay()["passed"] == len(list(tmp_path.glob("*.h5"))) > 8
-    kernels = tmp_path / "kernels.py"
+    kernels, count = tmp_path / "kernels.py", len(list(tmp_path.glob("*.h5")))
+    assert replay("reference")["passed"] == count > 8
     kernels.write_text(kernels.read_text().replace("aten.gelu.default", "aten.silu.default"))
-    assert replay()["failed"] == 1
+    summary = replay(kernels)
+    assert (summary["passed"], summary["failed"]) == (count - 1, 1)
+    with pytest.raises(package.Error, match="new or empty folder"):
+        report_on(pytest.fail, save=tmp_path)
 
 
 def test_the_page_has_the_calls(tmp_path):

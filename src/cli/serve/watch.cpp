@@ -56,7 +56,8 @@ Message verdict_on_call(const Message& request, MessageReader& reader) {
   call.results = get_tensors(reader);
   reader.release();
   const Report report{.results = {judge_watched_call(call)}};
-  if (request.contains("save")) save_watched_call(call, request.at("save").at("name"), request.at("save").at("folder"));
+  if (request.contains("save"))
+    save_watched_call(call, request.at("description"), request.at("save").get<std::string>());
   return Message::parse(to_json(report)).at("results").at(0);
 }
 

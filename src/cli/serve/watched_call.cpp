@@ -9,9 +9,9 @@
 #include "explore/shrink/closeness.hpp"
 #include "explore/shrink/limits.hpp"
 #include "reference/traced_case.hpp"
-#include "run/storing/repro_files.hpp"
 #include "spec/build/case_json.hpp"
 #include "spec/read/read_contract.hpp"
+#include "store/files/atomic_file.hpp"
 #include "tensor/statistics.hpp"
 
 namespace opvet {
@@ -107,7 +107,7 @@ CaseResult judge_watched_call(const WatchedCall& call) {
   }
 }
 
-void save_watched_call(const WatchedCall& call, const std::string& name, const std::string& folder) {
+void save_watched_call(const WatchedCall& call, const std::string& description, const std::filesystem::path& folder) {
   std::optional<Case> spec;
   try {
     spec = case_of_call(call).spec;
@@ -115,24 +115,35 @@ void save_watched_call(const WatchedCall& call, const std::string& name, const s
     return;  // its verdict says so
   }
   if (!spec) return;
-  SpecJson json{{"name", name},
-                {"op", call.op},
-                {"dtype", name_of(spec->dtype)},
-                {"inputs", SpecJson::object()},
-                {"outputs", call.output_names},
-                {"checks", {{"output", SpecJson::object()}}}};
+  const std::string file = call.op + ".h5";
+  const Graph& trace = spec->graph_with_rules();
+  const SpecJson nodes = SpecJson::parse(nodes_text(trace));
+  SpecJson whole{{"name", "op"},
+                 {"op", call.op},
+{"reference", file},
+                 {"outputs", call.output_names},
+                 {"traced", trace.names_of(trace.results)},
+                 {"definition", nodes}};
+  SpecJson in_steps{{"name", "graph"}, {"graph", nodes}, {"outputs", trace.names_of(trace.results)}};
   StoredCase stored;
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const std::string& name = call.input_names[i];
     spec->inputs[i].is_fixed = true;  // a trace may hold only for these
-    json["inputs"][call.input_names[i]] = outline_json(spec->inputs[i]);
-    stored.inputs.push_back({call.input_names[i], call.inputs[i]});
+    whole["inputs"][name] = in_steps["inputs"][name] = outline_json(spec->inputs[i]);
+    in_steps["inputs"][name]["file"] = fmt::format("{}:/op/inputs/{}", file, name);
+    stored.inputs.push_back({name, call.inputs[i]});
   }
-  spec->json = json.dump();
-  spec->suite = "call";
-  spec->id = name;
-  RunOptions options;
-  options.repro = folder;
-  write_repro_files({{std::move(*spec), std::move(stored)}}, "watch", options);
+  for (SpecJson* one : {&whole, &in_steps}) {
+    (*one)["dtype"] = name_of(spec->dtype);
+    (*one)["checks"]["output"] = SpecJson::object();
+    if (!spec->contract.empty()) (*one)["contract"] = SpecJson::parse(call.contract);
+  }
+  CaseFileWriter writer(folder / file);
+  writer.write(call.op, "op", stored, false);
+  writer.commit();
+  const SpecJson root{
+      {"version", 1}, {"description", description}, {"cases", SpecJson::array({whole, in_steps})}};
+  write_file(folder / (call.op + ".json"), root.dump() + "\n");
 }
 
 }  // namespace opvet

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "device/device.hpp"
 #include "result/result.hpp"
 
@@ -21,7 +23,8 @@ struct WatchedCall {
 // Throws SpecFault for a bad contract.
 CaseResult judge_watched_call(const WatchedCall& call);
 
-// As a spec with the trace as its definition, and an HDF5 file of the inputs. Throws InputError.
-void save_watched_call(const WatchedCall& call, const std::string& name, const std::string& folder);
+// As an HDF5 file of the inputs and a spec of two cases: one op that the trace defines, and the trace as a graph.
+// Throws InputError.
+void save_watched_call(const WatchedCall& call, const std::string& description, const std::filesystem::path& folder);
 
 }  // namespace opvet

@@ -44,8 +44,13 @@ class NotingBuilder(TorchBuilder):
         return super().entries_of(tensor)
 
 
-class NotingTracer(Tracer):
+class CallTracer(Tracer):
     has_taken_out = False
+
+    def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        if op is torch.ops.prims.convert_element_type.default:  # a compiled graph's cast
+            return super().compute(torch.ops.aten._to_copy.default, arguments[:1], {"dtype": arguments[1]})
+        return super().compute(op, arguments, options)
 
     def by_rule(self, rule: Rule, *call: Any) -> bool:
         return super().by_rule(with_allowances(rule), *call)
@@ -89,7 +94,7 @@ def trace_on(call: Call, device: torch.device | None) -> CallTrace:
         raise Untraceable("it uses a tensor that has no plain entries, as a sparse one")
     has_float64 = any(one.dtype in (torch.float64, torch.complex128) for one in real)
     builder = NotingBuilder(has_float64, Tensors("cpu", is_guest=True).to_numpy)
-    tracer = NotingTracer(builder, follows_autograd=False, nudge=0)
+    tracer = CallTracer(builder, follows_autograd=False, nudge=0)
     keeps_strides = not call.is_aten or "as_strided" in call.op
     copies = [stand_in(tracer, one, device, keeps_strides) for one in tensors]
     remaining = iter(copies)
@@ -108,7 +113,7 @@ def trace_on(call: Call, device: torch.device | None) -> CallTrace:
     return finished(tracer, builder, results_of(returned, [copies[place] for place in call.written]), actual)
 
 
-def finished(tracer: NotingTracer, builder: NotingBuilder, traced: list[Any], actual: list[Any]) -> CallTrace:
+def finished(tracer: CallTracer, builder: NotingBuilder, traced: list[Any], actual: list[Any]) -> CallTrace:
     if len(traced) != len(actual):
         raise Untraceable(f"it has {len(actual)} results, and its reference {len(traced)}")
     values, unknown = {}, {}

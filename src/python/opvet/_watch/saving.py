@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from opvet_bridge.arrays import dtype_of
 
+from .._report import Error
 from .call import Call, results_of
 from .call_trace import CallTrace
 
@@ -64,6 +65,8 @@ def kernel_source(name: str, call: Call, trace: CallTrace) -> str:
 class Saver:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        if any(folder.glob("*")):
+            raise Error(f"`save` needs a new or empty folder, and {folder} is not")
         self.count = 0
         self.kernels: list[str] = []
         self.device = torch.device("cpu")
@@ -71,12 +74,12 @@ class Saver:
     def request_for(self, call: Call, trace: CallTrace, case: str) -> dict[str, Any]:
         """Each call is an op of its own, since its numbers and flags are part of its definition."""
         self.count += 1
-        name = re.sub(r"\W+", "_", f"{call.op.removesuffix('.default')}_{self.count}")
+        name = re.sub(r"[\W_]+", "_", f"call_{self.count:03}_{call.op.removesuffix('.default')}", flags=re.ASCII)
         tensors = call.tensors + list(filter(torch.is_tensor, results_of(call.returned, call.updated)))
         if call.is_aten and not any(one.is_complex() for one in tensors):
             self.kernels.append(kernel_source(name, call, trace))
             self.device = next((one.device for one in tensors if not one.is_cpu), self.device)
-        return {"op": name, "save": {"name": case, "folder": str(self.folder)}}
+        return {"op": name, "description": case, "save": str(self.folder)}
 
     def finish(self) -> None:
         framework = "torch" if self.device.type == "cpu" else f"torch:{self.device.type}"
