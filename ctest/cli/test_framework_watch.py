@@ -269,7 +269,9 @@ def test_a_compiled_graph_is_judged_and_narrowed_down(spoilt):
 
 def test_the_casts_of_a_compiled_graph_are_known():
     x = torch.randn(20, dtype=torch.bfloat16)
-    compiled = torch.compile(lambda x: torch.ops.prims.convert_element_type(x, torch.float32).exp(), backend="aot_eager")
+    compiled = torch.compile(
+        lambda x: torch.ops.prims.convert_element_type(x, torch.float32).exp(), backend="aot_eager"
+    )
     assert report_on(lambda: compiled(x)).judged == 1
 
 

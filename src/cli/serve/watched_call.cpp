@@ -120,7 +120,6 @@ void save_watched_call(const WatchedCall& call, const std::string& description, 
   const SpecJson nodes = SpecJson::parse(nodes_text(trace));
   SpecJson whole{{"name", "op"},
                  {"op", call.op},
-{"reference", file},
                  {"outputs", call.output_names},
                  {"traced", trace.names_of(trace.results)},
                  {"definition", nodes}};
@@ -140,9 +139,10 @@ void save_watched_call(const WatchedCall& call, const std::string& description, 
   }
   CaseFileWriter writer(folder / file);
   writer.write(call.op, "op", stored, false);
+  writer.write(call.op, "graph", {}, false);
   writer.commit();
   const SpecJson root{
-      {"version", 1}, {"description", description}, {"cases", SpecJson::array({whole, in_steps})}};
+      {"version", 1}, {"description", description}, {"reference", file}, {"cases", SpecJson::array({whole, in_steps})}};
   write_file(folder / (call.op + ".json"), root.dump() + "\n");
 }
 
