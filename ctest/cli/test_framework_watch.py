@@ -104,6 +104,33 @@ def test_two_percent_show_in_bfloat16_and_in_inference_mode():
             assert found(report_on(lambda: model(x), model)) == [("aten.addmm.default", "1.0")]
 
 
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_the_fast_paths_of_a_transformer_are_judged(norm_first):
+    options = {"activation": "gelu" if norm_first else "relu", "norm_first": norm_first, "batch_first": True}
+    layer, x = nn.TransformerEncoderLayer(16, 2, 32, **options).eval(), torch.randn(2, 5, 16)
+    padding, causal = torch.arange(5) > torch.tensor([[4], [2]]), torch.ones(5, 5).triu(1).bool()
+    ops = [aten._transformer_encoder_layer_fwd.default, aten._native_multi_head_attention.default]
+
+    @torch.no_grad()
+    def step():
+        layer(x, causal if norm_first else None, padding)
+        layer.self_attn(x, x, x, padding if norm_first else None, need_weights=norm_first)
+
+    report = report_on(step, strict=True)
+    assert not report.findings and not report.unjudged, report.text
+    with Faulty(ops[0]), Faulty(ops[1]):
+        assert [finding.op for finding in report_on(step).findings] == list(map(str, ops))
+
+
+def test_a_device_without_views_is_judged_by_the_formulas_of_the_host():
+    pytest.importorskip("torch._lazy.ts_backend").init()
+    model, x = (one.to("lazy") for one in layers())
+    report = report_on(lambda: (model(x) + torch.ones(24, device="lazy")).square().sum().backward(), model)
+    assert not report.findings and not report.unjudged, report.text
+    with Faulty(aten.gelu.default, [1]):
+        assert found(report_on(lambda: model(x), model)) == [("aten.gelu.default", "1.2")]
+
+
 def test_a_contract_counts_for_its_own_op():
     model, x = layers()
     with Faulty(aten.gelu.default), Faulty(aten.addmm.default):

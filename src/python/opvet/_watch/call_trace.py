@@ -50,6 +50,8 @@ class CallTracer(Tracer):
     def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
         if op is torch.ops.prims.convert_element_type.default:  # a compiled graph's cast
             return super().compute(torch.ops.aten._to_copy.default, arguments[:1], {"dtype": arguments[1]})
+        if op is torch.ops.aten.detach_copy.default:  # on a device without views
+            return super().compute(torch.ops.aten.clone.default, arguments, {})
         return super().compute(op, arguments, options)
 
     def by_rule(self, rule: Rule, *call: Any) -> bool:
@@ -153,7 +155,7 @@ def finished(tracer: CallTracer, builder: NotingBuilder, traced: list[Any], actu
 
 def trace_of(call: Call) -> CallTrace | str:
     """Or why there is none. The host serves for a device whose ops or tensors the tracer does not know."""
-    devices = {tensor.device for tensor in call.tensors}
+    devices = {one.device for one in call.tensors + results_of(call.returned, []) if torch.is_tensor(one)}
     attempts = [None] * all(map(has_strided_views, devices)) + [HOST] * bool(devices - {HOST})
     reasons = []
     for device in attempts:

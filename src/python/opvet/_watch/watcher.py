@@ -30,6 +30,7 @@ from .options import WatchOptions
 from .places import Place, Places
 from .saving import Saver, input_names
 from .tables import without_idle_rows
+from .whole_layers import WHOLE_LAYERS
 
 MOST_KEPT_TRACES = 1000
 MOST_BYTES_OF_KEPT_TRACE = 1 << 17
@@ -80,7 +81,7 @@ class Watcher:
             self.judge.ask({"contract": self.options.contract_for(op)})
         if self.saver:
             self.saver.folder.mkdir(parents=True, exist_ok=True)
-        ops = {}
+        ops = dict(WHOLE_LAYERS)
         for key, reference in self.options.references.items():
             op = getattr(key, "_opoverload", key)  # of torch.library.custom_op
             if isinstance(op, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
