@@ -14,12 +14,10 @@ from opvet_bridge.frameworks.torch_tensors import Tensors
 from opvet_bridge.graph import Trace
 from opvet_bridge.protocol import trace_reply
 from opvet_bridge.tracing.memory import in_memory
-from opvet_bridge.tracing.rules import Rule
 from opvet_bridge.tracing.torch_builder import TorchBuilder
 from opvet_bridge.tracing.trace import plain_kernels, value_of_result
 from opvet_bridge.tracing.tracer import EscapeWatch, Tracer, mapped
 
-from .allowances import with_allowances
 from .call import Call, is_plain, packed_copy, results_of
 
 HOST = torch.device("cpu")
@@ -46,16 +44,6 @@ class NotingBuilder(TorchBuilder):
 
 class CallTracer(Tracer):
     has_taken_out = False
-
-    def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
-        if op is torch.ops.prims.convert_element_type.default:  # a compiled graph's cast
-            return super().compute(torch.ops.aten._to_copy.default, arguments[:1], {"dtype": arguments[1]})
-        if op is torch.ops.aten.detach_copy.default:  # on a device without views
-            return super().compute(torch.ops.aten.clone.default, arguments, {})
-        return super().compute(op, arguments, options)
-
-    def by_rule(self, rule: Rule, *call: Any) -> bool:
-        return super().by_rule(with_allowances(rule), *call)
 
     def take_out(self, tensor: torch.Tensor) -> float:
         self.has_taken_out = True

@@ -195,6 +195,10 @@ class Tracer(TorchDispatchMode):
         return 1
 
     def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        if op is torch.ops.prims.convert_element_type.default:  # a compiled graph's cast
+            op, arguments, options = torch.ops.aten._to_copy.default, arguments[:1], {"dtype": arguments[1]}
+        elif op is torch.ops.aten.detach_copy.default:  # on a device without views
+            op = torch.ops.aten.clone.default
         arguments, options = self.as_autograd_sees(op, arguments, options)
         updated = batch_norms.statistics_updated_by(op, arguments, options)
         for statistic in updated:

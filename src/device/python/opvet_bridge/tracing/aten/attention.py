@@ -15,6 +15,9 @@ from .indexing import counting
 from .layers import transposed
 from .reductions import rows_without_entries, softmax_of_rows
 
+# Any power that no half type holds exactly.
+INEXACT_POWER = 0.7
+
 
 class Causal(enum.Enum):
     """The corner of the scores in which the diagonal of the mask ends. The numbers are those of PyTorch."""
@@ -100,6 +103,9 @@ class Attention:
         if self.q.is_half:  # a kernel may add up the powers as it has rounded them for the product with v
             peak = scores.reduce("max", axes)
             sums = self.stored((scores - peak).apply("exp")).reduce("sum", axes).apply("log") + peak
+            # Its exp need be no better than that, even for the largest score of a row.
+            power = self.call.graph.as_value(INEXACT_POWER, sums.dtype).expand(sums.shape)
+            sums = sums + (self.stored(power) / power).apply("log")
         else:
             sums = scores.reduce("logsumexp", axes)
         return masked.where(self.call.graph.as_value(of_masked or 0, sums.dtype), sums) if masked else sums

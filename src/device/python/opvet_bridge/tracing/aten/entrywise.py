@@ -270,8 +270,11 @@ def full(call: Call, *arguments: Any, **_: Any) -> Any:
 
 
 @rule("arange", "linspace")
-def steps(call: Call, *arguments: Any, **options: Any) -> Any:
+def range_of_floats(call: Call, *arguments: Any, **options: Any) -> Any:
     if call.dtype not in FLOAT_TYPES or any(isinstance(argument, Value) for argument in arguments):
         return NotImplemented
     exact = call.op(*arguments, **{**options, "dtype": torch.float64, "device": "cpu"})
-    return call.graph.constant(exact, call.dtype)
+    steps = call.graph.constant(exact, call.dtype)
+    # A kernel adds steps to the start of a range, so an entry near zero has the errors of that start.
+    first = exact[0].item() if len(exact) else 0
+    return (steps - first) + first if first else steps
