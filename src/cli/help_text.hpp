@@ -39,6 +39,11 @@ inline constexpr const char* kKernelBench = R"(Examples:
   opvet kernelbench level1/19_ReLU.py candidate.py
   opvet kernelbench level2/12_Gemm.py candidate.py --cases 20 --compute tf32)";
 
+inline constexpr const char* kOnnx = R"(Examples:
+  opvet onnx model.onnx --values dump.npz       the tensors that any runtime dumped
+  opvet onnx model.onnx --inputs inputs.npz     ONNX Runtime, with its fusions on
+  opvet onnx resnet50/                          the outputs in test_data_set_*)";
+
 inline constexpr const char* kList = R"(Examples:
   opvet list specs/ --filter '*float16*')";
 

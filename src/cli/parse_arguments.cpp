@@ -104,13 +104,19 @@ class Command {
     flag("--no-trace", "Measure a PyTorch baseline, and do not trace it", to_.run.no_trace);
   }
 
+  void compute() {
+    value("--compute", "T", "The kernels may work in tf32, float16 or bfloat16, or only in native precision",
+          [&to = to_](const std::string& text) { to.run.compute = compute_named(text); });
+  }
+
+  void strict() { flag("--strict", "Count skipped and inconclusive as failures", to_.run.strict); }
+
   void promises() {
     value("--contract", "FILE", "What the kernels promise", [&to = to_](const std::string& text) {
       to.run.contract_file = text;
       to.run.contracts = load_contracts(text);
     });
-    value("--compute", "T", "The kernels may work in tf32, float16 or bfloat16, or only in native precision",
-          [&to = to_](const std::string& text) { to.run.compute = compute_named(text); });
+    compute();
     value("--checks", "LIST", "Run just these checks, as output,grad",
           [&to = to_](const std::string& text) { to.run.checks = check_names_in(text); });
   }
@@ -190,7 +196,7 @@ void declare_run(CLI::App& program, Arguments& to) {
   run.promises();
   run.filters();
   run.execution();
-  run.flag("--strict", "Count skipped and inconclusive as failures", to.run.strict);
+  run.strict();
   run.tolerances();
   run.shard_and_repro();
   run.known();
@@ -251,6 +257,27 @@ void declare_kernelbench(CLI::App& program, Arguments& to) {
   declare_exploring(bench, to);
 }
 
+void declare_onnx(CLI::App& program, Arguments& to) {
+  Command onnx(program, to, "onnx", onnx_command, "Find the nodes of an ONNX model that a runtime computes wrongly",
+               help::kOnnx);
+  onnx.path("MODEL", "MODEL.onnx, or a folder with model.onnx and test_data_set_*")->required();
+  CLI::Option* values = onnx.value("--values", "DUMP", "Tensors that a runtime dumped, under the model's names",
+                                   [&to](const std::string& text) { to.onnx.values = text; });
+  CLI::Option* inputs = onnx.value("--inputs", "FILE", "The model's inputs; without --values, ONNX Runtime runs them",
+                                   [&to](const std::string& text) { to.onnx.inputs = text; });
+  onnx.value("--provider", "P", "Of ONNX Runtime (default CPUExecutionProvider)",
+             [&to](const std::string& text) { to.onnx.provider = text; })
+      ->needs(inputs)
+      ->excludes(values);
+  onnx.compute();
+  onnx.filters();
+  onnx.execution();
+  onnx.strict();
+  onnx.tolerances();
+  onnx.known();
+  onnx.reports();
+}
+
 void declare_record(CLI::App& program, Arguments& to) {
   Command record(program, to, "record", record_command, "Store one device's inputs and results, or inputs for a board",
                  help::kRecord);
@@ -303,8 +330,9 @@ void declare_others(CLI::App& program, Arguments& to) {
 
 // The command again, with the options that decide its cases and verdicts.
 std::vector<std::string> words_that_repeat(const CLI::App& command) {
-  const std::set<std::string> only_reporting{"--json",  "--junit",          "--html",  "--markdown", "--verbose",
-                                             "--repro", "--write-contract", "--known", "--shard"};
+  const std::set<std::string> only_reporting{"--json",    "--junit",  "--html",           "--markdown",
+                                             "--verbose", "--repro",  "--write-contract", "--known",
+                                             "--shard",   "--filter", "--exclude"};
   std::vector<std::string> words{"opvet", command.get_name()};
   for (const CLI::Option* option : command.get_options()) {
     if (option->count() == 0 || only_reporting.contains(option->get_name())) continue;
@@ -368,8 +396,8 @@ Arguments parse_arguments(int count, const char* const* words) {
   program.require_subcommand(0, 1)->footer(help::kProgram);
   program.get_formatter()->column_width(26);
   program.set_version_flag("--version", "", "Print the versions of opvet and its libraries");
-  for (const auto declare :
-       {declare_run, declare_explore, declare_kernelbench, declare_record, declare_diff, declare_others}) {
+  for (const auto declare : {declare_run, declare_explore, declare_kernelbench, declare_onnx, declare_record,
+                             declare_diff, declare_others}) {
     declare(program, arguments);
   }
   try {
@@ -385,7 +413,8 @@ Arguments parse_arguments(int count, const char* const* words) {
         fmt::format("{}\nsee `opvet {}--help`", error.what(), commands.empty() ? "" : commands[0]->get_name() + " "));
   }
   if (arguments.command == nullptr) throw InputError("a command is needed\n" + help_of(program));
-  if (arguments.command == kernelbench_command) arguments.rerun = words_that_repeat(*program.get_subcommands()[0]);
+  if (arguments.command == kernelbench_command || arguments.command == onnx_command)
+    arguments.rerun = words_that_repeat(*program.get_subcommands()[0]);
   settle_exports(arguments);
   if (arguments.run.devices.empty()) arguments.run.devices = default_devices;
   arguments.run.repro = with_shard(arguments.run.repro, arguments.shard);

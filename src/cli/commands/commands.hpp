@@ -13,6 +13,7 @@ int record_command(const Arguments& arguments);
 int diff_command(const Arguments& arguments);
 int explore_command(const Arguments& arguments);
 int kernelbench_command(const Arguments& arguments);
+int onnx_command(const Arguments& arguments);
 int serve_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int ops_command(const Arguments& arguments);

@@ -14,6 +14,12 @@ namespace opvet {
 
 enum class Format : std::uint8_t { json, junit, html, markdown };
 
+struct OnnxOptions {
+  std::filesystem::path values;
+  std::filesystem::path inputs;
+  std::string provider = "CPUExecutionProvider";
+};
+
 // The command line, with every value checked. Each command has only some of the options.
 struct Arguments {
   // Whether cases are written for another program, and none is judged.
@@ -24,13 +30,14 @@ struct Arguments {
   std::string op;                            // of `ops` and `init`
   bool primitives = false;                   // of `ops`
   bool full_size = false;                    // of `kernelbench`
-  std::vector<std::string> rerun;            // likewise: its words, without those that write a file
+  std::vector<std::string> rerun;            // of that and `onnx`: its words, without those that write a file
   std::string help;
 
   Selection selection;
   RunOptions run;
   RecordOptions record;
   ExploreOptions explore;
+  OnnxOptions onnx;
   std::filesystem::path written_contract;
   std::optional<Shard> shard;
   bool shard_is_automatic = false;

@@ -142,7 +142,7 @@ class KernelFile:
             raise Failure(Fault.MALFORMED, f"{error}{cause}") from None
         except ImportError as error:
             raise refusal(f"{summary(error)} (in {sys.executable}; OPVET_PYTHON names another interpreter)") from None
-        return cls(module, start_framework(module.FRAMEWORK), is_made=True)
+        return module if isinstance(module, cls) else cls(module, start_framework(module.FRAMEWORK), is_made=True)
 
     @classmethod
     def of_framework(cls, name: str) -> "KernelFile":

@@ -52,9 +52,12 @@ class ModelFile(KernelFile):
         places = dict(zip(self.model.input_names(list(given)), given.values()))
         return places, self.model.output_names(node.output_names)
 
+    def model_for(self, node: Node) -> Model:
+        return self.model
+
     def function_for(self, node: Node) -> Callable[..., Any]:
-        places, outputs = self.named(node)
-        return lambda *arrays: self.model.run({name: arrays[place] for name, place in places.items()}, outputs)
+        model, (places, outputs) = self.model_for(node), self.named(node)
+        return lambda *arrays, **_attrs: model.run({name: arrays[place] for name, place in places.items()}, outputs)
 
 
 def trace_call(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Trace:
@@ -62,7 +65,7 @@ def trace_call(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Trace:
     assert isinstance(file, ModelFile)
     places, outputs = file.named(node)
     in_graph = {name: graph.inputs.index(node.inputs[place]) for name, place in places.items()}
-    return file.model.trace([tensor.array for tensor in inputs], in_graph, outputs)
+    return file.model_for(node).trace([tensor.array for tensor in inputs], in_graph, outputs)
 
 
 def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], _needs_gradient: bool) -> Trace | str:

@@ -1,5 +1,6 @@
 """A whole model: its file, and what it takes and gives."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ..graph import Trace
 from ..tensors import name_of
 from .interpreter import Interpreter
 from .items import Item
-from .nodes import Body, ModelError, Node, Opsets, dtype_of_code, nodes_within, plain_domain
+from .nodes import Body, ModelError, Node, Opsets, code_of_dtype, dtype_of_code, nodes_within, plain_domain
 from .rules import BYTE_OF, in_bytes
 from .trace import trace_nodes
 
@@ -76,6 +77,15 @@ class Model:
             raise ModelError("it is no ONNX model, or only a part of one") from None
         load_weights(proto, Path(path).parent)
         return cls(proto)
+
+    def part(self, body: Body, dtypes: Mapping[str, np.dtype]) -> "Model":
+        """Some of its nodes as a model, whose inputs have these dtypes and any shapes."""
+        part = copy.copy(self)
+        part.body = body
+        part.types = {name: onnx.TypeProto() for name in body.outputs}
+        for name in body.inputs:
+            part.types[name] = onnx.helper.make_tensor_type_proto(code_of_dtype(dtypes[name]), None)
+        return part
 
     def dtype_of(self, name: str) -> np.dtype | None:
         """None where the model does not say."""

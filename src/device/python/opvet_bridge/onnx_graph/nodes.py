@@ -92,16 +92,21 @@ def nodes_within(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
             yield from nodes_within(attribute.g.node)
 
 
+def names_read_by(node: onnx.NodeProto) -> set[str]:
+    """With those that its subgraphs take from around it."""
+    within = list(nodes_within([node]))
+    graphs = [attribute.g for one in within for attribute in one.attribute]
+    read = {value.name for graph in graphs for value in graph.output}.union(*(one.input for one in within))
+    own = {value.name for graph in graphs for value in (*graph.input, *graph.initializer)}
+    return read - own.union(*(one.output for one in within)) - {""}
+
+
 def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """Each after those that it reads. ONNX asks for that, but runtimes do not, and some converters leave it out."""
     places = {name: place for place, node in enumerate(nodes) for name in node.output if name}
 
     def sources(node: onnx.NodeProto) -> set[int]:
-        within = list(nodes_within([node]))
-        graphs = [attribute.g for one in within for attribute in one.attribute]
-        read = {value.name for graph in graphs for value in graph.output}.union(*(one.input for one in within))
-        own = {value.name for graph in graphs for value in (*graph.input, *graph.initializer)}
-        return {places[name] for name in read - own.union(*(one.output for one in within)) if name in places}
+        return {places[name] for name in names_read_by(node) if name in places}
 
     earlier = dict(enumerate(map(sources, nodes)))
     if all(source < place for place, own in earlier.items() for source in own):

@@ -1,0 +1,121 @@
+"""Writes the spec, with a case for each stretch, and the plan from which the devices answer it."""
+
+import json
+import re
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from opvet_bridge.failure import Failure
+from opvet_bridge.onnx_graph.interpreter import Interpreter
+from opvet_bridge.onnx_graph.items import Item
+from opvet_bridge.onnx_graph.model import Arrays, Model
+from opvet_bridge.onnx_graph.nodes import Body, ModelError, Node
+from opvet_bridge.onnx_graph.rules import in_bytes
+from opvet_bridge.tensors import DTYPES, FLOATS
+
+from .dumps import in_type_of, some_of
+from .runs import Runs
+from .stretches import Stretches
+
+SPEC_FILE, PLAN_FILE = "onnx.json", "plan.json"  # as in cli/commands/onnx.cpp
+# A case needs an input, also where its stretch reads only weights.
+NO_INPUTS: dict[str, Any] = {"nothing": []}
+
+
+def unique(name: str, taken: Container[str]) -> str:
+    number, candidate = 1, name
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def as_word(name: str) -> str:
+    word = re.sub(r"\W", "_", name, flags=re.ASCII).strip("_")
+    return word if word.isidentifier() else f"t{word}"
+
+
+def name_of_node(node: Node) -> str:
+    return node.proto.name or next(filter(None, node.outputs), node.op)
+
+
+def own_results(stretch: Body, tensors: Arrays) -> list[np.ndarray]:
+    """Raises Failure where the stretch cannot be judged."""
+    if missing := [name for name in stretch.inputs if name not in tensors]:
+        raise ModelError(f"it reads {some_of(missing)}, which the dump lacks")
+    for name in stretch.inputs:
+        if in_bytes(tensors[name]).dtype.name not in DTYPES:
+            raise ModelError(f'it reads "{name}", whose dtype is unknown')
+    interpreter = Interpreter({})
+    results = interpreter.run_graph(stretch, [Item(interpreter, np.array(tensors[name])) for name in stretch.inputs])
+    if not all(isinstance(result, Item) for result in results):
+        raise ModelError("it gives a sequence or an optional, and no tensor")
+    return [result.array for result in results]
+
+
+class Planner:
+    def __init__(self, model: Model, folder: Path) -> None:
+        self.model, self.folder = model, folder
+        self.cases: dict[str, dict[str, Any]] = {}
+        self.runs: list[dict[str, Any]] = []  # the tensors of each
+        self.stretches: list[dict[str, Any]] = []
+        self.judged: set[int] = set()  # the places of nodes
+
+    def store(self, name: str, array: np.ndarray) -> dict[str, str]:
+        """As a spec takes it."""
+        stored, plain = self.runs[-1], in_bytes(array)
+        if name not in stored:
+            file = self.folder / f"{len(self.runs)}-{len(stored)}.npy"
+            np.save(file, plain)
+            stored[name] = {"file": str(file), "dtype": plain.dtype.name, "own_dtype": array.dtype.name}
+        return {"file": stored[name]["file"], "dtype": plain.dtype.name}
+
+    def case_of(self, stretch: Body, tensors: Arrays) -> dict[str, Any]:
+        """It gives the tensors that the stretch computes the model's dtypes."""
+        try:
+            results = own_results(stretch, tensors)
+        except Failure as failure:
+            return {"inputs": NO_INPUTS, "outputs": ["out"], "skip": str(failure)}
+        for name, own in zip(stretch.outputs, results):
+            tensors[name] = in_type_of(name, tensors[name], own)
+        words: dict[str, dict[str, str]] = {}
+        for name in (*stretch.inputs, *stretch.outputs):
+            words[unique(as_word(name), {*words, *NO_INPUTS})] = self.store(name, tensors[name])
+        count = len(stretch.inputs)
+        floats = [stored["dtype"] for stored in words.values() if stored["dtype"] in FLOATS]
+        return {
+            "dtype": floats[-1] if floats else "float32",
+            "inputs": dict(list(words.items())[:count]) or NO_INPUTS,
+            "outputs": list(words)[count:],
+        }
+
+    def add_run(self, prefix: str, tensors: Arrays) -> None:
+        self.runs.append({})
+        stretches = Stretches(self.model.body, tensors)
+        for end in stretches.ends:
+            stretch, last = stretches.ending_at(end), self.model.body.nodes[end]
+            name = unique(prefix + name_of_node(last), self.cases)
+            self.cases[name] = {
+                "name": name,
+                "op": as_word(f"onnx_{last.proto.op_type}"),
+                "attrs": {"stretch": len(self.stretches)},
+                "checks": {"output": {}},
+                **self.case_of(stretch, tensors),
+            }
+            self.stretches.append({"run": len(self.runs) - 1, "end": end, "outputs": stretch.outputs})
+            self.judged.update(stretches.places_before(end))
+        self.runs[-1] = {name: self.runs[-1].get(name) for name in tensors}
+
+    def write(self, runs: Runs) -> None:
+        for prefix, tensors in runs.tensors.items():
+            self.add_run(prefix, dict(tensors))
+        if not self.cases:
+            raise ModelError("none of its nodes gives a tensor that can be judged")
+        nodes, notes = self.model.body.nodes, list(runs.notes)
+        if left := [name_of_node(node) for place, node in enumerate(nodes) if place not in self.judged]:
+            notes.append(f"No tensor shows what {len(left)} of the model's {len(nodes)} nodes give: {some_of(left)}.")
+        plan = {"runtime": runs.runtime, "notes": notes, "runs": self.runs, "stretches": self.stretches}
+        (self.folder / SPEC_FILE).write_text(json.dumps({"cases": list(self.cases.values())}))
+        (self.folder / PLAN_FILE).write_text(json.dumps(plan))
