@@ -42,7 +42,9 @@ class Dump:
         for tensor in listed["tensors"]:
             array = read_array(tensor["file"], tensor["dtype"])
             # The model then says what its bytes mean.
-            self.arrays[tensor["path"].lstrip("/")] = array.view(f"V{array.itemsize}") if tensor["is_guessed"] else array
+            self.arrays[tensor["path"].lstrip("/")] = (
+                array.view(f"V{array.itemsize}") if tensor["is_guessed"] else array
+            )
         self.unused = list(self.arrays)
 
     def take(self, names: Iterable[str]) -> Arrays:

@@ -21,7 +21,7 @@ from .stretches import Stretches
 
 SPEC_FILE, PLAN_FILE = "onnx.json", "plan.json"  # as in cli/commands/onnx.cpp
 # A case needs an input, also where its stretch reads only weights.
-NO_INPUTS: dict[str, Any] = {"nothing": []}
+NO_INPUTS: dict[str, Any] = {"nothing": {"shape": [], "fixed": True}}
 
 
 def unique(name: str, taken: Container[str]) -> str:
@@ -63,14 +63,14 @@ class Planner:
         self.stretches: list[dict[str, Any]] = []
         self.judged: set[int] = set()  # the places of nodes
 
-    def store(self, name: str, array: np.ndarray) -> dict[str, str]:
-        """As a spec takes it."""
+    def store(self, name: str, array: np.ndarray) -> dict[str, Any]:
+        """As a spec takes an input. It is fixed, since a dump has no answer for other values."""
         stored, plain = self.runs[-1], in_bytes(array)
         if name not in stored:
             file = self.folder / f"{len(self.runs)}-{len(stored)}.npy"
             np.save(file, plain)
             stored[name] = {"file": str(file), "dtype": plain.dtype.name, "own_dtype": array.dtype.name}
-        return {"file": stored[name]["file"], "dtype": plain.dtype.name}
+        return {"file": stored[name]["file"], "dtype": plain.dtype.name, "fixed": True}
 
     def case_of(self, stretch: Body, tensors: Arrays) -> dict[str, Any]:
         """It gives the tensors that the stretch computes the model's dtypes."""
@@ -80,7 +80,7 @@ class Planner:
             return {"inputs": NO_INPUTS, "outputs": ["out"], "skip": str(failure)}
         for name, own in zip(stretch.outputs, results):
             tensors[name] = in_type_of(name, tensors[name], own)
-        words: dict[str, dict[str, str]] = {}
+        words: dict[str, dict[str, Any]] = {}
         for name in (*stretch.inputs, *stretch.outputs):
             words[unique(as_word(name), {*words, *NO_INPUTS})] = self.store(name, tensors[name])
         count = len(stretch.inputs)
