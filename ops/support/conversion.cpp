@@ -23,7 +23,7 @@ void convert_to_float(OracleCall<Real>& call, DType from, DType to) {
 
 // PyTorch and ml_dtypes give different scales for what is below the second smallest, and a format may lack NaN.
 bool has_no_agreed_code(double value, DType minifloat) {
-  if (is_power_of_two(minifloat)) return value < 2 * lowest_finite(minifloat) && value != lowest_finite(minifloat);
+  if (is_exponent_only(minifloat)) return value < 2 * lowest_finite(minifloat) && value != lowest_finite(minifloat);
   return std::isnan(value) && traits_of(minifloat).non_finite == NonFinite::none;
 }
 
@@ -67,7 +67,7 @@ void convert_entries(OracleCall<Real>& call) {
   const DType from = call.signature.inputs[0]->dtype;
   const DType to = call.attrs().dtype("to");
   if (is_float(to)) return convert_to_float(call, from, to);
-  if (is_float8(to)) return convert_to_minifloat(call, from, to);
+  if (is_minifloat(to)) return convert_to_minifloat(call, from, to);
   convert_to_integer(call, from, to);
 }
 
@@ -88,7 +88,7 @@ Op conversion(Op op) {
   op.marks = true;
   op.decides = [](const Signature& s) {
     const DType to = s.attrs.dtype("to");
-    return is_float8(to) || (is_integral(to) && !is_integral(s.inputs[0]->dtype));
+    return is_minifloat(to) || (is_integral(to) && !is_integral(s.inputs[0]->dtype));
   };
   op.takes_undecided = true;
   op.sources = same_entries;

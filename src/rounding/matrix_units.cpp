@@ -80,7 +80,7 @@ double MatrixUnit::cuts_of_sums(Index terms) const {
 std::optional<MatrixUnit> matrix_unit(MatrixUnits units, DType operands) {
   const Generation& generation = kGenerations.at(static_cast<std::size_t>(units));
   if (operands == DType::float32) return generation.tf32;
-  if (is_float8(operands)) return generation.float8 ? generation.float8 : generation.half;
+  if (is_minifloat(operands)) return generation.float8 ? generation.float8 : generation.half;
   std::optional<MatrixUnit> unit = generation.half;
   if (unit && units == MatrixUnits::cdna2) unit->flushed_below = least_normal(operands);
   return unit;

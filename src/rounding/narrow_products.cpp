@@ -26,9 +26,9 @@ struct NarrowOrigin {
 NarrowOrigin origin_in(DType dtype, NarrowOrigin earlier) {
   if (is_integral(dtype)) return {};
   if (is_half(dtype)) earlier.half = dtype;
-  if (is_float8(dtype)) earlier.float8 = dtype;
-  earlier.is_quantised |= is_float8(dtype);
-  earlier.is_short |= is_half(dtype) || is_float8(dtype);
+  if (is_minifloat(dtype)) earlier.float8 = dtype;
+  earlier.is_quantised |= is_minifloat(dtype);
+  earlier.is_short |= is_half(dtype) || is_minifloat(dtype);
   return earlier;
 }
 

@@ -39,7 +39,7 @@ double largest_finite(DType dtype) {
 }
 
 double lowest_finite(DType dtype) {
-  if (is_power_of_two(dtype)) return two_to_the(-exponent_bias(dtype));
+  if (is_exponent_only(dtype)) return two_to_the(-exponent_bias(dtype));
   if (!is_integral(dtype)) return -largest_finite(dtype);
   return traits_of(dtype).kind == DTypeKind::integer ? -largest_finite(dtype) - 1 : 0;
 }

@@ -101,13 +101,13 @@ constexpr std::string_view name_of(DType dtype) { return traits_of(dtype).names[
 constexpr std::size_t size_of(DType dtype) { return traits_of(dtype).bits / 8; }
 constexpr bool is_float(DType dtype) { return traits_of(dtype).kind == DTypeKind::floating; }
 constexpr bool is_half(DType dtype) { return is_float(dtype) && traits_of(dtype).bits == 16; }
-constexpr bool is_float8(DType dtype) { return traits_of(dtype).kind == DTypeKind::minifloat; }
+constexpr bool is_minifloat(DType dtype) { return traits_of(dtype).kind == DTypeKind::minifloat; }
 // Only float8_e8m0fnu, which has neither a sign nor a zero.
-constexpr bool is_power_of_two(DType dtype) { return is_float8(dtype) && traits_of(dtype).fraction_bits == 0; }
+constexpr bool is_exponent_only(DType dtype) { return is_minifloat(dtype) && traits_of(dtype).fraction_bits == 0; }
 // A double does not hold all its values.
 constexpr bool is_wide_integer(DType dtype) { return dtype == DType::int64 || dtype == DType::uint64; }
 // An integer or a boolean.
-constexpr bool is_integral(DType dtype) { return !is_float(dtype) && !is_float8(dtype); }
+constexpr bool is_integral(DType dtype) { return !is_float(dtype) && !is_minifloat(dtype); }
 // The dtypes of quantised values. Any bits may be a result in them, so no pattern marks an entry as unwritten.
 constexpr bool is_narrow_code(DType dtype) {
   return !is_float(dtype) && dtype != DType::boolean && traits_of(dtype).bits <= 16;

@@ -82,7 +82,7 @@ Tensor normal_values(const Fill& fill, DType dtype, Random random, Index draws) 
     for (const std::size_t at : {i, i + 1}) values[at] = fill.first + fill.second * (values[at] * factor);
   }
   if (is_integral(dtype)) std::ranges::transform(values, values.begin(), [](double x) { return std::round(x); });
-  if (is_float8(dtype)) keep_inside(values, dtype, lowest_finite(dtype), largest_finite(dtype));
+  if (is_minifloat(dtype)) keep_inside(values, dtype, lowest_finite(dtype), largest_finite(dtype));
   return Tensor::from_values(dtype, {std::ssize(values)}, values);
 }
 

@@ -13,7 +13,7 @@ std::vector<double> rising_magnitudes(DType dtype) {
   std::vector<double> values;
   for (int code = 0; values.empty() || values.back() <= largest_finite(dtype); ++code) {
     const int field = code / fractions;
-    const bool is_subnormal = field == 0 && !is_power_of_two(dtype);
+    const bool is_subnormal = field == 0 && !is_exponent_only(dtype);
     const double significand = (is_subnormal ? 0 : 1) + static_cast<double>(code % fractions) / fractions;
     values.push_back(std::ldexp(significand, (is_subnormal ? 1 : field) - exponent_bias(dtype)));
   }
@@ -36,7 +36,7 @@ const Minifloat& Minifloat::of(DType dtype) {
 Minifloat::Minifloat(DType dtype) : dtype_(dtype), magnitudes_(rising_magnitudes(dtype)) {
   const DTypeTraits& traits = traits_of(dtype);
   const int codes = 1 << (traits.exponent_bits + traits.fraction_bits);
-  sign_bit_ = is_power_of_two(dtype) ? 0 : codes;
+  sign_bit_ = is_exponent_only(dtype) ? 0 : codes;
   // A format without NaN makes it −0, as ml_dtypes does.
   const bool is_at_top =
       traits.non_finite == NonFinite::largest_code || traits.non_finite == NonFinite::largest_exponent;
@@ -59,7 +59,7 @@ std::uint8_t Minifloat::code_of(double value) const {
   const double middle = (above[-1] + above[0]) / 2;
   auto code = static_cast<int>(above - magnitudes_.begin());
   // Ties go to the even fraction. Without a fraction they go up.
-  if (size < middle || (size == middle && code % 2 == 1 && !is_power_of_two(dtype_))) --code;
+  if (size < middle || (size == middle && code % 2 == 1 && !is_exponent_only(dtype_))) --code;
   const NonFinite non_finite = traits_of(dtype_).non_finite;
   if (non_finite == NonFinite::none) code = std::min(code, sign_bit_ - 1);
   if (non_finite == NonFinite::negative_zero && code == 0) return 0;

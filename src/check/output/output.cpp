@@ -50,7 +50,7 @@ void require_stored_dtype(const Trial& trial, const std::string& name, DType dty
   const bool fits = is_float(dtype)
                         ? is_float(stored) && (dtype == stored || is_of_case(trial.spec.dtype) ||
                                                std::ranges::any_of(trial.inputs(), is_of_case, &Tensor::dtype))
-                        : is_float8(dtype) || !is_float(stored);
+                        : is_minifloat(dtype) || !is_float(stored);
   if (fits) return;
   throw DeviceFailure(Fault::malformed,
                       fmt::format("{} gave {} as {}; the case is {}, and the reference file has {}", trial.spec.op,

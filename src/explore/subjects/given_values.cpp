@@ -254,7 +254,7 @@ std::vector<InputTraits> GivenValues::traits(const Graph& graph, const NamedSize
                        .sample = input.sample};
     add_demands(graph, value, traits);
     traits = is_float(dtype) ? float_traits(input, traits)
-             : is_float8(dtype)
+             : is_minifloat(dtype)
                  ? InputTraits{.needs = {input.recipe.fill}, .range = ValueRange::mild, .sample = input.sample}
                  : integer_traits(input, traits, lengths);
     input.reach.widen(traits, reaches.at(all.size()), sizes, graph.nodes[0].attrs);

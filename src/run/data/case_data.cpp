@@ -27,7 +27,7 @@ std::string type_misfit_of(const Tensor& stored, const TensorType& type) {
     return fmt::format("has shape {}, and the spec says {}", to_text(stored.shape()), to_text(type.shape));
   }
   // Floats are rounded to a float8. Integers may be its raw bits, so they must be values of it.
-  const bool may_round = is_float(type.dtype) || (is_float8(type.dtype) && is_float(stored.dtype()));
+  const bool may_round = is_float(type.dtype) || (is_minifloat(type.dtype) && is_float(stored.dtype()));
   if (!may_round && !have_same_values(stored.cast(type.dtype), stored)) {
     return fmt::format("holds {} values that are no {}", name_of(stored.dtype()), name_of(type.dtype));
   }

@@ -53,7 +53,7 @@ Reading opaque_reading(hid_t type) {
     return {numbers_of(DType::bfloat16), copy_type(type)};
   }
   for (const DTypeTraits& traits : kDTypes) {
-    if (size != 1 || !is_float8(traits.dtype)) continue;
+    if (size != 1 || !is_minifloat(traits.dtype)) continue;
     if (tag.ends_with(name_of(traits.dtype))) return {numbers_of(traits.dtype), copy_type(type)};
     if (tag.ends_with(traits.npy_code)) return {numbers_stored_by_numpy(traits.dtype), copy_type(type)};
   }
@@ -104,7 +104,7 @@ Reading record_reading(hid_t type, const std::string& place) {
 Handle type_of(DType dtype) {
   if (is_half(dtype)) return half_type(traits_of(dtype).exponent_bits);
   if (is_float(dtype)) return copy_type(dtype == DType::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
-  if (is_float8(dtype)) {
+  if (is_minifloat(dtype)) {
     Handle type(H5Tcreate(H5T_OPAQUE, 1), "float8");
     H5Tset_tag(type, std::string(name_of(dtype)).c_str());
     return type;

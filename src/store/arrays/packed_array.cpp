@@ -135,7 +135,7 @@ PackedArray array_of_dtype(DType dtype) {
 
 int packed_bits_of(DType dtype) {
   const int bits = 1 + traits_of(dtype).exponent_bits + traits_of(dtype).fraction_bits;
-  return is_float8(dtype) && bits < 8 ? bits : 0;
+  return is_minifloat(dtype) && bits < 8 ? bits : 0;
 }
 
 std::size_t stored_bytes_of(const PackedArray& array) {
