@@ -59,11 +59,10 @@ def test_each_op_is_traced_and_tells_a_right_kernel_from_a_wrong_one(opvet):
     assert len(report["results"]) == 2 * sum(len(pair.dtypes) for pair in PAIRS.values())
     for result in report["results"]:
         expected = "failed" if "_wrong" in result["case"] else "passed"
-        assert (result["status"], source_of(result), checks_of(result, "skipped")) == (
-            expected,
-            "traced baseline",
-            [],
-        ), result
+        assert (result["status"], checks_of(result, "skipped")) == (expected, []), result
+        # A dropout that is far from its reference may have a generator of its own, and fails by its distribution.
+        is_sampled = expected == "failed" and source_of(result).startswith("distribution")
+        assert source_of(result) == "traced baseline" or is_sampled, result
 
 
 def report_on_itself(opvet, source, inputs, names):
