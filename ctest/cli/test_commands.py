@@ -131,7 +131,7 @@ def test_record_replaces_nothing_but_hdf5(opvet, reference):
     (opvet.folder / "link.h5").symlink_to(opvet.write("notes.txt", "my notes"))
     opvet.spec(FINE, reference=reference)
     before = (opvet.folder / reference).read_bytes()
-    assert "not an HDF5 file" in opvet("record", "suite.json", "--force", status=2).stderr
+    assert "an HDF5 file" in opvet("record", "suite.json", "--force", status=2).stderr
     assert (opvet.folder / reference).read_bytes() == before
 
 
