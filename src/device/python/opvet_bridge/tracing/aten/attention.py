@@ -15,7 +15,9 @@ from .indexing import counting
 from .layers import transposed
 from .reductions import rows_without_entries, softmax_of_rows
 
-# Any power that no half type holds exactly.
+# For half types PyTorch takes a fast exp, which is off by up to 1e-4, even at the largest score of a row. That is this
+# share of a rounding to float16, of any power that float16 does not hold exactly.
+SHARE_OF_FAST_EXP = 0.25
 INEXACT_POWER = 0.7
 
 
@@ -103,9 +105,8 @@ class Attention:
         if self.q.is_half:  # a kernel may add up the powers as it has rounded them for the product with v
             peak = scores.reduce("max", axes)
             sums = self.stored((scores - peak).apply("exp")).reduce("sum", axes).apply("log") + peak
-            # Its exp need be no better than that, even for the largest score of a row.
             power = self.call.graph.as_value(INEXACT_POWER, sums.dtype).expand(sums.shape)
-            sums = sums + (self.stored(power) / power).apply("log")
+            sums = sums + (power.apply("prim.may_round", to="float16") / power).apply("log") * SHARE_OF_FAST_EXP
         else:
             sums = scores.reduce("logsumexp", axes)
         return masked.where(self.call.graph.as_value(of_masked or 0, sums.dtype), sums) if masked else sums
