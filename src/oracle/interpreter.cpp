@@ -40,7 +40,8 @@ std::vector<Real> widened(const Tensor& tensor) {
     return tensor.values();
   } else {
     if (tensor.dtype() == DType::int64) return {tensor.entries<Index>().begin(), tensor.entries<Index>().end()};
-    if (tensor.dtype() == DType::uint64) return {tensor.entries<std::uint64_t>().begin(), tensor.entries<std::uint64_t>().end()};
+    if (tensor.dtype() == DType::uint64)
+      return {tensor.entries<std::uint64_t>().begin(), tensor.entries<std::uint64_t>().end()};
     const Tensor doubles = tensor.cast(DType::float64);
     return {doubles.entries<double>().begin(), doubles.entries<double>().end()};
   }
