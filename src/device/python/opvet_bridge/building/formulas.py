@@ -78,6 +78,12 @@ def sign_of(x: Value) -> Value:
     return x.compare("greater", 0).where(one, x.compare("less", 0).where(minus_one, 0))
 
 
+def sign_or_nan(x: Value) -> Value:
+    """A NaN stays one, without a gradient."""
+    signs = sign_of(x)
+    return is_nan(x).where(x.apply("prim.detach"), signs) if x.is_float else signs
+
+
 def is_nan(x: Value) -> Value:
     return (x if x.is_float else x.to(x.graph.dtype("float32"))).apply("prim.is_nan", dtype=x.graph.dtype("bool"))
 

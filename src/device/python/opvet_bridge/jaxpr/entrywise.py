@@ -63,8 +63,7 @@ def absolute(step: Step) -> Value:
 
 @rule("sign")
 def sign(step: Step) -> Value:
-    signs = formulas.sign_of(step.x)
-    return formulas.is_nan(step.x).where(step.x.apply("prim.detach"), signs) if step.x.is_float else signs
+    return formulas.sign_or_nan(step.x)
 
 
 @rule("rsqrt")

@@ -3,30 +3,21 @@ values of its results. Their dtypes and shapes are then made those of the real r
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
+from ..building.tables import RuleTable
 from ..building.values import Builder, Value
 from .torch_builder import HALF_TYPES
 
 Rule = Callable[..., Any]
-AnyRule = TypeVar("AnyRule", bound=Rule)
 
 # A rule may give NotImplemented. For a result it may give KNOWN where the real one is exact, and None where it lacks
 # it. It may leave out the last results, which is as good as None.
-RULES: dict[str, Rule] = {}
+RULES = RuleTable()
+rule = RULES.rule  # for all overloads of the ops that it names
 KNOWN = object()
-
-
-def rule(*names: str) -> Callable[[AnyRule], AnyRule]:
-    """For all overloads of these ops."""
-
-    def register(function: AnyRule) -> AnyRule:
-        RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
 
 
 def named(op: Any, arguments: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:

@@ -27,8 +27,8 @@ from .tracer import EscapeWatch, Tracer
 
 # Far above a rounding of float64, so that it shows in any constant made of it, and too small to change a branch.
 NUDGE = 2**-40
-# A rounding seldom leaves so many zeros at the end of a float. A count in float32 has them up to 65,536.
-SPARE_BITS = 8
+# A rounding seldom leaves so many zeros at the end of a float. A count in float32 has them up to 32,768.
+SPARE_BITS = 9
 
 
 @contextlib.contextmanager
@@ -110,8 +110,8 @@ def first_attempt(caller: Caller, graph: Graph, inputs: list[Tensor], needs_grad
 
 
 def has_spare_bits(numbers: torch.Tensor) -> bool:
-    fractions = torch.frexp(numbers.cpu().double()).mantissa / torch.finfo(numbers.dtype).eps
-    return bool((fractions % 2**SPARE_BITS == 0).all())
+    significands = 2 * torch.frexp(numbers.cpu().double()).mantissa / torch.finfo(numbers.dtype).eps
+    return bool((significands % 2**SPARE_BITS == 0).all())
 
 
 def assume_exact_numbers(attempt: Attempt) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from ...building.formulas import matmul
+from ...building.linalg import transposed
 from ...building.values import Value, name_of_dtype
 from ..rules import Call, named, rule
 from .indexing import counting
-from .layers import transposed
 from .reductions import rows_without_entries, softmax_of_rows
 
 # For half types PyTorch takes a fast exp, which is off by up to 1e-4, even at the largest score of a row. That is this

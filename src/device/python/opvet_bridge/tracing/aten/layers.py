@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ...building.formulas import exact_product, matmul
+from ...building.linalg import transposed
 from ...building.values import Value
 from ..rules import Call, named, rule
 
@@ -127,11 +128,6 @@ def by_channel(x: Value, vector: Value) -> Value:
 def scaled_by_channel(x: Value, weight: Value | None, bias: Value | None) -> Value:
     x = x * by_channel(x, weight) if weight else x
     return x + by_channel(x, bias) if bias else x
-
-
-def transposed(x: Value) -> Value:
-    rank = len(x.shape)
-    return x.permute([*range(rank - 2), rank - 1, rank - 2])
 
 
 @rule("linalg_solve_triangular")

@@ -1,18 +1,17 @@
 """Complex ops in terms of simpler ones. A formula gets the op and its real arguments, and runs under the tracer."""
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map
 
 from ...building.formulas import LARGEST_MULTIPLIED_POWER
+from ...building.tables import RuleTable
 from ..rules import named
 
-Formula = Callable[..., Any]
-AnyFormula = TypeVar("AnyFormula", bound=Formula)
-COMPLEX_FORMULAS: dict[str, Formula] = {}
+COMPLEX_FORMULAS = RuleTable()
+formula = COMPLEX_FORMULAS.rule
 
 # These only move and add entries, so each part goes its own way.
 LINEAR = (
@@ -24,14 +23,6 @@ LINEAR = (
     *("pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "copy", "full_like"),
     *(f"{view}_scatter" for view in ("as_strided", "diagonal", "select", "slice")),
 )
-
-
-def formula(*names: str) -> Callable[[AnyFormula], AnyFormula]:
-    def register(function: AnyFormula) -> AnyFormula:
-        COMPLEX_FORMULAS.update(dict.fromkeys(names, function))
-        return function
-
-    return register
 
 
 def is_complex(operand: Any) -> bool:
