@@ -111,11 +111,15 @@ class Command {
 
   void strict() { flag("--strict", "Count skipped and inconclusive as failures", to_.run.strict); }
 
-  void promises() {
+  void contract() {
     value("--contract", "FILE", "What the kernels promise", [&to = to_](const std::string& text) {
       to.run.contract_file = text;
       to.run.contracts = load_contracts(text);
     });
+  }
+
+  void promises() {
+    contract();
     compute();
     value("--checks", "LIST", "Run just these checks, as output,grad",
           [&to = to_](const std::string& text) { to.run.checks = check_names_in(text); });
@@ -269,6 +273,7 @@ void declare_onnx(CLI::App& program, Arguments& to) {
              [&to](const std::string& text) { to.onnx.provider = text; })
       ->needs(inputs)
       ->excludes(values);
+  onnx.contract();
   onnx.compute();
   onnx.filters();
   onnx.execution();

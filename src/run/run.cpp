@@ -40,7 +40,8 @@ void validate_cases(const std::vector<Case>& cases, std::uint64_t seed) {
   validate_on(cases, {}, {.seed = seed}, Observer());
 }
 
-Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Observer& observer) {
+Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Observer& observer,
+                 const SecondLook& second_look) {
   std::vector<std::string> names;
   for (const std::string& device : options.devices) names.push_back(parse_device_address(device).name);
   validate_on(cases, names, options, observer);
@@ -57,6 +58,7 @@ Report run_cases(const std::vector<Case>& cases, const RunOptions& options, Obse
     const std::size_t device = number % names.size();
     CaseResult result = runner.judge(spec, device);
     if (!is_failure(result.status) || observer.interrupted()) return result;
+    if (second_look) result = second_look(spec, std::move(result), runner, device);
     result.rerun = rerun_words(runner, spec.spec, spec.full_id(), device);
     if (!options.repro.empty() && !result.checks.empty()) write_repro(runner, spec, device, result);
     return result;

@@ -10,6 +10,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/output/outcome.hpp"
 #include "cli/terminal/progress.hpp"
+#include "explore/shrink/limits.hpp"
 #include "run/options/rerun_words.hpp"
 #include "run/run.hpp"
 #include "run/runner/case_runner.hpp"
@@ -109,11 +110,16 @@ int onnx_command(const Arguments& arguments) {
   const std::vector<Case> cases = select_cases({folder.path() / "onnx.json"}, arguments.selection);
   const nlohmann::json plan = nlohmann::json::parse(std::ifstream(folder.path() / "plan.json"));
   return Outcome(arguments, cases).follow([&](Observer& observer) {
-    Report report = run_cases(cases, options, observer);
+    Report report = run_cases(cases, options, observer,
+                              [](const Case& spec, CaseResult failure, const CaseRunner& runner, std::size_t device) {
+                                return explorer::past_limits(spec, std::move(failure), runner, device);
+                              });
+    if (!options.strict) explorer::report_limits(report.results);
     report.devices.at(0).description = plan.at("runtime");
     for (const nlohmann::json& note : plan.at("notes")) report.notes.push_back(note);
     for (CaseResult& result : report.results) {
       if (result.rerun.empty()) continue;
+      if (result.message.empty()) result.message = plan.at("contents").at(result.id);
       result.rerun = arguments.rerun;
       add_option(result.rerun, "--filter", result.id);
     }

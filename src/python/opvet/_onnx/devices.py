@@ -16,6 +16,7 @@ from opvet_bridge.onnx_graph.nodes import ModelError
 
 from .._report import Error
 from .dumps import read_array
+from .fusions import at_accuracy
 from .plan import PLAN_FILE, Planner
 from .runs import runs_for
 from .stretches import Stretches
@@ -37,6 +38,8 @@ class StretchFile(ModelFile):
     def model_for(self, node: Node) -> Model:
         stretch = self.plan["stretches"][node.keywords()["stretch"]]
         body, tensors = self.cuts[stretch["run"]].ending_at(stretch["end"]), self.plan["runs"][stretch["run"]]
+        if stretch["accuracy"]:
+            body = at_accuracy(body, stretch["accuracy"])
         return self.model.part(body, {name: np.dtype(tensors[name]["own_dtype"]) for name in body.inputs})
 
     def named(self, node: Node) -> tuple[Places, list[str]]:

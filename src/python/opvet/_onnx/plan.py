@@ -16,6 +16,7 @@ from opvet_bridge.onnx_graph.rules import in_bytes
 from opvet_bridge.tensors import DTYPES, FLOATS
 
 from .dumps import in_type_of, some_of
+from .fusions import Fusions, description_of, lowered_accuracy
 from .runs import Runs
 from .stretches import Stretches
 
@@ -61,6 +62,7 @@ class Planner:
         self.cases: dict[str, dict[str, Any]] = {}
         self.runs: list[dict[str, Any]] = []  # the tensors of each
         self.stretches: list[dict[str, Any]] = []
+        self.contents: dict[str, str] = {}  # what a failure says of each case
         self.judged: set[int] = set()  # the places of nodes
 
     def store(self, name: str, array: np.ndarray) -> dict[str, Any]:
@@ -91,9 +93,9 @@ class Planner:
             "outputs": list(words)[count:],
         }
 
-    def add_run(self, prefix: str, tensors: Arrays) -> None:
+    def add_run(self, prefix: str, tensors: Arrays, optimised: Body | None) -> None:
         self.runs.append({})
-        stretches = Stretches(self.model.body, tensors)
+        stretches, fusions = Stretches(self.model.body, tensors), Fusions(optimised, tensors)
         for end in stretches.ends:
             stretch, last = stretches.ending_at(end), self.model.body.nodes[end]
             name = unique(prefix + name_of_node(last), self.cases)
@@ -104,18 +106,34 @@ class Planner:
                 "checks": {"output": {}},
                 **self.case_of(stretch, tensors),
             }
-            self.stretches.append({"run": len(self.runs) - 1, "end": end, "outputs": stretch.outputs})
+            fused = fusions.nodes_for(stretch)
+            accuracy = lowered_accuracy(stretch, fused)
+            self.stretches.append(
+                {"run": len(self.runs) - 1, "end": end, "outputs": stretch.outputs, "accuracy": accuracy}
+            )
+            self.contents[name] = description_of(stretch, fused)
             self.judged.update(stretches.places_before(end))
         self.runs[-1] = {name: self.runs[-1].get(name) for name in tensors}
 
     def write(self, runs: Runs) -> None:
         for prefix, tensors in runs.tensors.items():
-            self.add_run(prefix, dict(tensors))
+            self.add_run(prefix, dict(tensors), runs.optimised)
         if not self.cases:
             raise ModelError("none of its nodes gives a tensor that can be judged")
         nodes, notes = self.model.body.nodes, list(runs.notes)
         if left := [name_of_node(node) for place, node in enumerate(nodes) if place not in self.judged]:
             notes.append(f"No tensor shows what {len(left)} of the model's {len(nodes)} nodes give: {some_of(left)}.")
-        plan = {"runtime": runs.runtime, "notes": notes, "runs": self.runs, "stretches": self.stretches}
+        if lowered := [name for name, stretch in zip(self.cases, self.stretches) if stretch["accuracy"]]:
+            notes.append(
+                f"The runtime narrows the activations of {some_of(lowered)}, though the model does not ask for it. "
+                "They are judged at that accuracy, which its option session.qdq_matmulnbits_accuracy_level sets."
+            )
+        plan = {
+            "runtime": runs.runtime,
+            "notes": notes,
+            "runs": self.runs,
+            "stretches": self.stretches,
+            "contents": self.contents,
+        }
         (self.folder / SPEC_FILE).write_text(json.dumps({"cases": list(self.cases.values())}))
         (self.folder / PLAN_FILE).write_text(json.dumps(plan))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from opvet_bridge.onnx_graph.model import Arrays, Model
+from opvet_bridge.onnx_graph.nodes import Body
 
 from .._report import Error
 from .dumps import Dump, in_dtype, settable_names, some_of
@@ -15,6 +16,7 @@ class Runs:
     runtime: str  # what has computed them
     tensors: dict[str, Arrays]  # of each run, by how the ids of its cases start
     notes: list[str]
+    optimised: Body | None = None  # the nodes that the runtime has run
 
 
 def computed_names(model: Model) -> list[str]:
@@ -57,8 +59,8 @@ def runtime_runs(model: Model, path: str, given: Dump, provider: str, folder: Pa
     from . import runtime
 
     inputs = with_checked_inputs(model, given.as_inputs(model))
-    outputs, tensors = runtime.outputs_and_tensors(path, provider, inputs, set(computed_names(model)), folder)
-    runs = Runs(f"{runtime.NAME}, {provider}", {"": inputs | tensors}, notes_on(given))
+    outputs, tensors, fused = runtime.outputs_and_tensors(path, provider, inputs, set(computed_names(model)), folder)
+    runs = Runs(f"{runtime.NAME}, {provider}", {"": inputs | tensors}, notes_on(given), fused)
     if any(array.tobytes() != tensors[name].tobytes() for name, array in outputs.items()):
         runs.tensors["whole/"] = inputs | outputs
         runs.notes.append("The outputs changed once more tensors were asked for. The cases whole/* judge a plain run.")

@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 from opvet_bridge.failure import summary
 from opvet_bridge.onnx_graph.model import Arrays
+from opvet_bridge.onnx_graph.nodes import Body, Node, Opsets
 
 from .._report import Error
 
@@ -36,8 +37,8 @@ def run(path: str | Path, options: Any, provider: str, inputs: Arrays) -> Arrays
 
 def outputs_and_tensors(
     path: str, provider: str, inputs: Arrays, names: Collection[str], folder: Path
-) -> tuple[Arrays, Arrays]:
-    """The outputs of a plain run, and all of the names that outlast the fusions, from a second run.
+) -> tuple[Arrays, Arrays, Body]:
+    """The outputs of a plain run, all of the names that outlast the fusions from a second run, and the fused nodes.
 
     Asking the model for a tensor would undo the fusion that hides it, so the second run is of the optimised model.
     """
@@ -56,4 +57,6 @@ def outputs_and_tensors(
     optimised.write_bytes(proto.SerializeToString())
     as_it_is = onnxruntime.SessionOptions()
     as_it_is.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return outputs, run(optimised, as_it_is, provider, inputs)
+    opsets = Opsets({}, {}).within(proto)
+    fused = Body([], [], [Node(node, opsets) for node in proto.graph.node], {})
+    return outputs, run(optimised, as_it_is, provider, inputs), fused

@@ -18,7 +18,7 @@ from ..tensors import Shape, packed
 from .items import Item
 from .nodes import Node
 from .rules import Step, expansion, rule
-from .windows import Windows, transposed_widths
+from .windows import Windows, has_negative_padding, transposed_widths
 
 if TYPE_CHECKING:
     from .interpreter import Interpreter
@@ -126,6 +126,18 @@ def convolution(step: Step) -> Value:
         groups=step.attrs["group"],
     )
     return sums if step.x.is_float else sums.apply("prim.round")
+
+
+@expansion("ConvTranspose")
+def refuse_negative_padding(_interpreter: Interpreter, node: Node, _x: Item, weight: Item, *_bias: Any) -> Any:
+    """ONNX's text, its shape inference and its reference each give another result there."""
+    if has_negative_padding(node.attrs, weight.shape[2:]):
+        raise Failure(
+            Fault.UNSUPPORTED,
+            f"{node} has no agreed result: its {node.attrs['auto_pad']} padding is negative, since its kernel is "
+            "shorter than its stride; give it pads and output_padding",
+        )
+    return NotImplemented
 
 
 @rule("ConvTranspose")

@@ -20,6 +20,15 @@ RUNTIME = "com.microsoft."
 ON_ONE_TENSOR = ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")
 ON_TWO_TENSORS = ("Add", "Mul")
 
+# What the `accuracy_level` of MatMulNBits lets a kernel make of the activations.
+HALF_OF_LEVEL = {2: np.float16, 3: ml_dtypes.bfloat16}
+LEVEL_OF_INT8 = 4
+LARGEST_CODE = 127
+# With this added, a code lies where float16 holds just the whole numbers.
+OFFSET_OF_CODES = 1024 + 128
+# No model has this op. It gives the activations of another product those two attributes of MatMulNBits.
+OWN_DOMAIN, AT_ACCURACY_LEVEL = "opvet", "AtAccuracyLevel"
+
 
 def centred(x: Item, zero: Item | None) -> Item:
     """Integers stay integers, whose sums of products are exact."""
@@ -159,8 +168,26 @@ def unpacked(packed: Item, rows: int, bits: int) -> Item:
     return codes.apply("BitwiseAnd", 2**bits - 1).reshape([rows, codes.array.size // rows])
 
 
+def maybe_in_int8(x: Item, block_size: int) -> Item:
+    """Each block of the last axis has its own scale. A cast stands for the rounding, so a kernel may leave it out."""
+    wide, depth, limits = x.widened(), x.shape[-1], np.finfo(np.float32)
+    in_blocks = np.arange(-(-depth // block_size) * block_size).clip(max=depth - 1).reshape(-1, block_size)
+    peaks = wide.apply("Abs").take(in_blocks, -1).reduce("ReduceMax", [-1])
+    steps = (peaks / LARGEST_CODE).apply("Clip", limits.tiny, limits.max).take(np.arange(depth) // block_size, -1)
+    codes = (wide / steps + OFFSET_OF_CODES).to(np.float16).to(wide.dtype) - OFFSET_OF_CODES
+    return (codes * steps).to(x.dtype)
+
+
+@expansion(f"{OWN_DOMAIN}.{AT_ACCURACY_LEVEL}")
+def at_accuracy_level(_interpreter: Interpreter, node: Node, x: Item) -> Item:
+    level = node.attrs.get("accuracy_level", 0)
+    if level == LEVEL_OF_INT8 and x.array.size:
+        return maybe_in_int8(x, node.attrs["block_size"])
+    return x.to(HALF_OF_LEVEL.get(level, x.dtype)).to(x.dtype)
+
+
 @expansion(RUNTIME + "MatMulNBits")
-def product_with_packed_weights(_interpreter: Interpreter, node: Node, x: Item, packed: Item, *others: Any) -> Any:
+def product_with_packed_weights(interpreter: Interpreter, node: Node, x: Item, packed: Item, *others: Any) -> Any:
     scales, zeros, groups, bias = with_absent(others, 4)
     if groups:
         return NotImplemented
@@ -172,5 +199,6 @@ def product_with_packed_weights(_interpreter: Interpreter, node: Node, x: Item, 
     weights = (codes - (zeros.reshape([rows, blocks, 1]) if zeros else 2 ** (bits - 1))) * scales.reshape(
         [rows, blocks, 1]
     )
+    x = at_accuracy_level(interpreter, node, x)
     sums = x @ weights.reshape([rows, blocks * size]).narrow(1, 0, depth).permute([1, 0])
     return sums + bias if bias else sums

@@ -84,6 +84,15 @@ class Windows:
         return sizes
 
 
+def has_negative_padding(attrs: dict[str, Any], kernel: Sequence[int]) -> bool:
+    """Whether SAME asks more entries of a transposed convolution than its windows reach."""
+    if not attrs["auto_pad"].startswith("SAME") or attrs.get("output_shape"):
+        return False
+    axes = Windows.of(attrs, [1] * len(kernel), kernel).axes
+    extras = attrs.get("output_padding") or [0] * len(axes)
+    return any(axis.span + extra < axis.stride for axis, extra in zip(axes, extras))
+
+
 def transposed_widths(attrs: dict[str, Any], axes: list[Axis]) -> Widths:
     """How all that a transposed convolution reaches is cut or padded to its result, which has two more axes."""
     widths, is_same = [(0, 0, 0)] * 2, attrs["auto_pad"].startswith("SAME")
