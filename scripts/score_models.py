@@ -150,7 +150,7 @@ def score(name: str, plants_fault: bool) -> None:
     print(f"peak memory: {middle[2] - start[2]:.0f} MiB more here, and {judge:.0f} MiB in the judge")
     by_op: dict[str, float] = defaultdict(float)
     for result in report.results:
-        by_op[result["op"]] += result["seconds"]
+        by_op[result["op"]] += result.get("seconds", 0)
     print("slowest:", ", ".join(f"{op} {by_op[op]:.1f} s" for op in sorted(by_op, key=by_op.__getitem__)[:-7:-1]))
     for finding in report.findings + report.limits:
         print(f"{finding.op} is off by {error_in_float64(finding)} roundings of the rms")

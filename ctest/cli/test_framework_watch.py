@@ -323,6 +323,41 @@ def test_a_long_run_keeps_few_results_and_still_its_failure(monkeypatch):
     assert (report.judged, len(report.results), len(report.findings)) == (40, 6, 1)
 
 
+def test_a_call_is_judged_as_it_was_though_its_memory_changes_unseen():
+    x = torch.randn(64, 64)
+    given, memory = x.clone(), x.numpy()
+
+    def step():
+        for _ in range(6):
+            x.exp().numpy()[:] = 0
+            memory[:] += 1
+
+    with Faulty(aten.exp.default, [3]):
+        report = report_on(step)
+    assert [result["status"] == "passed" for result in report.results] == [True] * 3 + [False] + [True] * 2
+    assert torch.equal(report.findings[0].args[0], given + 1 + 1 + 1)
+
+
+@pytest.mark.parametrize("limit, value, most_calls", [("MOST_BYTES", 1 << 19, 4), ("MOST_CALLS", 3, 3)])
+def test_the_judge_holds_the_model_back(monkeypatch, limit, value, most_calls):
+    monkeypatch.setattr(f"opvet._watch.backlog.{limit}", value)
+    x, waiting = torch.randn(1 << 14), []
+    with package.watch() as watched:
+        for _ in range(40):
+            x.erf()
+            waiting.append(len(watched.watcher.backlog.waiting))
+    assert 0 < max(waiting) <= most_calls + 1
+    assert [result["place"] for result in watched.report.results] == list(range(1, 41))
+
+
+def test_the_first_wrong_call_is_the_finding_though_a_later_one_is_judged_at_once(monkeypatch):
+    monkeypatch.setattr("opvet._watch.backlog.MOST_BYTES", 1 << 12)
+    small, large = torch.randn(10), torch.randn(5000)
+    with Faulty(aten.exp.default):
+        report = report_on(lambda: (small.exp(), large.exp()))
+    assert [finding.args[0].shape for finding in report.findings] == [small.shape]
+
+
 def test_saved_calls_are_replayed(tmp_path):
     def replay(device):
         command = [find_program(), "run", tmp_path, "--device", device, "--json", "-"]

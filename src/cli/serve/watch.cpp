@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/stopwatch.hpp"
+#include "cli/serve/backlog.hpp"
 #include "cli/serve/watched_call.hpp"
 #include "device/wire/protocol.hpp"
 #include "report/html.hpp"
@@ -44,7 +46,7 @@ Message forms_of_report(const Message& request, const Facts& versions) {
   return forms;
 }
 
-Message verdict_on_call(const Message& request, MessageReader& reader) {
+WatchedCall read_call(const Message& request, MessageReader& reader) {
   WatchedCall call{.op = request.at("op"),
                    .input_names = request.at("inputs"),
                    .output_names = request.at("outputs"),
@@ -55,22 +57,43 @@ Message verdict_on_call(const Message& request, MessageReader& reader) {
   call.inputs = get_tensors(reader);
   call.results = get_tensors(reader);
   reader.release();
-  const Report report{.results = {judge_watched_call(call)}};
-  if (request.contains("save"))
-    save_watched_call(call, request.at("description"), request.at("save").get<std::string>());
+  return call;
+}
+
+Message verdict_on_call(const WatchedCall& call) {
+  const Stopwatch watch;
+  Report report{.results = {judge_watched_call(call)}};
+  report.results[0].seconds = watch.seconds();
   return Message::parse(to_json(report)).at("results").at(0);
 }
 
-Message answer_watch(MessageReader& reader, const Facts& versions) {
+template <class Answer>
+Message answer_or_error(Answer answer) {
   try {
-    const Message request = Message::parse(reader.get_text());
-    if (request.contains("op")) return verdict_on_call(request, reader);
-    if (request.contains("report")) return forms_of_report(request, versions);
-    parse_contracts(Message{{"*", request.at("contract")}}.dump(), "`contract`");  // before any call is made
-    return Message::object();
+    return answer();
   } catch (const std::exception& error) {
     return {{"error", error.what()}};
   }
+}
+
+// With `most_left`, the call joins the backlog, and the reply has the verdicts of earlier ones.
+Message answer_watch(MessageReader& reader, Backlog& backlog, const Facts& versions) {
+  const Message request = Message::parse(reader.get_text());
+  if (request.contains("most_left")) {
+    if (request.contains("op"))
+      backlog.add(
+          [call = read_call(request, reader)] { return answer_or_error([&] { return verdict_on_call(call); }); });
+    return {{"verdicts", backlog.take_answers(request.at("most_left"))}};
+  }
+  if (request.contains("op")) {
+    const WatchedCall call = read_call(request, reader);
+    if (request.contains("save"))
+      save_watched_call(call, request.at("description"), request.at("save").get<std::string>());
+    return verdict_on_call(call);
+  }
+  if (request.contains("report")) return forms_of_report(request, versions);
+  parse_contracts(Message{{"*", request.at("contract")}}.dump(), "`contract`");  // before any call is made
+  return Message::object();
 }
 
 }  // namespace
@@ -81,8 +104,9 @@ Message serve_watch(const Facts& versions) {
   put_dtype_table(greeting);
   greeting.send(channel.socket);
   MessageReader reader(channel.memory);
+  Backlog backlog;
   while (reader.receive(channel.socket)) {
-    const Message answer = answer_watch(reader, versions);
+    const Message answer = answer_or_error([&] { return answer_watch(reader, backlog, versions); });
     MessageWriter reply(channel.memory);
     reply.put_text(answer.dump(-1, ' ', false, Message::error_handler_t::replace));
     reply.send(channel.socket);

@@ -1,7 +1,7 @@
 """One call of a watched step, and its tensors."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -20,13 +20,19 @@ def is_plain(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and not is_special
 
 
+def extent_of(tensor: torch.Tensor) -> int:
+    """From its first entry in memory to its last."""
+    if not is_plain(tensor) or tensor.is_contiguous():
+        return tensor.numel()
+    return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+
+
 def copy_of(tensor: torch.Tensor) -> torch.Tensor:
     """With its strides, and without its history."""
     tensor = tensor.detach()
     if not is_plain(tensor) or tensor.numel() == 0 or tensor.is_conj() or not has_strided_views(tensor.device):
         return tensor.clone()
-    extent = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
-    return tensor.as_strided([extent], [1]).clone().as_strided(tensor.shape, tensor.stride())
+    return tensor.as_strided([extent_of(tensor)], [1]).clone().as_strided(tensor.shape, tensor.stride())
 
 
 def packed_copy(tensor: torch.Tensor, device: torch.device | None = None) -> torch.Tensor:
@@ -74,12 +80,17 @@ class Call:
     written: list[int] = field(default_factory=list)  # places among its tensors
     returned: Any = None
     updated: list[torch.Tensor] = field(default_factory=list)  # the written tensors, after the call
+    promised: dict[str, Any] | None = None  # by PyTorch's settings, at the time of the call
+    number: int = 0  # among the calls of the watch
+    tensors: list[torch.Tensor] = field(init=False)  # of the arguments
+
+    def __post_init__(self) -> None:
+        self.tensors = []
+        mapped((self.args, self.kwargs), self.tensors.append)
 
     @property
-    def tensors(self) -> list[torch.Tensor]:
-        found: list[torch.Tensor] = []
-        mapped((self.args, self.kwargs), found.append)
-        return found
+    def results(self) -> list[Any]:
+        return results_of(self.returned, self.updated)
 
     @property
     def is_aten(self) -> bool:
@@ -87,10 +98,22 @@ class Call:
 
     def keep_inputs(self, places: list[int] | None = None) -> None:
         """Before the call. It copies the tensors at these places, or all."""
-        tensors = self.tensors
-        self.updated = [tensors[place] for place in self.written]
-        copies = {id(one): copy_of(one) for one in (tensors if places is None else self.updated)}
-        self.args, self.kwargs = mapped((self.args, self.kwargs), lambda one: copies.get(id(one), one))
+        self.updated = [self.tensors[place] for place in self.written]
+        if copies := {id(one): copy_of(one) for one in (self.tensors if places is None else self.updated)}:
+            self.args, self.kwargs, self.tensors = mapped(
+                (self.args, self.kwargs, self.tensors), lambda one: copies.get(id(one), one)
+            )
+
+    def all_tensors(self) -> dict[int, torch.Tensor]:
+        """By their ids."""
+        return {id(one): one for one in self.tensors + self.results if isinstance(one, torch.Tensor)}
+
+    def apart_from_model(self) -> "Call":
+        """After the call. The model may then overwrite its tensors."""
+        copies = {key: copy_of(one) for key, one in self.all_tensors().items()}
+        args, kwargs, results = mapped((self.args, self.kwargs, self.results), lambda one: copies[id(one)])
+        count = len(results) - len(self.updated)
+        return replace(self, args=args, kwargs=kwargs, returned=results[:count], updated=results[count:])
 
     def outline(self, with_floats: bool) -> Hashable:
         """A rate or a scale does not make a call distinct, but it is part of its trace."""

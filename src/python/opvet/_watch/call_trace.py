@@ -32,6 +32,11 @@ class CallTrace:
     is_reusable: bool = False  # no entry of a real tensor has gone into it
     is_fill: bool = False  # its results are exact, and follow from shapes and numbers alone
     is_second_call: bool = False  # its results are only what the op gave once more
+    is_of_earlier_call: bool = False
+
+    @property
+    def computes(self) -> bool:
+        return not (self.is_fill or self.is_second_call)
 
 
 class NotingBuilder(TorchBuilder):
@@ -78,7 +83,7 @@ def stand_in(tracer: Tracer, tensor: torch.Tensor, device: torch.device | None, 
 
 
 def trace_on(call: Call, device: torch.device | None) -> CallTrace:
-    tensors, actual = call.tensors, results_of(call.returned, call.updated)
+    tensors, actual = call.tensors, call.results
     real = [one for one in tensors + actual if torch.is_tensor(one)]
     if not all(map(is_plain, real)):
         raise Untraceable("it uses a tensor that has no plain entries, as a sparse one")

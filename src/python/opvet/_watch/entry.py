@@ -36,7 +36,7 @@ class Watch:
         __tracebackhide__ = True
         with self.stack:
             self.following.close()
-            if self.watcher.judge.is_awaiting:  # an interrupt, or the end of opvet's process
+            if self.watcher.judge.is_interrupted:  # an interrupt, or the end of opvet's process
                 if raised is None:
                     raise Error("the watch was interrupted, and has no verdict")
                 return

@@ -37,9 +37,13 @@ class Ledger:
         self.shown_at = time.monotonic()
         self.has_shown = False
 
+    def count(self, call: Call) -> None:
+        self.calls += 1
+        call.number = self.calls
+
     def named(self, call: Call, place: Place, verdict: dict[str, Any]) -> dict[str, Any]:
-        case = f"call {self.calls}, {call.op}{place}"
-        return {**verdict, "suite": "", "case": case, "op": call.op, "device": call_device(call), "place": self.calls}
+        case = f"call {call.number}, {call.op}{place}"
+        return {**verdict, "suite": "", "case": case, "op": call.op, "device": call_device(call), "place": call.number}
 
     def finding(self, call: Call, place: Place, result: dict[str, Any]) -> Finding:
         args, kwargs = mapped((call.args, call.kwargs), copy_of)
@@ -47,7 +51,6 @@ class Ledger:
 
     def add(self, call: Call, place: Place, verdict: dict[str, Any]) -> Finding | None:
         """The finding, if it is the first call with its fault."""
-        self.calls += 1
         result, found = self.named(call, place, verdict), None
         if result["status"] == "passed" or is_failure(result):
             self.judged += 1
@@ -80,6 +83,7 @@ class Ledger:
         return None
 
     def note_nonfinite(self, call: Call, place: Place, what: str) -> None:
+        call.number = call.number or self.calls  # a fill has none
         result = self.named(call, place, {"message": what})
         self.first_nonfinite = self.finding(call, place, result)
         self.notes.append(f"The first {what} came in {result['case']}\n{where(call, place)}")

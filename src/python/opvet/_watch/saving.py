@@ -9,7 +9,7 @@ import torch
 from opvet_bridge.arrays import dtype_of
 
 from .._report import Error
-from .call import Call, results_of
+from .call import Call
 from .call_trace import CallTrace
 
 KERNEL_FILE = "kernels.py"
@@ -75,7 +75,7 @@ class Saver:
         """Each call is an op of its own, since its numbers and flags are part of its definition."""
         self.count += 1
         name = re.sub(r"[\W_]+", "_", f"call_{self.count:03}_{call.op.removesuffix('.default')}", flags=re.ASCII)
-        tensors = call.tensors + list(filter(torch.is_tensor, results_of(call.returned, call.updated)))
+        tensors = call.tensors + list(filter(torch.is_tensor, call.results))
         if call.is_aten and not any(one.is_complex() for one in tensors):
             self.kernels.append(kernel_source(name, call, trace))
             self.device = next((one.device for one in tensors if not one.is_cpu), self.device)

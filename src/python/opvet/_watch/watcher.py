@@ -1,7 +1,6 @@
 """Runs the calls of a watch, and has them judged."""
 
 import contextlib
-import functools
 import json
 import os
 import textwrap
@@ -11,55 +10,26 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from opvet_bridge.frameworks.torch_tensors import Tensors
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .._report import Error, Finding, WatchReport, is_failure
 from .._serving.session import sessions
-from .budget import Budget, Latest
-from .call import Call, leaves_of, on_host, results_of
-from .call_trace import CallTrace, refusing_draws, trace_of
+from .backlog import Backlog
+from .budget import Budget
+from .call import Call, leaves_of, results_of
+from .call_trace import CallTrace, refusing_draws
+from .examiner import Examiner, Verdict, skipped
 from .functions import follow_function
 from .graphs import CompiledGraph, GraphWatch
-from .judge import Judge
+from .judge import Judge, Question
 from .ledger import Ledger
 from .narrowing import Narrowing
 from .nonfinite import what_is_made
 from .ops import OpWatch
 from .options import WatchOptions
 from .places import Place, Places
-from .saving import Saver, input_names
-from .tables import without_idle_rows
+from .saving import Saver
 from .whole_layers import WHOLE_LAYERS
-
-MOST_KEPT_TRACES = 1000
-MOST_BYTES_OF_KEPT_TRACE = 1 << 17
-# By a part of an op's name, the op of the catalogue whose precision PyTorch's settings give it.
-FAMILIES = {"conv": "conv2d", "attention": "attention", "mm": "matmul", "mv": "matmul", "dot": "matmul"}
-
-
-def skipped(reason: str) -> dict[str, Any]:
-    return {"status": "skipped", "message": reason, "checks": []}
-
-
-@functools.cache
-def framework_on(device: torch.device) -> Tensors:
-    return Tensors(str(device), is_guest=True)
-
-
-def promised_by_settings(call: Call, framework: Tensors) -> dict[str, Any]:
-    """As TF32, which cuDNN uses by default."""
-    reduced = framework.reduced_precision()
-    if not reduced:
-        return {}
-    names = [call.op]
-    if isinstance(call.formula, CompiledGraph):
-        names = [str(node.target) for node in call.formula.module.graph.nodes]
-    promised: dict[str, Any] = {}
-    for part, family in FAMILIES.items():
-        if any(part in name for name in names):
-            promised |= reduced.get(family, {})
-    return promised
 
 
 class Watcher:
@@ -68,17 +38,18 @@ class Watcher:
         self.places = Places(model)
         self.budget = Budget(options.seconds, options.share)
         self.ledger = Ledger(bool(options.strict))
-        self.traces = Latest(MOST_KEPT_TRACES)
         self.saver = Saver(options.save) if options.save else None
         self.failed_graphs: list[tuple[CompiledGraph, Finding]] = []
         self.turn = threading.RLock()  # each device has a thread for its backward
         self.pauses = threading.local()
         self.process: int | None = os.getpid()  # None once the block has ended
         self.judge = Judge()
+        self.examiner = Examiner(self.judge, options, self.saver)
+        self.backlog = Backlog(self.examiner)
 
     def follow(self, stack: contextlib.ExitStack) -> None:
         for op in ["", *self.options.contracts]:
-            self.judge.ask({"contract": self.options.contract_for(op)})
+            self.judge.ask(Question({"contract": self.options.contract_for(op)}))
         if self.saver:
             self.saver.folder.mkdir(parents=True, exist_ok=True)
         ops = dict(WHOLE_LAYERS)
@@ -111,7 +82,13 @@ class Watcher:
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
         """For the watch's own work, which neither a mode nor autograd may see."""
-        with self.turn, self.paused(), _disable_current_modes(), torch.no_grad():
+        has_modes = torch._C._len_torch_dispatch_stack() > 0  # it is slow to find that out below
+        with (
+            self.turn,
+            self.paused(),
+            _disable_current_modes() if has_modes else contextlib.nullcontext(),
+            torch.no_grad(),
+        ):
             yield
 
     def run(
@@ -128,6 +105,7 @@ class Watcher:
             return function()
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             for call in calls:
+                self.ledger.count(call)
                 self.ledger.add(call, self.places.here([]), skipped("a CUDA graph has captured it"))
             return function()
         with self.aside():
@@ -145,7 +123,7 @@ class Watcher:
                 if is_chosen:
                     self.settle(call, place, refusal, is_new)
                 else:
-                    self.ledger.calls += 1
+                    self.ledger.count(call)
                     self.ledger.left_out += 1
                 if self.ledger.first_nonfinite is None:
                     self.look_for_nonfinite(call, place, returned if refusal else call.returned)
@@ -157,62 +135,34 @@ class Watcher:
 
     def settle(self, call: Call, place: Place, refusal: str | None, is_new: bool) -> None:
         start = time.perf_counter()
-        verdict = skipped(refusal) if refusal else self.verdict_on(call, f"{call.op}{place}" if is_new else None)
-        seconds = time.perf_counter() - start
-        self.budget.spent += seconds
-        found = verdict and self.ledger.add(call, place, verdict | {"seconds": seconds})
+        saved_as = f"{call.op}{place}" if self.saver and is_new else None
+        verdict = skipped(refusal) if refusal else None if saved_as else self.examiner.pass_without_idle_rows(call)
+        if verdict is None:
+            trace = self.examiner.trace_for(call, may_be_kept=not saved_as)
+            if isinstance(trace, CallTrace) and not saved_as and self.backlog.takes(call, trace):
+                self.ledger.count(call)
+                self.backlog.add(call, place, trace)
+            else:
+                verdict = self.examiner.verdict_by(trace, call, saved_as)
+        # The first call with a fault is its finding.
+        self.record_backlog(is_all_due=verdict is not None and is_failure(verdict))
+        if verdict:
+            self.ledger.count(call)
+            self.record(call, place, verdict)
+        self.budget.spent += time.perf_counter() - start
+
+    def record_backlog(self, is_all_due: bool) -> None:
+        for judged in self.backlog.verdicts(is_all_due):
+            self.record(*judged)
+
+    def record(self, call: Call, place: Place, verdict: Verdict) -> None:
+        found = self.ledger.add(call, place, verdict)
         if found and isinstance(call.formula, CompiledGraph) and call.formula.backend:
             self.failed_graphs.append((call.formula, found))
 
-    def verdict_on(self, call: Call, saved_as: str | None = None) -> dict[str, Any] | None:
-        """None for a right call that computes nothing, as `zeros` does."""
-        smaller = None if self.saver and saved_as else without_idle_rows(call)
-        if smaller and (verdict := self.verdict_by_trace(smaller)) and verdict["status"] == "passed":
-            return verdict
-        return self.verdict_by_trace(call, saved_as)
-
-    def verdict_by_trace(self, call: Call, saved_as: str | None = None) -> dict[str, Any] | None:
-        key = call.outline(with_floats=True) if call.is_aten else None
-        # A rule may have looked at the entries, so only a pass counts on the trace of an earlier call.
-        if key in self.traces:
-            self.traces.move_to_end(key)
-            if (verdict := self.ask(call, self.traces[key]))["status"] == "passed":
-                return verdict
-        trace = trace_of(call)
-        if isinstance(trace, str):
-            return skipped(trace)
-        if key and trace.is_reusable and len(trace.encoded) <= MOST_BYTES_OF_KEPT_TRACE:
-            self.traces.put(key, trace)
-        is_saved = self.saver and saved_as and trace.inputs and not trace.is_second_call
-        verdict = self.ask(call, trace, saved_as if is_saved else None)
-        if is_failure(verdict) or not (trace.is_fill or trace.is_second_call):
-            return verdict
-        return None if trace.is_fill else skipped("it has no formula, and only a second call has agreed with it")
-
-    def ask(self, call: Call, trace: CallTrace, saved_as: str | None = None) -> dict[str, Any]:
-        tensors, results = call.tensors, results_of(call.returned, call.updated)
-        names = ["out"] if len(results) == 1 else [f"out{place}" for place in range(len(results))]
-        framework = framework_on(results[trace.results[0]].device)
-        request = {
-            "op": "watched",
-            "inputs": input_names(trace),
-            "outputs": [names[place] for place in trace.results],
-            "contract": promised_by_settings(call, framework) | self.options.contract_for(call.op),
-            "architecture": framework.architecture,
-        }
-        if self.saver and saved_as:
-            request |= self.saver.request_for(call, trace, saved_as)
-        inputs = [on_host(tensors[place]) for place in trace.inputs]
-        verdict = self.judge.ask(request, trace.encoded, inputs, [on_host(results[place]) for place in trace.results])
-        for place, reason in trace.unknown.items():
-            verdict["checks"].append(
-                {"check": "output", "tensor": names[place], "status": "skipped", "message": reason}
-            )
-        return verdict
-
     def narrow(self, graph: CompiledGraph, finding: Finding) -> None:
         def fails(call: Call) -> bool:
-            verdict = self.verdict_on(call)
+            verdict = self.examiner.verdict_by(self.examiner.trace_for(call), call)
             return (
                 verdict is not None
                 and is_failure(verdict)
@@ -238,6 +188,10 @@ class Watcher:
 
     def conclude(self) -> WatchReport:
         ledger = self.ledger
+        with self.aside():
+            self.record_backlog(is_all_due=True)
+        ledger.end_progress()
+        ledger.results.sort(key=lambda result: result["place"])
         for graph, finding in self.failed_graphs:
             finding.graph = graph.module
             if not self.budget.is_spent:
@@ -252,7 +206,7 @@ class Watcher:
         ]
         given = {"version": 1, "command": "watch", "seed": 0, "results": ledger.results}
         given["notes"] = [*ledger.notes, *notes, ledger.summary()]
-        forms = self.judge.ask({"report": given, "wants_html": bool(self.options.html)})
+        forms = self.judge.ask(Question({"report": given, "wants_html": bool(self.options.html)}))
         if self.options.html:
             self.options.html.write_text(forms["html"], "utf-8")
         faults = ledger.faults.values()
