@@ -16,6 +16,8 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
+#include <map>
 #include <system_error>
 #include <thread>
 
@@ -62,14 +64,25 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts) {
   return pointers;
 }
 
+// Above every open descriptor, with room for those that other threads open before the child starts.
+int descriptor_bound() {
+  constexpr int kRoom = 256;
+  int highest = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    highest = std::max(highest, std::stoi(entry.path().filename()));
+  }
+  return highest + kRoom;
+}
+
 // The ends become the child's descriptors 1, 2, 3 and so on; it inherits no others, and no blocked or ignored signals.
 pid_t spawn(const Launch& launch, const WorkerEnds& ends) {
   const std::array<int, kWorkerLifeline> descriptors{ends.output, ends.output, ends.socket, ends.memory, ends.lifeline};
+  const int bound = descriptor_bound();  // glibc has addclosefrom_np only from 2.34
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   for (int i = 0; i < kWorkerLifeline; ++i) posix_spawn_file_actions_adddup2(&actions, descriptors[i], i + 1);
-  posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerLifeline + 1);
+  for (int i = kWorkerLifeline + 1; i < bound; ++i) posix_spawn_file_actions_addclose(&actions, i);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -101,8 +114,14 @@ std::string describe_end(int status) {
   if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const int signal = WTERMSIG(status);
   if (signal == SIGKILL) return "was killed by SIGKILL, perhaps for lack of memory";
-  if (sigabbrev_np(signal) == nullptr) return fmt::format("crashed with signal {}", signal);
-  return fmt::format("crashed with SIG{} ({})", sigabbrev_np(signal), sigdescr_np(signal));
+  // glibc has sigabbrev_np only from 2.32.
+  static const std::map<int, const char*> names{
+      {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGHUP, "SIGHUP"},
+      {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},   {SIGPIPE, "SIGPIPE"}, {SIGQUIT, "SIGQUIT"}, {SIGSEGV, "SIGSEGV"},
+      {SIGSYS, "SIGSYS"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"},
+      {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  if (!names.contains(signal)) return fmt::format("crashed with signal {}", signal);
+  return fmt::format("crashed with {} ({})", names.at(signal), strsignal(signal));
 }
 
 }  // namespace
