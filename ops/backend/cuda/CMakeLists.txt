@@ -38,3 +38,8 @@ set_target_properties(
              INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR}
              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPVET_LIBRARY_DIR})
 install(TARGETS opvet_cuda LIBRARY DESTINATION ${OPVET_LIBRARY_DIR})
+
+# The worker looks for this version among the libraries from pip.
+set(major_file ${PROJECT_BINARY_DIR}/${OPVET_LIBRARY_DIR}/cuda-major)
+file(CONFIGURE OUTPUT ${major_file} CONTENT "${CUDAToolkit_VERSION_MAJOR}\n")
+install(FILES ${major_file} DESTINATION ${OPVET_LIBRARY_DIR})

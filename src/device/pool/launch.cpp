@@ -36,10 +36,8 @@ Launch launch_for(DeviceKind kind) {
     // A framework's large tensors then get huge pages, without which their page faults take longer than most ops.
     if (std::getenv("GLIBC_TUNABLES") == nullptr)
       launch.environment.emplace_back("GLIBC_TUNABLES=glibc.malloc.hugetlb=1");
-    const char* python = std::getenv("OPVET_PYTHON");
     // -B leaves no __pycache__ beside the user's files; -u keeps what a kernel printed before it crashed.
-    launch.command = {python != nullptr && *python != '\0' ? python : "python3", "-B", "-u",
-                      data_directory() / "python" / "opvet_worker.py"};
+    launch.command = {python_program(), "-B", "-u", data_directory() / "python" / "opvet_worker.py"};
   }
   return launch;
 }

@@ -12,6 +12,7 @@
 #include "base/thread_pool.hpp"
 #include "device/address.hpp"
 #include "device/worker/built_in.hpp"
+#include "device/worker/cuda_module.hpp"
 #include "device/worker/frame.hpp"
 #include "device/worker/guarded.hpp"
 
@@ -31,14 +32,6 @@ class CountedOracle : public OracleDevice {
     return OracleDevice::run(graph, inputs);
   }
 };
-
-const OpvetPlugin* load_cuda_module(int ordinal) {
-  const std::filesystem::path file =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("libopvet_cuda.so");
-  if (!std::filesystem::exists(file)) throw InputError("this opvet was built without the CUDA Toolkit");
-  cuda_memory(ordinal);  // a missing driver or GPU is the plainer reason, and is found before cuBLAS takes time to load
-  return load_plugin(file);
-}
 
 class Server {
  public:
