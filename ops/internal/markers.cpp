@@ -2,7 +2,9 @@
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/repeat_input.hpp"
 #include "support/tile_axes.hpp"
+#include "support/vector_oracle.hpp"
 
 namespace opvet {
 namespace {
@@ -22,14 +24,14 @@ Op marker(std::string name, std::vector<Operand> others, std::vector<Attribute> 
           .is_entrywise = true};
 }
 
-const Op::Oracle kStoredOracle = oracle_of([](auto& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+const Op::Oracle kStoredOracle = vector_oracle_of([](auto& call) {
+  repeat_input(call);
   round_to_storage(call, call.signature.float_dtype(), !call.attrs().flag("if_it_fits"));
 });
 const RegisterOp kStored(marker("_stored", {}, {flag_attr("if_it_fits")}, kStoredOracle, Positivity::with_inputs));
 
-const Op::Oracle kJitterOracle = oracle_of([](auto& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+const Op::Oracle kJitterOracle = vector_oracle_of([](auto& call) {
+  repeat_input(call);
   const double stored_unit = call.attrs().flag("stored") ? unit_roundoff(call.signature.float_dtype()) / 2 : 0;
   const double roundings = call.attrs().real("roundings") * std::max(stored_unit / call.arithmetic.unit, 1.0);
   if (stored_unit > call.arithmetic.unit ? call.pass != Pass::exact : !call.wants_errors()) return;
@@ -43,8 +45,8 @@ const RegisterOp kJitter(marker("_jitter", {{.name = "scale", .differentiable = 
 
 // Its cotangent holds sums that are added up further; see as_parts_of_one_sum.
 Op parts_of_gradient_marker() {
-  Op op = marker("_parts_of_gradient", {}, {integer_attr("terms", 1)},
-                 oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }));
+  Op op =
+      marker("_parts_of_gradient", {}, {integer_attr("terms", 1)}, oracle_of([](auto& call) { repeat_input(call); }));
   op.rule = [](const Backward& b) -> Vars { return {as_parts_of_one_sum(b.d_out[0], b.attrs.integer("terms"))}; };
   return op;
 }
@@ -58,7 +60,7 @@ constexpr double kMostRoundingsOfRow = 64;
 // The entries that the second input flags get the errors of all entries along the axis.
 template <class Real>
 void add_errors_of_row(OracleCall<Real>& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+  repeat_input(call);
   if (call.pass != Pass::sample || call.out[0].empty()) return;
   const Shape& shape = call.shape(0);
   const auto axis = shape.begin() + axis_index(call.attrs().integer("axis"), std::ssize(shape));
@@ -92,7 +94,7 @@ const RegisterOp kErrorsOfRow(errors_of_row_marker());
 
 // A value that was worked out apart, with its σ. That is infinite for an undecided entry.
 const Op::Oracle kKnownWithinOracle = oracle_of([](auto& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+  repeat_input(call);
   if (call.pass != Pass::exact || std::ranges::count(call.in[1], 0) == std::ssize(call.in[1])) return;
   call.amplitude().assign(call.in[1].begin(), call.in[1].end());
   std::ranges::replace(call.amplitude(), kInfinity, kNaN);
@@ -104,8 +106,7 @@ const RegisterOp kPositiveKnownWithin(marker("_positive_known_within", {{.name =
 
 template <class Real>
 void leave_undecided(OracleCall<Real>& call) {
-  if (std::ranges::none_of(call.in[1], [](Real entry) { return std::isinf(entry); }))
-    return static_cast<void>(std::ranges::copy(call.in[0], call.out[0].begin()));
+  if (std::ranges::none_of(call.in[1], [](Real entry) { return std::isinf(entry); })) return repeat_input(call);
   const Broadcast probe(call, 1);
   const bool either_sign = call.attrs().flag("either_sign");
   for (std::size_t i = 0; i < call.out[0].size(); ++i) {
@@ -159,7 +160,7 @@ const RegisterOp kRescale(Op{
     .name = "_rescale",
     .inputs = {{"x"}, {.name = "unit", .differentiable = false}},
     .shapes = [](const Signature& s) -> Shapes { return {broadcast(s.shape(0), s.shape(1))}; },
-    .oracle = oracle_of([](auto& call) { combine_into(call, call.out[0], std::divides()); }),
+    .oracle = vector_oracle_of([](auto& call) { combine_into(call, call.out[0], std::divides()); }),
     .formula = [](const Forward& f) { return f.in[0] / f.in[1]; },
     .exact = true,
     .rule = [](const Backward& b) -> Vars { return {sum_to(b.d_out[0] / b.in[1], b.in[0].shape())}; },

@@ -3,6 +3,7 @@
 #include "graph/var.hpp"
 #include "support/describe.hpp"
 #include "support/oracles.hpp"
+#include "support/repeat_input.hpp"
 #include "tensor/statistics.hpp"
 
 namespace opvet {
@@ -62,7 +63,7 @@ Real usual_size(std::span<const Real> scores) {
 
 template <class Real>
 void recompute_weights(OracleCall<Real>& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+  repeat_input(call);
   if (call.pass == Pass::exact) call.inner_amplitude = {usual_size(call.in[1])};
   if (call.pass != Pass::sample) return;
   const bool is_logarithm = call.attrs().flag("logarithm");

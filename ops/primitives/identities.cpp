@@ -3,6 +3,7 @@
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/repeat_input.hpp"
 
 namespace opvet {
 namespace {
@@ -11,7 +12,7 @@ const RegisterOp kDetach(elementwise({
     .name = "prim.detach",
     .summary = "x, through which no gradient passes",
     .inputs = {{.name = "x", .differentiable = false}},
-    .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
+    .oracle = oracle_of([](auto& call) { repeat_input(call); }),
     .exact = true,
     .sources = same_entries,
     .hides_slope = true,
@@ -25,7 +26,7 @@ Shapes shape_for_float_target(const Signature& s) {
 
 template <class Real>
 void may_round_oracle(OracleCall<Real>& call) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+  repeat_input(call);
   if (call.attrs().flag("gradient")) return;
   round_to_storage(call, call.attrs().dtype("to"), false);
   keep_representable(call, call.attrs().dtype("to"));
@@ -71,7 +72,7 @@ const RegisterOp kMayShift(Op{
           axis_index(s.attrs.integer("axis"), s.rank(0));
           return shape_of_first(s);
         },
-    .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
+    .oracle = oracle_of([](auto& call) { repeat_input(call); }),
     .exact = true,
     .rule = may_shift_rule,
     .is_entrywise = true,

@@ -7,6 +7,7 @@
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
 #include "support/tile_axes.hpp"
+#include "support/vector_oracle.hpp"
 
 namespace opvet {
 namespace {
@@ -353,7 +354,7 @@ Op where_of_any_dtype() {
       .types = [](const Signature& s) -> Types {
         return {{dtype_of_both(s, 1, 2), broadcast_all(s)[0]}};
       },
-      .oracle = oracle_of([](auto& call) { select_entries(call); }),
+      .oracle = vector_oracle_of([](auto& call) { select_entries(call); }),
       .exact = true,
       .takes_undecided = true,
   });

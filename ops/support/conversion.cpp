@@ -3,6 +3,7 @@
 #include "support/decisions.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
+#include "support/repeat_input.hpp"
 
 namespace opvet {
 namespace {
@@ -15,7 +16,7 @@ bool holds_all_of(DType wide, DType narrow) {
 // The oracle's one rounding comes at the end, so a cast to a float rounds only for the nodes that read it.
 template <class Real>
 void convert_to_float(OracleCall<Real>& call, DType from, DType to) {
-  std::ranges::copy(call.in[0], call.out[0].begin());
+  repeat_input(call);
   if (!call.is_read_later || (!is_integral(from) && from != to && holds_all_of(to, from))) return;
   round_to_storage(call, to);
   if (is_integral(from)) keep_representable(call, to);

@@ -8,6 +8,7 @@
 #include "graph/freedom.hpp"
 #include "oracle/exact_steps.hpp"
 #include "oracle/oracle.hpp"
+#include "oracle/oracle_rules.hpp"
 #include "rounding/allowances.hpp"
 #include "tensor/convert.hpp"
 
@@ -19,20 +20,6 @@ static_assert(std::numeric_limits<long double>::digits >= 64,
 
 // Equal values round alike, so their errors add up. Every fourth sample therefore gives equal values the same noise.
 constexpr int kSamplesPerAlikeSample = 4;
-
-// From this size on, a double does not tell neighbouring integers apart.
-constexpr double kLeastWideInteger = 0x1p53;
-
-// The rms of 16 values of ξ is 1.04 ± 0.07.
-constexpr double kLeastRmsOfNoise = 0.75;
-
-// A node computes in the dtype of its first float output. A comparison has none, and computes in that of its inputs.
-DType working_dtype(const Graph& graph, const Node& node, const Signature& signature) {
-  for (const ValueId output : node.outputs) {
-    if (is_float(graph.type_of(output).dtype)) return graph.type_of(output).dtype;
-  }
-  return signature.float_dtype();
-}
 
 template <class Real>
 std::vector<Real> widened(const Tensor& tensor) {
@@ -521,10 +508,8 @@ std::unique_ptr<Oracle> start_oracle_in(const Graph& graph, const Tensors& input
 
 std::unique_ptr<Oracle> start_oracle(const Graph& graph, const Tensors& inputs, Pass first, const RoundingModel& model,
                                      Random random, const std::map<ValueId, Tensor>& shown) {
-  const bool has_float64 =
-      std::ranges::any_of(graph.values, [](const Value& value) { return value.type->dtype == DType::float64; });
   std::unique_ptr<Oracle> oracle;
-  if (!has_float64) oracle = start_oracle_in<double>(graph, inputs, first, model, random, shown);
+  if (!has_float64(graph)) oracle = start_oracle_in<double>(graph, inputs, first, model, random, shown);
   if (!oracle) oracle = start_oracle_in<long double>(graph, inputs, first, model, random, shown);
   return oracle;
 }

@@ -93,6 +93,11 @@ inline double least_roundings_of_terms(const Arithmetic& arithmetic, Index count
   return std::sqrt(static_cast<double>(count)) / 2 + (arithmetic.noise_of_parts(count) + of_cuts) / arithmetic.unit;
 }
 
+// Likewise the part that grows with the largest partial sum, in roundings of that.
+inline double least_roundings_of_peak(const Arithmetic& arithmetic, Index count) {
+  return std::sqrt(static_cast<double>(count)) / 2 + arithmetic.noise_of_parts(count) / arithmetic.unit;
+}
+
 // The sums of an op's first output: with their model in the exact pass, and plain in the others.
 template <class Real>
 class OutputSum {

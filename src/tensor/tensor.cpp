@@ -13,12 +13,20 @@ namespace {
 
 constexpr Index kRunEntries = 2048;
 
-// Large blocks come straight from the system, which clears each page when it is first touched.
-std::shared_ptr<std::byte> zeroed_bytes(std::size_t count) {
-  void* start = std::calloc(std::max<std::size_t>(count, 1), 1);
+std::shared_ptr<std::byte> owning(void* start, std::size_t count) {
   if (start == nullptr) throw std::bad_alloc();
   prefer_huge_pages(start, count);
   return {static_cast<std::byte*>(start), std::free};
+}
+
+// Large blocks come straight from the system, which clears each page when it is first touched.
+std::shared_ptr<std::byte> zeroed_bytes(std::size_t count) {
+  return owning(std::calloc(std::max<std::size_t>(count, 1), 1), count);
+}
+
+Tensor unwritten(const TensorType& type) {
+  const std::size_t count = count_of(type.shape) * size_of(type.dtype);
+  return {type, owning(std::malloc(std::max<std::size_t>(count, 1)), count)};
 }
 
 }  // namespace
@@ -67,7 +75,11 @@ bool Tensor::any_run(const std::function<bool(std::span<const double>, Index)>& 
 
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == type_.dtype) return *this;
-  Tensor result(dtype, shape());
+  Tensor result = unwritten({dtype, shape()});
+  if (dtype == DType::float64) {
+    read(0, result.entries<double>());
+    return result.with_layout(layout_);
+  }
   std::array<double, 1024> buffer{};
   for (Index start = 0; start < count_; start += std::ssize(buffer)) {
     const std::span chunk(buffer.data(), std::min(std::ssize(buffer), count_ - start));

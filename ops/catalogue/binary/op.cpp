@@ -4,6 +4,7 @@
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/vector_oracle.hpp"
 
 namespace opvet {
 namespace {
@@ -51,7 +52,7 @@ void multiply_and_round(OracleCall<Real>& call) {
 const RegisterOp kAdd(broadcasting({
     .name = "add",
     .summary = "x + y",
-    .oracle = oracle_of([](auto& call) { add_and_round(call, RealOf<decltype(call)>{1}); }),
+    .oracle = vector_oracle_of([](auto& call) { add_and_round(call, RealOf<decltype(call)>{1}); }),
     .positivity = Positivity::with_inputs,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0], b.d_out[0]};
@@ -62,7 +63,7 @@ const RegisterOp kAdd(broadcasting({
 const RegisterOp kSub(broadcasting({
     .name = "sub",
     .summary = "x − y",
-    .oracle = oracle_of([](auto& call) { add_and_round(call, RealOf<decltype(call)>{-1}); }),
+    .oracle = vector_oracle_of([](auto& call) { add_and_round(call, RealOf<decltype(call)>{-1}); }),
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0], -b.d_out[0]};
     },
@@ -72,7 +73,7 @@ const RegisterOp kSub(broadcasting({
 const RegisterOp kMul(broadcasting({
     .name = "mul",
     .summary = "x · y",
-    .oracle = oracle_of([](auto& call) { multiply_and_round(call); }),
+    .oracle = vector_oracle_of([](auto& call) { multiply_and_round(call); }),
     .positivity = Positivity::with_inputs,
     .rule = [](const Backward& b) -> Vars {
       return {b.d_out[0] * b.in[1], b.d_out[0] * b.in[0]};
@@ -92,7 +93,7 @@ const RegisterOp kDiv(broadcasting({
     .name = "div",
     .summary = "x / y",
     .inputs = {{"x"}, {.name = "y", .fill = uniform(0.5, 2)}},
-    .oracle = oracle_of([](auto& call) {
+    .oracle = vector_oracle_of([](auto& call) {
       combine_and_round(call, std::divides());
       if (call.pass != Pass::exactness && (call.pass != Pass::sample || !any_may_vanish(call, 1))) return;
       const Broadcast y(call, 1);
@@ -130,7 +131,7 @@ const RegisterOp kWhere(broadcasting({
                 .fill = {Distribution::integers, 0, 1}},
                {"x"},
                {"y"}},
-    .oracle = oracle_of([](auto& call) { select_entries(call); }),
+    .oracle = vector_oracle_of([](auto& call) { select_entries(call); }),
     .exact = true,
     .positivity = Positivity::with_inputs,
     .takes_undecided = true,

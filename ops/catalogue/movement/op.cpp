@@ -7,6 +7,7 @@
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/repeat_input.hpp"
 #include "support/tile_axes.hpp"
 
 namespace opvet {
@@ -57,7 +58,7 @@ const RegisterOp kReshape(Op{
     .attrs = {integers_attr("shape")},
     .shapes = reshape_shapes,
     .draw = draw_reshape,
-    .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
+    .oracle = oracle_of([](auto& call) { repeat_input(call); }),
     .exact = true,
     .sources = same_entries,
     .rule = [](const Backward& b) -> Vars { return {reshape(b.d_out[0], b.in[0].shape())}; },

@@ -5,6 +5,7 @@
 #include "support/describe.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
+#include "support/vector_oracle.hpp"
 
 namespace opvet {
 namespace {
@@ -116,10 +117,12 @@ void sum_with_lower_bound(OracleCall<Real>& call, const Shape& three) {
   fold_quickly<Real>(
       call.in[0].data(), three, squares, 0, [](Real x) { return x * x; }, std::plus());
   const double of_terms = least_roundings_of_terms(call.arithmetic, three[1]);
-  round_output(call, [&](std::size_t i) { return std::fabs(call.out[0][i]) + of_terms * std::sqrt(squares[i]); });
+  const double of_sum = 1 + least_roundings_of_peak(call.arithmetic, three[1]);  // it is the last partial sum
+  round_output(call,
+               [&](std::size_t i) { return of_sum * std::fabs(call.out[0][i]) + of_terms * std::sqrt(squares[i]); });
 }
 
-const Op::Oracle kSumOracle = oracle_of([](auto& call) {
+const Op::Oracle kSumOracle = vector_oracle_of([](auto& call) {
   if (call.arithmetic.is_lower_bound) {
     if (const auto three = as_three_axes(call.shape(0), call.attrs())) return sum_with_lower_bound(call, *three);
   }
@@ -154,7 +157,7 @@ Shapes max_shapes(const Signature& s) {
   return {reduction.output};
 }
 
-const Op::Oracle kMaxOracle = oracle_of([](auto& call) {
+const Op::Oracle kMaxOracle = vector_oracle_of([](auto& call) {
   using Real = RealOf<decltype(call)>;
   if (const auto three = call.arithmetic.is_lower_bound ? as_three_axes(call.shape(0), call.attrs()) : std::nullopt) {
     return fold_quickly<Real>(call.in[0].data(), *three, call.out[0], -kInfinity, std::identity(),

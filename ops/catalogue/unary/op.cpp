@@ -6,6 +6,7 @@
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
 #include "support/quick_exp.hpp"
+#include "support/vector_oracle.hpp"
 
 namespace opvet {
 namespace {
@@ -40,7 +41,7 @@ void fill_with_exp(OracleCall<Real>& call, std::span<const Real> x) {
   fill_output(call, [&](std::size_t i) { return std::exp(x[i]); });
 }
 
-const Op::Oracle kExpOracle = oracle_of([](auto& call) {
+const Op::Oracle kExpOracle = vector_oracle_of([](auto& call) {
   fill_with_exp(call, call.in[0]);
   round_as_library(call, std::multiplies());
   reach_from_flat_part(call, Flat::below_zero, [](auto x) { return std::exp(x); });

@@ -12,6 +12,7 @@ namespace opvet {
 void for_each_run(const Shape& whole, const Box& box, const std::function<void(Index, Index, Index)>& visit);
 Index run_length(const Shape& whole, const Shape& part);
 
+// It may share the entries of the whole.
 Tensor part_of(const Tensor& whole, const Box& box);
 // Both have one dtype.
 void put_part(Tensor& whole, const Box& box, const Tensor& part);

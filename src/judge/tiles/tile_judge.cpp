@@ -1,101 +1,40 @@
 #include "judge/tiles/tile_judge.hpp"
 
-#include <fmt/format.h>
-
-#include <mutex>
 #include <set>
 
+#include "base/thread_pool.hpp"
 #include "judge/compare/compare.hpp"
-#include "judge/compare/excess.hpp"
-#include "judge/tiles/tile_trend.hpp"
-#include "judge/verdict/tally.hpp"
+#include "judge/tiles/tile_tally.hpp"
 #include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
 
-// The verdict on one result, from its tiles in any order. Safe from any thread.
-class TileTally {
- public:
-  TileTally(const Tensor& actual, bool measures_ulp)
-      : tally_(actual.shape()), dtype_(actual.dtype()), measures_ulp_(measures_ulp && is_float(dtype_)) {}
-
-  // `shape` is that of the plan, which has the result's entries in the same order.
-  void add(const Shape& shape, const Box& box, const TileResult& part) {
-    const std::span actual = part.actual.entries<double>();
-    const std::span expected = part.expected.entries<double>();
-    const std::span allowed = part.allowed.entries<double>();
-    const Visibility visibility = visibility_of_part(part);
-    const auto ulp = measures_ulp_ ? worst_ulp(part.actual, part.expected, part.allowed, dtype_) : std::nullopt;
-    const Excess excess = part.open.empty() ? Excess() : excess_of(part.actual, part.expected, part.allowed, dtype_);
-    Tally own = tally_.blank();
-    for_each_run(shape, box, [&](Index in_whole, Index in_part, Index length) {
-      own.add_at(in_whole, actual.subspan(in_part, length), expected.subspan(in_part, length),
-                 allowed.subspan(in_part, length));
-    });
-    const std::lock_guard lock(mutex_);
-    tally_.include(own);
-    visibility_ = std::max(visibility_, visibility);
-    ulp_ = std::max(ulp_, ulp);
-    excess_.include(excess);
-    undecided_ += part.undecided;
-  }
-
-  CheckResult result(std::optional<Bound> bound) const {
-    CheckResult verdict = tally_.result();
-    verdict.resolution = resolution;
-    verdict.ulp = ulp_;
-    verdict.undecided_by = undecided_;
-    if (is_failure(verdict.status)) verdict.excess = excess_;
-    doubt_blind_pass(verdict, visibility_, bound, dtype_);
-    return verdict;
-  }
-
-  std::optional<double> resolution;
-  std::optional<TileTrend> trend;  // where the whole tensor is tested
-
- private:
-  // The full model has seen each entry that is undecided, and has left its own answer in the part.
-  Visibility visibility_of_part(const TileResult& part) const {
-    constexpr double kShareOfTrueZero = 0x1p-24;  // of the allowed error, as the oracle's own errors are
-    Visibility visibility = part.visibility;
-    for (Index i = 0; i < part.allowed.count() && visibility != Visibility::seen; ++i) {
-      const double allowed = part.allowed.entries<double>()[i];
-      if (std::isfinite(allowed))
-        visibility =
-            std::max(visibility, visibility_of(part.expected.entries<double>()[i], allowed, kShareOfTrueZero, dtype_));
-    }
-    return visibility;
-  }
-
-  std::mutex mutex_;
-  Tally tally_;
-  DType dtype_;
-  bool measures_ulp_;
-  Visibility visibility_ = Visibility::zero;
-  std::optional<double> ulp_;
-  Excess excess_;
-  UndecidedCounts undecided_;
-};
+// For one unit of a tile's cost, the whole model takes about so many times as long as a sample of the screen.
+constexpr double kCostOfWholeModel = 8;
+// From so many tiles on, a trial of the bounds on one is a small share of the work.
+constexpr Index kLeastTilesToTryBounds = 64;
+// The whole model gives a pass its ratio and its resolution from boxes of about so many entries.
+constexpr Index kEntriesOfMeasuredBox = 32;
 
 // An entry passes the screen, or else the full model in a small part of its tile. Where shared values have a part in
 // it, it fails only once their σ is complete too.
 class PlanJudge {
  public:
   PlanJudge(TiledComputation& tiled, const TilePlan& plan, FixedAllowance fixed, const TieNotes& ties)
-      : tiled_(tiled), plan_(plan), fixed_(fixed), ties_(ties) {}
+      : tiled_(tiled), plan_(plan), fixed_(fixed), screen_{tiled, fixed}, ties_(ties) {}
 
   void add_result(std::size_t place, std::size_t value, const Tensor& actual, TileTally& tally) {
     const bool needs_rms = tiled_.model().leniency.extra_rms > 0 && is_float(actual.dtype());
     results_.push_back({place, value, actual.reshaped(plan_.shape), &tally, needs_rms ? root_mean_square(actual) : 0});
-    if (!fixed_.bound && !fixed_.max_ulp && is_float(actual.dtype()) &&
-        has_half_value(*tiled_.computation().oracle_graph()))
+    if (!fixed_.is_set() && is_float(actual.dtype()) && has_half_value(*tiled_.computation().oracle_graph()))
       tally.trend.emplace(plan_, value);
   }
 
   void judge() {
     if (results_.empty()) return;
     tiled_.share(plan_, false);
+    starts_with_bounds_ = plan_.tile_count() < kLeastTilesToTryBounds || do_bounds_settle(plan_.tile_count() / 2);
     std::vector<char> is_put_off(plan_.tile_count());
     tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
       is_put_off[number] = judge_tile(number, plan_.shared.empty() || fixed_.bound) ? 0 : 1;
@@ -106,7 +45,7 @@ class PlanJudge {
         if (is_put_off[number] != 0) judge_tile(number, true);
       });
     }
-    measure_resolution();
+    measure_by_whole_model();
   }
 
  private:
@@ -118,10 +57,8 @@ class PlanJudge {
     double rms;  // only where a contract needs it
   };
 
-  // False, with nothing counted, where an entry fails and may not yet.
-  bool judge_tile(Index number, bool may_fail) {
-    const Box box = plan_.tile(number);
-    std::vector<TileResult> parts;
+  TileResults parts_in(const Box& box) const {
+    TileResults parts;
     parts.reserve(results_.size());
     for (const Result& result : results_) {
       const Tensor actual = part_of(result.actual, box);
@@ -131,7 +68,35 @@ class PlanJudge {
                        .integers = is_wide_integer(actual.dtype()) ? actual : Tensor(),
                        .rms = result.rms});
     }
-    screen_tile(*tiled_.screening_oracle(tiled_.tile(plan_, box)), tiled_.model(), fixed_, parts);
+    return parts;
+  }
+
+  bool do_bounds_settle(Index number) const {
+    const Box box = plan_.tile(number);
+    TileResults parts = parts_in(box);
+    return screen_.by_bounds(tiled_.tile(plan_, box), parts) && !is_worth_a_sample(box, parts);
+  }
+
+  // Where few entries are open, the whole model on just those costs less.
+  bool is_worth_a_sample(const Box& box, const TileResults& parts) const {
+    const std::vector<Box> open = fixed_.is_set() ? std::vector<Box>() : boxes_of_open_entries(box, parts);
+    return !open.empty() &&
+           kCostOfWholeModel * static_cast<double>(open.size()) * plan_.cost_of(open[0]) > plan_.cost_of(box);
+  }
+
+  TileResults screened_parts(const Box& box) const {
+    TileResults parts = parts_in(box);
+    const Tile tile = tiled_.tile(plan_, box);
+    const auto wants_sample = [&] { return is_worth_a_sample(box, parts); };
+    if (!starts_with_bounds_ || !screen_.by_bounds(tile, parts) || wants_sample())
+      screen_.by_samples(tile, parts, wants_sample);
+    return parts;
+  }
+
+  // False, with nothing counted, where an entry fails and may not yet.
+  bool judge_tile(Index number, bool may_fail) {
+    const Box box = plan_.tile(number);
+    TileResults parts = screened_parts(box);
     for (const Box& inner : boxes_of_open_entries(box, parts)) {
       if (!judge_fully(box, inner, parts) && !may_fail) return false;
     }
@@ -144,7 +109,7 @@ class PlanJudge {
   }
 
   // Within the tile: the least tiles that hold them, or all of it where that costs less.
-  std::vector<Box> boxes_of_open_entries(const Box& box, const std::vector<TileResult>& parts) const {
+  std::vector<Box> boxes_of_open_entries(const Box& box, const TileResults& parts) const {
     if (std::ranges::all_of(parts, [](const TileResult& part) { return part.open.empty(); })) return {};
     const Shape& least = plan_.graph.least_tile();
     const double most = plan_.cost_of(box) / plan_.cost_of({box.start, least});
@@ -163,8 +128,24 @@ class PlanJudge {
     return boxes;
   }
 
+  Comparer comparer_of(const Result& result, Estimate& estimate) const {
+    return {.estimate = estimate,
+            .result = result.value,
+            .dtype = result.actual.dtype(),
+            .bound = fixed_.bound,
+            .max_ulp = fixed_.max_ulp,
+            .leniency = tiled_.model().leniency,
+            .rms = result.rms};
+  }
+
+  // Under a fixed allowance, the screen's own ratio is the true one.
+  void note_ratio(const Result& result, const Comparison& comparison) const {
+    if (!fixed_.is_set() && comparison.mismatches.empty())
+      result.tally->note_ratio(comparison.verdict.ratio.value_or(0));
+  }
+
   // Replaces the screen's expected and allowed values within `inner`. False where an entry there fails.
-  bool judge_fully(const Box& box, const Box& inner, std::vector<TileResult>& parts) {
+  bool judge_fully(const Box& box, const Box& inner, TileResults& parts) {
     Box in_whole = inner;
     std::ranges::transform(inner.start, box.start, in_whole.start.begin(), std::plus());
     const Tile tile = tiled_.tile(plan_, in_whole);
@@ -178,14 +159,8 @@ class PlanJudge {
         put_part(part.expected, inner, expected);
         put_part(part.allowed, inner, allowed);
       };
-      const Comparer compare{.estimate = *estimate,
-                             .result = part.value,
-                             .dtype = part.dtype,
-                             .bound = fixed_.bound,
-                             .max_ulp = fixed_.max_ulp,
-                             .leniency = tiled_.model().leniency,
-                             .rms = part.rms,
-                             .on_tally = keep};
+      Comparer compare = comparer_of(results_[i], *estimate);
+      compare.on_tally = keep;
       const Tensor actual = part_of(results_[i].actual, in_whole);
       const Expected expected = estimated_values(*estimate, part.value);
       Comparison comparison = compare(actual, expected);
@@ -194,6 +169,8 @@ class PlanJudge {
         has_excused_tie |= comparison.mismatches.size() < mismatches;
       }
       has_passed &= comparison.mismatches.empty();
+      part.has_mismatch |= !comparison.mismatches.empty();
+      note_ratio(results_[i], comparison);
       part.visibility = std::max(part.visibility, comparison.visibility);
       part.undecided += comparison.verdict.undecided_by;
     }
@@ -225,27 +202,47 @@ class PlanJudge {
     return entries;
   }
 
-  // The screen's allowance would overstate it. The last entries serve, since the first ones of a causal op are special.
-  void measure_resolution() {
-    constexpr Index kEntriesOfResolution = 32;
-    Box box{plan_.shape, plan_.graph.least_tile()};
+  // Some least tiles around an entry.
+  Box measured_box(const Shape& entry) const {
+    Box box{entry, plan_.graph.least_tile()};
     for (std::size_t axis = box.size.size(); axis-- > 0;) {
-      while (count_of(box.size) < kEntriesOfResolution && 2 * box.size[axis] <= plan_.tile_shape[axis])
+      while (count_of(box.size) < kEntriesOfMeasuredBox && 2 * box.size[axis] <= plan_.tile_shape[axis])
         box.size[axis] *= 2;
-      box.start[axis] -= box.size[axis];
+      box.start[axis] = std::min(entry[axis] - entry[axis] % box.size[axis], plan_.shape[axis] - box.size[axis]);
     }
+    return box;
+  }
+
+  // The screen's bound would overstate both the ratio and the resolution. The latter comes from the last entries, since
+  // the first ones of a causal op are special.
+  void measure_by_whole_model() {
+    const Box last = measured_box(plan_.shape);
+    std::vector<Box> boxes{last};
+    for (const Result& result : results_) {
+      for (const CloseEntry& close : result.tally->closest_entries()) {
+        const Box box = measured_box(close.index);
+        if (!fixed_.is_set() && std::ranges::count(boxes, box.start, &Box::start) == 0) boxes.push_back(box);
+      }
+    }
+    parallel_for(boxes.size(), plan_.tile_count(), [&](std::size_t i) { measure_in(boxes[i], i == 0); });
+  }
+
+  void measure_in(const Box& box, bool gives_resolution) const {
     const Tile tile = tiled_.tile(plan_, box);
     const std::unique_ptr<Estimate> estimate = oracle_estimate(tile.computation, tile.setting);
-    estimate->complete();
     for (const Result& result : results_) {
-      const Tensor values = estimate->value(result.value);
-      result.tally->resolution = resolution_of(values, likely_allowance(*estimate, result.value, values, fixed_.bound));
+      const Tensor actual = part_of(result.actual, box);
+      const Comparison comparison = comparer_of(result, *estimate)(actual, estimated_values(*estimate, result.value));
+      if (gives_resolution) result.tally->resolution = comparison.verdict.resolution;
+      note_ratio(result, comparison);
     }
   }
 
   TiledComputation& tiled_;
   const TilePlan& plan_;
   FixedAllowance fixed_;
+  TileScreen screen_;
+  bool starts_with_bounds_ = true;
   const TieNotes& ties_;
   std::vector<Result> results_;
 };

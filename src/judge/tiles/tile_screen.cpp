@@ -11,6 +11,7 @@ namespace {
 constexpr int kMostScreenSamples = 8;
 // No further sample brings an entry in from so far out.
 constexpr double kHopelessRatio = 1e4;
+constexpr Index kEntriesCountedAtOnce = 512;
 
 // An undecided entry stays open, since the ends of the range may still decide it.
 inline bool passes(double actual, double expected, double allowed) {
@@ -23,16 +24,29 @@ OPVET_VECTORIZED Index count_open(const double* actual, const double* expected, 
   return open;
 }
 
-Tensor least_allowance(const Oracle& oracle, const RoundingModel& model, const FixedAllowance& fixed,
-                       const TileResult& result) {
-  if (fixed.bound) return explicit_allowance(result.expected, *fixed.bound);
-  if (oracle.is_unrounded(result.value)) return {DType::float64, result.expected.shape()};
-  if (!fixed.max_ulp || !is_float(result.dtype))
-    return allowed_error(model, result.expected, oracle.least_deviation(result.value), 1, Estimate::Allowance::likely,
-                         result.dtype);
+Tensor allowance_in_ulp(const TileResult& result, double ulp) {
   Tensor allowed = result.expected.clone();
-  for (double& entry : allowed.entries<double>()) entry = *fixed.max_ulp * ulp_at(entry, result.dtype);
+  for (double& entry : allowed.entries<double>()) entry = ulp * ulp_at(entry, result.dtype);
   return allowed;
+}
+
+// `least_deviation` is absent for a result that is unrounded.
+Tensor least_allowance(const TileScreen& screen, const TileResult& result, Tensor least_deviation) {
+  if (screen.fixed.bound) return explicit_allowance(result.expected, *screen.fixed.bound);
+  if (least_deviation && screen.fixed.max_ulp && is_float(result.dtype))
+    return allowance_in_ulp(result, *screen.fixed.max_ulp);
+  const RoundingModel& model = screen.tiled.model();
+  Tensor allowed = least_deviation ? allowed_error(model, result.expected, std::move(least_deviation), 1,
+                                                   Estimate::Allowance::likely, result.dtype)
+                                   : Tensor(DType::float64, result.expected.shape());
+  if (!screen.fixed.max_ulp) add_share_of_rms(allowed, model.leniency.extra_rms, result.rms);
+  return allowed;
+}
+
+// Both are lower bounds. An entry that the later one leaves undecided stays so.
+OPVET_VECTORIZED void raise_to(std::span<double> later, const double* earlier) {
+  for (std::size_t i = 0; i < later.size(); ++i)
+    later[i] = (earlier[i] > later[i]) & (earlier[i] < kInfinity) ? earlier[i] : later[i];
 }
 
 // Whether another sample may pass all the entries that are left.
@@ -41,12 +55,15 @@ bool find_open_entries(TileResult& result) {
   const double* expected = result.expected.entries<double>().data();
   const double* allowed = result.allowed.entries<double>().data();
   result.open.clear();
-  if (count_open(actual, expected, allowed, result.actual.count()) == 0) return false;
   bool has_hope = false;
-  for (Index i = 0; i < result.actual.count(); ++i) {
-    if (passes(actual[i], expected[i], allowed[i]) || (actual[i] == expected[i] && allowed[i] < kInfinity)) continue;
-    result.open.push_back(i);
-    has_hope |= passes(actual[i], expected[i], kHopelessRatio * allowed[i]);
+  for (Index first = 0; first < result.actual.count(); first += kEntriesCountedAtOnce) {
+    const Index count = std::min(kEntriesCountedAtOnce, result.actual.count() - first);
+    if (count_open(actual + first, expected + first, allowed + first, count) == 0) continue;
+    for (Index i = first; i < first + count; ++i) {
+      if (passes(actual[i], expected[i], allowed[i]) || (actual[i] == expected[i] && allowed[i] < kInfinity)) continue;
+      result.open.push_back(i);
+      has_hope |= passes(actual[i], expected[i], kHopelessRatio * allowed[i]);
+    }
   }
   return has_hope;
 }
@@ -60,22 +77,42 @@ void open_other_integers(TileResult& result, const Tensor& exact) {
 
 }  // namespace
 
-void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowance& fixed,
-                 std::vector<TileResult>& results) {
-  for (int samples = 0;; ++samples) {
-    bool wants_sample = false;
+bool TileScreen::by_bounds(const Tile& tile, TileResults& results) const {
+  const std::optional<std::vector<BoundedValue>> values = tiled.bounded_values_of(tile);
+  const auto is_rounded = [&](const TileResult& result) { return (*values)[result.value].is_rounded; };
+  if (!values || !std::ranges::all_of(results, is_rounded)) return false;
+  for (TileResult& result : results) {
+    const BoundedValue& value = (*values)[result.value];
+    const bool is_repeated = std::ranges::count(results, result.value, &TileResult::value) > 1;
+    result.expected = value.exact;
+    result.allowed =
+        least_allowance(*this, result, is_repeated ? value.least_deviation.clone() : value.least_deviation);
+    find_open_entries(result);
+  }
+  return true;
+}
+
+void TileScreen::by_samples(const Tile& tile, TileResults& results,
+                            const std::function<bool()>& is_worth_a_sample) const {
+  const std::unique_ptr<Oracle> oracle = tiled.screening_oracle(tile);
+  const bool has_bounds = static_cast<bool>(results[0].allowed);
+  if (has_bounds) oracle->add_sample();
+  for (int samples = has_bounds ? 1 : 0;; ++samples) {
+    bool has_hope = samples == 0;
     for (TileResult& result : results) {
       if (samples > 0 && result.open.empty()) continue;
-      result.expected = oracle.values()[result.value];
-      if (oracle.is_unrounded(result.value) && !fixed.bound)
-        result.expected = result.expected.cast(result.dtype).cast(DType::float64);
-      result.allowed = least_allowance(oracle, model, fixed, result);
-      if (!fixed.bound && !fixed.max_ulp) add_share_of_rms(result.allowed, model.leniency.extra_rms, result.rms);
-      wants_sample |= find_open_entries(result) || (samples == 0 && !result.open.empty());
-      if (result.integers) open_other_integers(result, oracle.rounded_value(result.value));
+      const bool is_unrounded = oracle->is_unrounded(result.value);
+      result.expected = oracle->values()[result.value];
+      if (is_unrounded && !fixed.bound) result.expected = result.expected.cast(result.dtype).cast(DType::float64);
+      const Tensor earlier = std::exchange(
+          result.allowed,
+          least_allowance(*this, result, is_unrounded ? Tensor() : oracle->least_deviation(result.value)));
+      if (has_bounds) raise_to(result.allowed.entries<double>(), earlier.entries<double>().data());
+      has_hope |= find_open_entries(result);
+      if (result.integers) open_other_integers(result, oracle->rounded_value(result.value));
     }
-    if (!wants_sample || fixed.bound || fixed.max_ulp || samples == kMostScreenSamples) return;
-    oracle.add_sample();
+    if (!has_hope || samples == kMostScreenSamples || !is_worth_a_sample()) return;
+    oracle->add_sample();
   }
 }
 

@@ -17,18 +17,30 @@ struct TileResult {
   Tensor allowed;
   std::vector<Index> open;  // the entries that have not passed
   // Of the entries that the full model has judged.
+  bool has_mismatch = false;
   UndecidedCounts undecided;
   Visibility visibility = Visibility::zero;
 };
 
 // How results are judged, where that is not by their σ.
 struct FixedAllowance {
+  bool is_set() const { return bound || max_ulp; }
+
   std::optional<Bound> bound;
   std::optional<double> max_ulp;
 };
 
-// Fills in all but `actual`, `integers` and `rms`.
-void screen_tile(Oracle& oracle, const RoundingModel& model, const FixedAllowance& fixed,
-                 std::vector<TileResult>& results);
+using TileResults = std::vector<TileResult>;
+
+// Each of these fills in `expected`, `allowed` and `open`.
+struct TileScreen {
+  // False, with nothing filled in, where the tile has no bounds without samples.
+  bool by_bounds(const Tile& tile, TileResults& results) const;
+  // Goes on from the bounds, where those are there. It takes samples as long as they are worth their cost.
+  void by_samples(const Tile& tile, TileResults& results, const std::function<bool()>& is_worth_a_sample) const;
+
+  const TiledComputation& tiled;
+  FixedAllowance fixed;
+};
 
 }  // namespace opvet

@@ -42,6 +42,21 @@ RightErrors TileTrend::right_errors(TiledComputation& tiled) const {
   return all;
 }
 
+// The limits grow with the allowed errors, of which the screen knows only a lower bound.
+void TileTrend::raise_to_whole_model(TiledComputation& tiled, std::vector<double>& allowed) const {
+  auto next = allowed.begin();
+  for (const auto& [number, part] : parts_) {
+    const Tile tile = tiled.tile(plan_, plan_.tile(number));
+    const std::unique_ptr<Estimate> estimate = oracle_estimate(tile.computation, tile.setting);
+    estimate->complete();
+    const Tensor whole = estimate->allowed(value_, Estimate::Allowance::likely);
+    for (const Index place : part.places) {
+      if (const double limit = whole.entries<double>()[place]; limit < kInfinity) *next = std::max(*next, limit);
+      ++next;
+    }
+  }
+}
+
 void TileTrend::judge(TiledComputation& tiled, DType dtype, CheckResult& verdict) const {
   PassedEntries entries;
   for (const auto& [number, part] : parts_) {
@@ -49,8 +64,15 @@ void TileTrend::judge(TiledComputation& tiled, DType dtype, CheckResult& verdict
     append(entries.expected, part.entries.expected);
     append(entries.allowed, part.entries.allowed);
   }
-  judge_trend(entries, {.model = tiled.model(), .dtype = dtype, .right_errors = [&] { return right_errors(tiled); }},
-              verdict);
+  std::optional<RightErrors> right;
+  const TrendSetting setting{.model = tiled.model(), .dtype = dtype, .right_errors = [&] {
+                               return right ? *right : right.emplace(right_errors(tiled));
+                             }};
+  CheckResult screened = verdict;
+  judge_trend(entries, setting, screened);
+  if (screened.status == Status::passed) return;
+  raise_to_whole_model(tiled, entries.allowed);
+  judge_trend(entries, setting, verdict);
 }
 
 }  // namespace opvet

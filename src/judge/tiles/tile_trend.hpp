@@ -21,6 +21,7 @@ class TileTrend {
   };
 
   RightErrors right_errors(TiledComputation& tiled) const;
+  void raise_to_whole_model(TiledComputation& tiled, std::vector<double>& allowed) const;
 
   const TilePlan& plan_;
   std::size_t value_;            // among the plan's

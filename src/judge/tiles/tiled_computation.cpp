@@ -128,8 +128,19 @@ void TiledComputation::share(const TilePlan& plan, bool is_complete) {
   }
 }
 
+void TiledComputation::put_shared(ValueId value, const Box& box, const Tensor& exact, const Tensor& deviation) {
+  Shared& shared = shared_.at(value);
+  put_part(shared.value, box, exact);
+  put_part(shared.deviation, box, deviation);
+}
+
 void TiledComputation::share_tile(const TilePlan& plan, const Box& box, bool is_complete) {
   const Tile part = tile(plan, box);
+  if (const auto bounded = is_complete ? std::nullopt : bounded_values_of(part)) {
+    for (std::size_t i = 0; i < plan.values.size(); ++i)
+      put_shared(plan.values[i], box, (*bounded)[i].exact, (*bounded)[i].least_deviation);
+    return;
+  }
   const std::unique_ptr<Oracle> oracle =
       is_complete ? Oracle::create(part.computation.graph, part.computation.inputs, setting_.model, setting_.noise)
                   : screening_oracle(part);
@@ -143,9 +154,7 @@ void TiledComputation::share_tile(const TilePlan& plan, const Box& box, bool is_
       deviation.entries<double>()[entry] = kInfinity;
       has_shared_tie_ = true;
     }
-    Shared& shared = shared_.at(plan.values[i]);
-    put_part(shared.value, box, oracle->values()[i]);
-    put_part(shared.deviation, box, deviation);
+    put_shared(plan.values[i], box, oracle->values()[i], deviation);
   }
 }
 
@@ -178,6 +187,10 @@ Tile TiledComputation::tile(const TilePlan& plan, const Box& box) const {
       tile.setting.shown[value] = part_of(shown->second, plan.graph.box_of(value, box));
   }
   return tile;
+}
+
+std::optional<std::vector<BoundedValue>> TiledComputation::bounded_values_of(const Tile& tile) const {
+  return bounded_values(tile.computation.graph, tile.computation.inputs, screening_model_);
 }
 
 std::unique_ptr<Oracle> TiledComputation::screening_oracle(const Tile& tile) const {

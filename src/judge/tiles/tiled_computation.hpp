@@ -5,6 +5,7 @@
 #include "base/watcher.hpp"
 #include "judge/estimate/oracle_estimate.hpp"
 #include "judge/tiles/tile_plan.hpp"
+#include "oracle/bounded_values.hpp"
 
 namespace opvet {
 
@@ -43,6 +44,7 @@ class TiledComputation {
   bool has_shared_tie() const { return has_shared_tie_; }
 
   Tile tile(const TilePlan& plan, const Box& box) const;
+  std::optional<std::vector<BoundedValue>> bounded_values_of(const Tile& tile) const;
   // Its σ is a lower bound, which is several times cheaper.
   std::unique_ptr<Oracle> screening_oracle(const Tile& tile) const;
 
@@ -56,6 +58,7 @@ class TiledComputation {
     bool is_complete = false;
   };
 
+  void put_shared(ValueId value, const Box& box, const Tensor& exact, const Tensor& deviation);
   void share_tile(const TilePlan& plan, const Box& box, bool is_complete);
 
   const Computation& computation_;

@@ -32,6 +32,7 @@ class Tally {
   // Of other entries of the same tensor. The order of these calls does not matter.
   void include(const Tally& other);
   Tally blank() const { return Tally(shape_); }
+  double ratio() const { return ratio_; }  // the worst so far
 
   // Sets status (passed or failed), shape, entries, mismatches, undecided and ratio; for a failure also message,
   // worst, map and histogram.
