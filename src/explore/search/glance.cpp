@@ -15,24 +15,32 @@ constexpr Index kWorkOfCall = 20'000;
 constexpr Index kMostWorkOfCode = 12'000'000;
 // The oracle takes so many times as long for an entry as a framework does.
 constexpr double kWorkOfOracleEntry = 4;
+// Larger cotangents are drawn only once the reference has shown that it can make such a result.
+constexpr Index kMostEntriesOfGuess = 1 << 22;
 
 struct Call {
   Graph graph;
   Tensors inputs;
 };
 
+// One that is absent counts as an integer, which has no cotangent either.
+TensorTypes types_of_tensors(std::span<const Tensor> tensors) {
+  TensorTypes types;
+  for (const Tensor& tensor : tensors) types.push_back(tensor ? tensor.type() : TensorType{DType::int64, {}});
+  return types;
+}
+
 // One for each of the results, and absent where it gets none.
-Tensors cotangents_for(const Case& spec, const Tensors& results) {
+Tensors cotangents_for(const Case& spec, const TensorTypes& results) {
   const GradOptions& options = spec.checks.grad.value();
   Tensors cotangents(results.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string& name = spec.graph.name_of(spec.graph.results[i]);
     const bool is_wanted = options.outputs.empty() || std::ranges::count(options.outputs, name) > 0;
-    if (!is_wanted || !results[i] || !is_float(results[i].dtype())) continue;
-    const Layout layout = results[i].shape().size() < least_rank_of(options.cotangent_layout)
-                              ? Layout::contiguous
-                              : options.cotangent_layout;
-    cotangents[i] = generate(options.cotangent_fill.value_or(Operand().fill), results[i].type(), layout, Random(i));
+    if (!is_wanted || !is_float(results[i].dtype)) continue;
+    const Layout layout = results[i].shape.size() < least_rank_of(options.cotangent_layout) ? Layout::contiguous
+                                                                                            : options.cotangent_layout;
+    cotangents[i] = generate(options.cotangent_fill.value_or(Operand().fill), results[i], layout, Random(i));
   }
   return cotangents;
 }
@@ -58,12 +66,13 @@ std::optional<Call> with_gradients(const Case& spec, Call call, const Tensors& g
 
 class Glancer {
  public:
-  Glancer(const ExploredCase& explored, const CaseRunner& runner) : explored_(explored), runner_(runner) {}
+  Glancer(const ExploredCase& explored, const CaseRunner& runner, const ResultForecast& forecast)
+      : explored_(explored), runner_(runner), forecast_(forecast) {}
 
-  Glance run(const std::vector<SearchedDevice>& devices) {
+  Glance run(const std::shared_future<Tensors>& inputs, const std::vector<SearchedDevice>& devices) {
     glance_.work = kWorkOfCall;
     try {
-      spec_ = explored_.realise("", 0);
+      spec_ = explored_.realise("", inputs.get());
       ask_reference(std::ranges::any_of(devices, &SearchedDevice::has_gradient));
     } catch (const InputError&) {
       return glance_;
@@ -95,18 +104,43 @@ class Glancer {
     forward.graph.in_place.clear();
     if (is_oracle)
       glance_.work += static_cast<Index>(kWorkOfOracleEntry * entries_of(forward.graph) + work_of(forward.graph));
+    const bool has_backward = wants_gradient && spec_.checks.grad;
+    glance_.inputs = types_of_tensors(forward.inputs);
+    if (has_backward && ask_backward_by_guess(*device, forward)) return;
     expected_ = observed(*device, forward);
-    if (!wants_gradient || !spec_.checks.grad) return;
+    glance_.results = types_of_tensors(expected_);
+    if (has_backward) ask_backward(*device, forward, glance_.results);
+  }
+
+  // False where the reference has no gradient, or its results have other types than these.
+  bool ask_backward(Device& device, const Call& forward, const TensorTypes& types) {
+    const Tensors cotangents = cotangents_for(spec_, types);
+    const std::optional<Call> backward = with_gradients(spec_, forward, cotangents);
+    if (!backward) return false;
     try {
-      const Tensors cotangents = cotangents_for(spec_, expected_);
-      const std::optional<Call> backward = with_gradients(spec_, forward, cotangents);
-      if (!backward) return;
-      Tensors all = observed(*device, {backward->graph, packed(backward->inputs)});
+      Tensors all = observed(device, {backward->graph, packed(backward->inputs)});
+      if (types_of_tensors(std::span(all).first(types.size())) != types) return false;
       backward_ = with_gradients(spec_, {spec_.graph, input_values(spec_)}, cotangents);
       expected_ = std::move(all);
+      return true;
     } catch (const DeviceFailure&) {
-      // A reference needs no gradient of its own.
+      return false;
     }
+  }
+
+  // The forward's work still counts, so that how far the search gets does not depend on its luck in guessing.
+  bool ask_backward_by_guess(Device& device, const Call& forward) {
+    const std::optional<TensorTypes> types = forecast_.guess(glance_.inputs);
+    const Glance before = glance_;
+    const auto is_modest = [](const TensorType& type) { return count_of(type.shape) <= kMostEntriesOfGuess; };
+    if (!types || !std::ranges::all_of(*types, is_modest) || !ask_backward(device, forward, *types)) {
+      glance_ = before;
+      return false;
+    }
+    glance_.results = *types;
+    glance_.work += kWorkOfCall + entries_in(forward.inputs) + glance_.observations.back().work +
+                    entries_in({expected_.begin(), expected_.begin() + std::ssize(*types)});
+    return true;
   }
 
   Glance::OfKernel ask_kernel(const SearchedDevice& device) {
@@ -141,6 +175,7 @@ class Glancer {
 
   const ExploredCase& explored_;
   const CaseRunner& runner_;
+  const ResultForecast& forecast_;
   Case spec_;
   Tensors expected_;
   std::optional<Call> backward_;
@@ -149,8 +184,9 @@ class Glancer {
 
 }  // namespace
 
-Glance glance_at(const ExploredCase& explored, const std::vector<SearchedDevice>& devices, const CaseRunner& runner) {
-  return Glancer(explored, runner).run(devices);
+Glance glance_at(const ExploredCase& explored, const std::shared_future<Tensors>& inputs,
+                 const std::vector<SearchedDevice>& devices, const CaseRunner& runner, const ResultForecast& forecast) {
+  return Glancer(explored, runner, forecast).run(inputs, devices);
 }
 
 }  // namespace opvet::explorer

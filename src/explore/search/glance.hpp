@@ -1,6 +1,9 @@
 #pragma once
 
+#include <future>
+
 #include "device/device.hpp"
+#include "explore/search/result_forecast.hpp"
 #include "explore/subjects/explored_case.hpp"
 #include "run/runner/case_runner.hpp"
 
@@ -23,10 +26,13 @@ struct Glance {
 
   bool is_taken = false;  // by the reference and by some kernel
   Index work = 0;
+  TensorTypes inputs;
+  TensorTypes results;                    // of the reference; empty where it refuses
   std::vector<Observation> observations;  // without their results
   std::vector<OfKernel> kernels;          // in the order of the devices; empty where the reference refuses
 };
 
-Glance glance_at(const ExploredCase& explored, const std::vector<SearchedDevice>& devices, const CaseRunner& runner);
+Glance glance_at(const ExploredCase& explored, const std::shared_future<Tensors>& inputs,
+                 const std::vector<SearchedDevice>& devices, const CaseRunner& runner, const ResultForecast& forecast);
 
 }  // namespace opvet::explorer

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/thread_pool.hpp"
 #include "check/sampling/sampled_checks.hpp"
 #include "explore/schedule/affordable.hpp"
 #include "explore/search/broadcast_forms.hpp"
@@ -112,12 +113,19 @@ std::string Search::next_id() { return fmt::format("{}{}", id_start_, ++ids_); }
 
 std::vector<Glance> Search::glances_at(const std::vector<ExploredCase>& cases) {
   std::vector<Glance> glances(cases.size());
+  std::vector<std::shared_future<Tensors>> inputs;
+  inputs.reserve(cases.size());
+  for (const ExploredCase& explored : cases)
+    inputs.push_back(std::async(std::launch::deferred, [&explored] { return explored.draw_inputs("", 0); }));
+  HelperGroup helpers;  // they draw ahead while a device is busy
+  for (std::size_t i = 1; i < inputs.size(); ++i) helpers.offer([ahead = inputs[i]] { ahead.wait(); });
   case_runner().for_each(cases.size(), [&](std::size_t i) {
     if (runner_of_(0).should_stop()) return;
-    glances[i] =
-        may_explode(cases[i]) ? Glance{.work = cases[i].entries()} : glance_at(cases[i], devices_, case_runner());
+    glances[i] = may_explode(cases[i]) ? Glance{.work = cases[i].entries()}
+                                       : glance_at(cases[i], inputs[i], devices_, case_runner(), forecast_);
   });
   for (const Glance& glance : glances) {
+    if (!glance.results.empty()) forecast_.learn(glance.inputs, glance.results);
     work_left_ -= glance.work;
     work_spent_ += glance.work;
     glances_ += glance.is_taken ? 1 : 0;

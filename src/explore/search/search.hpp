@@ -59,6 +59,7 @@ class Search {
   std::set<std::pair<std::size_t, FailureKind>> found_kinds_;  // by device
   CodeCoverage coverage_;
   Mutator mutator_;
+  ResultForecast forecast_;
   std::vector<ExploredCase> parents_;        // each has reached something new; the user's own first
   std::map<SuspectKind, double> explained_;  // the largest disagreement of each kind that was no failure
   std::vector<Find> finds_;

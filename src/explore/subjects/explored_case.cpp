@@ -404,8 +404,16 @@ Tensor ExploredCase::values_of(std::size_t input, const std::string& id, std::ui
 }
 
 Case ExploredCase::realise(const std::string& id, std::uint64_t seed) const {
+  return realise(id, draw_inputs(id, seed));
+}
+
+Tensors ExploredCase::draw_inputs(const std::string& id, std::uint64_t seed) const {
   Tensors inputs;
   for (std::size_t i = 0; i < inputs_.size(); ++i) inputs.push_back(values_of(i, id, seed));
+  return inputs;
+}
+
+Case ExploredCase::realise(const std::string& id, const Tensors& inputs) const {
   Case built = outline_.builder.build(subject_->suite, id, inputs);
   if (!subject_->steering.stream_name.empty()) built.name = subject_->steering.stream_name + std::to_string(stream_);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {

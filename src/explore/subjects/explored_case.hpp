@@ -71,6 +71,9 @@ class ExploredCase {
   bool is_given_call() const;
   // Its values depend on the seed and the id. Throws InputError.
   Case realise(const std::string& id, std::uint64_t seed) const;
+  // The same in two steps. The first calls no device.
+  Tensors draw_inputs(const std::string& id, std::uint64_t seed) const;
+  Case realise(const std::string& id, const Tensors& inputs) const;
   // As "x [1, 257] float16, axes=[1]". A case of very few entries shows its values, as `realise` makes them.
   std::string text(const std::string& id, std::uint64_t seed) const;
 

@@ -1,0 +1,1 @@
+opvet_test(search LINKS opvet_explore)
