@@ -1,6 +1,7 @@
 """PyTorch, JAX and NumPy arrays, and the real ones that stand for them inside opvet. It imports no framework."""
 
 import enum
+import functools
 import sys
 from typing import Any
 
@@ -12,14 +13,20 @@ COMPLEX = ("complex32", "complex64", "complex128")
 
 def framework_of(value: Any) -> str | None:
     """None for what is no array."""
-    for name, kind in (("torch", "Tensor"), ("jax", "Array"), ("numpy", "ndarray")):
-        if isinstance(value, getattr(sys.modules.get(name), kind, ())):
-            return name
-    return None
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return "torch"
+    if isinstance(value, getattr(sys.modules.get("jax"), "Array", ())):
+        return "jax"
+    return "numpy" if isinstance(value, np.ndarray) else None
+
+
+@functools.cache
+def name_of_dtype(dtype: Any) -> str:
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
 
 
 def dtype_of(array: Any) -> str:
-    return array.dtype.name if isinstance(array.dtype, np.dtype) else str(array.dtype).removeprefix("torch.")
+    return name_of_dtype(array.dtype)
 
 
 def is_complex(value: Any) -> bool:

@@ -17,6 +17,7 @@ BAND_BYTES = 4096
 ALIGNMENT = 64
 LIBC = ctypes.CDLL(None)
 M_PERTURB = -6  # of glibc's mallopt
+USERS_PERTURB = int(os.environ.get("MALLOC_PERTURB_") or 0)
 PAST_INT32 = 1 << 31
 MAP_NORESERVE = 0x4000
 FRESH_BYTE = 0x7F  # a NaN in float16, and near the largest number in the other floats
@@ -37,7 +38,7 @@ def poisoning_fresh_memory() -> Iterator[None]:
     try:
         yield
     finally:
-        LIBC.mallopt(M_PERTURB, int(os.environ.get("MALLOC_PERTURB_") or 0))
+        LIBC.mallopt(M_PERTURB, USERS_PERTURB)
 
 
 def check_written(kernel: str, name: str, result: np.ndarray) -> None:

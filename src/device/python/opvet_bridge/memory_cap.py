@@ -4,7 +4,6 @@ import contextlib
 import mmap
 import resource
 from collections.abc import Iterator
-from pathlib import Path
 
 # No variant that is worth a verdict needs more.
 MOST_NEW_BYTES = 1 << 30
@@ -13,7 +12,8 @@ MOST_NEW_BYTES = 1 << 30
 @contextlib.contextmanager
 def capping_memory() -> Iterator[None]:
     limits = resource.getrlimit(resource.RLIMIT_DATA)
-    cap = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE + MOST_NEW_BYTES
+    with open("/proc/self/statm", "rb", buffering=0) as pages:
+        cap = int(pages.read(mmap.PAGESIZE).split()[5]) * mmap.PAGESIZE + MOST_NEW_BYTES
     resource.setrlimit(resource.RLIMIT_DATA, (min(one for one in (cap, *limits) if one >= 0), limits[1]))
     try:
         yield

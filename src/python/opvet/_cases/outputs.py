@@ -100,11 +100,13 @@ class Outputs:
             if not is_plain(value := leaf_at(returned, place)) or value != wanted:
                 raise Unlike(f"it returned {value!r} as {listing([place])}, and the reference returns {wanted!r}")
         results = [found[place] for place in self.returned] + [leaf_at(state, place) for place in self.updated]
-        for name, result in zip(self.names(()), results):
+        for number, result in enumerate(results):
             if not is_numeric(result):
-                raise Unlike(f"it left {name} as {result!r}, where the reference sets a tensor or a number")
+                raise Unlike(
+                    f"it left {self.names(())[number]} as {result!r}, where the reference sets a tensor or a number"
+                )
             if is_wrapper(result):
-                raise Failure(Fault.BEYOND_OPVET, f"{name} {why_unreadable(result)}")
+                raise Failure(Fault.BEYOND_OPVET, f"{self.names(())[number]} {why_unreadable(result)}")
         return [as_tensor(result, inputs) for result in results]
 
     def require_forms(self, returned: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from opvet_bridge.failure import Failure, Guard
+from opvet_bridge.large_blocks import LEAST_BYTES
 from opvet_bridge.tensors import raw_bytes
 
 # So a kernel that takes turns among a few buffers shows too. The latest results are held whatever their size.
@@ -18,11 +19,12 @@ class Held(NamedTuple):
     name: str
     result: Any
     size: int
-    checksum: int
+    fingerprint: bytes | int
 
 
-def checksum_of(entries: np.ndarray) -> int:
-    return zlib.crc32(raw_bytes(np.ascontiguousarray(entries)))
+def fingerprint_of(entries: np.ndarray) -> bytes | int:
+    """A copy is quicker than a checksum, and too large for a model's logits."""
+    return entries.tobytes() if entries.nbytes < LEAST_BYTES else zlib.crc32(raw_bytes(np.ascontiguousarray(entries)))
 
 
 class EarlierResults:
@@ -32,11 +34,11 @@ class EarlierResults:
         self.latest: list[Held] = []
 
     def add(self, subject: str, name: str, result: Any, entries: np.ndarray) -> None:
-        self.latest.append(Held(subject, name, result, entries.nbytes, checksum_of(entries)))
+        self.latest.append(Held(subject, name, result, entries.nbytes, fingerprint_of(entries)))
 
     def is_overwritten(self, held: Held) -> bool:
         try:
-            return checksum_of(self.read(held.subject, held.result)) != held.checksum
+            return fingerprint_of(self.read(held.subject, held.result)) != held.fingerprint
         except Failure:  # the output of a CUDA graph refuses to be read once a later run has reused it
             return True
 
@@ -50,7 +52,8 @@ class EarlierResults:
                     f"{held.subject} overwrote the {held.name} of an earlier call, which its caller still held; "
                     "if it reuses that memory by design, check a copy of its result",
                 )
+        size = sum(held.size for held in self.calls[0])
         for call in earlier[: MOST_HELD_CALLS - 1]:
-            if sum(held.size for one in [*self.calls, call] for held in one) > MOST_HELD_BYTES:
+            if (size := size + sum(held.size for held in call)) > MOST_HELD_BYTES:
                 break
             self.calls.append(call)

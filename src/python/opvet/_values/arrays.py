@@ -34,10 +34,9 @@ def device_of(array: Any) -> str:
 
 def is_wrapper(array: Any) -> bool:
     """A tensor subclass that answers ops itself, and may have no entries of its own."""
-    torch = sys.modules.get("torch")
-    return bool(
-        torch and framework_of(array) == "torch" and torch._C._dispatch_keys(array).has(torch._C.DispatchKey.Python)
-    )
+    if framework_of(array) != "torch" or type(array) is (torch := sys.modules["torch"]).Tensor:
+        return False
+    return torch._C._dispatch_keys(array).has(torch._C.DispatchKey.Python)
 
 
 def why_unreadable(array: Any) -> str | None:

@@ -15,15 +15,17 @@ def with_history(leaf: Any) -> Any:
 
 
 def like_tensor(tensor: Any, given: Any, may_change: bool, needs_gradient: bool) -> Any:
+    from opvet_bridge.frameworks.torch_settings import inference_mode_of  # it imports PyTorch
+
     torch = sys.modules["torch"]
     if tensor.requires_grad and not needs_gradient:
         tensor = tensor.detach()
     if type(given) is not type(tensor):
         # Under the tracer's mode, PyTorch 2.5 cannot make a subclass.
-        with torch.inference_mode(tensor.is_inference()), torch.utils._python_dispatch._disable_current_modes():
+        with inference_mode_of(tensor), torch.utils._python_dispatch._disable_current_modes():
             tensor = tensor.as_subclass(type(given))
     if needs_gradient and not tensor.requires_grad:
-        with torch.inference_mode(tensor.is_inference()):
+        with inference_mode_of(tensor):
             tensor.requires_grad_()
     if needs_gradient and tensor.is_leaf and (may_change or not given.is_leaf) and not tensor.is_inference():
         return like_tensor(with_history(tensor), given, may_change, needs_gradient)

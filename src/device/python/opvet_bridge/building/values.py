@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import name_of_dtype
 from ..graph import ABSENT, Graph, Node, NodeKind
 from ..tensors import DTYPES, FLOATS, Shape, Tensor, TensorType, name_of, numpy_dtype, packed
 
@@ -25,10 +26,6 @@ ROUNDINGS = {"prim.bitcast", "prim.round", "prim.floor", "prim.ceil", "prim.trun
 
 class Untraceable(BaseException):
     """Why a reference must be measured. It is no Exception, so that the reference's own handlers let it through."""
-
-
-def name_of_dtype(dtype: DType) -> str:
-    return str(dtype).removeprefix("torch.")
 
 
 def is_float(dtype: DType) -> bool:

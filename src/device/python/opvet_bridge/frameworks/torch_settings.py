@@ -108,3 +108,10 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager[
     """For a backward, which PyTorch's manual runs outside autocast."""
     is_on = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
     return torch.autocast(device.type, enabled=False) if is_on else contextlib.nullcontext()
+
+
+def inference_mode_of(tensor: torch.Tensor) -> contextlib.AbstractContextManager[Any]:
+    """The mode in which such a tensor is made."""
+    is_inference = tensor.is_inference()
+    is_set = is_inference == torch.is_inference_mode_enabled()
+    return contextlib.nullcontext() if is_set else torch.inference_mode(is_inference)

@@ -15,7 +15,7 @@ from ..tensors import OUTSIDE_NUMPY, TensorType, name_of, numpy_dtype
 from .base import PYTHON, Tape
 from .torch_devices import architecture_of, poison_cached_blocks, seed_generators, synchronize, tensor_in
 from .torch_float4 import FLOAT4, packed_tensor, unpacked_codes, unpacked_shape
-from .torch_settings import forbidding_eager_fallback, full_precision, without_autocast
+from .torch_settings import forbidding_eager_fallback, full_precision, inference_mode_of, without_autocast
 from .torch_tape import has_own_jvp, is_own_backward, nodes_behind, refusing_first_order
 
 # cuBLAS may split a long sum, and store the parts in the half type. Their allowance has room for several times as many.
@@ -40,6 +40,7 @@ class Tensors(Tape):
     def __init__(self, device: str, is_guest: bool) -> None:
         self.is_guest = is_guest
         self.device = torch.device(device)
+        self.is_on_host = self.device.type == "cpu"
         self.description = f"PyTorch {torch.__version__}, {PYTHON}"
         if "1" in (os.environ.get("TORCHDYNAMO_DISABLE"), os.environ.get("TORCH_COMPILE_DISABLE")):
             self.description += ", with torch.compile switched off by the environment"
@@ -51,7 +52,7 @@ class Tensors(Tape):
             self.description += f", on {torch.cuda.get_device_name(self.device)}"
             self.architecture = architecture_of(self.device)
             torch.ones(1, device=device).item()  # the context starts outside any case's time, and shows that it works
-        elif self.device.type != "cpu":
+        elif not self.is_on_host:
             self.description += f", on {self.device}"
 
     def reduced_precision(self) -> dict[str, dict[str, Any]]:
@@ -95,7 +96,7 @@ class Tensors(Tape):
             raise Failure(Fault.UNSUPPORTED, f"PyTorch {torch.__version__} has no {dtype}")
         if buffer.like is None:
             return tensor_in(buffer, self.device)
-        with torch.inference_mode(buffer.like.is_inference()):
+        with inference_mode_of(buffer.like):
             return tensor_in(buffer, buffer.like.device)
 
     def owns(self, value: Any) -> bool:
@@ -106,16 +107,18 @@ class Tensors(Tape):
         return TensorType(FLOAT4, unpacked_shape(shape)) if dtype == PACKED_FLOAT4 else TensorType(dtype, shape)
 
     def to_numpy(self, tensor: torch.Tensor) -> np.ndarray:
-        tensor = tensor.detach().to_dense().resolve_neg()
-        if (dtype := self.type_of(tensor).dtype) == FLOAT4:
-            return unpacked_codes(tensor)
+        if tensor.layout != torch.strided:
+            tensor = tensor.detach().to_dense()
+        if (dtype := dtype_of(tensor)) == PACKED_FLOAT4:
+            return unpacked_codes(tensor.detach())
         if dtype in OUTSIDE_NUMPY:
-            bits = tensor.clone().view(torch.int16 if tensor.element_size() == 2 else torch.int8)
+            bits = tensor.detach().resolve_neg().clone().view(torch.int16 if tensor.element_size() == 2 else torch.int8)
             return bits.numpy(force=True).view(numpy_dtype(dtype))
         return tensor.numpy(force=True)
 
     def finish(self) -> None:
-        synchronize(self.device)
+        if not self.is_on_host:
+            synchronize(self.device)
 
     def beside(self, tensor: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
         return tensor.to(other.device)
@@ -125,6 +128,9 @@ class Tensors(Tape):
 
     def is_tracked(self, tensor: torch.Tensor) -> bool:
         return tensor.requires_grad
+
+    def may_run_users_code(self, values: list[Any]) -> bool:
+        return any(map(is_own_backward, nodes_behind([value.grad_fn for value in values])))
 
     def history_of(self, tensor: torch.Tensor) -> Any:
         return tensor.grad_fn

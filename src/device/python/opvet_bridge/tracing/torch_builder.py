@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from ..arrays import PACKED_FLOAT4
-from ..building.values import Builder, name_of_dtype
+from ..arrays import PACKED_FLOAT4, name_of_dtype
+from ..building.values import Builder
 
 HALF_TYPES = (torch.float16, torch.bfloat16)
 FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)

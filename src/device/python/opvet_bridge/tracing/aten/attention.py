@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 
+from ...arrays import name_of_dtype
 from ...building.formulas import matmul
 from ...building.linalg import transposed
-from ...building.values import Value, name_of_dtype
+from ...building.values import Value
 from ..rules import Call, named, rule
 from .indexing import counting
 from .reductions import rows_without_entries, softmax_of_rows

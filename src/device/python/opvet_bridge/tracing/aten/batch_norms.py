@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from ...building.values import Value, name_of_dtype
+from ...arrays import name_of_dtype
+from ...building.values import Value
 from ..rules import KNOWN, Call, named, rule
 from ..torch_builder import HALF_TYPES
 from .layers import scaled_by_channel

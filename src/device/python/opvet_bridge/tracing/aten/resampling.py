@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ...arrays import name_of_dtype
 from ...building.formulas import larger, smaller
-from ...building.values import Value, concatenate, name_of_dtype
+from ...building.values import Value, concatenate
 from ..rules import KNOWN, Call, rule
 from ..torch_builder import HALF_TYPES
 from .indexing import counting
