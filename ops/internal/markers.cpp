@@ -57,6 +57,11 @@ const RegisterOp kPartsOfGradient(parts_of_gradient_marker());
 // by so much, and leaves out the roundings of a half type, whose sum over a long row would hide the entry.
 constexpr double kMostRoundingsOfRow = 64;
 
+template <class Real>
+Real error_of_row(const OracleCall<Real>& call, Real errors, Real magnitudes) {
+  return std::min<Real>(errors, kMostRoundingsOfRow * call.arithmetic.unit * magnitudes);
+}
+
 // The entries that the second input flags get the errors of all entries along the axis.
 template <class Real>
 void add_errors_of_row(OracleCall<Real>& call) {
@@ -75,7 +80,7 @@ void add_errors_of_row(OracleCall<Real>& call) {
       errors += std::fabs(x.deviation(i));
       magnitudes += std::fabs(x.exact(i));
     }
-    const Real error = std::min<Real>(errors, kMostRoundingsOfRow * call.arithmetic.unit * magnitudes);
+    const Real error = error_of_row(call, errors, magnitudes);
     for (Index i = first; i < end && std::isfinite(error); i += step) {
       if (call.exact_in[1][i] > 0) call.out[0][i] += error * call.noise();
     }
@@ -91,6 +96,31 @@ Op errors_of_row_marker() {
 }
 
 const RegisterOp kErrorsOfRow(errors_of_row_marker());
+
+// The same for a part of each row, given the sums of the whole rows. The flagged entries are those whose score is the
+// peak, which was worked out apart and so may differ in its last bits.
+template <class Real>
+void add_errors_at_peak(OracleCall<Real>& call) {
+  constexpr double kShareOfSameScore = 0x1p-36;
+  repeat_input(call);
+  if (call.pass != Pass::sample) return;
+  const Broadcast scores(call, 1);
+  const Broadcast peak(call, 2);
+  const Broadcast errors(call, 3);
+  const Broadcast magnitudes(call, 4);
+  for (std::size_t i = 0; i < call.out[0].size(); ++i) {
+    if (!(scores.exact(i) >= peak.exact(i) - kShareOfSameScore * (1 + std::fabs(peak.exact(i))))) continue;
+    const Real error = error_of_row(call, std::fabs(errors[i]), magnitudes.exact(i));
+    if (std::isfinite(error)) call.out[0][i] += error * call.noise();
+  }
+}
+
+const RegisterOp kErrorsAtPeak(marker("_errors_at_peak",
+                                      {{.name = "scores", .differentiable = false},
+                                       {.name = "peak", .differentiable = false},
+                                       {.name = "errors", .differentiable = false},
+                                       {.name = "magnitudes", .differentiable = false}},
+                                      {}, oracle_of([](auto& call) { add_errors_at_peak(call); })));
 
 // A value that was worked out apart, with its σ. That is infinite for an undecided entry.
 const Op::Oracle kKnownWithinOracle = oracle_of([](auto& call) {

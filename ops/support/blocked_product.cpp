@@ -27,12 +27,11 @@ struct BlockShape {
 using NarrowBlock = BlockShape<double __attribute__((vector_size(32))), 6>;
 using WideBlock = BlockShape<double __attribute__((vector_size(64))), 8>;
 
-// Where the results go: entry (i, j) lies at i · row_stride + j · column_stride of both arrays.
+// Both arrays have the product's shape.
 struct ProductTarget {
   double* sums;
   double* peaks;
   Index row_stride;
-  Index column_stride;
 };
 
 MatrixView<double> block_of(MatrixView<double> matrix, Index row, Index rows, Index column, Index columns) {
@@ -40,10 +39,35 @@ MatrixView<double> block_of(MatrixView<double> matrix, Index row, Index rows, In
           std::min(columns, matrix.columns - column), matrix.row_stride, matrix.column_stride};
 }
 
+// Writes the transpose of a square of 4 × 4 entries.
+[[gnu::always_inline]] inline void turn_square(const double* from, Index from_stride, double* to, Index to_stride) {
+  using Vector = NarrowBlock::Vector;
+  Vector lines[4];  // NOLINT(*-avoid-c-arrays): std::array drops the vector attribute
+#pragma GCC unroll 4
+  for (Index i = 0; i < 4; ++i) __builtin_memcpy(&lines[i], from + i * from_stride, sizeof(Vector));
+  const auto write_pair = [&](Index line, const Vector& upper, const Vector& lower) __attribute__((always_inline)) {
+    const Vector first = __builtin_shufflevector(upper, lower, 0, 1, 4, 5);
+    const Vector second = __builtin_shufflevector(upper, lower, 2, 3, 6, 7);
+    __builtin_memcpy(to + line * to_stride, &first, sizeof first);
+    __builtin_memcpy(to + (line + 2) * to_stride, &second, sizeof second);
+  };
+  write_pair(0, __builtin_shufflevector(lines[0], lines[1], 0, 4, 2, 6),
+             __builtin_shufflevector(lines[2], lines[3], 0, 4, 2, 6));
+  write_pair(1, __builtin_shufflevector(lines[0], lines[1], 1, 5, 3, 7),
+             __builtin_shufflevector(lines[2], lines[3], 1, 5, 3, 7));
+}
+
 // Up to kWidth columns as [rows, kWidth], with zeros past the last.
 template <Index kWidth>
 [[gnu::always_inline]] inline void pack_columns(MatrixView<double> matrix, double* packed) {
-  for (Index row = 0; row < matrix.rows; ++row, packed += kWidth) {
+  Index row = 0;
+  for (; kWidth % 4 == 0 && matrix.columns == kWidth && matrix.row_stride == 1 && row + 4 <= matrix.rows; row += 4) {
+#pragma GCC unroll 4
+    for (Index i = 0; i < kWidth; i += 4)
+      turn_square(matrix.entries + row + i * matrix.column_stride, matrix.column_stride, packed + i, kWidth);
+    packed += 4 * kWidth;
+  }
+  for (; row < matrix.rows; ++row, packed += kWidth) {
     if (matrix.columns < kWidth) {
       for (Index i = 0; i < kWidth; ++i) packed[i] = i < matrix.columns ? matrix(row, i) : 0;
     } else if (matrix.column_stride == 1) {
@@ -91,19 +115,19 @@ template <class Block>
   for (Index i = 0; i < kVectors; ++i) __builtin_memcpy(sums + place(i), &held[i], sizeof(Vector));
 }
 
-// `x` has a whole block's rows, of which so many count. A block that is not whole, or is turned, goes through a copy.
+// `x` has a whole block's rows, of which so many count. A block that is not whole goes through a copy.
 template <class Block>
 [[gnu::always_inline]] inline void add_block(MatrixView<double> x, const double* y, const ProductTarget& target,
                                              Index first, Index rows, Index columns, Index terms_per_peak) {
   const std::array<double*, 2> own{target.sums + first, target.peaks != nullptr ? target.peaks + first : nullptr};
-  if (rows == Block::kRows && columns == Block::kColumns && target.column_stride == 1)
+  if (rows == Block::kRows && columns == Block::kColumns)
     return add_whole_block<Block>(x, y, own[0], own[1], target.row_stride, terms_per_peak);
   std::array<std::array<double, Block::kRows * Block::kColumns>, 2> copies{};
   const auto for_each_entry = [&](auto visit) {
     for (std::size_t array = 0; array < own.size() && own[array] != nullptr; ++array) {
-      for (Index j = 0; j < columns; ++j) {
-        for (Index i = 0; i < rows; ++i)
-          visit(own[array][i * target.row_stride + j * target.column_stride], copies[array][i * Block::kColumns + j]);
+      for (Index i = 0; i < rows; ++i) {
+        for (Index j = 0; j < columns; ++j)
+          visit(own[array][i * target.row_stride + j], copies[array][i * Block::kColumns + j]);
       }
     }
   };
@@ -136,8 +160,7 @@ template <class Block>
         const MatrixView<double> panel = block_of(y, term, kTermsAtOnce, column, Block::kColumns);
         pack_columns<Block::kColumns>(panel, columns.data());
         for (Index row = 0; row < height; row += kRows) {
-          add_block<Block>(groups[row / kRows], columns.data(), target,
-                           (top + row) * target.row_stride + column * target.column_stride,
+          add_block<Block>(groups[row / kRows], columns.data(), target, (top + row) * target.row_stride + column,
                            std::min(kRows, height - row), panel.columns, terms_per_peak);
         }
       }
@@ -167,11 +190,7 @@ bool has_wide_vectors() {
 
 void add_blocked_product(MatrixView<double> x, MatrixView<double> y, double* out, double* peaks) {
   const auto add = has_wide_vectors() ? add_by_wide_blocks : add_by_narrow_blocks;
-  // The right operand is always copied, and a long one that is transposed costs more than turning a few rows of sums.
-  const bool is_turned = y.column_stride != 1 && x.rows <= kMostColumnsOfLooseRows && x.rows < y.columns &&
-                         4 * x.rows <= std::min(x.columns, kTermsAtOnce);
-  if (is_turned) return add(y.transposed(), x.transposed(), {out, peaks, 1, y.columns});
-  add(x, y, {out, peaks, y.columns, 1});
+  add(x, y, {out, peaks, y.columns});
 }
 
 }  // namespace opvet

@@ -198,11 +198,24 @@ template <class Real>
 void select_entries(OracleCall<Real>& call) {
   const BroadcastRuns runs(call.signature, call.shapes[0]);
   for (std::size_t run = 0; run < runs.starts[0].size(); ++run) {
-    for (Index i = 0; i < runs.length; ++i) {
-      const auto entry = [&](std::size_t input) {
-        return call.in[input][runs.starts[input][run] + i * runs.steps[input]];
-      };
-      call.out[0][run * runs.length + i] = std::isnan(entry(0)) ? entry(0) : entry(0) != 0 ? entry(1) : entry(2);
+    Real* to = call.out[0].data() + run * runs.length;
+    const auto start = [&](std::size_t input) { return call.in[input].data() + runs.starts[input][run]; };
+    const auto select = [&, condition = start(0), x = start(1), y = start(2)](Index of_condition, Index of_x,
+                                                                              Index of_y) {
+      for (Index i = 0, length = runs.length; i < length; ++i) {
+        const Real flag = condition[i * of_condition];
+        const Real first = x[i * of_x];
+        const Real second = y[i * of_y];
+        to[i] = std::isnan(flag) ? flag : flag != 0 ? first : second;
+      }
+    };
+    // With fixed steps, a mask's loop vectorises.
+    if (runs.steps[0] == 1 && runs.steps[1] == 1 && runs.steps[2] == 0) {
+      select(1, 1, 0);
+    } else if (runs.steps[0] == 1 && runs.steps[1] == 0 && runs.steps[2] == 1) {
+      select(1, 0, 1);
+    } else {
+      select(runs.steps[0], runs.steps[1], runs.steps[2]);
     }
   }
 }

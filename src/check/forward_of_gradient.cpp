@@ -28,9 +28,8 @@ Tensors results_beside_gradient(Trial& trial) {
   const Places wrt = gradient_inputs(trial.spec);
   const Tensors cotangents = main_cotangents(trial);
   if (wrt.empty() || std::ranges::none_of(cotangents, &Tensor::operator bool)) return {};
-  Computation both = differentiated(trial.forward(), cotangents, wrt);
   const ValueIds& outputs = trial.forward().graph.results;
-  both.graph.results.insert(both.graph.results.begin(), outputs.begin(), outputs.end());
+  const Computation both = with_results_first(outputs, differentiated(trial.forward(), cotangents, wrt));
   try {
     Tensors results = trial.run(both);
     results.resize(outputs.size());
@@ -45,7 +44,7 @@ Tensors results_beside_gradient(Trial& trial) {
 
 Verdicts check_forward_of_gradient(Trial& trial) {
   const bool has_inner_signs = !trial.signs().empty() && trial.freedom.whole == nullptr;
-  if (trial.has_wrong_output || has_inner_signs) return {};
+  if (trial.has_wrong_output || trial.has_same_outputs_beside_gradient || has_inner_signs) return {};
   Tensors results = results_beside_gradient(trial);
   if (results.empty() || std::ranges::equal(results, trial.outputs(), &Tensor::same_bits)) return {};
 

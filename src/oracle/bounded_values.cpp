@@ -16,6 +16,8 @@ namespace {
 
 using Operands = std::vector<std::span<const double>>;
 
+bool adds_errors_only_in_samples(const Node& node) { return node.op == "_recomputed" || node.op == "_errors_at_peak"; }
+
 class BoundingPass {
  public:
   BoundingPass(const Graph& graph, const Tensors& inputs, const RoundingModel& model)
@@ -71,8 +73,9 @@ class BoundingPass {
   // Whether its output is its first input, with no error worth working out.
   bool is_idle(const Node& node) const {
     if (!repeats_input(graph_, node)) return false;
-    return !is_on_path_[node.outputs[0]] || (node.op == "_jitter" && !node.attrs.flag("stored") &&
-                                             arithmetic_of(node, signature_of(graph_, node)).is_negligible);
+    return !is_on_path_[node.outputs[0]] || adds_errors_only_in_samples(node) ||
+           (node.op == "_jitter" && !node.attrs.flag("stored") &&
+            arithmetic_of(node, signature_of(graph_, node)).is_negligible);
   }
 
   std::span<const ValueId> needed_inputs(const Node& node) const {

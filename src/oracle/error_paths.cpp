@@ -24,7 +24,8 @@ const CarryRule* carry_rule_of(const Node& node) {
   static const std::map<std::string_view, CarryRule> kRules = [] {
     const std::vector<std::pair<std::vector<std::string_view>, CarryRule>> groups{
         {{"reshape", "cast", "prim.convert", "prim.detach", "prim.may_round", "prim.may_shift", "_stored", "_jitter",
-          "_parts_of_gradient", "_recomputed", "_undecided", "_known_within", "_positive_known_within"},
+          "_parts_of_gradient", "_recomputed", "_errors_at_peak", "_undecided", "_known_within",
+          "_positive_known_within"},
          {Reach::one, {same, none}}},
         {{"add", "sub", "neg", "where", "prim.where", "transpose", "slice", "concat", "prim.concat", "_prim.unstride"},
          {Reach::one, {term}}},

@@ -81,7 +81,8 @@ OPVET_VECTORIZED void widen(DType dtype, const std::byte* entries, std::span<dou
     case DType::float16:
       return load_each<std::uint16_t>(entries, values, [](std::uint16_t half) { return Float16::widen(half); });
     case DType::bfloat16:
-      return load_each<std::uint16_t>(entries, values, [](std::uint16_t half) { return BFloat16::widen(half); });
+      return load_each<std::uint16_t>(
+          entries, values, [](std::uint16_t half) { return std::bit_cast<float>(std::uint32_t{half} << 16); });
     case DType::float32:
       return load_each<float>(entries, values, same);
     case DType::float64:
@@ -91,7 +92,8 @@ OPVET_VECTORIZED void widen(DType dtype, const std::byte* entries, std::span<dou
     case DType::int64:
       return load_each<std::int64_t>(entries, values, same);
     case DType::boolean:
-      return load_each<std::uint8_t>(entries, values, [](std::uint8_t entry) { return entry != 0; });
+      return load_each<std::uint8_t>(entries, values,
+                                     [](std::uint8_t entry) { return std::min<std::int32_t>(entry, 1); });
     case DType::int8:
       return load_each<std::int8_t>(entries, values, same);
     case DType::uint8:

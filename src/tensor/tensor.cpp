@@ -6,12 +6,14 @@
 #include <stdexcept>
 
 #include "base/process_limits.hpp"
+#include "base/thread_pool.hpp"
 #include "tensor/convert.hpp"
 
 namespace opvet {
 namespace {
 
 constexpr Index kRunEntries = 2048;
+constexpr Index kEntriesOfBlock = 1 << 20;  // one thread's share at a time
 
 std::shared_ptr<std::byte> owning(void* start, std::size_t count) {
   if (start == nullptr) throw std::bad_alloc();
@@ -117,14 +119,20 @@ bool Tensor::same_bits(const Tensor& other) const {
 
 Tensor scaled(const Tensor& tensor, double factor) {
   if (!tensor || !is_float(tensor.dtype())) return tensor;
-  Tensor result(tensor.dtype(), tensor.shape());
-  std::array<double, kRunEntries> buffer;
-  for (Index first = 0; first < tensor.count(); first += kRunEntries) {
-    const std::span run(buffer.data(), std::min(kRunEntries, tensor.count() - first));
-    tensor.read(first, run);
-    for (double& value : run) value *= factor;
-    narrow(run, tensor.dtype(), result.bytes().data() + first * size_of(tensor.dtype()));
-  }
+  Tensor result = unwritten(tensor.type());
+  const auto scale_block = [&](std::size_t block) {
+    std::array<double, kRunEntries> buffer;
+    const Index start = static_cast<Index>(block) * kEntriesOfBlock;
+    const Index end = std::min(start + kEntriesOfBlock, tensor.count());
+    for (Index first = start; first < end; first += kRunEntries) {
+      const std::span run(buffer.data(), std::min(kRunEntries, end - first));
+      tensor.read(first, run);
+      for (double& value : run) value *= factor;
+      narrow(run, tensor.dtype(), result.bytes().data() + first * size_of(tensor.dtype()));
+    }
+  };
+  const std::size_t blocks = (tensor.count() + kEntriesOfBlock - 1) / kEntriesOfBlock;
+  parallel_for(blocks, blocks, scale_block);
   return result.with_layout(tensor.layout());
 }
 

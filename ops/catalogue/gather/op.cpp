@@ -26,18 +26,27 @@ std::vector<ParallelAxis> axes_beside(Index gathered, Index rank, Index index_ra
 }
 
 template <class Real>
+std::vector<Index> checked_indices(const OracleCall<Real>& call, const AroundAxis& around) {
+  std::vector<Index> indices(around.outer > 0 ? call.in[1].size() : 0);
+  for (std::size_t k = 0; k < indices.size(); ++k) {
+    const Real index = call.in[1][k];
+    if (!(index >= 0 && index < around.length)) reject("/inputs/index", "gather got an index outside its axis");
+    indices[k] = static_cast<Index>(index);
+  }
+  return indices;
+}
+
+template <class Real>
 void gather_oracle(OracleCall<Real>& call) {
   const AroundAxis around(call.shape(0), gathered_axis(call.signature));
-  auto next = call.out[0].begin();
+  const std::vector<Index> indices = checked_indices(call, around);
+  Real* next = call.out[0].data();
   for (Index outer = 0; outer < around.outer; ++outer) {
-    for (const Real index : call.in[1]) {
-      if (index < 0 || index >= around.length) reject("/inputs/index", "gather got an index outside its axis");
-      const auto slice = call.in[0].begin() + (outer * around.length + static_cast<Index>(index)) * around.inner;
-      if (around.inner == 1) {
-        *next++ = *slice;
-      } else {
-        next = std::copy_n(slice, around.inner, next);
-      }
+    const Real* slices = call.in[0].data() + outer * around.length * around.inner;
+    if (around.inner == 1) {
+      for (const Index index : indices) *next++ = slices[index];
+    } else {
+      for (const Index index : indices) next = std::copy_n(slices + index * around.inner, around.inner, next);
     }
   }
 }
@@ -83,27 +92,34 @@ const RegisterOp kGather(Op{
         },
 });
 
-// With only the last rounding of each sum.
 template <class Real>
-void add_in_order(OracleCall<Real>& call, const AroundAxis& around) {
-  auto term = call.in[0].begin();
+void add_in_order(OracleCall<Real>& call, const AroundAxis& around, const std::vector<Index>& indices) {
+  const Real* term = call.in[0].data();
   for (Index outer = 0; outer < around.outer; ++outer) {
-    for (const Real index : call.in[1]) {
-      if (index < 0 || index >= around.length) reject("/inputs/index", "gather got an index outside its axis");
-      Real* sums = call.out[0].data() + (outer * around.length + static_cast<Index>(index)) * around.inner;
-      for (Index i = 0; i < around.inner; ++i) sums[i] += *term++;
+    Real* sums = call.out[0].data() + outer * around.length * around.inner;
+    if (around.inner == 1) {
+      for (const Index index : indices) sums[index] += *term++;
+      continue;
+    }
+    for (const Index index : indices) {
+      for (Index i = 0; i < around.inner; ++i) sums[index * around.inner + i] += *term++;
     }
   }
-  round_output(call, [&](std::size_t i) { return call.out[0][i]; });
 }
 
 template <class Real>
 void scatter_add_oracle(OracleCall<Real>& call) {
   const AroundAxis around(call.shapes[0], call.attrs().integer("axis"));
-  const Index count = std::ssize(call.in[1]);
-  if (call.arithmetic.is_lower_bound) return add_in_order(call, around);
+  const std::vector<Index> indices = checked_indices(call, around);
+  if (call.pass != Pass::exact || call.arithmetic.is_lower_bound) {
+    add_in_order(call, around, indices);
+    // A lower bound has only the last rounding of each sum.
+    if (call.arithmetic.is_lower_bound) round_output(call, [&](std::size_t i) { return call.out[0][i]; });
+    return;
+  }
+  const Index count = std::ssize(indices);
   std::vector<std::vector<Index>> sources(around.length);
-  for (Index k = 0; k < count; ++k) sources.at(static_cast<std::size_t>(call.in[1][k])).push_back(k);
+  for (Index k = 0; k < count; ++k) sources[indices[k]].push_back(k);
   for (Index entry = 0; entry < std::ssize(call.out[0]); ++entry) {
     const Index slice = entry / around.inner;
     OutputSum sum(call);

@@ -23,11 +23,14 @@ const StoredCase* reference_in_force(const Trial& trial) {
   return trial.has_baseline() ? nullptr : trial.setting.reference;
 }
 
+std::string source_of_reference_file(const Trial& trial) {
+  return "reference file " + trial.spec.reference.filename().string();
+}
+
 ExpectedValues::ExpectedValues(const Trial& trial, int order, const ValueReaders& readers)
     : trial_(trial), order_(order) {
   if (const StoredCase* reference = reference_in_force(trial); reference != nullptr) {
-    file_ = labelled(readers.file(*reference), Origin::reference_file,
-                     "reference file " + trial.spec.reference.filename().string());
+    file_ = labelled(readers.file(*reference), Origin::reference_file, source_of_reference_file(trial));
   }
   Tensors from_file(file_.size());
   std::ranges::transform(file_, from_file.begin(), &Expected::values);

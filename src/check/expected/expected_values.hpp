@@ -7,6 +7,7 @@ namespace opvet {
 
 // The case's reference file, or null where it has none or a baseline takes its place.
 const StoredCase* reference_in_force(const Trial& trial);
+std::string source_of_reference_file(const Trial& trial);
 
 // How one check gets its values from each source. A list has an item for each result, whose values are absent if the
 // source lacks that result. It is empty if the source lacks them all.

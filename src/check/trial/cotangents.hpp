@@ -23,4 +23,10 @@ Tensors mean_cotangents(Trial& trial);
 // The same cotangents for a device whose outputs, and so whose signs, are `to` rather than `from`.
 Tensors with_signs_of(const Trial& trial, const Tensors& cotangents, const Tensors& from, const Tensors& to);
 
+// A gradient that also gives these results of its forward, before its own.
+inline Computation with_results_first(const ValueIds& outputs, Computation gradient) {
+  gradient.graph.results.insert(gradient.graph.results.begin(), outputs.begin(), outputs.end());
+  return gradient;
+}
+
 }  // namespace opvet

@@ -51,8 +51,9 @@ class Trial {
   const TrialSetting setting;
   const VectorFreedom freedom;
   const Random random;
-  bool has_wrong_output = false;    // its differences would then tell nothing new
-  bool is_judged_in_tiles = false;  // its output, which has then had its guard
+  bool has_wrong_output = false;                  // its differences would then tell nothing new
+  bool is_judged_in_tiles = false;                // its output, which has then had its guard
+  bool has_same_outputs_beside_gradient = false;  // a call for a gradient has shown that
 
   Device& device() const { return *setting.tested.device; }
   const Tensors& inputs() const { return forward_.inputs; }

@@ -44,12 +44,6 @@ std::vector<Index> find_mismatches(const Tensor& actual, const Tensor& expected,
   return mismatches;
 }
 
-// Expected values that were themselves computed in a dtype may be off by as much as a kernel of that dtype.
-double share_of_own_errors(const Expected& expected, DType dtype) {
-  const bool is_rounded = expected.rounded_in && is_float(*expected.rounded_in) && is_float(dtype);
-  return is_rounded ? unit_roundoff(*expected.rounded_in) / unit_roundoff(dtype) : 0;
-}
-
 Tensor derived_allowance(const Comparer& comparer, const Expected& expected, Allowance allowance) {
   Tensor allowed = comparer.estimate.allowed(comparer.result, allowance).reshaped(expected.values.shape());
   const double share = share_of_own_errors(expected, comparer.dtype);
@@ -154,6 +148,11 @@ std::vector<float> signed_ratios(const Tensor& actual, const Tensor& expected, c
 }
 
 }  // namespace
+
+double share_of_own_errors(const Expected& expected, DType dtype) {
+  const bool is_rounded = expected.rounded_in && is_float(*expected.rounded_in) && is_float(dtype);
+  return is_rounded ? unit_roundoff(*expected.rounded_in) / unit_roundoff(dtype) : 0;
+}
 
 std::string tell_wide_integers_apart(const Tensor& actual, Expected& expected) {
   if (!is_wide_integer(actual.dtype()) || !expected.integers) return {};

@@ -45,6 +45,9 @@ CheckResult verdict_on_other_shape(const Shape& actual, const Shape& expected);
 // judged.
 void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional<Bound> bound, DType dtype);
 
+// Expected values that were themselves computed in a dtype may be off by as much as a kernel of that dtype.
+double share_of_own_errors(const Expected& expected, DType dtype);
+
 Tensor explicit_allowance(const Tensor& expected, Bound bound);
 // The bound's around `values` where there is one, and else the estimate's.
 Tensor likely_allowance(Estimate& estimate, std::size_t result, const Tensor& values, std::optional<Bound> bound);

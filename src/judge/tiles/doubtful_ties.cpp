@@ -8,7 +8,7 @@
 namespace opvet {
 namespace {
 
-// A kernel treats its ties alike, so a few show a fault. Each costs some calls on the whole tensors.
+// A kernel treats its ties alike, so a few show a fault. Each costs some runs of the forward.
 constexpr std::size_t kMostDoubts = 4;
 
 }  // namespace
@@ -20,9 +20,9 @@ bool DoubtfulTies::Doubt::operator<(const Doubt& other) const {
   return order(*this) < order(other);
 }
 
-TiedEntries DoubtfulTies::members_of(const std::set<Doubt>& doubts) {
-  TiedEntries all;
-  for (const Doubt& doubt : doubts) all.insert(all.end(), doubt.members.begin(), doubt.members.end());
+std::vector<TiedEntries> DoubtfulTies::members_of(const std::set<Doubt>& doubts) {
+  std::vector<TiedEntries> all(doubts.size());
+  std::ranges::transform(doubts, all.begin(), &Doubt::members);
   return all;
 }
 

@@ -30,9 +30,9 @@ class DoubtfulTies {
 
   bool empty() const { return ties_.empty() && entries_.empty(); }
   // The members of the ties whose shares add up to something else than the oracle's.
-  TiedEntries with_other_sums() const { return members_of(ties_); }
+  std::vector<TiedEntries> with_other_sums() const { return members_of(ties_); }
   // Those that are larger than the oracle's whole tie.
-  TiedEntries with_large_shares() const { return members_of(entries_); }
+  std::vector<TiedEntries> with_large_shares() const { return members_of(entries_); }
 
  private:
   struct Doubt {
@@ -42,7 +42,7 @@ class DoubtfulTies {
     bool operator<(const Doubt& other) const;  // the gravest first
   };
 
-  static TiedEntries members_of(const std::set<Doubt>& doubts);
+  static std::vector<TiedEntries> members_of(const std::set<Doubt>& doubts);
   void keep(std::set<Doubt>& doubts, Doubt doubt);
 
   std::mutex mutex_;

@@ -4,13 +4,10 @@
 #include <numeric>
 
 namespace opvet {
-namespace {
 
-Index first_entry_of(const Shape& whole, const Box& box) {
-  return std::inner_product(box.start.begin(), box.start.end(), packed_strides(whole).begin(), Index{0});
+Index flat_index(const Shape& index, const Shape& shape) {
+  return std::inner_product(index.begin(), index.end(), packed_strides(shape).begin(), Index{0});
 }
-
-}  // namespace
 
 Index run_length(const Shape& whole, const Shape& part) {
   Index length = 1;
@@ -27,7 +24,7 @@ void for_each_run(const Shape& whole, const Box& box, const std::function<void(I
   const Index length = run_length(whole, box.size);
   Shape outer = box.size;
   for (Index covered = 1; covered < length; outer.pop_back()) covered *= outer.back();
-  const Index first = first_entry_of(whole, box);
+  const Index first = flat_index(box.start, whole);
   Index done = 0;
   for (const Index offset : offsets_of(outer, strides)) {
     visit(first + offset, done, length);
@@ -40,7 +37,7 @@ Tensor part_of(const Tensor& whole, const Box& box) {
   const std::size_t size = size_of(whole.dtype());
   if (count_of(box.size) > 0 && run_length(whole.shape(), box.size) == count_of(box.size)) {
     const auto owner = std::make_shared<Tensor>(whole);
-    return {{whole.dtype(), box.size}, {owner, &owner->bytes()[first_entry_of(whole.shape(), box) * size]}};
+    return {{whole.dtype(), box.size}, {owner, &owner->bytes()[flat_index(box.start, whole.shape()) * size]}};
   }
   Tensor part(whole.dtype(), box.size);
   for_each_run(whole.shape(), box, [&](Index in_whole, Index in_part, Index length) {

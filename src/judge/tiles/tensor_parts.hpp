@@ -7,6 +7,9 @@
 
 namespace opvet {
 
+// The inverse of unravel.
+Index flat_index(const Shape& index, const Shape& shape);
+
 // For each run of the box that lies together in the whole tensor: its first entry there, that in the box, and its
 // length.
 void for_each_run(const Shape& whole, const Box& box, const std::function<void(Index, Index, Index)>& visit);

@@ -24,11 +24,13 @@ class PlanJudge {
   PlanJudge(TiledComputation& tiled, const TilePlan& plan, FixedAllowance fixed, const TieNotes& ties)
       : tiled_(tiled), plan_(plan), fixed_(fixed), screen_{tiled, fixed}, ties_(ties) {}
 
-  void add_result(std::size_t place, std::size_t value, const Tensor& actual, TileTally& tally) {
+  void add_result(std::size_t place, std::size_t value, const Tensor& actual, const Tensor& stored, TileTally& tally) {
     const bool needs_rms = tiled_.model().leniency.extra_rms > 0 && is_float(actual.dtype());
-    results_.push_back({place, value, actual.reshaped(plan_.shape), &tally, needs_rms ? root_mean_square(actual) : 0});
+    results_.push_back({place, value, actual.reshaped(plan_.shape), stored ? stored.reshaped(plan_.shape) : stored,
+                        &tally, needs_rms ? root_mean_square(actual) : 0});
     if (!fixed_.is_set() && is_float(actual.dtype()) && has_half_value(*tiled_.computation().oracle_graph()))
-      tally.trend.emplace(plan_, value);
+      tally.trend.emplace(plan_, value,
+                          stored ? 1 + share_of_own_errors({.rounded_in = stored.dtype()}, actual.dtype()) : 1);
   }
 
   void judge() {
@@ -53,9 +55,21 @@ class PlanJudge {
     std::size_t place;  // among the computation's results
     std::size_t value;  // among the plan's
     Tensor actual;
+    Tensor stored;  // absent where the oracle's values are expected
     TileTally* tally;
     double rms;  // only where a contract needs it
   };
+
+  static Expected stored_in(const Box& box, const Result& result) {
+    if (!result.stored) return {};
+    Expected stored = rounded_values(part_of(result.stored, box));
+    stored.origin = Origin::reference_file;
+    return stored;
+  }
+
+  static Expected expected_in(const Box& box, const Result& result, Estimate& estimate) {
+    return result.stored ? stored_in(box, result) : estimated_values(estimate, result.value);
+  }
 
   TileResults parts_in(const Box& box) const {
     TileResults parts;
@@ -66,6 +80,7 @@ class PlanJudge {
                        .dtype = actual.dtype(),
                        .actual = actual.cast(DType::float64),
                        .integers = is_wide_integer(actual.dtype()) ? actual : Tensor(),
+                       .stored = stored_in(box, result),
                        .rms = result.rms});
     }
     return parts;
@@ -162,7 +177,7 @@ class PlanJudge {
       Comparer compare = comparer_of(results_[i], *estimate);
       compare.on_tally = keep;
       const Tensor actual = part_of(results_[i].actual, in_whole);
-      const Expected expected = estimated_values(*estimate, part.value);
+      const Expected expected = expected_in(in_whole, results_[i], *estimate);
       Comparison comparison = compare(actual, expected);
       if (const std::size_t mismatches = comparison.mismatches.size(); mismatches > 0 && ties_.doubts != nullptr) {
         comparison = compare(actual, expected, estimate->marked(Mark::tie, part.value));
@@ -232,7 +247,7 @@ class PlanJudge {
     const std::unique_ptr<Estimate> estimate = oracle_estimate(tile.computation, tile.setting);
     for (const Result& result : results_) {
       const Tensor actual = part_of(result.actual, box);
-      const Comparison comparison = comparer_of(result, *estimate)(actual, estimated_values(*estimate, result.value));
+      const Comparison comparison = comparer_of(result, *estimate)(actual, expected_in(box, result, *estimate));
       if (gives_resolution) result.tally->resolution = comparison.verdict.resolution;
       note_ratio(result, comparison);
     }
@@ -251,18 +266,21 @@ class PlanJudge {
 
 TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, const Tensors& actual,
                           const OracleSetting& setting, const Watcher& watcher, std::optional<Bound> bound,
-                          const TieNotes& ties) {
+                          const TieNotes& ties, const StoredResults& stored) {
   const FixedAllowance fixed{bound, computation.order == 0 ? setting.model.max_ulp : std::nullopt};
   const ValueIds& results = tiling.lowered.results;
+  const auto stored_of = [&](std::size_t i) { return i < stored.values.size() ? stored.values[i] : Tensor(); };
   TiledVerdicts found{Verdicts(actual.size())};
   std::vector<std::optional<TileTally>> tallies(actual.size());
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (!actual[i]) continue;
     const Shape& shape = computation.oracle_graph()->type_of(computation.oracle_graph()->results[i]).shape;
-    if (same_shape(actual[i].shape(), shape)) {
-      tallies[i].emplace(actual[i], fixed.max_ulp.has_value());
-    } else {
+    if (!same_shape(actual[i].shape(), shape)) {
       found.verdicts[i] = verdict_on_other_shape(actual[i].shape(), shape);
+    } else if (stored_of(i) && !same_shape(stored_of(i).shape(), shape)) {
+      found.verdicts[i] = verdict_on_other_shape(shape, stored_of(i).shape());
+    } else {
+      tallies[i].emplace(actual[i], fixed.max_ulp.has_value());
     }
   }
   TiledComputation tiled(computation, tiling, setting, watcher);
@@ -271,7 +289,7 @@ TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, 
     for (std::size_t i = 0; i < actual.size(); ++i) {
       const auto value = std::ranges::find(plan.values, results[i]);
       if (tallies[i] && value != plan.values.end())
-        judge.add_result(i, value - plan.values.begin(), actual[i], *tallies[i]);
+        judge.add_result(i, value - plan.values.begin(), actual[i], stored_of(i), *tallies[i]);
     }
     judge.judge();
     found.has_shared_tie |= tiled.has_shared_tie();
@@ -280,7 +298,8 @@ TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, 
     if (tallies[i]) found.verdicts[i] = tallies[i]->result(bound);
     if (tallies[i] && tallies[i]->trend && found.verdicts[i].status == Status::passed)
       tallies[i]->trend->judge(tiled, actual[i].dtype(), found.verdicts[i]);
-    found.verdicts[i].source = setting.source + ", in tiles";
+    found.verdicts[i].source = (stored_of(i) ? stored.source : setting.source) + ", in tiles";
+    if (stored_of(i)) found.verdicts[i].origin = Origin::reference_file;
   }
   return found;
 }

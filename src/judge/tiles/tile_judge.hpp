@@ -16,10 +16,16 @@ struct TieNotes {
   DoubtfulTies* doubts = nullptr;
 };
 
+// Values from a reference file, which stand in for the oracle's. The allowed errors are still the oracle's.
+struct StoredResults {
+  Tensors values;  // by result, in the file's dtype; absent or empty where it has none
+  std::string source;
+};
+
 // Compares a kernel's results with the oracle's at every entry, in memory that does not grow with them. Throws OpError
 // and Interrupted.
 TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, const Tensors& actual,
                           const OracleSetting& setting, const Watcher& watcher, std::optional<Bound> bound,
-                          const TieNotes& ties);
+                          const TieNotes& ties, const StoredResults& stored = {});
 
 }  // namespace opvet

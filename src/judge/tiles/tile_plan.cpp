@@ -10,7 +10,8 @@ namespace {
 // Costs are rough estimates, in units of the time that one node takes for one entry. They only rank ways to cut.
 constexpr double kCostOfMultiplyAdd = 1.0 / 32;
 constexpr double kCostOfNode = 2000;
-constexpr double kCostOfRun = 32;  // fetching entries that lie apart from the last ones
+constexpr double kCostOfInputEntry = 3;  // each tile widens it, and packs it for a product
+constexpr double kCostOfRun = 32;        // fetching entries that lie apart from the last ones
 // Smaller tiles stay in the caches. They are worth a little more work, until they have this share of the most entries.
 constexpr double kMostGrowthForSmallerTiles = 1.05;
 constexpr double kLeastShareOfMostEntries = 1.0 / 32;
@@ -101,6 +102,7 @@ class TileChooser {
     for (const ValueId input : graph.inputs) {
       const Shape& part = graph.type_of(input).shape;
       const Index length = run_length(lowered_.type_of(split.graph->origin(input)).shape, part);
+      cost += kCostOfInputEntry * static_cast<double>(count_of(part));
       cost += kCostOfRun * static_cast<double>(count_of(part)) / static_cast<double>(std::max<Index>(length, 1));
     }
     for (std::size_t axis = 0; axis < tile.size(); ++axis)

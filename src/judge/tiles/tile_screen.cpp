@@ -30,17 +30,26 @@ Tensor allowance_in_ulp(const TileResult& result, double ulp) {
   return allowed;
 }
 
-// `least_deviation` is absent for a result that is unrounded.
-Tensor least_allowance(const TileScreen& screen, const TileResult& result, Tensor least_deviation) {
-  if (screen.fixed.bound) return explicit_allowance(result.expected, *screen.fixed.bound);
-  if (least_deviation && screen.fixed.max_ulp && is_float(result.dtype))
-    return allowance_in_ulp(result, *screen.fixed.max_ulp);
+// Sets `expected` and `allowed`. `least_deviation` is absent for a result that is unrounded.
+void set_least_allowance(const TileScreen& screen, TileResult& result, const Tensor& exact, Tensor least_deviation) {
   const RoundingModel& model = screen.tiled.model();
-  Tensor allowed = least_deviation ? allowed_error(model, result.expected, std::move(least_deviation), 1,
-                                                   Estimate::Allowance::likely, result.dtype)
-                                   : Tensor(DType::float64, result.expected.shape());
-  if (!screen.fixed.max_ulp) add_share_of_rms(allowed, model.leniency.extra_rms, result.rms);
-  return allowed;
+  result.expected = result.stored.values ? result.stored.values : exact;
+  if (screen.fixed.bound) {
+    result.allowed = explicit_allowance(result.expected, *screen.fixed.bound);
+    return;
+  }
+  if (!least_deviation) {
+    result.expected = result.expected.cast(result.dtype).cast(DType::float64);
+    result.allowed = {DType::float64, exact.shape()};
+  } else if (screen.fixed.max_ulp && is_float(result.dtype)) {
+    result.allowed = allowance_in_ulp(result, *screen.fixed.max_ulp);
+  } else {
+    result.allowed =
+        allowed_error(model, exact, std::move(least_deviation), 1, Estimate::Allowance::likely, result.dtype);
+    if (result.stored.values)
+      result.allowed = scaled(result.allowed, 1 + share_of_own_errors(result.stored, result.dtype));
+  }
+  if (!screen.fixed.max_ulp) add_share_of_rms(result.allowed, model.leniency.extra_rms, result.rms);
 }
 
 // Both are lower bounds. An entry that the later one leaves undecided stays so.
@@ -84,9 +93,8 @@ bool TileScreen::by_bounds(const Tile& tile, TileResults& results) const {
   for (TileResult& result : results) {
     const BoundedValue& value = (*values)[result.value];
     const bool is_repeated = std::ranges::count(results, result.value, &TileResult::value) > 1;
-    result.expected = value.exact;
-    result.allowed =
-        least_allowance(*this, result, is_repeated ? value.least_deviation.clone() : value.least_deviation);
+    set_least_allowance(*this, result, value.exact,
+                        is_repeated ? value.least_deviation.clone() : value.least_deviation);
     find_open_entries(result);
   }
   return true;
@@ -101,15 +109,15 @@ void TileScreen::by_samples(const Tile& tile, TileResults& results,
     bool has_hope = samples == 0;
     for (TileResult& result : results) {
       if (samples > 0 && result.open.empty()) continue;
-      const bool is_unrounded = oracle->is_unrounded(result.value);
-      result.expected = oracle->values()[result.value];
-      if (is_unrounded && !fixed.bound) result.expected = result.expected.cast(result.dtype).cast(DType::float64);
-      const Tensor earlier = std::exchange(
-          result.allowed,
-          least_allowance(*this, result, is_unrounded ? Tensor() : oracle->least_deviation(result.value)));
+      const Tensor earlier = result.allowed;
+      set_least_allowance(*this, result, oracle->values()[result.value],
+                          oracle->is_unrounded(result.value) ? Tensor() : oracle->least_deviation(result.value));
       if (has_bounds) raise_to(result.allowed.entries<double>(), earlier.entries<double>().data());
       has_hope |= find_open_entries(result);
-      if (result.integers) open_other_integers(result, oracle->rounded_value(result.value));
+      const Tensor integers = !result.integers       ? Tensor()
+                              : result.stored.values ? result.stored.integers
+                                                     : oracle->rounded_value(result.value);
+      if (integers) open_other_integers(result, integers);
     }
     if (!has_hope || samples == kMostScreenSamples || !is_worth_a_sample()) return;
     oracle->add_sample();

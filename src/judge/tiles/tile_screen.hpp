@@ -12,6 +12,7 @@ struct TileResult {
   DType dtype;
   Tensor actual;
   Tensor integers;  // the same with all 64 bits, for an int64 result
+  Expected stored;  // without values where the oracle's are expected
   double rms = 0;   // of the whole of `actual`, where a contract needs it
   Tensor expected;
   Tensor allowed;

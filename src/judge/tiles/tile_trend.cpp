@@ -18,7 +18,8 @@ void append(std::vector<std::vector<double>>& runs, const std::vector<std::vecto
 }  // namespace
 
 // From the last tile on, since the first ones of a causal op are special.
-TileTrend::TileTrend(const TilePlan& plan, std::size_t value) : plan_(plan), value_(value) {
+TileTrend::TileTrend(const TilePlan& plan, std::size_t value, double widening)
+    : plan_(plan), value_(value), widening_(widening) {
   const Index tiles = std::clamp<Index>(kMostEntriesOfTrend / count_of(plan.tile_shape), 1, kMostTilesOfTrend);
   for (Index i = 0; i < tiles; ++i) parts_[plan.tile_count() - 1 - i * plan.tile_count() / tiles];
 }
@@ -51,7 +52,8 @@ void TileTrend::raise_to_whole_model(TiledComputation& tiled, std::vector<double
     estimate->complete();
     const Tensor whole = estimate->allowed(value_, Estimate::Allowance::likely);
     for (const Index place : part.places) {
-      if (const double limit = whole.entries<double>()[place]; limit < kInfinity) *next = std::max(*next, limit);
+      if (const double limit = whole.entries<double>()[place]; limit < kInfinity)
+        *next = std::max(*next, widening_ * limit);
       ++next;
     }
   }
@@ -65,9 +67,8 @@ void TileTrend::judge(TiledComputation& tiled, DType dtype, CheckResult& verdict
     append(entries.allowed, part.entries.allowed);
   }
   std::optional<RightErrors> right;
-  const TrendSetting setting{.model = tiled.model(), .dtype = dtype, .right_errors = [&] {
-                               return right ? *right : right.emplace(right_errors(tiled));
-                             }};
+  const auto once = [&] { return right ? *right : right.emplace(right_errors(tiled)); };
+  const TrendSetting setting{.model = tiled.model(), .dtype = dtype, .right_errors = once, .widening = widening_};
   CheckResult screened = verdict;
   judge_trend(entries, setting, screened);
   if (screened.status == Status::passed) return;

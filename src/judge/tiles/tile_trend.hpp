@@ -8,7 +8,8 @@ namespace opvet {
 // The test of a whole tensor, on some evenly spaced tiles of one result. `add` is safe from any thread.
 class TileTrend {
  public:
-  TileTrend(const TilePlan& plan, std::size_t value);
+  // `widening` is as in TrendSetting.
+  TileTrend(const TilePlan& plan, std::size_t value, double widening);
 
   void add(Index number, const TileResult& part);
   // Once all tiles have passed.
@@ -24,7 +25,8 @@ class TileTrend {
   void raise_to_whole_model(TiledComputation& tiled, std::vector<double>& allowed) const;
 
   const TilePlan& plan_;
-  std::size_t value_;            // among the plan's
+  std::size_t value_;  // among the plan's
+  double widening_;
   std::map<Index, Part> parts_;  // by the number of the tile
 };
 

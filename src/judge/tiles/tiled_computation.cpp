@@ -6,6 +6,7 @@
 
 #include "base/thread_pool.hpp"
 #include "graph/lower.hpp"
+#include "judge/tiles/row_errors.hpp"
 #include "rounding/allowances.hpp"
 
 namespace opvet {
@@ -52,6 +53,12 @@ void leave_out_reshapes(Tiling& tiling) {
   }
 }
 
+double entries_of_largest_tile(const Tiling& tiling) {
+  double most = 0;
+  for (const TilePlan& plan : tiling.plans) most = std::max(most, plan.most_entries());
+  return most;
+}
+
 std::optional<Tiling> tiling_of_lowered(Graph lowered, double most_entries) {
   Tiling tiling{std::move(lowered)};
   leave_out_reshapes(tiling);
@@ -61,10 +68,18 @@ std::optional<Tiling> tiling_of_lowered(Graph lowered, double most_entries) {
       values.push_back(result);
   }
   tiling.plans = plan_tiles(tiling.lowered, values, most_entries);
-  const auto is_too_large = [](const TilePlan& plan) {
-    return plan.most_entries() > kMostExcessOfTile * kMostEntriesOfTile;
-  };
-  return std::ranges::any_of(tiling.plans, is_too_large) ? std::nullopt : std::optional(std::move(tiling));
+  if (entries_of_largest_tile(tiling) > kMostExcessOfTile * kMostEntriesOfTile) return std::nullopt;
+  return tiling;
+}
+
+// Shared sums lose that some errors cancel, so rows stay whole where their tiles are small enough.
+std::optional<Tiling> tiling_with_small_rows(const Graph& lowered, double most_entries) {
+  std::optional<Tiling> tiling = tiling_of_lowered(lowered, most_entries);
+  if (std::ranges::count(lowered.nodes, "_errors_of_row", &Node::op) == 0 ||
+      (tiling && entries_of_largest_tile(*tiling) <= most_entries))
+    return tiling;
+  std::optional<Tiling> shared = tiling_of_lowered(pruned(with_shared_errors_of_rows(lowered)), most_entries);
+  return !tiling || (shared && entries_of_largest_tile(*shared) < entries_of_largest_tile(*tiling)) ? shared : tiling;
 }
 
 }  // namespace
@@ -72,9 +87,9 @@ std::optional<Tiling> tiling_of_lowered(Graph lowered, double most_entries) {
 std::optional<Tiling> Tiling::create(const Graph& graph, const RoundingModel& model, double most_entries) {
   const Graph given = lower_to_oracles(graph, model);
   const Graph lowered = with_offsets_in_rows(given, [&](ValueId value) { return fixed_integers(given, value); });
-  if (std::optional<Tiling> tiling = tiling_of_lowered(lowered, most_entries)) return tiling;
+  if (std::optional<Tiling> tiling = tiling_with_small_rows(lowered, most_entries)) return tiling;
   std::optional<Tiling> tiling =
-      tiling_of_lowered(with_sums_in_two_steps(lowered, kLeastTermsOfSplitSum), most_entries);
+      tiling_with_small_rows(with_sums_in_two_steps(lowered, kLeastTermsOfSplitSum), most_entries);
   if (tiling) tiling->has_split_sums = true;
   return tiling;
 }

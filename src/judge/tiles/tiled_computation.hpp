@@ -37,6 +37,7 @@ class TiledComputation {
                    const Watcher& watcher);
 
   const Computation& computation() const { return computation_; }
+  const Tiling& tiling() const { return tiling_; }
   const RoundingModel& model() const { return setting_.model; }
 
   // Works out the values that the plan's tiles share. Unless `is_complete`, their σ is only a lower bound.
