@@ -183,6 +183,30 @@ def model_scaling_row(bench: Bench) -> Row:
     )
 
 
+def from_python(bench: Bench, workload: str) -> dict[str, Any]:
+    """With the package that belongs to the program."""
+    environment = {**os.environ, "PYTHONPATH": str(bench.program.resolve().parents[1] / "share/opvet/python")}
+    command = [sys.executable, str(ROOT / "scripts/speed/from_python.py"), workload]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=environment, check=True).stdout)
+
+
+def check_row(workload: str, bench: Bench) -> Row:
+    found = from_python(bench, workload)
+    planted_entry = "named" if found["is_named"] else "MISSED"
+    return Row(
+        duration(found["ours"]),
+        f"recipe {duration(found['peer'])}",
+        f"{found['ours'] / found['peer']:.1f}× its time",
+        f"{found['calls']} calls of the kernel on {found['shapes']} sets of shapes; planted entry {planted_entry}",
+    )
+
+
+def python_scaling_row(workload: str, notes: str, bench: Bench) -> Row:
+    found = from_python(bench, workload)
+    ours, tenth = found["ours"], found["peer"]
+    return Row(duration(ours), f"a tenth: {duration(tenth)}", f"{ours / tenth:.1f}× the time", notes)
+
+
 def gradient_rows(method: str, device: str) -> dict[str, Callable[[Bench], Row]]:
     return {f"{method}/{device}/{w.op}": functools.partial(gradient_row, w, method, device) for w in WORKLOADS}
 
@@ -197,6 +221,9 @@ ROWS: dict[str, Callable[[Bench], Row]] = {
     "cases/many": many_cases_row,
     "scaling/entries": functools.partial(scaling_row, softmax_cases, "softmax of 1000×1000"),
     "scaling/cases": functools.partial(scaling_row, lambda scale: tiny_cases(1000 * scale), "10,000 tiny cases"),
+    "scaling/variants": functools.partial(python_scaling_row, "more_variants", "500 variants of an RMS norm"),
+    "scaling/calls": functools.partial(python_scaling_row, "more_calls", "10,000 watched calls"),
+    **{f"check/{name}": functools.partial(check_row, name) for name in ("given", "variants", "attention")},
     "matmul_2048": large_matmul_row,
     **{f"model/{op}": functools.partial(model_size_row, op) for op in model_size.CASES},
     "model/scaling": model_scaling_row,
