@@ -358,6 +358,18 @@ def test_the_first_wrong_call_is_the_finding_though_a_later_one_is_judged_at_onc
     assert [finding.args[0].shape for finding in report.findings] == [small.shape]
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("rows, columns", [(1, 5), (5, 1), (67, 19), (130, 64)])
+def test_a_transposed_matrix_is_judged_at_the_right_entry(dtype, rows, columns):
+    x = torch.randn(rows, columns, dtype=dtype).T
+    assert not report_on(x.neg).findings
+    x = torch.zeros_like(x)
+    x[-1, 0] = 1
+    with Faulty(aten.neg.default, share=0.5):
+        (check,) = report_on(x.neg).findings[0].result["checks"]
+    assert (check["mismatches"], check["worst"]["index"]) == (1, [columns - 1, 0])
+
+
 def test_saved_calls_are_replayed(tmp_path):
     def replay(device):
         command = [find_program(), "run", tmp_path, "--device", device, "--json", "-"]

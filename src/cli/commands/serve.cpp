@@ -17,6 +17,7 @@
 #include "explore/given_finding.hpp"
 #include "explore/shrink/limits.hpp"
 #include "graph/op.hpp"
+#include "report/json_report.hpp"
 #include "run/run.hpp"
 
 namespace opvet {
@@ -141,13 +142,15 @@ Message answer_check(const Message& request) {
   arguments.shows_progress = false;
   arguments.explore.is_brief = true;
   const std::vector<Case> cases = select_cases(arguments.paths, arguments.selection);
-  Message smallest;
-  const int status = Outcome(arguments, cases).follow([&](Observer& observer) {
+  Message reply;
+  reply["status"] = Outcome(arguments, cases).follow([&](Observer& observer) {
     Report report = judge_check(cases, request, arguments, observer);
-    smallest = smallest_calls(report);
+    report.versions = library_versions();
+    reply["smallest"] = smallest_calls(report);
+    reply["report"] = to_json(report);
     return report;
   });
-  return {{"status", status}, {"smallest", smallest}};
+  return reply;
 }
 
 Message answer(const Message& request) {

@@ -12,6 +12,7 @@
 #include "report/json_report.hpp"
 #include "report/terminal.hpp"
 #include "spec/read/read_contract.hpp"
+#include "tensor/transpose.hpp"
 
 namespace opvet {
 namespace {
@@ -60,6 +61,13 @@ WatchedCall read_call(const Message& request, MessageReader& reader) {
   return call;
 }
 
+// A weight often comes as it lies in memory, which saves the model's thread a slow copy.
+WatchedCall with_inputs_in_order(WatchedCall call, const Message& request) {
+  for (const std::size_t place : request.at("transposed"))
+    call.inputs.at(place) = transposed_matrix(call.inputs.at(place));
+  return call;
+}
+
 Message verdict_on_call(const WatchedCall& call) {
   const Stopwatch watch;
   Report report{.results = {judge_watched_call(call)}};
@@ -80,13 +88,15 @@ Message answer_or_error(Answer answer) {
 Message answer_watch(MessageReader& reader, Backlog& backlog, const Facts& versions) {
   const Message request = Message::parse(reader.get_text());
   if (request.contains("most_left")) {
-    if (request.contains("op"))
-      backlog.add(
-          [call = read_call(request, reader)] { return answer_or_error([&] { return verdict_on_call(call); }); });
+    if (request.contains("op")) {
+      backlog.add([request, call = read_call(request, reader)] {
+        return answer_or_error([&] { return verdict_on_call(with_inputs_in_order(call, request)); });
+      });
+    }
     return {{"verdicts", backlog.take_answers(request.at("most_left"))}};
   }
   if (request.contains("op")) {
-    const WatchedCall call = read_call(request, reader);
+    const WatchedCall call = with_inputs_in_order(read_call(request, reader), request);
     if (request.contains("save"))
       save_watched_call(call, request.at("description"), request.at("save").get<std::string>());
     return verdict_on_call(call);

@@ -103,7 +103,7 @@ def request_for(
     if any(framework_of(array) == "torch" for array in cases[0].call.inputs.values()):
         demanded["grad"] = FORWARD_ONLY
     remembered = {name: choices for recall in recalls for name, choices in recall().items()}
-    words = ["opvet", "explore", "check.json", "--device=kernel.py", "--json=report.json", *options.words()]
+    words = ["opvet", "explore", "check.json", "--device=kernel.py", *options.words()]
     return {
         "words": words + ["--baseline=reference.py"] * has_baseline,
         "stages": [

@@ -77,7 +77,7 @@ def verdict_of(session: Session, cases: list[Case], reply: Mapping[str, Any], en
     text, printed = in_callers_words(take_text(session.out)), take_text(session.err)
     if "smallest" not in reply:
         raise Error(in_callers_words(printed))
-    whole = json.loads((session.folder / "report.json").read_text("utf-8"))
+    whole = json.loads(reply["report"])
     stages = {case.name: case for case in cases if not case.is_varied}
 
     def case_of(name: str) -> Case:

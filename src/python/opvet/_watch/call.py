@@ -1,5 +1,6 @@
 """One call of a watched step, and its tensors."""
 
+import ctypes
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 from opvet_bridge.arrays import dtype_of
 from opvet_bridge.frameworks.torch_devices import has_strided_views
 from opvet_bridge.tracing.memory import in_memory
+from opvet_bridge.tracing.torch_builder import FLOAT_TYPES
 from opvet_bridge.tracing.tracer import honouring_lazy_signs, mapped
 
 
@@ -32,7 +34,13 @@ def copy_of(tensor: torch.Tensor) -> torch.Tensor:
     tensor = tensor.detach()
     if not is_plain(tensor) or tensor.numel() == 0 or tensor.is_conj() or not has_strided_views(tensor.device):
         return tensor.clone()
-    return tensor.as_strided([extent_of(tensor)], [1]).clone().as_strided(tensor.shape, tensor.stride())
+    memory = tensor.as_strided([extent_of(tensor)], [1])
+    if tensor.is_cpu and torch._C._has_storage(tensor) and not tensor.is_neg():
+        copy = torch.empty_like(memory)  # `clone` would wait for threads that share their cores with the judge
+        ctypes.memmove(copy.data_ptr(), memory.data_ptr(), memory.nbytes)
+    else:
+        copy = memory.clone()
+    return copy.as_strided(tensor.shape, tensor.stride())
 
 
 def packed_copy(tensor: torch.Tensor, device: torch.device | None = None) -> torch.Tensor:
@@ -44,6 +52,10 @@ def on_host(tensor: torch.Tensor) -> torch.Tensor:
     """As opvet reads it: real and packed. It is a copy only where it must be."""
     is_ready = tensor.is_cpu and tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
     return in_memory(tensor.detach() if is_ready else packed_copy(tensor, torch.device("cpu")))
+
+
+def is_transposed_matrix(tensor: torch.Tensor) -> bool:
+    return tensor.dtype in FLOAT_TYPES and tensor.ndim == 2 and tensor.stride() == (1, len(tensor))
 
 
 def leaves_of(item: Any) -> Iterator[Any]:

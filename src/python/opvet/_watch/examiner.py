@@ -9,7 +9,7 @@ from opvet_bridge.frameworks.torch_tensors import Tensors
 
 from .._report import is_failure
 from .budget import Latest
-from .call import Call, on_host
+from .call import Call, is_transposed_matrix, on_host
 from .call_trace import CallTrace, trace_of
 from .graphs import CompiledGraph
 from .judge import Judge, Question
@@ -76,7 +76,10 @@ class Examiner:
         framework = framework_on(results[trace.results[0]].device)
         if call.promised is None:
             call.promised = promised_by_settings(call, framework)
+        given = [call.tensors[place] for place in trace.inputs]
+        transposed = [place for place, one in enumerate(given) if is_transposed_matrix(one)]
         request = {
+            "transposed": transposed,
             "op": "watched",
             "inputs": input_names(trace),
             "outputs": [output_name(call, place) for place in trace.results],
@@ -85,7 +88,7 @@ class Examiner:
         }
         if self.saver and saved_as and trace.inputs and not trace.is_second_call:
             request |= self.saver.request_for(call, trace, saved_as)
-        inputs = [on_host(call.tensors[place]) for place in trace.inputs]
+        inputs = [on_host(one.mT if place in transposed else one) for place, one in enumerate(given)]
         return Question(request, trace.encoded, (inputs, [on_host(results[place]) for place in trace.results]))
 
     def verdict_from(self, answer: Verdict, call: Call, trace: CallTrace) -> Verdict | None:
