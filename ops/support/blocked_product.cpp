@@ -178,8 +178,9 @@ OPVET_VECTORIZED_WITH_FMA void add_by_wide_blocks(MatrixView<double> x, MatrixVi
   add_by_blocks<WideBlock>(x, y, target);
 }
 
+// Only GCC compiles for them. The narrow blocks get their tests from the run under AddressSanitizer.
 bool has_wide_vectors() {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
   return __builtin_cpu_supports("avx512vl");
 #else
   return false;

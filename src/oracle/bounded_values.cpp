@@ -18,6 +18,8 @@ using Operands = std::vector<std::span<const double>>;
 
 bool adds_errors_only_in_samples(const Node& node) { return node.op == "_recomputed" || node.op == "_errors_at_peak"; }
 
+bool is_sum_of_two(const Node& node) { return node.op == "add" || node.op == "sub"; }
+
 class BoundingPass {
  public:
   BoundingPass(const Graph& graph, const Tensors& inputs, const RoundingModel& model)
@@ -180,6 +182,7 @@ class BoundingPass {
                               std::vector<double> variance) {
     const Carry carry = carry_of(graph_, node, input);
     const Tensor& output = slots_[node.outputs[0]].exact;
+    if (carry == Carry::term && is_sum_of_two(node) && std::ssize(variance) == output.count()) return variance;
     if (carry == Carry::divisor) divide_by_squares(variance, entries_of(node.inputs[input]));
     if (carry == Carry::divisor || carry == Carry::power) {
       const Signature of_product{{output.type(), signature.inputs[input]}};

@@ -112,6 +112,9 @@ class PlanJudge {
   bool judge_tile(Index number, bool may_fail) {
     const Box box = plan_.tile(number);
     TileResults parts = screened_parts(box);
+    for (TileResult& part : parts) {
+      if (!part.open.empty()) part.expected = part.expected.clone();  // it may share the entries of a whole tensor
+    }
     for (const Box& inner : boxes_of_open_entries(box, parts)) {
       if (!judge_fully(box, inner, parts) && !may_fail) return false;
     }

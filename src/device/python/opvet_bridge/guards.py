@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .failure import Failure, Fault, Guard
-from .large_blocks import LEAST_BYTES, have_same_bits, large_block
+from .large_blocks import LEAST_BYTES, has_word, have_same_bits, large_block
 from .tensors import DTYPES, Placement, Tensor, name_of, packed
 
 BAND_BYTES = 4096
@@ -46,8 +46,8 @@ def check_written(kernel: str, name: str, result: np.ndarray) -> None:
     if result.itemsize == 1 or name_of(result.dtype) in ("bfloat16", "int16"):
         return
     poison = int.from_bytes(bytes([FRESH_BYTE]) * result.itemsize, "little")
-    unwritten = result.view(f"u{result.itemsize}") == poison
-    if np.count_nonzero(unwritten):
+    if has_word(result, poison):
+        unwritten = result.view(f"u{result.itemsize}") == poison
         raise Failure(Guard.UNWRITTEN, f"{kernel} left part of {name} unwritten: {count_and_first(unwritten)}")
 
 

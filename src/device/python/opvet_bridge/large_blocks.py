@@ -29,3 +29,9 @@ def have_same_bits(a: np.ndarray, b: np.ndarray) -> bool:
     first, second = (array.reshape(-1).view(f"u{array.itemsize}") for array in (a, b))
     starts = range(0, first.size, WORDS_AT_ONCE)
     return all(np.array_equal(first[at : at + WORDS_AT_ONCE], second[at : at + WORDS_AT_ONCE]) for at in starts)
+
+
+def has_word(array: np.ndarray, word: int) -> bool:
+    """Of a packed array."""
+    words = array.reshape(-1).view(f"u{array.itemsize}")
+    return any(np.count_nonzero(words[at : at + WORDS_AT_ONCE] == word) for at in range(0, words.size, WORDS_AT_ONCE))
