@@ -171,3 +171,7 @@ def scan_by_doubling(x: Value, axis: int, join: Callable[[Value, Value], Value])
         x = concatenate([x.narrow(axis, 0, reach), joined], axis)
         reach *= 2
     return x
+
+
+def flipped(x: Value, axis: int) -> Value:
+    return take(x, x.graph.constant(np.flip(np.arange(x.count).reshape(x.shape), axis))) if x.shape[axis] > 1 else x

@@ -47,10 +47,6 @@ JOINS: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
-def flipped(x: Value, axis: int) -> Value:
-    return take(x, x.graph.constant(np.flip(np.arange(x.count).reshape(x.shape), axis)))
-
-
 def running(x: Value, name: str, axis: int) -> Any:
     if name not in JOINS:
         return formulas.running_extreme(x, axis, largest=name == "cummax")
@@ -71,8 +67,8 @@ def scan(step: Step) -> Any:
     axis = step.parameters["axis"]
     if not step.parameters["reverse"]:
         return running(step.x, step.name, axis)
-    backwards = running(flipped(step.x, axis), step.name, axis)
-    return backwards if backwards is NotImplemented else flipped(backwards, axis)
+    backwards = running(formulas.flipped(step.x, axis), step.name, axis)
+    return backwards if backwards is NotImplemented else formulas.flipped(backwards, axis)
 
 
 @rule("top_k")

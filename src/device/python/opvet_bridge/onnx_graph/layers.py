@@ -10,6 +10,7 @@ import numpy as np
 
 from ..building.formulas import exact_product, matmul, total
 from ..building.linalg import transposed
+from ..building.norms import mean_and_scale, standardised
 from ..building.padding import padded
 from ..building.products import as_matrices
 from ..building.values import Value
@@ -158,21 +159,15 @@ def transposed_convolution(step: Step) -> Value:
     return out + by_channel(step.value(2), step.shape) if step.has(2) else out
 
 
-def standardised(x: Value, first_axis: int, eps: float) -> Value:
-    """Over the axes from this one on."""
-    rows = x.reshape([math.prod(x.shape[:first_axis]), math.prod(x.shape[first_axis:])])
-    return x.graph.emit("layer_norm", [rows], rows.shape, x.dtype, eps=eps).reshape(x.shape)
-
-
 @rule("LayerNormalization")
 def layer_norm(step: Step) -> list[Value]:
     """Its body takes the variance as a difference of two means, which would excuse a kernel that loses digits so."""
-    x, eps, axes = step.x.widened(), step.attrs["epsilon"], range(step.axis, len(step.shape))
-    out = standardised(x, step.axis, eps).to(step.dtype) * step.value(1)
+    x, eps, width = step.x.widened(), step.attrs["epsilon"], math.prod(step.shape[step.axis :])
+    out = standardised(x, width, eps).to(step.dtype) * step.value(1)
     out = out + step.value(2) if step.has(2) else out
     if len(step.results) == 1:
         return [out]
-    return [out, x.reduce("mean", axes), 1 / (x.reduce("prim.var", axes, correction=0.0) + eps).apply("sqrt")]
+    return [out, *mean_and_scale(x, width, eps)]
 
 
 @expansion("GroupNormalization")

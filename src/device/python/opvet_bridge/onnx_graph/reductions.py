@@ -9,10 +9,9 @@ import numpy as np
 
 from ..building import formulas
 from ..building.formulas import ranked
-from ..building.padding import numbers_of, padded
+from ..building.padding import padded
 from ..building.values import Value
 from .items import Item
-from .moves import at_offsets
 from .nodes import Node
 from .rules import Step, exact_rule, expansion, rule
 
@@ -63,14 +62,10 @@ def extreme(step: Step) -> Any:
     return formulas.extreme(step.x, axes_of(step), largest=step.op == "ReduceMax") if axes_of(step) else step.x
 
 
-def flipped(x: Value, axis: int) -> Value:
-    return at_offsets(x, np.flip(numbers_of(x.shape).astype(int) - 1, axis))
-
-
 @rule("CumSum", "CumProd")
 def scan(step: Step) -> Any:
     axis, is_sum = step.item(1).assumed().item() % len(step.shape), step.op == "CumSum"
-    x = flipped(step.x, axis) if step.attrs["reverse"] else step.x
+    x = formulas.flipped(step.x, axis) if step.attrs["reverse"] else step.x
     if step.attrs["exclusive"]:
         x = padded(x, 0 if is_sum else 1, [(1, -1, 0) if own == axis else (0, 0, 0) for own in range(len(x.shape))])
     if x.is_float:
@@ -79,7 +74,7 @@ def scan(step: Step) -> Any:
         x = x.apply("prim.int_cumsum", dtype=step.graph.dtype("int64"), axis=axis)
     else:
         return NotImplemented
-    return flipped(x, axis) if step.attrs["reverse"] else x
+    return formulas.flipped(x, axis) if step.attrs["reverse"] else x
 
 
 def first_in_order(x: Value, axis: int, count: int, descending: bool) -> list[Value]:
@@ -98,7 +93,7 @@ def first_or_last_extreme(step: Step) -> Value:
     x, axis, largest = step.x, step.axis, step.op == "ArgMax"
     if not step.attrs.get("select_last_index"):
         return place_of_extreme(x, axis, largest)
-    return -place_of_extreme(flipped(x, axis), axis, largest) + (x.shape[axis] - 1)
+    return -place_of_extreme(formulas.flipped(x, axis), axis, largest) + (x.shape[axis] - 1)
 
 
 @exact_rule("TopK")

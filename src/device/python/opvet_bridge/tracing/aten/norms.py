@@ -3,29 +3,19 @@
 import math
 from typing import Any
 
+from ...building.norms import as_rows, mean_and_scale, standardised
 from ...building.values import Value
 from ..rules import Call, rule
 from .layers import asked_for, scaled_by_channel
 
 
-def as_rows(x: Value, width: int) -> Value:
-    return x.reshape([x.count // max(width, 1), width])
-
-
 def normalised(x: Value, width: int, eps: float, weight: Value | None = None, bias: Value | None = None) -> Value:
     """Each run of `width` entries."""
-    rows = as_rows(x, width)
     vectors = [parameter and parameter.to(x.dtype).reshape([width]) for parameter in (weight, bias)]
     if eps < 0:  # the catalogue's op takes none
         mean, scale = mean_and_scale(x, width, eps)
-        return scaled_by_channel((rows.widened() - mean) * scale, *vectors).reshape(x.shape)
-    return x.graph.emit("layer_norm", [rows, *vectors], rows.shape, x.dtype, eps=float(eps)).reshape(x.shape)
-
-
-def mean_and_scale(x: Value, width: int, eps: float) -> tuple[Value, Value]:
-    """Of each run of `width` entries."""
-    rows = as_rows(x.widened(), width)
-    return rows.reduce("mean", [1]), 1 / (rows.reduce("prim.var", [1], correction=0.0) + eps).apply("sqrt")
+        return scaled_by_channel((as_rows(x, width).widened() - mean) * scale, *vectors).reshape(x.shape)
+    return standardised(x, width, eps, *vectors)
 
 
 @rule("native_layer_norm")
