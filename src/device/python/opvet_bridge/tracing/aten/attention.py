@@ -121,22 +121,27 @@ class Attention:
             return terms
         *batch, heads, length, width = like.shape
         groups = terms.reshape([*batch, heads, self.q.shape[-3] // heads, length, width])
-        return self.stored(groups).reduce("sum", [len(batch) + 1])
+        return self.stored(groups).reduce("sum", [len(batch) + 1]).reshape(like.shape)
 
     def stored(self, x: Value) -> Value:
         return x.apply("prim.may_round", to=name_of_dtype(self.q.dtype)) if self.q.is_half else x
 
-    def gradients(self, d: Value, out: Value, logsumexp: Value) -> tuple[Value, Value, Value]:
-        """Of q, k and v, from the results of the forward as they were stored."""
+    def gradients(self, d: Value, out: Value, logsumexp: Value) -> tuple[Value, Value, Value, Value]:
+        """Of q, k, v and the scores, from the results of the forward as they were stored."""
         q, k, v, d = (one.widened() for one in (self.q, self.for_each_head(self.k), self.for_each_head(self.v), d))
-        weights = (self.wide_scores() - logsumexp.reshape((*q.shape[:-1], 1))).apply("exp")
-        common = (d * out).reduce("sum", [len(d.shape) - 1])
+        logsumexp = logsumexp.reshape((*q.shape[:-1], 1))
+        if self.masked_rows:  # kernels differ in what they store for such a row, whose weights are zero
+            logsumexp = self.masked_rows.where(self.call.graph.as_value(0, logsumexp.dtype), logsumexp)
+        weights = (self.wide_scores() - logsumexp).apply("exp")
+        # The terms get a rounding each, since a kernel may take them from the output as it was before it was stored.
+        common = self.stored(d * out).reduce("sum", [len(d.shape) - 1])
         d_scores = self.stored(weights * (matmul(d, transposed(v)) - common))
         d_k, d_v = matmul(transposed(d_scores), q) * self.factor, matmul(transposed(self.stored(weights)), d)
         return (
             matmul(d_scores, k) * self.factor,
             self.over_shared_heads(d_k, self.k),
             self.over_shared_heads(d_v, self.v),
+            d_scores,
         )
 
 
@@ -155,4 +160,4 @@ def attention(call: Call, *arguments: Any, **options: Any) -> tuple[Value, Value
 @rule("_scaled_dot_product_flash_attention_for_cpu_backward")
 def attention_backward(call: Call, *arguments: Any, **options: Any) -> tuple[Value, Value, Value]:
     given = named(call.op, arguments, options)
-    return attention_on_cpu(call, given).gradients(given["grad_out"], given["out"], given["logsumexp"])
+    return attention_on_cpu(call, given).gradients(given["grad_out"], given["out"], given["logsumexp"])[:3]

@@ -1,5 +1,8 @@
 """Rules of the ops that PyTorch calls only on a GPU, or has only for one."""
 
+import itertools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,15 +13,18 @@ from .attention import Attention, Causal
 from .layers import convolved
 
 # Their tensors have the positions before the heads.
-ATTENTION_BY_POSITION = ("_flash_attention_forward", "_efficient_attention_forward")
+ATTENTION_BY_POSITION = ("_flash_attention", "_efficient_attention")
 # Their causal mask ends in the lower right corner, unlike that of scaled_dot_product_attention.
-FLASH_ATTENTION = ("_scaled_dot_product_flash_attention", "_flash_attention_forward")
+FLASH_ATTENTION = ("_scaled_dot_product_flash_attention", "_flash_attention")
 ATTENTION_BIASES = ("attn_bias", "attn_mask", "bias")
 # An attention op may have any value for these. Each other argument must be unset.
 ATTENTION_ARGUMENTS = {
     *("query", "key", "value", "scale", "is_causal", "custom_mask_type", "enable_gqa", *ATTENTION_BIASES),
     # They only size or split the work, or ask for a further result.
     *("max_q", "max_k", "max_seqlen_q", "max_seqlen_k", "num_splits", "compute_log_sumexp", "return_debug_mask"),
+    # Those of a backward. Without dropout, it draws no numbers.
+    *("grad_out", "grad_out_", "out", "logsumexp", "grad_input_mask", "bias_requires_grad", "num_splits_key"),
+    *("philox_seed", "philox_offset", "rng_state", "unused", "shared_storage_dqdkdv"),
 }
 
 
@@ -52,6 +58,8 @@ def convolution(call: Call, x: Value, *arguments: Any, **options: Any) -> Value:
 
 
 def is_unset(name: str, argument: Any) -> bool:
+    if isinstance(argument, Value):
+        return argument.count == 0
     return argument is None or (name, argument) in (
         ("dropout_p", 0),
         ("window_size_left", -1),
@@ -59,14 +67,8 @@ def is_unset(name: str, argument: Any) -> bool:
     )
 
 
-@rule(
-    *FLASH_ATTENTION,
-    *(f"_scaled_dot_product_{kind}" for kind in ("efficient_attention", "cudnn_attention")),
-    *(f"_scaled_dot_product_{kind}" for kind in ("fused_attention_overrideable", "attention_math_for_mps")),
-    *("_efficient_attention_forward", "_cudnn_attention_forward"),
-)
-def attention(call: Call, q: Value, k: Value, v: Value, *arguments: Any, **options: Any) -> tuple[Value, Value | None]:
-    given = named(call.op, (q, k, v, *arguments), options)
+def attention_of(call: Call, given: dict[str, Any]) -> tuple[Attention, Sequence[int]]:
+    """And the order of axes that leads from the op's tensors to its own, and back."""
     for name, argument in given.items():
         if name not in ATTENTION_ARGUMENTS and not is_unset(name, argument):
             raise Untraceable(f"{call.op} is unknown with {name}")
@@ -74,13 +76,50 @@ def attention(call: Call, q: Value, k: Value, v: Value, *arguments: Any, **optio
     bias, real_bias = next(((given[name], real[name]) for name in ATTENTION_BIASES if name in given), (None, None))
     if bias and not bias.is_float:
         raise Untraceable(f"{call.op} is unknown with a mask that is no float")
-    causal = Causal(given.get("custom_mask_type", 0))
+    kind, causal = (
+        call.name.removesuffix("_forward").removesuffix("_backward"),
+        Causal(given.get("custom_mask_type", 0)),
+    )
     if given.get("is_causal"):
-        causal = Causal.LOWER_RIGHT if call.name in FLASH_ATTENTION else Causal.UPPER_LEFT
-    axes = (0, 2, 1, 3) if call.name in ATTENTION_BY_POSITION else range(len(q.shape))
-    fused = Attention(call, q.permute(axes), k.permute(axes), v.permute(axes), causal, given["scale"], bias, real_bias)
+        causal = Causal.LOWER_RIGHT if kind in FLASH_ATTENTION else Causal.UPPER_LEFT
+    axes = (0, 2, 1, 3) if kind in ATTENTION_BY_POSITION else range(len(given["query"].shape))
+    q, k, v = (given[name].permute(axes) for name in ("query", "key", "value"))
+    return Attention(call, q, k, v, causal, given["scale"], bias, real_bias), axes
+
+
+@rule(
+    *(f"_scaled_dot_product_{kind}" for kind in ("flash_attention", "efficient_attention", "cudnn_attention")),
+    *(f"_scaled_dot_product_{kind}" for kind in ("fused_attention_overrideable", "attention_math_for_mps")),
+    *("_flash_attention_forward", "_efficient_attention_forward", "_cudnn_attention_forward"),
+)
+def attention(call: Call, *arguments: Any, **options: Any) -> tuple[Value, Value | None]:
+    fused, axes = attention_of(call, named(call.op, arguments, options))
     # The second result of Apple's op is its weights.
     return fused.output().permute(axes), None if call.name.endswith("mps") else fused.logsumexp()
+
+
+@rule(
+    *(
+        f"{prefix}_{kind}_attention_backward"
+        for prefix in ("", "_scaled_dot_product")
+        for kind in ("flash", "efficient", "cudnn")
+    ),
+    "_scaled_dot_product_fused_attention_overrideable_backward",
+)
+def attention_backward(call: Call, *arguments: Any, **options: Any) -> tuple[Value | None, ...]:
+    """It reads the logsumexp as the forward has padded it."""
+    given = named(call.op, arguments, options)
+    fused, axes = attention_of(call, given)
+    sums, (*heads, rows, _) = given["logsumexp"], fused.q.shape
+    sums = sums.reshape([*heads, sums.count // max(math.prod(heads), 1)]).narrow(len(heads), 0, rows)
+    d = given.get("grad_out") or given["grad_out_"]
+    *of_inputs, of_scores = fused.gradients(d.permute(axes), given["out"].permute(axes), sums)
+    gradients = [*(gradient.permute(axes) for gradient in of_inputs), of_scores]
+    wanted = given.get("grad_input_mask") or [True, True, True, given.get("bias_requires_grad")]
+    if len(call.real_results) == sum(map(bool, wanted)):
+        gradients = list(itertools.compress(gradients, wanted))
+    # A mask that is broadcast gets a sum, which PyTorch takes outside the op.
+    return tuple(own if own.count == real.numel() else None for own, real in zip(gradients, call.real_results))
 
 
 def gates_of(sums: Value, bias: Value | None, count: int) -> list[Value]:
