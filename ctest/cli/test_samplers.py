@@ -148,3 +148,10 @@ def test_a_kernel_that_is_random_where_the_reference_is_not():
 def test_a_result_of_another_form():
     assert "has shape [8, 1]" in str(failure_of(lambda x: gumbel(x)[:, None], plain_sampler, (LOGITS,)))
     assert "as int32" in str(failure_of(lambda x: gumbel(x).astype("i4"), plain_sampler, (LOGITS,)))
+
+
+def test_a_kernel_that_matches_one_call_by_luck_fails():
+    np.random.seed(0)
+    x = X[0, :3].copy()
+    assert plain_dropout(x).all()
+    assert "its distribution differs" in str(failure_of(lambda x: x / np.float32(0.9), plain_dropout, (x,)))

@@ -17,8 +17,13 @@ Verdicts run_measured_checks(Trial& trial) {
   return gap == verdicts.end() ? verdicts : run_checks_without_baseline(trial, gap->message);
 }
 
+struct TracedVerdicts {
+  Verdicts verdicts;
+  Judged judged;
+};
+
 // Nothing where the baseline must be measured.
-std::optional<Verdicts> run_traced_checks(const Trial& trial, const BaselineDevice& baseline, TraceNotes& notes) {
+std::optional<TracedVerdicts> run_traced_checks(const Trial& trial, const BaselineDevice& baseline, TraceNotes& notes) {
   const TrialSetting& setting = trial.setting;
   const TraceSource source{baseline.untouched(), trial.inputs(), setting.seed, setting.watcher};
   const TracedCase traced = trace_case(trial.spec, source);
@@ -32,7 +37,8 @@ std::optional<Verdicts> run_traced_checks(const Trial& trial, const BaselineDevi
                     .traced_baseline = &baseline.untouched()});
     Verdicts verdicts = run_checks(on_trace);
     refusal = traced.doubt_about(verdicts, source);
-    if (refusal.empty()) return verdicts;
+    if (refusal.empty())
+      return TracedVerdicts{std::move(verdicts), traced.has_drawn ? Judged::by_trace_with_draws : Judged::by_trace};
   }
   if (!refusal.empty()) notes.add(trial.spec.op, refusal);
   return std::nullopt;
@@ -56,10 +62,10 @@ Verdicts run_checks_without_baseline(const Trial& trial, const std::string& reas
 }
 
 Verdicts run_checks_with_baseline(Trial& trial, const BaselineDevice& baseline, TraceNotes* notes) {
-  std::optional<Verdicts> verdicts = notes != nullptr ? run_traced_checks(trial, baseline, *notes) : std::nullopt;
-  const bool is_measured = !verdicts;
-  if (is_measured) verdicts = run_measured_checks(trial);
-  return allowing_for_random_numbers(trial, std::move(*verdicts), is_measured);
+  if (std::optional<TracedVerdicts> traced =
+          notes != nullptr ? run_traced_checks(trial, baseline, *notes) : std::nullopt)
+    return allowing_for_random_numbers(trial, std::move(traced->verdicts), traced->judged);
+  return allowing_for_random_numbers(trial, run_measured_checks(trial), Judged::by_measure);
 }
 
 }  // namespace opvet

@@ -16,6 +16,8 @@ constexpr double kShareOfFollowers = 0.9;
 constexpr double kNearShare = 0.25;
 // So a kernel with numbers of its own follows in so many calls less than once in 10^9.
 constexpr int kTellingCalls = 30;
+// A variant that has passed is one of many. These calls only tell whether it has done so by luck.
+constexpr int kTellingCallsOfPassedVariant = 4;
 // It gives up where fewer than one in so many calls tell anything.
 constexpr int kCallsForEachTelling = 4;
 // Atomics change a baseline's result by less than this share of its largest entry.
@@ -75,30 +77,27 @@ bool differ_beyond_atomics(const Tensor& a, const Tensor& b) {
 // Only its results show that a baseline draws from a generator of its own. No trace holds for such a one.
 bool draws_numbers(Trial& trial, bool compares_results) {
   Device& baseline = *trial.setting.baseline.device;
-  Tensors first;
-  try {
-    first = Seeded(baseline, kSeedThatForbidsDraws).run(trial.forward());
-  } catch (const DeviceFailure& failure) {
-    if (failure.fault != Fault::unsupported) throw;
+  const std::optional<Tensors> first = run_without_draws(baseline, trial.forward().graph, trial.forward().inputs);
+  if (!first) {
     trial.run_baseline(trial.forward());  // which throws if it lacks the case
     return true;
   }
   return compares_results &&
-         !std::ranges::equal(first, Seeded(baseline, 1).run(trial.forward()), std::not_fn(differ_beyond_atomics));
+         !std::ranges::equal(*first, Seeded(baseline, 1).run(trial.forward()), std::not_fn(differ_beyond_atomics));
 }
 
 // Whether the kernel draws the baseline's numbers under each seed.
-bool shares_numbers(Trial& trial) {
+bool shares_numbers(Trial& trial, int needed) {
   Device& baseline = *trial.setting.baseline.device;
   int telling = 0;
-  for (int call = 0; call < kCallsForEachTelling * (telling + 1) && telling < kTellingCalls; ++call) {
+  for (int call = 0; call < kCallsForEachTelling * (telling + 1) && telling < needed; ++call) {
     const Tensors actual = Seeded(trial.device(), 2 * call).run(trial.forward());
     const Tensors draw = Seeded(baseline, 2 * call).run(trial.forward());
     const Following following = following_of(actual, draw, Seeded(baseline, 2 * call + 1).run(trial.forward()));
     if (following == Following::no) return false;
     telling += following == Following::yes ? 1 : 0;
   }
-  return telling == kTellingCalls;
+  return telling == needed;
 }
 
 // A measured baseline gives its values in a wider dtype and packed, where it may draw other numbers.
@@ -119,13 +118,18 @@ bool may_come_from_other_numbers(const CheckResult& check) {
 // What is left to do about the verdicts of one call.
 enum class Sequel : std::uint8_t { nothing, also_distribution, only_distribution };
 
-Sequel sequel_of(Trial& trial, const Verdicts& verdicts, bool is_measured) {
+Sequel sequel_of(Trial& trial, const Verdicts& verdicts, Judged judged) {
+  const bool is_measured = judged == Judged::by_measure;
   const bool has_failed = has_failure(verdicts);
   // A few tokens may well be the baseline's by chance.
   const bool has_codes = !std::ranges::all_of(trial.outputs(), is_float, &Tensor::dtype);
-  if (!(has_failed || is_measured || has_codes) || !draws_numbers(trial, is_measured && has_failed))
-    return Sequel::nothing;
-  if (!shares_numbers(trial)) return Sequel::only_distribution;
+  if (judged == Judged::by_trace || (is_measured && !draws_numbers(trial, has_failed))) return Sequel::nothing;
+  // So may a small mask, or one that seldom drops anything.
+  if (!(has_failed || is_measured || has_codes)) {
+    const int needed = trial.spec.is_built ? kTellingCallsOfPassedVariant : kTellingCalls;
+    return shares_numbers(trial, needed) ? Sequel::nothing : Sequel::also_distribution;
+  }
+  if (!shares_numbers(trial, kTellingCalls)) return Sequel::only_distribution;
   if (!has_failed) return has_codes ? Sequel::also_distribution : Sequel::nothing;
   // Without a trace, nothing tells whether rounding has turned a decision.
   return is_measured && (has_codes || !draws_alike_when_wide(trial)) ? Sequel::only_distribution : Sequel::nothing;
@@ -133,14 +137,24 @@ Sequel sequel_of(Trial& trial, const Verdicts& verdicts, bool is_measured) {
 
 }  // namespace
 
-Verdicts allowing_for_random_numbers(Trial& trial, Verdicts of_one_call, bool is_measured) {
+std::optional<Tensors> run_without_draws(Device& device, const Graph& graph, const Tensors& inputs) {
+  const Seeded forbidding(device, kSeedThatForbidsDraws);
+  try {
+    return device.run(graph, inputs);
+  } catch (const DeviceFailure& failure) {
+    if (failure.fault != Fault::unsupported) throw;
+    return std::nullopt;
+  }
+}
+
+Verdicts allowing_for_random_numbers(Trial& trial, Verdicts of_one_call, Judged judged) {
   const TrialSetting& setting = trial.setting;
   if (!trial.spec.is_user_op || trial.spec.definition || setting.baseline.recording != nullptr ||
       !std::ranges::all_of(of_one_call, may_come_from_other_numbers))
     return of_one_call;
   Sequel sequel = Sequel::nothing;
   try {
-    sequel = sequel_of(trial, of_one_call, is_measured);
+    sequel = sequel_of(trial, of_one_call, judged);
   } catch (const DeviceFailure&) {
     return of_one_call;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "check/checks.hpp"
 #include "check/expected/case_estimate.hpp"
@@ -12,6 +13,7 @@
 #include "graph/decisions.hpp"
 #include "graph/validate.hpp"
 #include "oracle/decision.hpp"
+#include "reference/random_baseline.hpp"
 #include "rounding/allowances.hpp"
 #include "rounding/view_gradients.hpp"
 
@@ -93,6 +95,27 @@ class WidenedBaseline : public Device {
   Device& baseline_;
 };
 
+// Learns from a call that is made anyway whether the baseline draws random numbers.
+class DrawWatch : public Device {
+ public:
+  explicit DrawWatch(Device& baseline) : baseline_(baseline) {}
+
+  Tensors run(const Graph& graph, const Tensors& inputs) override {
+    if (!std::exchange(has_run_, true)) {
+      if (std::optional<Tensors> results = run_without_draws(baseline_, graph, inputs)) return *results;
+      has_drawn_ = true;
+    }
+    return baseline_.run(graph, inputs);
+  }
+
+  bool has_drawn() const { return has_drawn_; }
+
+ private:
+  Device& baseline_;
+  bool has_run_ = false;
+  bool has_drawn_ = false;
+};
+
 // In which dtypes a baseline may show that it agrees with its trace.
 enum class Runs : std::uint8_t { own_dtypes, also_float64 };
 
@@ -165,7 +188,10 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   const Trace trace = source.baseline.trace(spec.graph, source.inputs, needs_gradient(spec.checks));
   TracedCase traced = defined_by_trace(spec, trace);
   if (!traced.spec) return traced;
-  std::string refusal = disagreement(*traced.spec, source, check_own_output, Runs::also_float64);
+  DrawWatch watched(source.baseline);
+  std::string refusal = disagreement(*traced.spec, {watched, source.inputs, source.seed, source.watcher},
+                                     check_own_output, Runs::also_float64);
+  traced.has_drawn = watched.has_drawn();
   if (refusal.empty() && needs_gradient(spec.checks) && trace.may_hide_gradient)
     refusal = disagreement_on_gradient(*traced.spec, source, Runs::also_float64);
   if (!refusal.empty()) return {.refusal = refusal};

@@ -22,6 +22,7 @@ struct TracedCase {
   std::optional<Case> spec;  // with the trace as its definition
   Graph assumptions;         // its results are all true while the trace holds
   std::string refusal;       // why there is no `spec`; empty where the baseline is none that opvet traces
+  bool has_drawn = false;    // random numbers, which are constants of the trace
 };
 
 // It takes the trace on trust. Throws OpError.
