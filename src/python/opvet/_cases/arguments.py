@@ -75,7 +75,9 @@ def can_vary(name: str, leaf: Any) -> bool:
 
 
 class Arguments:
-    def __init__(self, names: list[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    def __init__(
+        self, names: list[str], args: Sequence[Any], kwargs: Mapping[str, Any], keys: Sequence[Any] = ()
+    ) -> None:
         self.names = names  # of `args`
         self.given = {**dict(zip(names, args)), **kwargs}
         if len(self.given) < len(args) + len(kwargs):
@@ -91,8 +93,10 @@ class Arguments:
         self.places: dict[str, Place] = {}  # of the arrays and the scalars
         self.further: list[str] = []  # other arguments that a variant may set
         self.constants: dict[str, Any] = {}  # the other leaves, which every call gets as they are
+        self.keys = {place: leaf for place, leaf in found.items() if any(leaf is key for key in keys)}  # of JAX
         for place, leaf in found.items():
-            self.sort(place, leaf)
+            if place not in self.keys:
+                self.sort(place, leaf)
         # A kernel may read such a length from the object, where it does not vary.
         self.held_lengths = {
             leaf for place, leaf in found.items() if type(leaf) is int and leaf > 1 and is_in_object(place)

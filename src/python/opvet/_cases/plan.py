@@ -14,6 +14,7 @@ from .arguments import Arguments, names_in_catalogue, positional_names, unused_n
 from .bounds import Bounds, Domain
 from .call import MODULE, Call
 from .case import Case
+from .keys import keys_among
 from .options import Options
 from .outputs import Outputs, name_of, outputs_of
 from .placeholder import PLACEHOLDER, placeholder_for
@@ -126,7 +127,8 @@ def given_and_varied(
     kernel: Any, reference: Any, args: Any, kwargs: Any, options: Options, op: str, module: Any
 ) -> tuple[Case, Case]:
     """Arguments that are one tensor vary apart, unless a function writes to it."""
-    arguments = Arguments(positional_names(getattr(reference, "forward", reference), len(args)), args, kwargs)
+    names = positional_names(getattr(reference, "forward", reference), len(args))
+    arguments = Arguments(names, args, kwargs, keys_among(reference, args, kwargs))
     call = replace(Call.of(arguments, True, module), defaults=defaults_of(reference))
     require_readable(call, {**arguments.constants, **(dict(module.named_parameters()) if module else {})})
     if not call.inputs:

@@ -21,11 +21,12 @@ from opvet_bridge.protocol import NOTHING
 from opvet_bridge.tensors import Tensor, TensorType
 
 from .._cases.case import Case
+from .._cases.keys import key_for_seed
 from .._cases.outputs import Unlike
 from .._values.arrays import device_of, dtype_of, framework_of
 from .._values.generators import fingerprint_of, is_generator, reseed
 from .._values.kept import keeping_modes
-from .._values.trees import leaves
+from .._values.trees import leaves, with_leaves
 from .earlier_results import EarlierResults
 from .interpreter import InterpreterBudget
 from .triton_budget import TritonBudget
@@ -134,7 +135,8 @@ class HostedCaller(Caller):
         watched = generators if self.seed == SEED_THAT_FORBIDS_DRAWS else []
         before = list(map(fingerprint_of, watched))
         yield
-        if before != list(map(fingerprint_of, watched)):
+        has_keys = self.seed == SEED_THAT_FORBIDS_DRAWS and self.case.call.arguments.keys
+        if has_keys or before != list(map(fingerprint_of, watched)):
             raise Failure(Fault.UNSUPPORTED, f"{self.case.op} draws random numbers")
 
     def run_flat(self, /, *inputs: Any, **attrs: Any) -> list[Any]:
@@ -147,6 +149,9 @@ class HostedCaller(Caller):
             self.undo.enter_context(self.interpreter_budget.limiting(has_given_shapes))
             overwritten = case.changing if case.is_differentiable else ()
             prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
+            if self.seed > 0:
+                keys = {place: key_for_seed(key, self.seed) for place, key in call.arguments.keys.items()}
+                prepared = with_leaves(prepared, keys, self.undo)
         with (
             self.seeding_arguments(),
             contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad(),
