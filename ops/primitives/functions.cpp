@@ -3,6 +3,7 @@
 
 #include "oracle/exact_steps.hpp"
 #include "support/describe.hpp"
+#include "support/edge_functions.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/oracles.hpp"
@@ -27,10 +28,22 @@ RegisterOp library_function(const std::string& name, const std::string& summary,
   return function_of(name, summary, x, library_map<kFlat>(value, sensitivity), gradient);
 }
 
+// Likewise, where the domain ends at 1 or −1.
+template <class Value, class Slope>
+RegisterOp function_with_edge(const std::string& name, const std::string& summary, const Operand& x, Value /*value*/,
+                              Slope /*slope*/, const std::function<Var(Var x, Var out, Var d)>& gradient) {
+  const Op::Oracle oracle = oracle_of([](auto& call) {
+    map_and_round(call, Value(), [unit = call.arithmetic.unit](auto entry, auto /*value*/) {
+      return sensitivity_beside_one(entry, entry * Slope()(entry), unit);
+    });
+  });
+  return function_of(name, summary, x, oracle, gradient);
+}
+
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 
 [[maybe_unused]] const std::array kLibraryFunctions{
-    library_function(
+    function_with_edge(
         "log1p", "ln(1 + x)", {.name = "x", .fill = uniform(-0.9, 3), .domain = {-1, kInfinity}},
         [](auto x) { return std::log1p(x); }, [](auto x) { return 1 / (1 + x); },
         [](Var x, Var, Var d) { return d / (1 + x); }),
@@ -54,10 +67,10 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
     library_function(
         "tan", "tan x", {.name = "x", .fill = uniform(-1.3, 1.3)}, [](auto x) { return std::tan(x); },
         [](auto x) { return 1 + std::tan(x) * std::tan(x); }, [](Var, Var out, Var d) { return d * (1 + out * out); }),
-    library_function(
+    function_with_edge(
         "asin", "arcsin x", kWithinOne, [](auto x) { return std::asin(x); },
         [](auto x) { return 1 / std::sqrt(1 - x * x); }, [](Var x, Var, Var d) { return d / sqrt(1 - x * x); }),
-    library_function(
+    function_with_edge(
         "acos", "arccos x", kWithinOne, [](auto x) { return std::acos(x); },
         [](auto x) { return 1 / std::sqrt(1 - x * x); }, [](Var x, Var, Var d) { return -(d / sqrt(1 - x * x)); }),
     library_function(
@@ -72,11 +85,11 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
     library_function(
         "asinh", "arsinh x", kAnyReal, [](auto x) { return std::asinh(x); },
         [](auto x) { return 1 / std::sqrt(1 + x * x); }, [](Var x, Var, Var d) { return d / sqrt(1 + x * x); }),
-    library_function(
+    function_with_edge(
         "acosh", "arcosh x", {.name = "x", .fill = uniform(1.1, 4), .domain = {1, kInfinity}},
         [](auto x) { return std::acosh(x); }, [](auto x) { return 1 / std::sqrt(x * x - 1); },
         [](Var x, Var, Var d) { return d / sqrt(-1 + x * x); }),
-    library_function(
+    function_with_edge(
         "atanh", "artanh x", kWithinOne, [](auto x) { return std::atanh(x); }, [](auto x) { return 1 / (1 - x * x); },
         [](Var x, Var, Var d) { return d / (1 - x * x); })};
 

@@ -87,16 +87,27 @@ class PivotedLu {
     }
   }
 
+  // A kernel may multiply by the reciprocal of a pivot. This is the first step in which that overflows, if any.
+  Index first_overflow() const {
+    for (Index step = 0; step < steps_; ++step) {
+      const Real pivot = std::fabs(factors_(step, step));
+      if (pivot != 0 && pivot * call_.arithmetic.largest < 1) return step;
+    }
+    return factors_.rows;
+  }
+
   // A kernel factors its matrix plus noise of (2 + √k) c ‖l_i ∘ u_j‖₂.
   void keep_backward_error() {
     call_.inner_amplitude.resize(call_.in[0].size());
     Matrix<Real> amplitudes(factors_.rows, factors_.columns);
+    const Index overflow = first_overflow();
     for (Index i = 0; i < factors_.rows; ++i) {
       for (Index j = 0; j < factors_.columns; ++j) {
         Real squares = 0;
         for (Index k = 0; k <= std::min(i, j); ++k)
           squares += std::pow((k == i ? 1 : factors_(i, k)) * factors_(k, j), 2);
         amplitudes(order_[i], j) = elimination_roundings(steps_) * call_.arithmetic.unit * std::sqrt(squares);
+        if (i > overflow && j >= overflow) amplitudes(order_[i], j) = kNaN;
       }
     }
     amplitudes.store(call_.inner_amplitude, which_);
@@ -109,8 +120,8 @@ class PivotedLu {
     for (Index step = 0; step < steps_; ++step) {
       Real deviation = 0;
       for (Index i = step + 1; i < factors_.rows; ++i)
-        deviation = std::max(deviation, std::fabs(factors_(i, step) - exact(i, step)));
-      call_.decision->add_deviation(which_ * steps_ + step, count, std::min<Real>(deviation, 1));
+        deviation = std::max(deviation, std::fmin(std::fabs(factors_(i, step) - exact(i, step)), Real{1}));
+      call_.decision->add_deviation(which_ * steps_ + step, count, deviation);
     }
   }
 

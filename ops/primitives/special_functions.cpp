@@ -3,6 +3,7 @@
 
 #include "support/decisions.hpp"
 #include "support/describe.hpp"
+#include "support/edge_functions.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
 #include "support/special_values.hpp"
@@ -30,11 +31,11 @@ Attrs of_order(Attrs attrs, Index order) {
 }
 
 // The part of an error beyond the roundings of the series, in roundings. It is at least |x f′(x)|, for that of x.
-using FurtherError = Wide (*)(const Attrs&, Wide x, Wide value);
+using FurtherError = std::function<Wide(const Attrs&, Wide x, Wide value)>;
 using SpecialValue = Wide (*)(const Attrs&, Wide x);
 
 template <class Real>
-void special_oracle(OracleCall<Real>& call, SpecialValue value, FurtherError further) {
+void special_oracle(OracleCall<Real>& call, SpecialValue value, const FurtherError& further) {
   fill_output(call, [&](std::size_t i) { return static_cast<Real>(value(call.attrs(), call.in[0][i])); });
   round_output(call, [&](std::size_t i) {
     const auto error = static_cast<Real>(std::fabs(further(call.attrs(), call.in[0][i], call.out[0][i])));
@@ -169,13 +170,18 @@ const RegisterOp kGammaShare(broadcasting({
     .rule = gamma_share_rule,
 }));
 
-const RegisterOp kInverseErf(elementwise(
-    {.name = "prim.erfinv",
-     .summary = "the inverse of erf",
-     .inputs = {{.name = "x", .fill = uniform(-0.9, 0.9), .domain = {-1, 1}}},
-     .oracle = special_map([](const Attrs&, Wide x) { return special::inverse_erf(x); },
-                           [](const Attrs&, Wide x, Wide v) { return x * kRootOfPi / 2 * std::exp(v * v); })},
-    [](Var, Var out, Var d) { return d * (kRootOfPi / 2 * exp(out * out)); }));
+const RegisterOp kInverseErf(elementwise({.name = "prim.erfinv",
+                                          .summary = "the inverse of erf",
+                                          .inputs = {{.name = "x", .fill = uniform(-0.9, 0.9), .domain = {-1, 1}}},
+                                          .oracle = oracle_of([](auto& call) {
+                                            special_oracle(
+                                                call, [](const Attrs&, Wide x) { return special::inverse_erf(x); },
+                                                [unit = call.arithmetic.unit](const Attrs&, Wide x, Wide v) {
+                                                  return sensitivity_beside_one<Wide>(
+                                                      x, x * kRootOfPi / 2 * std::exp(v * v), unit);
+                                                });
+                                          })},
+                                         [](Var, Var out, Var d) { return d * (kRootOfPi / 2 * exp(out * out)); }));
 
 const RegisterOp kNormalQuantile(elementwise(
     {.name = "prim.ndtri",

@@ -101,6 +101,7 @@ _KERNELS = {
     "put_add": lambda x, offsets, values: x.put(offsets, values, accumulate=True),
     "concat": lambda *parts, axis: torch.cat(parts, axis),
     "detach": torch.detach,
+    "free_angle": torch.detach,
     "may_shift": lambda x, *, axis: x.clone(),
     "may_round": lambda x, *, to, gradient: x.clone(),
     "conv": lambda x, weight, bias, **attrs: _by_rank("conv", x)(x, weight, bias, **_given(**attrs)),

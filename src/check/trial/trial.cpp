@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/trial/vector_phases.hpp"
 #include "check/trial/vector_signs.hpp"
 #include "graph/freedom.hpp"
 #include "graph/var.hpp"
@@ -104,7 +105,10 @@ void Trial::run_forward() {
       if (spec.is_traced) fit_trace_to(values[i], i);
     }
   }
-  if (forward_.definition) signs_ = signs_behind_results(*forward_.definition, forward_.inputs, values);
+  if (std::optional<Graph>& definition = forward_.definition) {
+    definition = with_phases_behind_results(std::move(*definition), forward_.inputs, values);
+    signs_ = signs_behind_results(*definition, forward_.inputs, values);
+  }
   outputs_ = std::move(values);
 }
 

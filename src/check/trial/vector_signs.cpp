@@ -1,8 +1,11 @@
 #include "check/trial/vector_signs.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <tuple>
 
+#include "check/trial/free_values.hpp"
 #include "graph/freedom.hpp"
 #include "graph/reverse.hpp"
 #include "graph/rewrite.hpp"
@@ -12,6 +15,9 @@ namespace opvet {
 namespace {
 
 using Signs = std::map<ValueId, Tensor>;
+
+// Signs that change the distance by less than this share have no say in the results.
+constexpr double kLeastShareOfSign = 1e-6;
 
 Tensors values_with_signs(const Graph& graph, const Tensors& inputs, const Signs& signs) {
   return Oracle::create(graph, inputs, {}, Random(0), signs)->values();
@@ -31,7 +37,8 @@ bool reaches_results(const Graph& graph, const Node& node) {
 }
 
 // The signs of one decomposition. A result is taken to be an even part, plus one term for each vector that changes sign
-// with it. What a kernel has beyond the even part then points along each term, or against it.
+// with it. What a kernel has beyond the even part then points along each term, or against it. Where that
+// leaves the results apart, they mix the vectors in another way, and a search goes on from there.
 class SignFit {
  public:
   SignFit(const Graph& graph, const Node& node, const Tensors& inputs, const Signs& earlier)
@@ -50,7 +57,14 @@ class SignFit {
   Signs nearest_to(const Tensors& actual) const {
     const Tensors opposite = values_with_signs(graph_, inputs_, with_negated(std::vector(count_, true)));
     const auto is_same = [](const Tensor& a, const Tensor& b) { return a.values() == b.values(); };
-    if (std::ranges::equal(results_, opposite, is_same)) return earlier_;
+    const bool is_even = std::ranges::equal(results_, opposite, is_same);
+    const std::vector<bool> opposed =
+        searched(is_even ? std::vector(count_, false) : by_terms(actual, opposite), actual);
+    return is_even && std::ranges::count(opposed, true) == 0 ? earlier_ : with_negated(opposed);
+  }
+
+ private:
+  std::vector<bool> by_terms(const Tensors& actual, const Tensors& opposite) const {
     Graph gradient = graph_;
     Tensors inputs = inputs_;
     ValueIds of;
@@ -63,10 +77,35 @@ class SignFit {
       inputs.push_back(Tensor::from_values(type.dtype, type.shape, odd_part(actual[i], results_[i], opposite[i])));
     }
     gradient.results = gradient.add_gradient(of, cotangents, vector_outputs(node_));
-    return with_negated(opposed_to(values_with_signs(gradient, inputs, earlier_)));
+    return opposed_to(values_with_signs(gradient, inputs, earlier_));
   }
 
- private:
+  // It tries all signs of a few neighbouring vectors at a time, and takes more of them while no change helps.
+  std::vector<bool> searched(std::vector<bool> best, const Tensors& actual) const {
+    FreeValues fit(graph_, inputs_, earlier_, node_.outputs, actual);
+    double nearest = norm_of(fit.misses(negated(best)));
+    const auto goes_on = [&] { return !fit.is_near(nearest) && fit.calls_left() > 0; };
+    bool has_say = false;
+    for (Index width = 1; width <= paired_ && goes_on();) {
+      const double before = nearest;
+      for (Index first = 0; first < count_ && goes_on(); first += std::min(width, paired_ - first % paired_)) {
+        std::vector<bool> tried = best;
+        const std::uint64_t ways = std::uint64_t{1} << std::min(width, paired_ - first % paired_);
+        for (std::uint64_t way = 1; way < ways && goes_on(); ++way) {
+          tried[first + std::countr_zero(way)].flip();  // Gray's code
+          const double distance = norm_of(fit.misses(negated(tried)));
+          if (std::fabs(distance - nearest) <= kLeastShareOfSign * nearest) continue;
+          has_say = true;
+          if (distance < nearest) std::tie(nearest, best) = std::pair(distance, tried);
+        }
+      }
+      if (nearest < before) continue;
+      if (!has_say || width == paired_) break;
+      width = std::min(2 * width, paired_);
+    }
+    return best;
+  }
+
   static std::vector<double> odd_part(const Tensor& actual, const Tensor& own, const Tensor& opposite) {
     std::vector<double> odd = actual.values();
     for (std::size_t i = 0; i < odd.size(); ++i) {
@@ -96,12 +135,18 @@ class SignFit {
     return opposed;
   }
 
+  Tensors negated(const std::vector<bool>& opposed) const {
+    Tensors outputs(outputs_.size());
+    std::vector<std::span<double>> entries(outputs_.size());
+    for (std::size_t i = 0; i < outputs_.size(); ++i) entries[i] = (outputs[i] = outputs_[i].clone()).entries<double>();
+    negate_vectors(op_of(node_)->vectors, shapes_, entries, opposed);
+    return outputs;
+  }
+
   Signs with_negated(const std::vector<bool>& opposed) const {
     Signs signs = earlier_;
-    std::vector<std::span<double>> entries(outputs_.size());
-    for (std::size_t i = 0; i < outputs_.size(); ++i)
-      entries[i] = (signs[node_.outputs[i]] = outputs_[i].clone()).entries<double>();
-    negate_vectors(op_of(node_)->vectors, shapes_, entries, opposed);
+    const Tensors outputs = negated(opposed);
+    for (std::size_t i = 0; i < outputs.size(); ++i) signs[node_.outputs[i]] = outputs[i];
     return signs;
   }
 

@@ -12,11 +12,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..building.values import Builder, Untraceable, Value
-from .aten import batch_norms, indexing
+from .aten import batch_norms, indexing, linalg
 from .complex_ops.formulas import COMPLEX_FORMULAS
 from .complex_ops.rules import COMPLEX_RULES
 from .memory import Memory, address_of, in_memory
-from .rules import KNOWN, RULES, Call, Rule, named
+from .rules import KNOWN, OWN_NAMESPACE, RULES, Call, Rule, named
 from .torch_builder import FLOAT_TYPES
 
 # These read only the shape of a tensor that they are given.
@@ -39,6 +39,21 @@ EXACT = {
 }
 # These ask or tell a device something about a tensor, and leave its entries alone.
 BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice", "result_type", "promote_types", "can_cast"}
+# Each gives the op, the arguments and the options that are traced in its place.
+SAME_CALLS: dict[Any, Callable[..., Any]] = {
+    # A compiled graph's cast.
+    torch.ops.prims.convert_element_type.default: lambda x, dtype: (
+        torch.ops.aten._to_copy.default,
+        (x,),
+        {"dtype": dtype},
+    ),
+    # On a device without views.
+    torch.ops.aten.detach_copy.default: lambda x: (torch.ops.aten.clone.default, (x,), {}),
+}
+# Their schemas say that they write their last argument, which they neither change nor always give back.
+WRITING_LESS = {"_fused_adagrad"}
+# These reach a dispatch mode only in parts, which do not show what a kernel owes. Each gets the function and its arguments.
+WHOLE_FUNCTIONS: dict[Any, Callable[..., Any]] = {torch.linalg.matrix_rank: linalg.matrix_rank}
 # By these a reference reads entries that no ATen op sees.
 ESCAPES = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.__dlpack__, torch.Tensor.data_ptr}
 
@@ -195,10 +210,8 @@ class Tracer(TorchDispatchMode):
         return 1
 
     def compute(self, op: Any, arguments: Any, options: dict[str, Any]) -> Any:
-        if op is torch.ops.prims.convert_element_type.default:  # a compiled graph's cast
-            op, arguments, options = torch.ops.aten._to_copy.default, arguments[:1], {"dtype": arguments[1]}
-        elif op is torch.ops.aten.detach_copy.default:  # on a device without views
-            op = torch.ops.aten.clone.default
+        if op in SAME_CALLS:
+            op, arguments, options = SAME_CALLS[op](*arguments, **options)
         arguments, options = self.as_autograd_sees(op, arguments, options)
         updated = batch_norms.statistics_updated_by(op, arguments, options)
         for statistic in updated:
@@ -221,7 +234,7 @@ class Tracer(TorchDispatchMode):
         if are_known and (is_exact or not any(map(can_round, results))):
             return result
         is_complex = any(tensor.is_complex() for tensor in given + results)
-        rule = (COMPLEX_RULES if is_complex else RULES).get(name) if op.namespace == "aten" else None
+        rule = (COMPLEX_RULES if is_complex else RULES).get(name) if op.namespace in ("aten", OWN_NAMESPACE) else None
         if (rule and self.by_rule(rule, op, arguments, options, results + updated)) or not given:
             return result
         if torch.Tag.nondeterministic_seeded in op.tags:
@@ -318,8 +331,7 @@ class Tracer(TorchDispatchMode):
                 op, arguments, {key: options[key] for key in options if key not in written}
             )
             parts = self.without_writing(name, arguments, options)
-        # Adagrad's schema says that it writes its steps, which it neither changes nor always gives back.
-        for target, part in zip(targets, tensors_in(parts), strict=name != "_fused_adagrad"):
+        for target, part in zip(targets, tensors_in(parts), strict=name not in WRITING_LESS):
             self.copy(target if is_in_place else target.resize_(part.shape), part)
         if not op._schema.returns:
             return None
@@ -358,6 +370,8 @@ class EscapeWatch(TorchFunctionMode):
                     raise Untraceable(f"it computes outside PyTorch, by Tensor.{function.__name__}")
                 if (factor := self.tracer.take_out(tensor)) != 1:
                     return (tensor.cpu().to(torch.promote_types(tensor.dtype, torch.float64)) * factor).tolist()
+        if function in WHOLE_FUNCTIONS:
+            return WHOLE_FUNCTIONS[function](function, *arguments, **(options or {}))
         if self.tracer.follows_autograd:
             arguments, options = batch_norms.with_detached_statistics(function, arguments, options or {})
         return function(*arguments, **(options or {}))

@@ -134,13 +134,32 @@ def default_rtol(x: torch.Tensor) -> float:
     return torch.finfo(x.dtype).eps * max(x.shape[-2:])
 
 
+def tolerances_of(x: torch.Tensor, atol: Any, rtol: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    """With PyTorch's defaults."""
+    atol = torch.as_tensor(0.0 if atol is None else atol, dtype=torch.float64, device="cpu")
+    rtol = torch.where(atol > 0, 0, default_rtol(x)) if rtol is None else rtol
+    return atol, torch.as_tensor(rtol, dtype=torch.float64, device="cpu")
+
+
+def matrix_rank(function: Any, /, *arguments: Any, **options: Any) -> torch.Tensor:
+    """It runs under the tracer. The values that are dropped for sure bound the rank."""
+    rank = function(*arguments, **options)
+    given = dict(zip(("input", "tol", "hermitian"), arguments)) | options
+    with torch.utils._python_dispatch._disable_current_modes():
+        x, rtol = given["input"].detach().cpu(), given.get("rtol", 0 if "tol" in given else None)
+        atol, rtol = (
+            SHARE_OF_SURELY_DROPPED * one for one in tolerances_of(x, given.get("tol", given.get("atol")), rtol)
+        )
+        most = function(x, atol=atol, rtol=rtol, hermitian=given.get("hermitian", False)).to(rank.device)
+    return rank.clamp_(max=most)
+
+
 @rule("linalg_pinv")
 def pinv(call: Call, x: Value, *_: Any, hermitian: bool = False, **__: Any) -> Any:
     if call.op._overloadname != "atol_rtol_tensor":
         return NotImplemented
-    real, atol, rtol = call.real_arguments[0].detach(), call.real_options.get("atol"), call.real_options.get("rtol")
-    atol = torch.tensor(0.0) if atol is None else atol
-    rtol = torch.where(atol > 0, 0, default_rtol(real)) if rtol is None else rtol
+    real = call.real_arguments[0].detach()
+    atol, rtol = tolerances_of(real, call.real_options.get("atol"), call.real_options.get("rtol"))
     if hermitian:
         x, real = linalg.symmetric(x, upper=False), real.tril() + real.tril(-1).mT
     return pseudoinverse(x, kept_values(linalg.svd(x)[1], torch.linalg.svdvals(real), atol, rtol))

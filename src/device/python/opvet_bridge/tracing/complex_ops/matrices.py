@@ -102,13 +102,3 @@ def cholesky_solve(op: Any, b: Tensor, factor: Tensor, upper: bool = False) -> T
 @formula("cholesky_inverse")
 def cholesky_inverse(op: Any, factor: Tensor, upper: bool = False) -> Tensor:
     return torch.cholesky_solve(torch.eye(factor.shape[-1], device=factor.device).to(factor.dtype), factor, upper)
-
-
-@formula("_linalg_svd")
-def singular_values(op: Any, z: Tensor, *_: Any, **__: Any) -> Any:
-    return unknown(z), once_each(torch.linalg.svdvals(as_blocks(z))), unknown(z)
-
-
-@formula("_linalg_eigh")
-def eigenvalues(op: Any, z: Tensor, triangle: str = "L", *_: Any) -> Any:
-    return once_each(torch.linalg.eigvalsh(as_blocks(with_real_diagonal(z)), triangle)), unknown(z)
