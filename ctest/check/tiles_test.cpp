@@ -140,6 +140,12 @@ TEST(Tiles, FollowViewsAndSlices) {
   EXPECT_EQ(views.least_tiles, 6);
 }
 
+TEST(Tiles, CutTheGradientOfATopKByRows) {
+  TiledCase top(case_of_keys(R"("op": "prim.topk", "attrs": {"k": 3, "axis": 1}, "inputs": {"x": [6, 20, 2]})"));
+  top.expect_sharp_verdicts();
+  EXPECT_EQ(top.least_tiles, 6);
+}
+
 TEST(Tiles, ShareTheStatisticsOfRows) {
   for (const char* keys : {R"("op": "layer_norm", "inputs": {"x": [600, 128], "weight": [128]})",
                            R"("op": "cross_entropy", "inputs": {"x": [100, 700], "label": [100]})",

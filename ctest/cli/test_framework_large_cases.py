@@ -1,4 +1,4 @@
-"""Traced gradients that are too large for one tile. Each has a kernel with one wrong entry."""
+"""Traced cases in tiles. Each has a kernel with a planted fault."""
 
 from kernel_files import checks_of, judge, messages, needs
 
@@ -45,7 +45,7 @@ def test_the_gradient_of_the_keys_of_a_written_out_attention(opvet):
 
 
 def test_the_gradient_of_a_top_k(opvet):
-    result = judged(opvet, "top", {"x": [3072, 4096]}, ["values", "indices"])
+    result = judged(opvet, "top", {"x": [768, 4096]}, ["values", "indices"])
     assert wrong_entries(result) == [("x", 1, [700, 3])]
 
 

@@ -35,10 +35,16 @@ class ScoredLine {
       if (call.pass == Pass::outcome) margins_[i] = call.decision->margin(all.offset(line, i));
     }
     std::iota(order_.begin(), order_.end(), 0);
-    if (!ranking.runs) std::ranges::stable_sort(order_, std::greater(), [&](Index i) { return scores_[i]; });
+    if (ranking.runs) return;
+    if (call.pass == Pass::outcome || ranking.count == all.length) {
+      std::ranges::stable_sort(order_, std::greater(), [&](Index i) { return scores_[i]; });
+    } else {
+      std::ranges::partial_sort(order_, order_.begin() + ranking.count, std::greater(),
+                                [&](Index i) { return std::pair(scores_[i], -i); });
+    }
   }
 
-  // Best first.
+  // Best first. Only an outcome has more than the ranking's count in order.
   const Shape& order() const { return order_; }
 
   // How many entries may have this rank of the exact order, counted up to just over kMostTriedWays.
