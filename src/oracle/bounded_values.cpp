@@ -16,7 +16,10 @@ namespace {
 
 using Operands = std::vector<std::span<const double>>;
 
-bool adds_errors_only_in_samples(const Node& node) { return node.op == "_recomputed" || node.op == "_errors_at_peak"; }
+bool adds_errors_only_in_samples(const Node& node) {
+  return node.op == "_recomputed" || node.op == "_errors_at_peak" || node.op == "_errors_of_row" ||
+         node.op == "_with_error";
+}
 
 bool is_sum_of_two(const Node& node) { return node.op == "add" || node.op == "sub"; }
 

@@ -24,10 +24,11 @@ const CarryRule* carry_rule_of(const Node& node) {
   static const std::map<std::string_view, CarryRule> kRules = [] {
     const std::vector<std::pair<std::vector<std::string_view>, CarryRule>> groups{
         {{"reshape", "cast", "prim.convert", "prim.detach", "prim.may_round", "prim.may_shift", "_stored", "_jitter",
-          "_parts_of_gradient", "_recomputed", "_errors_at_peak", "_undecided", "_known_within",
-          "_positive_known_within"},
+          "_parts_of_gradient", "_recomputed", "_errors_at_peak", "_errors_of_row", "_with_error", "_undecided",
+          "_known_within", "_positive_known_within"},
          {Reach::one, {same, none}}},
-        {{"add", "sub", "neg", "where", "prim.where", "transpose", "slice", "concat", "prim.concat", "_prim.unstride"},
+        {{"add", "sub", "neg", "where", "prim.where", "transpose", "slice", "concat", "prim.concat", "_prim.unstride",
+          "_prim.accumulate"},
          {Reach::one, {term}}},
         {{"mul"}, {Reach::one, {factor}}},
         {{"div", "_rescale"}, {Reach::one, {factor, divisor}}},
@@ -58,7 +59,9 @@ std::vector<int> counts_of_readers(const Graph& graph) {
   for (const ValueId result : graph.results) ++readers[result];
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::ranges::all_of(node->outputs, [&](ValueId output) { return readers[output] == 0; })) continue;
-    for (const ValueId input : std::span(node->inputs).first(repeats_input(graph, *node) ? 1 : node->inputs.size())) {
+    // `_with_error` adds its second input to each sample.
+    const bool reads_one = repeats_input(graph, *node) && node->op != "_with_error";
+    for (const ValueId input : std::span(node->inputs).first(reads_one ? 1 : node->inputs.size())) {
       if (input != kAbsent) ++readers[input];
     }
   }

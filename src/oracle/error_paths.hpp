@@ -9,7 +9,7 @@ namespace opvet {
 // How the variance of one input becomes that of the output.
 enum class Carry : std::uint8_t {
   none,
-  same,     // the output is this input, and the other inputs only set the size of its own errors
+  same,     // the output is this input, with any errors of its own
   term,     // the op of the variance, with zeros for its other float inputs
   factor,   // the op of the variance, with the squares of its other float inputs
   divisor,  // times (output / input)²

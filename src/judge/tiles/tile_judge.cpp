@@ -35,16 +35,15 @@ class PlanJudge {
 
   void judge() {
     if (results_.empty()) return;
-    tiled_.share(plan_, false);
+    tiled_.share(plan_, SharedErrors::bounded);
     starts_with_bounds_ = plan_.tile_count() < kLeastTilesToTryBounds || do_bounds_settle(plan_.tile_count() / 2);
-    std::vector<char> is_put_off(plan_.tile_count());
-    tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
-      is_put_off[number] = judge_tile(number, plan_.shared.empty() || fixed_.bound) ? 0 : 1;
-    });
-    if (std::ranges::count(is_put_off, 1) > 0) {
-      tiled_.share(plan_, true);
+    std::vector<char> is_left(plan_.tile_count(), 1);
+    for (const SharedErrors errors : {SharedErrors::bounded, SharedErrors::screened, SharedErrors::complete}) {
+      if (std::ranges::count(is_left, 1) == 0) break;
+      tiled_.share(plan_, errors);
+      const bool may_fail = errors == SharedErrors::complete || plan_.shared.empty() || fixed_.bound;
       tiled_.for_each_tile(plan_.tile_count(), [&](Index number) {
-        if (is_put_off[number] != 0) judge_tile(number, true);
+        if (is_left[number] != 0 && judge_tile(number, may_fail)) is_left[number] = 0;
       });
     }
     measure_by_whole_model();

@@ -30,7 +30,7 @@ void TileTrend::add(Index number, const TileResult& part) {
 }
 
 RightErrors TileTrend::right_errors(TiledComputation& tiled) const {
-  tiled.share(plan_, true);
+  tiled.share(plan_, SharedErrors::complete);
   RightErrors all;
   for (const auto& [number, part] : parts_) {
     const Tile tile = tiled.tile(plan_, plan_.tile(number));

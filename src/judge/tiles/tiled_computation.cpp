@@ -16,6 +16,8 @@ namespace {
 constexpr double kMostExcessOfTile = 8;
 // The terms of a longer sum, and the steps that lead to them, do not fit one tile.
 constexpr Index kLeastTermsOfSplitSum = Index{1} << 19;
+// They give half of the whole σ, which a right kernel seldom needs more of.
+constexpr int kSamplesOfScreenedShares = 4;
 
 // Absent unless the value comes from integer constants alone.
 Tensor fixed_integers(Graph graph, ValueId value) {
@@ -130,16 +132,14 @@ void TiledComputation::for_each_tile(Index count, const std::function<void(Index
   if (watcher_.is_interrupted && watcher_.is_interrupted()) throw Interrupted();
 }
 
-void TiledComputation::share(const TilePlan& plan, bool is_complete) {
+void TiledComputation::share(const TilePlan& plan, SharedErrors errors) {
   for (const TilePlan& inner : plan.shared) {
-    const auto is_known = [&](ValueId value) {
-      return shared_.contains(value) && (shared_.at(value).is_complete || !is_complete);
-    };
+    const auto is_known = [&](ValueId value) { return shared_.contains(value) && shared_.at(value).errors >= errors; };
     if (std::ranges::all_of(inner.values, is_known)) continue;
-    share(inner, is_complete);
+    share(inner, errors);
     for (const ValueId value : inner.values)
-      shared_[value] = {{DType::float64, inner.shape}, {DType::float64, inner.shape}, is_complete};
-    for_each_tile(inner.tile_count(), [&](Index number) { share_tile(inner, inner.tile(number), is_complete); });
+      shared_[value] = {{DType::float64, inner.shape}, {DType::float64, inner.shape}, errors};
+    for_each_tile(inner.tile_count(), [&](Index number) { share_tile(inner, inner.tile(number), errors); });
   }
 }
 
@@ -149,17 +149,19 @@ void TiledComputation::put_shared(ValueId value, const Box& box, const Tensor& e
   put_part(shared.deviation, box, deviation);
 }
 
-void TiledComputation::share_tile(const TilePlan& plan, const Box& box, bool is_complete) {
+void TiledComputation::share_tile(const TilePlan& plan, const Box& box, SharedErrors errors) {
   const Tile part = tile(plan, box);
-  if (const auto bounded = is_complete ? std::nullopt : bounded_values_of(part)) {
+  if (const auto bounded = errors == SharedErrors::bounded ? bounded_values_of(part) : std::nullopt) {
     for (std::size_t i = 0; i < plan.values.size(); ++i)
       put_shared(plan.values[i], box, (*bounded)[i].exact, (*bounded)[i].least_deviation);
     return;
   }
+  const bool is_complete = errors == SharedErrors::complete;
+  const int samples = is_complete ? Oracle::kSamples : errors == SharedErrors::screened ? kSamplesOfScreenedShares : 1;
   const std::unique_ptr<Oracle> oracle =
       is_complete ? Oracle::create(part.computation.graph, part.computation.inputs, setting_.model, setting_.noise)
                   : screening_oracle(part);
-  for (int sample = 0; sample < (is_complete ? Oracle::kSamples : 1); ++sample) oracle->add_sample();
+  for (int sample = 0; sample < samples; ++sample) oracle->add_sample();
   const auto ties = is_complete ? oracle->marked(Mark::tie) : std::vector<std::vector<bool>>();
   for (std::size_t i = 0; i < plan.values.size(); ++i) {
     Tensor deviation =

@@ -30,6 +30,13 @@ struct Tile {
   OracleSetting setting;  // with its part of what the kernel has shown
 };
 
+// How well the σ of shared values is known. Each takes several times as long as the one before.
+enum class SharedErrors : std::uint8_t {
+  bounded,   // a lower bound, without samples where the ops allow that
+  screened,  // a closer one, from the screen's samples
+  complete,
+};
+
 // Makes the tiles of a computation. Safe from any thread, but for `share`.
 class TiledComputation {
  public:
@@ -40,8 +47,8 @@ class TiledComputation {
   const Tiling& tiling() const { return tiling_; }
   const RoundingModel& model() const { return setting_.model; }
 
-  // Works out the values that the plan's tiles share. Unless `is_complete`, their σ is only a lower bound.
-  void share(const TilePlan& plan, bool is_complete);
+  // Works out the values that the plan's tiles share.
+  void share(const TilePlan& plan, SharedErrors errors);
   bool has_shared_tie() const { return has_shared_tie_; }
 
   Tile tile(const TilePlan& plan, const Box& box) const;
@@ -56,11 +63,11 @@ class TiledComputation {
   struct Shared {
     Tensor value;
     Tensor deviation;
-    bool is_complete = false;
+    SharedErrors errors = SharedErrors::bounded;
   };
 
   void put_shared(ValueId value, const Box& box, const Tensor& exact, const Tensor& deviation);
-  void share_tile(const TilePlan& plan, const Box& box, bool is_complete);
+  void share_tile(const TilePlan& plan, const Box& box, SharedErrors errors);
 
   const Computation& computation_;
   const Tiling& tiling_;
