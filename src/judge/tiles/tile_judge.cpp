@@ -220,12 +220,12 @@ class PlanJudge {
   }
 
   // Some least tiles around an entry.
-  Box measured_box(const Shape& entry) const {
-    Box box{entry, plan_.graph.least_tile()};
+  static Box measured_box(const TilePlan& plan, const Shape& entry) {
+    Box box{entry, plan.graph.least_tile()};
     for (std::size_t axis = box.size.size(); axis-- > 0;) {
-      while (count_of(box.size) < kEntriesOfMeasuredBox && 2 * box.size[axis] <= plan_.tile_shape[axis])
+      while (count_of(box.size) < kEntriesOfMeasuredBox && 2 * box.size[axis] <= plan.tile_shape[axis])
         box.size[axis] *= 2;
-      box.start[axis] = std::min(entry[axis] - entry[axis] % box.size[axis], plan_.shape[axis] - box.size[axis]);
+      box.start[axis] = std::min(entry[axis] - entry[axis] % box.size[axis], plan.shape[axis] - box.size[axis]);
     }
     return box;
   }
@@ -233,19 +233,20 @@ class PlanJudge {
   // The screen's bound would overstate both the ratio and the resolution. The latter comes from the last entries, since
   // the first ones of a causal op are special.
   void measure_by_whole_model() {
-    const Box last = measured_box(plan_.shape);
+    const TilePlan fine = with_finest_cuts(tiled_.tiling().lowered, plan_);
+    const Box last = measured_box(fine, plan_.shape);
     std::vector<Box> boxes{last};
     for (const Result& result : results_) {
       for (const CloseEntry& close : result.tally->closest_entries()) {
-        const Box box = measured_box(close.index);
+        const Box box = measured_box(fine, close.index);
         if (!fixed_.is_set() && std::ranges::count(boxes, box.start, &Box::start) == 0) boxes.push_back(box);
       }
     }
-    parallel_for(boxes.size(), plan_.tile_count(), [&](std::size_t i) { measure_in(boxes[i], i == 0); });
+    parallel_for(boxes.size(), plan_.tile_count(), [&](std::size_t i) { measure_in(fine, boxes[i], i == 0); });
   }
 
-  void measure_in(const Box& box, bool gives_resolution) const {
-    const Tile tile = tiled_.tile(plan_, box);
+  void measure_in(const TilePlan& fine, const Box& box, bool gives_resolution) const {
+    const Tile tile = tiled_.tile(fine, box);
     const std::unique_ptr<Estimate> estimate = oracle_estimate(tile.computation, tile.setting);
     for (const Result& result : results_) {
       const Tensor actual = part_of(result.actual, box);

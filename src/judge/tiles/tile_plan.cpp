@@ -151,6 +151,23 @@ double TilePlan::most_entries() const {
   return most;
 }
 
+TilePlan with_finest_cuts(const Graph& lowered, TilePlan plan) {
+  const auto cost_of_least = [](const TileGraph& graph) {
+    return cost_of_graph(graph.graph_of({Shape(graph.least_tile().size()), graph.least_tile()}));
+  };
+  for (std::size_t added = 0; added < plan.shape.size(); ++added) {
+    std::vector<bool> axes(plan.shape.size());
+    for (std::size_t axis = 0; axis < axes.size(); ++axis)
+      axes[axis] = plan.graph.least_tile()[axis] < plan.shape[axis];
+    if (axes[added] || plan.shape[added] == 1) continue;
+    axes[added] = true;
+    std::optional<TileGraph> finer = TileGraph::create(lowered, plan.values, axes, Sharing::never);
+    if (finer && cost_of_least(*finer) < kMostShareLeftByCut * cost_of_least(plan.graph))
+      plan.graph = std::move(*finer);
+  }
+  return plan;
+}
+
 std::vector<TilePlan> plan_tiles(const Graph& lowered, const ValueIds& values, double most_entries) {
   std::map<Shape, ValueIds> by_shape;
   for (const ValueId value : values) by_shape[lowered.type_of(value).shape].push_back(value);

@@ -27,4 +27,8 @@ struct TilePlan {
 // One plan for each group of these values. Its tiles have up to `most_entries`, where the ops allow that.
 std::vector<TilePlan> plan_tiles(const Graph& lowered, const ValueIds& values, double most_entries);
 
+// The same values, cut along each further axis that makes the least tile cheaper. It serves for a look at a few
+// entries.
+TilePlan with_finest_cuts(const Graph& lowered, TilePlan plan);
+
 }  // namespace opvet
