@@ -6,21 +6,24 @@ It needs PyTorch, transformers and the package opvet, and downloads the models.
 
 import argparse
 import contextlib
-import resource
+import os
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import opvet
 import torch
 import transformers
+from speed.measure import bytes_in_use
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 TOKENS = 16
+SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Subject(NamedTuple):
@@ -99,12 +102,10 @@ class Replay(TorchDispatchMode):
         return out
 
 
-def watched(subject: Subject) -> tuple[opvet.WatchReport, list[torch.Tensor], float]:
-    """And the peak memory of the judge's process, in MiB."""
+def watched(subject: Subject) -> tuple[opvet.WatchReport, list[torch.Tensor]]:
     with contextlib.suppress(opvet.Mismatch), opvet.watch(subject.model) as watch:
         results = subject.step()
-        status = Path(f"/proc/{watch.watcher.judge.session.process.pid}/status").read_text()
-    return watch.report, results, int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return watch.report, results
 
 
 def error_in_float64(finding: opvet.Finding) -> str:
@@ -125,29 +126,42 @@ def digest_of(results: list[torch.Tensor]) -> list[int]:
     return [hash(one.detach().flatten().view(torch.uint8).numpy().tobytes()) for one in results]
 
 
-def seconds_and_megabytes() -> tuple[float, float, float]:
-    """By the clock, of the processors, and the peak memory of this process."""
-    own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return time.perf_counter(), sum(one.ru_utime + one.ru_stime for one in (own, children)), own.ru_maxrss / 1024
+def cost_of(work: Callable[[], Any]) -> tuple[Any, float, float]:
+    """Its result, its seconds, and the most MiB that this process and the judge's hold at one time."""
+    ended = threading.Event()
+
+    def most_bytes() -> int:
+        most = bytes_in_use(os.getpid())
+        while not ended.wait(SECONDS_BETWEEN_LOOKS):
+            most = max(most, bytes_in_use(os.getpid()))
+        return most
+
+    with ThreadPoolExecutor() as threads:
+        most, start = threads.submit(most_bytes), time.perf_counter()
+        try:
+            result = work()
+        finally:
+            ended.set()
+        return result, time.perf_counter() - start, most.result() / 2**20
+
+
+def replayed(subject: Subject) -> None:
+    with Replay():
+        subject.step()
 
 
 def score(name: str, plants_fault: bool) -> None:
     torch.manual_seed(0)
     subject = SUBJECTS[name]()
-    plain = digest_of(subject.step())
-    start = seconds_and_megabytes()
-    report, results, judge = watched(subject)
-    middle = seconds_and_megabytes()
+    plain, _, plain_memory = cost_of(subject.step)
+    plain = digest_of(plain)
+    (report, results), seconds, memory = cost_of(lambda: watched(subject))
     has_same_bits = digest_of(results) == plain
     del results
-    before_replay = seconds_and_megabytes()
-    with Replay():
-        subject.step()
-    end = seconds_and_megabytes()
+    _, replay_seconds, _ = cost_of(lambda: replayed(subject))
     print(f"== {name}\n{report.text}\nsame bits: {has_same_bits}")
-    print(f"watch {middle[0] - start[0]:.1f} s, {middle[1] - start[1]:.1f} s of CPU")
-    print(f"replay {end[0] - before_replay[0]:.1f} s, {end[1] - before_replay[1]:.1f} s of CPU")
-    print(f"peak memory: {middle[2] - start[2]:.0f} MiB more here, and {judge:.0f} MiB in the judge")
+    print(f"watch {seconds:.2f} s, replay {replay_seconds:.2f} s: {seconds / replay_seconds:.1f} times as long")
+    print(f"peak memory: {memory - plain_memory:.0f} MiB more")
     by_op: dict[str, float] = defaultdict(float)
     for result in report.results:
         by_op[result["op"]] += result.get("seconds", 0)
@@ -156,14 +170,14 @@ def score(name: str, plants_fault: bool) -> None:
         print(f"{finding.op} is off by {error_in_float64(finding)} roundings of the rms")
     if plants_fault:
         with Faulty(subject, sum(one["op"] == str(subject.faulty_op) for one in report.results) // 2):
-            faulty, *_ = watched(subject)
+            faulty, _ = watched(subject)
         known = {finding.op for finding in report.findings}
         print("with a fault, new:", [(one.op, one.module) for one in faulty.findings if one.op not in known])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=SUBJECTS, help="one for each run, since a process has one peak of memory")
+    parser.add_argument("model", choices=SUBJECTS, help="one for each run, so that each starts cold")
     parser.add_argument("--no-fault", action="store_true")
     options = parser.parse_args()
     score(options.model, not options.no_fault)

@@ -1,5 +1,6 @@
 #include "device/wire/channel.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ namespace {
 constexpr std::size_t kPacketBytes = 1 << 16;  // fits a socket's buffer, so sending never blocks
 constexpr std::size_t kPageBytes = 4096;
 constexpr std::uint64_t kMostKeptBytes = 64 << 20;
+constexpr std::size_t kBytesPerRead = 16 << 20;
 
 void move_front(std::span<const std::byte>& from, std::span<std::byte>& to) {
   const std::size_t count = std::min(from.size(), to.size());
@@ -92,8 +94,11 @@ void MessageReader::get_bytes(std::span<std::byte> bytes) {
 
 void MessageReader::read_spilled(std::span<std::byte> bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = pread(memory_, bytes.data(), bytes.size(), kKernelNameBytes + spilled_read_);
+    const auto start = static_cast<off_t>(kKernelNameBytes + spilled_read_);
+    const ssize_t count = pread(memory_, bytes.data(), std::min(bytes.size(), kBytesPerRead), start);
     if (count <= 0) throw std::runtime_error("cannot read from shared memory");
+    // So a large message is never in memory twice.
+    if (spilled_ > kMostKeptBytes) fallocate(memory_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, count);
     spilled_read_ += count;
     bytes = bytes.subspan(count);
   }

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from unittest import mock
 
 import torch
 import torch._dynamo
-from torch._dynamo.backends import common
 from torch._dynamo.output_graph import OutputGraph
 from torch.fx import GraphModule
 
@@ -56,18 +56,21 @@ class GraphWatch:
 
     def follow(self, stack: contextlib.ExitStack) -> None:
         """Compiled code has no trace, so what was compiled before the block is compiled again, and likewise after it."""
-        to_aten, to_backend = common.aot_module_simplified, OutputGraph.call_user_compiler
+        to_backend = OutputGraph.call_user_compiler
 
         def call_backend(output: Any, module: GraphModule, inputs: Any) -> Any:
+            from torch._dynamo.backends import common  # it is slow to import, and most models are not compiled
+
             self.backend = output.compiler_fn
             graph = CompiledGraph.of(module, self.backend)
-            with self.watcher.paused():
+            lowering = functools.partial(lower_to_aten, common.aot_module_simplified)
+            with self.watcher.paused(), mock.patch.object(common, "aot_module_simplified", lowering):
                 compiled = to_backend(output, module, inputs)
             # A backend that goes by way of ATen's graphs has taken it.
             backend, self.backend = self.backend, None
             return self.watched(graph, compiled, is_opaque=False) if backend else compiled
 
-        def lower_to_aten(*args: Any, **kwargs: Any) -> Any:
+        def lower_to_aten(to_aten: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             backend, self.backend = self.backend, None
             watching = {name: self.watching(kwargs[name], backend) for name in COMPILERS if kwargs.get(name)}
             return to_aten(*args, **(kwargs | watching))
@@ -75,7 +78,6 @@ class GraphWatch:
         torch._dynamo.reset_code_caches()
         stack.callback(torch._dynamo.reset_code_caches)
         stack.enter_context(mock.patch.object(OutputGraph, "call_user_compiler", call_backend))
-        stack.enter_context(mock.patch.object(common, "aot_module_simplified", lower_to_aten))
 
     def watching(self, compiler: Callable[..., Any], backend: Any) -> Callable[..., Any]:
         def compile_graph(module: GraphModule, inputs: Any) -> Any:
