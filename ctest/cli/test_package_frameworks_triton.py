@@ -231,3 +231,21 @@ def test_the_real_function_runs_where_its_twin_does_not_compile(gpu):
         launch_all_classes(function)
     assert [source.fn for source in gpu.launched] == [function] * 27
     assert len(tried) == 2
+
+
+def test_a_watch_lists_a_bare_launch_and_judges_one_in_a_function():
+    tuned = Tuned()
+
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, start):
+            return tuned(x, start)
+
+    with package.watch() as watched:
+        tuned(X.exp())
+    assert (watched.report.judged, watched.report.unjudged) == (1, {"triton.add_to": 1})
+    with pytest.raises(package.Mismatch) as raised, package.watch(references={Double: lambda x, start: 2 * x}):
+        Double.apply(X, 0.0)
+        Double.apply(X, 1.0)
+    report = raised.value.report
+    assert [result["status"] for result in report.results] == ["passed", "failed"] and not report.unjudged

@@ -22,6 +22,7 @@ from .examiner import Examiner, Verdict, skipped
 from .functions import follow_function
 from .graphs import CompiledGraph, GraphWatch
 from .judge import Judge, Question
+from .launches import follow_launches
 from .ledger import Ledger
 from .narrowing import Narrowing
 from .nonfinite import what_is_made
@@ -41,7 +42,7 @@ class Watcher:
         self.saver = Saver(options.save) if options.save else None
         self.failed_graphs: list[tuple[CompiledGraph, Finding]] = []
         self.turn = threading.RLock()  # each device has a thread for its backward
-        self.pauses = threading.local()
+        self.of_thread = threading.local()
         self.process: int | None = os.getpid()  # None once the block has ended
         self.judge = Judge()
         self.examiner = Examiner(self.judge, options, self.saver)
@@ -64,20 +65,25 @@ class Watcher:
         stack.callback(setattr, self, "process", None)
         stack.callback(self.ledger.end_progress)
         GraphWatch(self).follow(stack)
+        follow_launches(stack, self)
         stack.enter_context(OpWatch(self, ops))
 
     @property
     def is_paused(self) -> bool:
         """Also while `check` runs, and in a fork such as a data loader's."""
-        return getattr(self.pauses, "depth", 0) > 0 or bool(sessions.busy) or self.process != os.getpid()
+        return getattr(self.of_thread, "pauses", 0) > 0 or bool(sessions.busy) or self.process != os.getpid()
+
+    @property
+    def is_in_call(self) -> bool:
+        return getattr(self.of_thread, "is_in_call", False)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        self.pauses.depth = getattr(self.pauses, "depth", 0) + 1
+        self.of_thread.pauses = getattr(self.of_thread, "pauses", 0) + 1
         try:
             yield
         finally:
-            self.pauses.depth -= 1
+            self.of_thread.pauses -= 1
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
@@ -115,7 +121,11 @@ class Watcher:
                 place = self.places.here([] if isinstance(call.formula, CompiledGraph) else call.tensors)
                 plans.append((place, is_new, self.budget.allows(is_new)))
                 call.keep_inputs(None if may_write_any else call.written)
-        returned = function()
+        was_in_call, self.of_thread.is_in_call = self.is_in_call, True
+        try:
+            returned = function()
+        finally:
+            self.of_thread.is_in_call = was_in_call
         with self.aside():
             for index, (call, (place, is_new, is_chosen)) in enumerate(zip(calls, plans)):
                 if not refusal:
