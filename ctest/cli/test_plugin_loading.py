@@ -57,6 +57,13 @@ def test_a_file_that_is_no_library_is_refused(opvet):
     assert "no such file" in refusal(opvet, "absent.so")
 
 
+@pytest.mark.parametrize(("left_out", "status"), [(0, "passed"), (1, "failed")])
+def test_a_plugins_own_blas_is_the_one_that_runs(opvet, tmp_path, left_out, status):
+    plugin = build(PLUGINS / "own_blas.c", tmp_path / "own_blas.so", f"-DLEFT_OUT={left_out}")
+    spec = opvet.spec(*negations([5], checks={"output": {}}))
+    assert statuses(opvet.report("run", spec, "--device", plugin, status=left_out)) == [status]
+
+
 def test_a_missing_kernel_or_dtype_is_skipped(opvet, own_op):
     spec = opvet.spec(*negations([3]), product_case(name="narrow", dtype="float32"), product_case())
     report = opvet.report("run", spec, "--device", own_op, status=0)

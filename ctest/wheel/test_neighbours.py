@@ -90,7 +90,12 @@ def test_a_plugin_compiles_against_the_header_by_hand_and_with_cmake():
 
 
 def test_the_programs_show_no_library_to_plugins_and_name_no_folder_of_their_build():
-    for program in ("libexec/opvet", "lib/opvet/opvet-worker", "lib/opvet/libopvet_cuda.so"):
+    for program in (
+        "libexec/opvet",
+        "lib/opvet/opvet-worker",
+        "lib/opvet/opvet-plugin-worker",
+        "lib/opvet/libopvet_cuda.so",
+    ):
         assert not re.search(r"cblas_|LAPACKE_|H5F|__cxa_throw", run("nm", "-D", "--defined-only", PREFIX / program))
         assert not re.search(r"PATH.*[\[:]/", run("readelf", "--dynamic", PREFIX / program))
 

@@ -52,6 +52,7 @@ layer(src/device USES src/oracle)
 layer(src/device/wire USES src/device)
 layer(src/device/pool USES src/device/wire)
 layer(src/device/worker USES src/device/wire ops/backend)
+layer(src/device/worker/for_plugins USES ops/backend)
 
 layer(src/check/trial USES src/judge/compare src/device src/spec src/store/cases)
 layer(src/check/expected USES src/check/trial)

@@ -30,8 +30,9 @@ std::vector<std::string> environment_with_one_thread(bool forced) {
 }  // namespace
 
 Launch launch_for(DeviceKind kind) {
-  Launch launch{.command = {library_directory() / "opvet-worker"},
-                .environment = environment_with_one_thread(kind <= DeviceKind::cuda)};
+  Launch launch{
+      .command = {library_directory() / (kind == DeviceKind::plugin ? "opvet-plugin-worker" : "opvet-worker")},
+      .environment = environment_with_one_thread(kind <= DeviceKind::cuda)};
   if (runs_in_python(kind)) {
     // A framework's large tensors then get huge pages, without which their page faults take longer than most ops.
     if (std::getenv("GLIBC_TUNABLES") == nullptr)
