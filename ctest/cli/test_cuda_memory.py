@@ -32,7 +32,7 @@ def on_mock(opvet, plugin):
 def cuda_folder(tmp_path, monkeypatch):
     """Makes the program a copy without the cuda module, and gives the folder where that belongs."""
     for part in ("bin/opvet", "lib/opvet/opvet-worker", "lib/opvet/opvet-plugin-worker"):
-        (tmp_path / part).parent.mkdir(parents=True)
+        (tmp_path / part).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(BUILD / part, tmp_path / part)
     monkeypatch.setattr("conftest.PROGRAM", tmp_path / PROGRAM.relative_to(BUILD))
     return tmp_path / "lib" / "opvet"
