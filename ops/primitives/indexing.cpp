@@ -286,12 +286,13 @@ void call_with_whole_offsets(OracleCall<Real>& call, const char* op) {
     const Index first = row * (std::ssize(call.in[0]) / rows);
     offsets[i] += static_cast<Real>(first);
   }
-  call.in[1] = offsets;
+  const std::span<const Real> in_rows = std::exchange(call.in[1], offsets);
   if constexpr (std::is_same_v<Real, double>) {
     find_op(op)->oracle.in_double(call);
   } else {
     find_op(op)->oracle.in_long_double(call);
   }
+  call.in[1] = in_rows;  // the call is used again
 }
 
 const RegisterOp kTakeInRows(within_rows(*find_op("prim.take"), "_prim.take_in_rows",
