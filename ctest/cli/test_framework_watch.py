@@ -1,5 +1,6 @@
 """`opvet.watch`, on small models."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -437,3 +438,14 @@ def test_pytest_watches_whole_tests(tmp_path):
     )
     assert "1 failed, 2 passed" in done.stdout and "aten.sinh.default" in done.stdout, done.stdout
     assert "aten.sinh.default" in (tmp_path / "all.html").read_text()
+
+
+def test_idle_threads_sleep_only_inside_a_watch():
+    libraries = ctypes.CDLL(torch._C.__file__)
+    if not hasattr(libraries, "kmp_get_blocktime"):
+        pytest.skip("this PyTorch has GNU's OpenMP")
+    before = libraries.kmp_get_blocktime()
+    with package.watch():
+        torch.ones(3).exp()
+        assert libraries.kmp_get_blocktime() == 0
+    assert libraries.kmp_get_blocktime() == before

@@ -21,6 +21,7 @@ from .call_trace import CallTrace, refusing_draws
 from .examiner import Examiner, Verdict, skipped
 from .functions import follow_function
 from .graphs import CompiledGraph, GraphWatch
+from .idle_threads import let_idle_threads_sleep
 from .judge import Judge, Question
 from .launches import follow_launches
 from .ledger import Ledger
@@ -66,6 +67,7 @@ class Watcher:
         stack.callback(self.ledger.end_progress)
         GraphWatch(self).follow(stack)
         follow_launches(stack, self)
+        let_idle_threads_sleep(stack)
         stack.enter_context(OpWatch(self, ops))
 
     @property
