@@ -468,3 +468,20 @@ def test_a_large_integer_meets_a_large_size():
 
     found, _ = needs_of(kernel, lambda x, levels: x * float(x.numel() * levels > 0), (torch.randn(4, 9), 15), cases=50)
     assert found.args[0].numel() * found.args[1] >= 2**31
+
+
+def test_the_search_follows_the_lines_of_a_hook():
+    def spoil(gradient):
+        if gradient.shape[-1] == 1111:
+            return 2 * gradient
+        return gradient
+
+    def kernel(x):
+        out = x + x
+        if out.requires_grad:
+            out.register_hook(spoil)
+        return out
+
+    torch.manual_seed(0)
+    failure = failure_of(kernel, lambda x: 2 * x, (torch.randn(4, 100, requires_grad=True),), cases=50)
+    assert failure.report.findings[0].args[0].shape[-1] == 1111

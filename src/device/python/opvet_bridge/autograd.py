@@ -129,19 +129,18 @@ class AutogradRun:
         subject = f"the autograd of {self.subject}"
         # Results of the forward, where they are asked for too. The backward may reuse their memory.
         shown = {value: self.framework.copy(values[value]) for value in graph.results if value in values}
-        with self.caller.observing_only_if(lambda: self.framework.may_run_users_code([values[value] for value in of])):
-            if shown:
-                primals = self.caller.attempt(subject, self.framework.primals, [values[value] for value in wrt], replay)
-                shown.update(zip(of, primals))
-            gradients = self.caller.attempt(
-                subject,
-                self.framework.gradients,
-                [values[value] for value in of],
-                [self.cotangent_for(value, values[value], values[cotangent]) for value, cotangent in pairs],
-                [values[value] for value in wrt],
-                replay,
-                step is not graph.gradient_steps[-1],
-            )
+        if shown:
+            primals = self.caller.attempt(subject, self.framework.primals, [values[value] for value in wrt], replay)
+            shown.update(zip(of, primals))
+        gradients = self.caller.attempt(
+            subject,
+            self.framework.gradients,
+            [values[value] for value in of],
+            [self.cotangent_for(value, values[value], values[cotangent]) for value, cotangent in pairs],
+            [values[value] for value in wrt],
+            replay,
+            step is not graph.gradient_steps[-1],
+        )
         # A cotangent has the name of its result in the graph, and another in MUTATES.
         names = {cotangent: f"d_{graph.names[value]}" for value, cotangent in pairs}
         for value, buffer in self.buffers.items():

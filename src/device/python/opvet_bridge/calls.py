@@ -63,16 +63,6 @@ class Caller:
                 stack.enter_context(self.observer.watching())
             yield
 
-    @contextlib.contextmanager
-    def observing_only_if(self, is_of_interest: Callable[[], bool]) -> Iterator[None]:
-        """Python takes long to begin and to end following its lines."""
-        observer = self.observer
-        self.observer = observer if observer and is_of_interest() else None
-        try:
-            yield
-        finally:
-            self.observer = observer
-
     def attempt(self, subject: str, function: Callable[..., Any], /, *arguments: Any, **attrs: Any) -> Any:
         """Runs code that is not ours, and turns whatever it raises into a Failure."""
         self.note_running(subject)

@@ -91,10 +91,6 @@ class Autograd(Framework, abc.ABC):
         """What `replay` gives while its gradient is taken. Empty where that is the call which has been made already."""
         return []
 
-    def may_run_users_code(self, values: list[Any]) -> bool:
-        """In the backward of these values."""
-        return True
-
     def loses_track(self, arguments: list[Any], results: list[Any]) -> bool:
         """Whether an argument is being differentiated by, and yet no result is connected to any."""
         return False

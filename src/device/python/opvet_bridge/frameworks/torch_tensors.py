@@ -129,9 +129,6 @@ class Tensors(Tape):
     def is_tracked(self, tensor: torch.Tensor) -> bool:
         return tensor.requires_grad
 
-    def may_run_users_code(self, values: list[Any]) -> bool:
-        return any(map(is_own_backward, nodes_behind([value.grad_fn for value in values])))
-
     def history_of(self, tensor: torch.Tensor) -> Any:
         return tensor.grad_fn
 
