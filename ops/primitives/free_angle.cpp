@@ -2,6 +2,7 @@
 #include "support/describe.hpp"
 #include "support/elementwise.hpp"
 #include "support/oracles.hpp"
+#include "support/repeat_input.hpp"
 
 namespace opvet {
 namespace {
@@ -10,7 +11,7 @@ const RegisterOp kFreeAngle(elementwise({
     .name = "prim.free_angle",
     .summary = "x; in a definition, a kernel may take any other angles",
     .inputs = {{.name = "x", .differentiable = false}},
-    .oracle = oracle_of([](auto& call) { std::ranges::copy(call.in[0], call.out[0].begin()); }),
+    .oracle = oracle_of([](auto& call) { repeat_input(call); }),
     .exact = true,
     .hides_slope = true,
 }));

@@ -5,9 +5,9 @@
 namespace opvet {
 namespace {
 
-// A square of this side stays in the first cache, even where the rows lie a power of two apart.
-constexpr Index kSideOfSquare = 8;
-// The squares of a band of so many rows fill whole lines of the result.
+// So many rows of the result are written at once. They stay in the first cache, even a power of two apart.
+constexpr Index kColumnsAtOnce = 8;
+// A band of so many rows fills whole lines of the result.
 constexpr Index kRowsOfBand = 64;
 
 template <class Bits>
@@ -15,9 +15,9 @@ void transpose_bits(const Bits* __restrict from, Bits* __restrict to, Index rows
   for (Index band = 0; band < rows; band += kRowsOfBand) {
     const Index end = std::min(rows, band + kRowsOfBand);
     Index first = 0;
-    for (; first + kSideOfSquare <= columns; first += kSideOfSquare) {
+    for (; first + kColumnsAtOnce <= columns; first += kColumnsAtOnce) {
       for (Index row = band; row < end; ++row) {
-        for (Index column = first; column < first + kSideOfSquare; ++column)
+        for (Index column = first; column < first + kColumnsAtOnce; ++column)
           to[column * rows + row] = from[row * columns + column];
       }
     }
