@@ -1,5 +1,6 @@
 """Traced cases in tiles. Each has a kernel with a planted fault."""
 
+import pytest
 from kernel_files import checks_of, judge, messages, needs
 
 pytestmark = needs("torch")
@@ -11,6 +12,7 @@ def attend(q, k, v):
     hidden = torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool).triu(1)
     return torch.softmax((q @ k.mT / 4).masked_fill(hidden, -torch.inf), -1) @ v
 def top(x): return torch.topk(x, 8)
+def top_of_columns(x): return torch.topk(x, 8, dim=0)
 def doubled(x): return x * 2
 """
 SLIPPED = """
@@ -23,6 +25,7 @@ def slipped(tensor, index):
     return tensor
 def attend(q, k, v): return eager.attend(q, slipped(k, [700, 3]), v)
 def top(x): return eager.top(slipped(x, [700, 3]))
+def top_of_columns(x): return eager.top_of_columns(slipped(x, [700, 3]))
 def doubled(x): return x * (2.001 if x.requires_grad else 2)
 """
 
@@ -44,8 +47,9 @@ def test_the_gradient_of_the_keys_of_a_written_out_attention(opvet):
     assert wrong_entries(result) == [("k", 1, [700, 3])]
 
 
-def test_the_gradient_of_a_top_k(opvet):
-    result = judged(opvet, "top", {"x": [768, 4096]}, ["values", "indices"])
+@pytest.mark.parametrize("op", ["top", "top_of_columns"])
+def test_the_gradient_of_a_top_k(opvet, op):
+    result = judged(opvet, op, {"x": [768, 4096]}, ["values", "indices"])
     assert wrong_entries(result) == [("x", 1, [700, 3])]
 
 

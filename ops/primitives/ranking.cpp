@@ -1,6 +1,7 @@
 // prim.topk, prim.sort, prim.argmax and prim.running_argmax. Their indices are decisions.
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "graph/var.hpp"
 #include "support/decisions.hpp"
@@ -235,18 +236,50 @@ std::vector<TensorType> values_and_indices(const Signature& s, const Shape& shap
   return {{s.inputs[0]->dtype, shape}, {DType::int64, shape}};
 }
 
-// Each cotangent goes to the entry that its index names.
-Vars ranking_rule(const Backward& b) {
-  const Var x = b.in[0];
-  const AroundAxis all(x.shape(), b.attrs.integer("axis"));
-  Shape strides = packed_strides(x.shape());
-  strides[axis_index(b.attrs.integer("axis"), x.rank())] = 0;
-  Tensor starts(DType::int64, b.out[1].shape());
+template <class Real>
+void unrank_lines(OracleCall<Real>& call) {
+  const AroundAxis all(call.shapes[0], call.attrs().integer("axis"));
+  const AroundAxis top(call.shape(0), call.attrs().integer("axis"));
+  for (Index line = 0; line < top.lines(); ++line) {
+    for (Index rank = 0; rank < top.length; ++rank) {
+      const Index at = top.offset(line, rank);
+      call.out[0][all.offset(line, static_cast<Index>(call.in[1][at]))] += call.in[0][at];
+    }
+  }
+}
+
+Var unrank_formula(const Forward& f) {
+  const Var values = f.in[0];
+  Shape strides = packed_strides(f.shape);
+  const Index step = std::exchange(strides[axis_index(f.attrs.integer("axis"), values.rank())], 0);
+  Tensor starts(DType::int64, values.shape());
   std::ranges::copy(offsets_of(starts.shape(), strides), starts.entries<Index>().begin());
   const Var steps =
-      emit("prim.int_mul", {b.out[1], constant(x, Tensor::filled(DType::int64, {}, static_cast<double>(all.inner)))});
-  const Var offsets = emit("prim.int_add", {steps, constant(x, starts)});
-  return {emit("prim.put_add", {filled(x, x.shape(), 0), offsets, b.d_out[0]})};
+      emit("prim.int_mul", {f.in[1], constant(values, Tensor::filled(DType::int64, {}, static_cast<double>(step)))});
+  const Var offsets = emit("prim.int_add", {steps, constant(values, starts)});
+  return emit("prim.put_add", {filled(values, f.shape, 0), offsets, values});
+}
+
+// Lines of `length` zeros, with each value at its index. Unlike its formula, it can be cut along any other axis.
+const RegisterOp kUnrank(Op{
+    .name = "_prim.unrank",
+    .inputs = {{"values"}, {.name = "indices", .differentiable = false, .dtype = DType::int64}},
+    .attrs = {integer_attr("axis", -1), integer_attr("length", 0)},
+    .shapes = [](const Signature& s) -> Shapes {
+      Shape shape = s.shape(0);
+      shape[axis_index(s.attrs.integer("axis"), s.rank(0))] = s.attrs.integer("length");
+      return {shape};
+    },
+    .oracle = oracle_of([](auto& call) { unrank_lines(call); }),
+    .formula = unrank_formula,
+    .exact = true,
+    .tile_axes = all_but_axis,
+});
+
+// Each cotangent goes to the entry that its index names.
+Vars ranking_rule(const Backward& b) {
+  const Index axis = b.attrs.integer("axis");
+  return {emit("_prim.unrank", {b.d_out[0], b.out[1]}, {{"axis", axis}, {"length", b.in[0].size(axis)}})};
 }
 
 Op ranking_op(Op op) {

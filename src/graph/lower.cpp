@@ -109,51 +109,17 @@ Vars call_jvp_kernels(Graph& graph, const Node& step) {
   return results;
 }
 
-// Nothing unless each row of the offsets points into the same row of x, also after up to so many further steps.
-Tensor offsets_in_rows(const Tensor& offsets, Index most_steps, const Shape& shape, Index axes) {
+// Nothing unless each row of the offsets points into the same row of x.
+Tensor offsets_in_rows(const Tensor& offsets, const Shape& shape, Index axes) {
   if (!std::equal(shape.begin(), shape.begin() + axes, offsets.shape().begin()) || offsets.count() == 0) return {};
   const Index length = count_of({shape.begin() + axes, shape.end()});
   const Index per_row = count_of({offsets.shape().begin() + axes, offsets.shape().end()});
   Tensor local = offsets.cast(DType::int64).clone();
   for (Index i = 0; i < local.count(); ++i) {
     Index& offset = local.entries<Index>()[i] -= i / per_row * length;
-    if (offset < 0 || offset + most_steps >= length) return {};
+    if (offset < 0 || offset >= length) return {};
   }
   return local;
-}
-
-const Node* producer_of(const Graph& graph, ValueId value) {
-  const auto gives_it = [&](const Node& node) { return std::ranges::count(node.outputs, value) > 0; };
-  const auto found = std::ranges::find_if(graph.nodes, gives_it);
-  return found == graph.nodes.end() ? nullptr : &*found;
-}
-
-// Offsets as constant starts, plus any steps that are known only to lie between 0 and `most_steps`.
-struct BoundedOffsets {
-  Tensor starts;  // absent where the offsets have no such form
-  ValueId steps = kAbsent;
-  Index most_steps = 0;
-};
-
-// The gradient of a top-k or a sort has index · stride + start.
-BoundedOffsets bounded_offsets(const Graph& graph, ValueId offsets,
-                               const std::function<Tensor(ValueId)>& constant_value) {
-  if (Tensor fixed = constant_value(offsets)) return {std::move(fixed)};
-  const auto is = [](const Node* node, std::string_view op) { return node != nullptr && node->op == op; };
-  const Node* sum = producer_of(graph, offsets);
-  const Node* product = is(sum, "prim.int_add") ? producer_of(graph, sum->inputs[0]) : nullptr;
-  const Node* ranking = is(product, "prim.int_mul") ? producer_of(graph, product->inputs[0]) : nullptr;
-  if (!(is(ranking, "prim.topk") || is(ranking, "prim.sort")) || ranking->outputs.back() != product->inputs[0])
-    return {};
-  const Tensor stride = constant_value(product->inputs[1]);
-  const Tensor starts = constant_value(sum->inputs[1]);
-  if (!stride || stride.count() != 1 || stride.values()[0] < 0 || !starts ||
-      starts.shape() != graph.type_of(offsets).shape)
-    return {};
-  const Shape& ranked = graph.type_of(ranking->inputs[0]).shape;
-  const Index axis = signature_of(graph, *ranking).attrs.integer("axis");
-  const Index length = ranked[axis < 0 ? axis + std::ssize(ranked) : axis];
-  return {starts, sum->inputs[0], (length - 1) * static_cast<Index>(stride.values()[0])};
 }
 
 }  // namespace
@@ -195,16 +161,14 @@ Replace expand_formulas(const std::function<bool(const Op&)>& is_chosen) {
 Graph with_offsets_in_rows(const Graph& lowered, const std::function<Tensor(ValueId)>& constant_value) {
   return rewritten(lowered, [&](Graph& graph, const Node& node) {
     const bool has_offsets = node.op == "prim.take" || node.op == "prim.put_add";
-    const BoundedOffsets offsets = has_offsets && node.inputs[1] < std::ssize(lowered.values)
-                                       ? bounded_offsets(lowered, node.inputs[1], constant_value)
-                                       : BoundedOffsets();
-    if (!offsets.starts) return keep(graph, node);
+    const Tensor offsets =
+        has_offsets && node.inputs[1] < std::ssize(lowered.values) ? constant_value(node.inputs[1]) : Tensor();
+    if (!offsets) return keep(graph, node);
     Vars operands = vars_of(graph, node.inputs);
     for (Index axes = std::min(operands[0].rank() - 1, operands[1].rank()); axes > 0; --axes) {
-      const Tensor local = offsets_in_rows(offsets.starts, offsets.most_steps, operands[0].shape(), axes);
+      const Tensor local = offsets_in_rows(offsets, operands[0].shape(), axes);
       if (!local) continue;
       operands[1] = constant(operands[1], local);
-      if (offsets.steps != kAbsent) operands[1] = emit("prim.int_add", {Var(graph, offsets.steps), operands[1]});
       return Vars{emit("_" + node.op + "_in_rows", operands, {{"axes", axes}})};
     }
     return keep(graph, node);
