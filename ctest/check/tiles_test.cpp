@@ -30,7 +30,9 @@ struct TiledCase {
       least_tiles = std::min(least_tiles, plan.tile_count());
       shared_plans += std::ssize(plan.shared);
     }
-    return judge_tiles(computation, tiling, actual, setting_of_tiles(trial), {}, {}, {}).verdicts;
+    const Watcher watcher;
+    TiledComputation tiled(computation, tiling, setting_of_tiles(trial), watcher);
+    return judge_tiles(tiled, actual, {}, {}).verdicts;
   }
 
   // The right results pass. One entry fails, and alone, if it is off by twice what the whole oracle allows.
@@ -140,10 +142,13 @@ TEST(Tiles, FollowViewsAndSlices) {
   EXPECT_EQ(views.least_tiles, 6);
 }
 
-TEST(Tiles, CutTheGradientOfATopKByRows) {
-  TiledCase top(case_of_keys(R"("op": "prim.topk", "attrs": {"k": 3, "axis": 1}, "inputs": {"x": [6, 20, 2]})"));
-  top.expect_sharp_verdicts();
-  EXPECT_EQ(top.least_tiles, 6);
+TEST(Tiles, CutTheGradientOfATopKAlongEachOtherAxis) {
+  for (const auto& [axis, lines] : {std::pair(0, 20 * 4), {1, 6 * 4}, {-1, 6 * 20}}) {
+    TiledCase top(case_of_keys(
+        fmt::format(R"("op": "prim.topk", "attrs": {{"k": 3, "axis": {}}}, "inputs": {{"x": [6, 20, 4]}})", axis)));
+    top.expect_sharp_verdicts();
+    EXPECT_EQ(top.least_tiles, lines);
+  }
 }
 
 TEST(Tiles, ShareTheStatisticsOfRows) {

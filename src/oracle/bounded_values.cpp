@@ -3,6 +3,7 @@
 #include "oracle/bounded_values.hpp"
 
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "graph/decisions.hpp"
@@ -22,6 +23,17 @@ bool adds_errors_only_in_samples(const Node& node) {
 }
 
 bool is_sum_of_two(const Node& node) { return node.op == "add" || node.op == "sub"; }
+bool is_one_step_of_arithmetic(const Node& node) { return is_sum_of_two(node) || node.op == "mul" || node.op == "div"; }
+
+// Its oracle does not count on zeros in its output.
+bool writes_each_entry(const Op& op) {
+  static const std::set<std::string_view> kOps{"add", "sub", "mul", "div", "exp", "where", "prim.where"};
+  return kOps.contains(op.name);
+}
+
+Tensor output_for(const Op& op, const Shape& shape) {
+  return writes_each_entry(op) ? unwritten_doubles(shape) : Tensor(DType::float64, shape);
+}
 
 class BoundingPass {
  public:
@@ -40,7 +52,8 @@ class BoundingPass {
     }
   }
 
-  std::optional<std::vector<BoundedValue>> run() {
+  std::optional<BoundedRun> run(const ValueIds& kept) {
+    for (const ValueId value : kept) ++slots_[value].readers_left;
     for (const Node& node : graph_.nodes) {
       if (!is_needed(node)) continue;
       run_node(node);
@@ -49,13 +62,14 @@ class BoundingPass {
         if (input != kAbsent && --slots_[input].readers_left == 0) slots_[input] = {};
       }
     }
-    std::vector<BoundedValue> results;
+    BoundedRun run;
     for (const ValueId result : graph_.results) {
       Slot& slot = slots_[result];
       entries_of(result);
-      results.push_back({slot.exact, slot.errors.take_least_deviation(slot.exact.shape()), slot.is_noisy});
+      run.results.push_back({slot.exact, slot.errors.take_least_deviation(slot.exact), slot.is_noisy});
     }
-    return results;
+    for (const ValueId value : kept) run.kept.push_back(slots_[value].exact);
+    return run;
   }
 
  private:
@@ -124,12 +138,28 @@ class BoundingPass {
     }
     if (is_idle(node)) return;
     const Signature signature = signature_of(graph_, node);
-    call_oracle(node, signature, is_same);
+    const std::optional<double> share =
+        is_on_path_[node.outputs[0]] ? relative_rounding(node, signature) : std::nullopt;
+    if (!is_same || !share) call_oracle(node, signature, is_same, is_on_path_[node.outputs[0]] && !share);
+    if (share) slot.errors.add_relative_rounding(*share);
+    slot.is_noisy |= share.has_value();
     for (std::size_t i = 0; !is_same && is_on_path_[node.outputs[0]] && i < node.inputs.size(); ++i) {
       if (carry_of(graph_, node, i) == Carry::none) continue;
-      std::vector<double> variance = taken_errors(node.inputs[i]).take_variance();
-      if (!variance.empty()) slot.errors.add_variance(carried(node, signature, i, std::move(variance)));
+      KnownErrors errors = taken_errors(node.inputs[i]);
+      if (node.op == "mul" || node.op == "div") slot.errors.take_relative_errors_of(errors);
+      if (Tensor variance = errors.take_variance(slots_[node.inputs[i]].exact))
+        slot.errors.add_variance(carried(node, signature, i, std::move(variance)));
     }
+  }
+
+  // For the commonest nodes: the share of each entry that the amplitude of their oracle has at least. In float16 that
+  // would miss the errors of subnormal numbers.
+  std::optional<double> relative_rounding(const Node& node, const Signature& signature) const {
+    const DType dtype = graph_.type_of(node.outputs[0]).dtype;
+    if (node.op == "_stored" && may_flush_subnormals(dtype)) return unit_roundoff(dtype) / 2;
+    if (!is_one_step_of_arithmetic(node) || !is_float(dtype)) return std::nullopt;
+    const Arithmetic arithmetic = arithmetic_of(node, signature);
+    return arithmetic.is_negligible ? 0 : arithmetic.unit;
   }
 
   OracleCall<double> call_of(const Signature& signature, const std::vector<Shape>& shapes, Pass pass,
@@ -144,7 +174,8 @@ class BoundingPass {
   }
 
   // With `is_same`, the output already shares the first input's entries.
-  void call_oracle(const Node& node, const Signature& signature, bool is_same) {
+  void call_oracle(const Node& node, const Signature& signature, bool is_same, bool wants_errors) {
+    const Op& op = *op_of(node);
     Operands in;
     for (const ValueId input : node.inputs) in.push_back(entries_of(input));
     std::vector<Shape> shapes;
@@ -153,13 +184,12 @@ class BoundingPass {
     std::vector<std::vector<double>*> places;
     for (const ValueId output : node.outputs) {
       shapes.push_back(graph_.type_of(output).shape);
-      if (!is_same) slots_[output].exact = {DType::float64, shapes.back()};
+      if (!is_same) slots_[output].exact = output_for(op, shapes.back());
       out.push_back(slots_[output].exact.entries<double>());
       places.push_back(&amplitudes[places.size()]);
     }
     Slot& slot = slots_[node.outputs[0]];
-    const Op& op = *op_of(node);
-    const Pass pass = is_on_path_[node.outputs[0]] ? Pass::exact : Pass::value;
+    const Pass pass = wants_errors ? Pass::exact : Pass::value;
     OracleCall<double> call = call_of(signature, shapes, pass, arithmetic_of(node, signature), in, out, places);
     call.is_read_later = slot.is_read;
     run_oracle(op, call);
@@ -170,35 +200,53 @@ class BoundingPass {
   }
 
   // The first output of an op, for other operands than the node's own.
-  std::vector<double> applied(const Op& op, const Signature& signature, const Shape& shape, const Operands& in) {
-    std::vector<double> out(count_of(shape));
+  Tensor applied(const Op& op, const Signature& signature, const Shape& shape, const Operands& in) {
+    Tensor out = output_for(op, shape);
     const std::vector<Shape> shapes{shape};
     const std::array places{&unused_};
     OracleCall<double> call =
-        call_of(signature, shapes, Pass::value, model_.arithmetic(DType::float32), in, {out}, places);
+        call_of(signature, shapes, Pass::value, model_.arithmetic(DType::float32), in, {out.entries<double>()}, places);
     run_oracle(op, call);
     return out;
   }
 
-  // The share of the output's variance that comes from one input's. Its signs mean nothing.
-  std::vector<double> carried(const Node& node, const Signature& signature, std::size_t input,
-                              std::vector<double> variance) {
+  // The share of the output's variance that comes from one input's.
+  Tensor carried(const Node& node, const Signature& signature, std::size_t input, Tensor variance) {
     const Carry carry = carry_of(graph_, node, input);
     const Tensor& output = slots_[node.outputs[0]].exact;
-    if (carry == Carry::term && is_sum_of_two(node) && std::ssize(variance) == output.count()) return variance;
-    if (carry == Carry::divisor) divide_by_squares(variance, entries_of(node.inputs[input]));
-    if (carry == Carry::divisor || carry == Carry::power) {
+    const bool is_whole = variance.count() == output.count();
+    if (carry == Carry::term && is_sum_of_two(node) && is_whole) return variance;
+    if (carry == Carry::divisor) divide_by_squares(variance, slots_[node.inputs[input]].exact);
+    if ((carry == Carry::divisor || carry == Carry::power) && !is_whole) {
       const Signature of_product{{output.type(), signature.inputs[input]}};
-      return applied(*find_op("mul"), of_product, output.shape(), {squares_of(output.entries<double>()), variance});
+      return applied(*find_op("mul"), of_product, output.shape(),
+                     {squares_of(output).entries<double>(), variance.entries<double>()});
     }
-    std::vector<std::vector<double>> others(node.inputs.size());
+    if (carry == Carry::divisor || carry == Carry::power) {
+      multiply_by_squares(variance, output);
+      return variance;
+    }
+    if (is_one_step_of_arithmetic(node) && is_whole && spreads_in_runs(signature.shape(1 - input), output.shape())) {
+      (node.op == "mul" ? multiply_by_squares : divide_by_squares)(variance, slots_[node.inputs[1 - input]].exact);
+      return variance;
+    }
+    return carried_by_own_op(node, signature, input, variance);
+  }
+
+  Tensor carried_by_own_op(const Node& node, const Signature& signature, std::size_t input, const Tensor& variance) {
+    const bool is_factor = carry_of(graph_, node, input) == Carry::factor;
+    Tensors others(node.inputs.size());
     Operands in;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      in.push_back(i == input ? variance : entries_of(node.inputs[i]));
+      in.push_back(i == input ? variance.entries<double>() : entries_of(node.inputs[i]));
       if (i == input || carry_of(graph_, node, i) == Carry::none) continue;
-      in.back() = others[i] = carry == Carry::factor ? squares_of(in.back()) : std::vector<double>(in.back().size());
+      const Tensor& other = slots_[node.inputs[i]].exact;
+      others[i] = is_factor ? squares_of(other) : Tensor(DType::float64, other.shape());
+      in.back() = others[i].entries<double>();
     }
-    return applied(*op_of(node), signature, output.shape(), in);
+    Tensor result = applied(*op_of(node), signature, graph_.type_of(node.outputs[0]).shape, in);
+    if (node.op == "sub" || node.op == "neg") drop_signs(result);
+    return result;
   }
 
   const Graph& graph_;
@@ -214,13 +262,13 @@ class BoundingPass {
 
 }  // namespace
 
-std::optional<std::vector<BoundedValue>> bounded_values(const Graph& lowered, const Tensors& inputs,
-                                                        const RoundingModel& model) {
+std::optional<BoundedRun> bounded_run(const Graph& lowered, const Tensors& inputs, const RoundingModel& model,
+                                      const ValueIds& kept) {
   const auto is_rounded_here = [&](ValueId result) { return is_float(lowered.type_of(result).dtype); };
   if (has_float64(lowered) || has_decisions(lowered) || std::ranges::any_of(lowered.nodes, has_free_vectors) ||
       model.outcome != RangeOutcome::any || !std::ranges::all_of(lowered.results, is_rounded_here))
     return std::nullopt;
-  return BoundingPass(lowered, inputs, model).run();
+  return BoundingPass(lowered, inputs, model).run(kept);
 }
 
 }  // namespace opvet

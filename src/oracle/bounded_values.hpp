@@ -14,10 +14,15 @@ struct BoundedValue {
   bool is_rounded;         // false also where the errors that lead to it were left out
 };
 
+struct BoundedRun {
+  std::vector<BoundedValue> results;
+  Tensors kept;
+};
+
 // The results of a graph that is lowered to oracles, from one pass without a sample. `model` has a screened_unit.
 // Nothing where only the oracle can tell: for decisions, float64, wide integers and results that are no floats.
-// Throws OpError.
-std::optional<std::vector<BoundedValue>> bounded_values(const Graph& lowered, const Tensors& inputs,
-                                                        const RoundingModel& model);
+// It also keeps the values `kept`, which must lead to a result. Throws OpError.
+std::optional<BoundedRun> bounded_run(const Graph& lowered, const Tensors& inputs, const RoundingModel& model,
+                                      const ValueIds& kept = {});
 
 }  // namespace opvet

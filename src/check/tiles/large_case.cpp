@@ -33,6 +33,19 @@ bool allows_tiles(const Case& spec) {
   return std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_whole_tensors(graph, node); });
 }
 
+template <class Work>
+auto unless_interrupted(Work work) {
+  try {
+    return work();
+  } catch (const Interrupted&) {
+    throw DeviceFailure(Fault::crash, "interrupted");
+  }
+}
+
+void side_by_side(const std::function<void()>& first, const std::function<void()>& second) {
+  parallel_for(2, 2, [&](std::size_t task) { (task == 0 ? first : second)(); });
+}
+
 }  // namespace
 
 OracleSetting setting_of_tiles(Trial& trial) {
@@ -76,14 +89,23 @@ bool may_judge_in_tiles(const Trial& trial) {
   return !trial.has_baseline() && (trial.setting.counts_as_large ? allows_tiles(trial.spec) : suits_tiles(trial.spec));
 }
 
-TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
-                             std::optional<Bound> bound, const TieNotes& ties, const Tensors& stored) {
-  try {
-    return judge_tiles(computation, tiling, actual, setting_of_tiles(trial), trial.setting.watcher, bound, ties,
-                       {stored, source_of_reference_file(trial)});
-  } catch (const Interrupted&) {
-    throw DeviceFailure(Fault::crash, "interrupted");
-  }
+TiledComputation tiles_of(Trial& trial, const Computation& computation, const Tiling& tiling) {
+  return {computation, tiling, setting_of_tiles(trial), trial.setting.watcher};
+}
+
+void share_beside_call(TiledComputation& tiled, const std::function<void()>& call) {
+  const std::vector<TilePlan>& plans = tiled.tiling().plans;
+  if (std::ranges::all_of(plans, [](const TilePlan& plan) { return plan.shared.empty(); })) return call();
+  side_by_side(call, [&] {
+    for (const TilePlan& plan : plans) unless_interrupted([&] { tiled.share(plan, SharedErrors::bounded); });
+  });
+}
+
+TiledVerdicts judge_in_tiles(Trial& trial, TiledComputation& tiled, const Tensors& actual, std::optional<Bound> bound,
+                             const TieNotes& ties, const Tensors& stored) {
+  return unless_interrupted([&] {
+    return judge_tiles(tiled, actual, bound, ties, {stored, source_of_reference_file(trial)});
+  });
 }
 
 bool needs_usual_check(Trial& trial, const Tiling& tiling, const TiledVerdicts& found) {
@@ -97,15 +119,9 @@ TiledVerdicts judge_beside_guard(Trial& trial, const Computation& computation, c
   for (const Tensors* tensors : {&computation.inputs, &first}) {
     for (const Tensor& tensor : *tensors) bytes += tensor.bytes().size();
   }
+  if (!trial.is_guarded() || bytes > kMostBytesForSecondCall) return judge();
   TiledVerdicts found;
-  const std::size_t tasks = trial.is_guarded() && bytes <= kMostBytesForSecondCall ? 2 : 1;
-  parallel_for(tasks, tasks, [&](std::size_t task) {
-    if (task == 0) {
-      found = judge();
-    } else {
-      guard();
-    }
-  });
+  side_by_side([&] { found = judge(); }, guard);
   return found;
 }
 

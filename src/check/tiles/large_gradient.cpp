@@ -53,8 +53,13 @@ struct LargeGradient {
   }
 
   TiledVerdicts judge(const Tensors& gradients, const Tensors& stored = {}) {
-    return judge_in_tiles(trial, computation, tiling.value(), gradients, trial.bound(trial.spec.checks.grad->tolerance),
-                          {wrt, &doubts}, stored);
+    TiledComputation tiled = tiles_of(trial, computation, tiling.value());
+    return judge(tiled, gradients, stored);
+  }
+
+  TiledVerdicts judge(TiledComputation& tiled, const Tensors& gradients, const Tensors& stored = {}) {
+    return judge_in_tiles(trial, tiled, gradients, trial.bound(trial.spec.checks.grad->tolerance), {wrt, &doubts},
+                          stored);
   }
 
   Trial& trial;
@@ -132,10 +137,12 @@ std::optional<Verdicts> check_large_gradient(Trial& trial) {
   LargeGradient gradient(trial, cotangents);
   if (!gradient.tiling) return std::nullopt;
 
-  const Tensors first = gradient.run();
+  TiledComputation tiled = tiles_of(trial, gradient.computation, *gradient.tiling);
+  Tensors first;
+  share_beside_call(tiled, [&] { first = gradient.run(); });
   Tensors second;
   TiledVerdicts found = judge_beside_guard(
-      trial, gradient.computation, first, [&] { return gradient.judge(first); },
+      trial, gradient.computation, first, [&] { return gradient.judge(tiled, first); },
       [&] { second = other_gradients(trial, gradient.computation, first); });
   if (needs_usual_check(trial, *gradient.tiling, found)) return std::nullopt;
   judge_doubtful_ties(trial, cotangents, gradient.wrt, first, gradient.doubts, found.verdicts);

@@ -42,7 +42,8 @@ Verdicts check_not_stale(Trial& trial, const Tiling& tiling, const Places& repea
     const auto is_wrong = [&](const Tensors& results) {
       Tensors only(results.size());
       only[i] = results[i];
-      return is_failure(judge_in_tiles(trial, halved, tiling, only, trial.bound({})).verdicts[i].status);
+      TiledComputation tiled = tiles_of(trial, halved, tiling);
+      return is_failure(judge_in_tiles(trial, tiled, only, trial.bound({})).verdicts[i].status);
     };
     const bool is_stale = is_new ? !fresh.empty() && !fresh[i].same_bits(first[i])
                                  : is_wrong(first) && definition_holds(trial, halved, is_wrong);
@@ -68,9 +69,10 @@ std::optional<Verdicts> check_large_output(Trial& trial) {
     if (std::ranges::count(options.ignore, forward.result_name(i)) > 0) actual[i] = {};
   }
   Places repeated;
+  TiledComputation tiled = tiles_of(trial, forward, *tiling);
   const TiledVerdicts found = judge_beside_guard(
       trial, forward, actual,
-      [&] { return judge_in_tiles(trial, forward, *tiling, actual, trial.bound(options.tolerance), {}, stored); },
+      [&] { return judge_in_tiles(trial, tiled, actual, trial.bound(options.tolerance), {}, stored); },
       [&] { repeated = results_that_ignore_halving(trial); });
   if (needs_usual_check(trial, *tiling, found)) return std::nullopt;
   Verdicts verdicts;

@@ -10,9 +10,13 @@ namespace opvet {
 bool may_judge_in_tiles(const Trial& trial);
 std::optional<Tiling> tiling_of(const Trial& trial, const Computation& computation);
 
+TiledComputation tiles_of(Trial& trial, const Computation& computation, const Tiling& tiling);
+// While the worker makes the call, this process works out the values that the tiles share.
+void share_beside_call(TiledComputation& tiled, const std::function<void()>& call);
+
 // `stored` has the reference file's values, where those are expected. Throws DeviceFailure.
-TiledVerdicts judge_in_tiles(Trial& trial, const Computation& computation, const Tiling& tiling, const Tensors& actual,
-                             std::optional<Bound> bound, const TieNotes& ties = {}, const Tensors& stored = {});
+TiledVerdicts judge_in_tiles(Trial& trial, TiledComputation& tiled, const Tensors& actual, std::optional<Bound> bound,
+                             const TieNotes& ties = {}, const Tensors& stored = {});
 
 // Only the whole model knows the members of a tie that spans tiles, and how far a long sum in order may drift.
 bool needs_usual_check(Trial& trial, const Tiling& tiling, const TiledVerdicts& found);

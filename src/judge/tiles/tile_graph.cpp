@@ -3,8 +3,6 @@
 #include <numeric>
 #include <set>
 
-#include "graph/op.hpp"
-
 namespace opvet {
 namespace {
 
@@ -15,18 +13,6 @@ using Follows = std::vector<Index>;
 constexpr Index kMostSharedEntries = Index{1} << 21;
 constexpr Index kLeastEntriesToShareFrom = Index{1} << 16;
 constexpr Index kLeastReductionToShare = 8;
-
-std::vector<ParallelAxis> tile_axes_of(const Op& op, const Signature& signature, std::size_t input,
-                                       const Shape& output) {
-  if (op.tile_axes) return op.tile_axes(signature, input, output);
-  if (!op.is_entrywise) return op.parallel_axes ? op.parallel_axes(signature, input) : std::vector<ParallelAxis>();
-  std::vector<ParallelAxis> axes;
-  const Index missing = std::ssize(output) - signature.rank(input);
-  for (Index axis = 0; axis < signature.rank(input); ++axis) {
-    if (signature.shape(input)[axis] == output[axis + missing]) axes.push_back({axis, axis + missing});
-  }
-  return axes;
-}
 
 // A shared value keeps only its σ. So it may not depend on a decision, whose outcomes would be lost, or be compared
 // with the values that it came from, which would then differ from it in their last bits.
@@ -63,6 +49,18 @@ std::vector<bool> shareable_values(const Graph& graph) {
 }
 
 }  // namespace
+
+std::vector<ParallelAxis> tile_axes_of(const Op& op, const Signature& signature, std::size_t input,
+                                       const Shape& output) {
+  if (op.tile_axes) return op.tile_axes(signature, input, output);
+  if (!op.is_entrywise) return op.parallel_axes ? op.parallel_axes(signature, input) : std::vector<ParallelAxis>();
+  std::vector<ParallelAxis> axes;
+  const Index missing = std::ssize(output) - signature.rank(input);
+  for (Index axis = 0; axis < signature.rank(input); ++axis) {
+    if (signature.shape(input)[axis] == output[axis + missing]) axes.push_back({axis, axis + missing});
+  }
+  return axes;
+}
 
 // Goes from the results back to the inputs. A value that is needed in two ways, as x is in x·xᵀ, is computed twice.
 class TileGraphBuilder {
@@ -120,8 +118,10 @@ class TileGraphBuilder {
 
   bool should_share(ValueId value, const Follows& follows) const {
     const auto is_followed = [&](Index axis) { return axis == kNoAxis || std::ranges::count(follows, axis) > 0; };
-    return sharing_ != Sharing::never && std::ranges::count(results_, value) == 0 &&
-           (sharing_ == Sharing::always || !std::ranges::all_of(split_, is_followed));
+    if (sharing_ == Sharing::never || std::ranges::count(results_, value) > 0) return false;
+    if (!std::ranges::all_of(split_, is_followed)) return true;
+    // One of the results' own size saves nothing, and one open entry would need the whole model for all of it.
+    return sharing_ == Sharing::always && count_of(whole_.type_of(value).shape) != count_of(tile_.results_shape_);
   }
 
   bool add_node(const Node& node, const Follows& follows) {
@@ -175,9 +175,12 @@ Box TileGraph::box_of(ValueId value, const Box& tile) const {
 }
 
 Graph TileGraph::graph_of(const Box& tile) const {
+  return graph_with([&](ValueId value) { return box_of(value, tile).size; });
+}
+
+Graph TileGraph::graph_with(const std::function<Shape(ValueId)>& shape_of) const {
   Graph graph = graph_;
-  for (ValueId value = 0; value < std::ssize(graph.values); ++value)
-    graph.values[value].type->shape = box_of(value, tile).size;
+  for (ValueId value = 0; value < std::ssize(graph.values); ++value) graph.values[value].type->shape = shape_of(value);
   for (Node& node : graph.nodes) {
     if (!op_of(node)->tile_attrs) continue;
     node.attrs = op_of(node)->tile_attrs(signature_of(graph_, node), graph.type_of(node.inputs[0]).shape,

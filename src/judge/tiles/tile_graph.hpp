@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/graph.hpp"
+#include "graph/op.hpp"
 #include "judge/tiles/tensor_parts.hpp"
 
 // The part of a lowered graph that one tile of some results depends on. A tile is a box of those results.
@@ -22,6 +22,10 @@ struct TileSource {
   ValueId value;  // in the tile
 };
 
+// The axes along which an op can be cut.
+std::vector<ParallelAxis> tile_axes_of(const Op& op, const Signature& signature, std::size_t input,
+                                       const Shape& output);
+
 class TileGraph {
  public:
   // `results` have one shape, and `split` says which of its axes the tiles cut. Nothing where an op does not allow
@@ -40,6 +44,8 @@ class TileGraph {
 
   // With the tile's shapes. Its inputs are the sources of that kind, and no node gives the other sources yet.
   Graph graph_of(const Box& tile) const;
+  Graph graph_with(const std::function<Shape(ValueId)>& shape_of) const;
+  const Graph& whole() const { return graph_; }
 
  private:
   friend class TileGraphBuilder;

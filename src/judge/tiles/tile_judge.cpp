@@ -88,7 +88,7 @@ class PlanJudge {
   bool do_bounds_settle(Index number) const {
     const Box box = plan_.tile(number);
     TileResults parts = parts_in(box);
-    return screen_.by_bounds(tiled_.tile(plan_, box), parts) && !is_worth_a_sample(box, parts);
+    return screen_.by_bounds(tiled_.bounded_tile(plan_, box), parts) && !is_worth_a_sample(box, parts);
   }
 
   // Where few entries are open, the whole model on just those costs less.
@@ -100,10 +100,9 @@ class PlanJudge {
 
   TileResults screened_parts(const Box& box) const {
     TileResults parts = parts_in(box);
-    const Tile tile = tiled_.tile(plan_, box);
+    const BoundedTile bounded = tiled_.bounded_tile(plan_, box, starts_with_bounds_);
     const auto wants_sample = [&] { return is_worth_a_sample(box, parts); };
-    if (!starts_with_bounds_ || !screen_.by_bounds(tile, parts) || wants_sample())
-      screen_.by_samples(tile, parts, wants_sample);
+    if (!screen_.by_bounds(bounded, parts) || wants_sample()) screen_.by_samples(bounded.tile, parts, wants_sample);
     return parts;
   }
 
@@ -267,10 +266,11 @@ class PlanJudge {
 
 }  // namespace
 
-TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, const Tensors& actual,
-                          const OracleSetting& setting, const Watcher& watcher, std::optional<Bound> bound,
+TiledVerdicts judge_tiles(TiledComputation& tiled, const Tensors& actual, std::optional<Bound> bound,
                           const TieNotes& ties, const StoredResults& stored) {
-  const FixedAllowance fixed{bound, computation.order == 0 ? setting.model.max_ulp : std::nullopt};
+  const Computation& computation = tiled.computation();
+  const Tiling& tiling = tiled.tiling();
+  const FixedAllowance fixed{bound, computation.order == 0 ? tiled.model().max_ulp : std::nullopt};
   const ValueIds& results = tiling.lowered.results;
   const auto stored_of = [&](std::size_t i) { return i < stored.values.size() ? stored.values[i] : Tensor(); };
   TiledVerdicts found{Verdicts(actual.size())};
@@ -286,7 +286,6 @@ TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, 
       tallies[i].emplace(actual[i], fixed.max_ulp.has_value());
     }
   }
-  TiledComputation tiled(computation, tiling, setting, watcher);
   for (const TilePlan& plan : tiling.plans) {
     PlanJudge judge(tiled, plan, fixed, ties);
     for (std::size_t i = 0; i < actual.size(); ++i) {
@@ -301,7 +300,7 @@ TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, 
     if (tallies[i]) found.verdicts[i] = tallies[i]->result(bound);
     if (tallies[i] && tallies[i]->trend && found.verdicts[i].status == Status::passed)
       tallies[i]->trend->judge(tiled, actual[i].dtype(), found.verdicts[i]);
-    found.verdicts[i].source = (stored_of(i) ? stored.source : setting.source) + ", in tiles";
+    found.verdicts[i].source = (stored_of(i) ? stored.source : tiled.source()) + ", in tiles";
     if (stored_of(i)) found.verdicts[i].origin = Origin::reference_file;
   }
   return found;

@@ -24,8 +24,7 @@ struct StoredResults {
 
 // Compares a kernel's results with the oracle's at every entry, in memory that does not grow with them. Throws OpError
 // and Interrupted.
-TiledVerdicts judge_tiles(const Computation& computation, const Tiling& tiling, const Tensors& actual,
-                          const OracleSetting& setting, const Watcher& watcher, std::optional<Bound> bound,
+TiledVerdicts judge_tiles(TiledComputation& tiled, const Tensors& actual, std::optional<Bound> bound,
                           const TieNotes& ties, const StoredResults& stored = {});
 
 }  // namespace opvet

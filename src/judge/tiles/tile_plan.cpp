@@ -152,6 +152,7 @@ double TilePlan::most_entries() const {
 }
 
 TilePlan with_finest_cuts(const Graph& lowered, TilePlan plan) {
+  plan.keys.reset();
   const auto cost_of_least = [](const TileGraph& graph) {
     return cost_of_graph(graph.graph_of({Shape(graph.least_tile().size()), graph.least_tile()}));
   };
@@ -174,7 +175,7 @@ std::vector<TilePlan> plan_tiles(const Graph& lowered, const ValueIds& values, d
   std::vector<TilePlan> plans;
   const auto add = [&](const ValueIds& group, const Candidate& chosen) {
     plans.push_back({group, lowered.type_of(group[0]).shape, *chosen.graph, chosen.tile,
-                     plan_tiles(lowered, shared_values(*chosen.graph), most_entries)});
+                     plan_tiles(lowered, shared_values(*chosen.graph), most_entries), KeyAxis::find(*chosen.graph)});
   };
   // Values of one shape often have most of their steps in common.
   for (const auto& [shape, group] : by_shape) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "judge/tiles/tile_graph.hpp"
+#include "judge/tiles/key_axis.hpp"
 
 // Chooses the tiles of a lowered graph's values. It goes by shapes alone, so no verdict depends on the machine.
 namespace opvet {
@@ -22,6 +22,7 @@ struct TilePlan {
   TileGraph graph;
   Shape tile_shape;
   std::vector<TilePlan> shared;  // of the values that its tiles share
+  std::optional<KeyAxis> keys;
 };
 
 // One plan for each group of these values. Its tiles have up to `most_entries`, where the ops allow that.

@@ -86,8 +86,8 @@ void open_other_integers(TileResult& result, const Tensor& exact) {
 
 }  // namespace
 
-bool TileScreen::by_bounds(const Tile& tile, TileResults& results) const {
-  const std::optional<std::vector<BoundedValue>> values = tiled.bounded_values_of(tile);
+bool TileScreen::by_bounds(const BoundedTile& tile, TileResults& results) const {
+  const std::optional<std::vector<BoundedValue>>& values = tile.values;
   const auto is_rounded = [&](const TileResult& result) { return (*values)[result.value].is_rounded; };
   if (!values || !std::ranges::all_of(results, is_rounded)) return false;
   for (TileResult& result : results) {

@@ -36,7 +36,7 @@ using TileResults = std::vector<TileResult>;
 // Each of these fills in `expected`, `allowed` and `open`.
 struct TileScreen {
   // False, with nothing filled in, where the tile has no bounds without samples.
-  bool by_bounds(const Tile& tile, TileResults& results) const;
+  bool by_bounds(const BoundedTile& tile, TileResults& results) const;
   // Goes on from the bounds, where those are there. It takes samples as long as they are worth their cost.
   void by_samples(const Tile& tile, TileResults& results, const std::function<bool()>& is_worth_a_sample) const;
 

@@ -150,13 +150,14 @@ void TiledComputation::put_shared(ValueId value, const Box& box, const Tensor& e
 }
 
 void TiledComputation::share_tile(const TilePlan& plan, const Box& box, SharedErrors errors) {
-  const Tile part = tile(plan, box);
-  if (const auto bounded = errors == SharedErrors::bounded ? bounded_values_of(part) : std::nullopt) {
+  const bool is_complete = errors == SharedErrors::complete;
+  const auto [part, bounded] =
+      is_complete ? BoundedTile{tile(plan, box)} : bounded_tile(plan, box, errors == SharedErrors::bounded);
+  if (errors == SharedErrors::bounded && bounded) {
     for (std::size_t i = 0; i < plan.values.size(); ++i)
       put_shared(plan.values[i], box, (*bounded)[i].exact, (*bounded)[i].least_deviation);
     return;
   }
-  const bool is_complete = errors == SharedErrors::complete;
   const int samples = is_complete ? Oracle::kSamples : errors == SharedErrors::screened ? kSamplesOfScreenedShares : 1;
   const std::unique_ptr<Oracle> oracle =
       is_complete ? Oracle::create(part.computation.graph, part.computation.inputs, setting_.model, setting_.noise)
@@ -175,24 +176,42 @@ void TiledComputation::share_tile(const TilePlan& plan, const Box& box, SharedEr
   }
 }
 
-Tile TiledComputation::tile(const TilePlan& plan, const Box& box) const {
-  Tile tile{{.graph = plan.graph.graph_of(box), .order = computation_.order},
+const Tensor& TiledComputation::whole_of(ValueId source) const {
+  return tensors_.contains(source) ? tensors_.at(source) : shared_.at(source).value;
+}
+
+// A later look at a shared value changes only its last bits.
+ValueRange TiledComputation::whole_range_of(ValueId source) const {
+  const std::lock_guard lock(mutex_of_ranges_);
+  const auto [found, is_new] = ranges_.try_emplace(source);
+  return is_new ? found->second = range_of(whole_of(source)) : found->second;
+}
+
+Tile TiledComputation::tile_within(const TilePlan& plan, const Box& box, const KeyAxis::Blocks* blocks) const {
+  const auto shape_of = [&](ValueId value) {
+    Shape shape = plan.graph.box_of(value, box).size;
+    return blocks != nullptr ? plan.keys->kept_shape(value, std::move(shape), *blocks) : shape;
+  };
+  Tile tile{{.graph = plan.graph.graph_with(shape_of), .order = computation_.order},
             {.model = setting_.model, .noise = setting_.noise, .source = setting_.source}};
   Graph& graph = tile.computation.graph;
   const auto own_values = static_cast<ValueId>(graph.values.size());
   std::vector<Node> steps = std::exchange(graph.nodes, {});
   for (const auto [kind, value] : plan.graph.sources()) {
     const ValueId origin = plan.graph.origin(value);
-    const Box part = plan.graph.box_of(value, box);
+    const auto part_in_tile = [&, value = value](const Tensor& whole) {
+      const Tensor part = part_of(whole, plan.graph.box_of(value, box));
+      return blocks != nullptr ? plan.keys->kept_part(value, part, *blocks) : part;
+    };
     if (kind == TileSource::Kind::input) {
-      tile.computation.inputs.push_back(part_of(tensors_.at(origin), part));
+      tile.computation.inputs.push_back(part_in_tile(tensors_.at(origin)));
     } else if (kind == TileSource::Kind::constant) {
       graph.nodes.push_back(
-          {.kind = NodeKind::constant, .outputs = {value}, .constant = part_of(tensors_.at(origin), part)});
+          {.kind = NodeKind::constant, .outputs = {value}, .constant = part_in_tile(tensors_.at(origin))});
     } else {
       const DType dtype = graph.type_of(value).dtype;
-      const ValueId exact = graph.add_constant("shared", dtype, part_of(shared_.at(origin).value, part));
-      const ValueId deviation = graph.add_constant("deviation", dtype, part_of(shared_.at(origin).deviation, part));
+      const ValueId exact = graph.add_constant("shared", dtype, part_in_tile(shared_.at(origin).value));
+      const ValueId deviation = graph.add_constant("deviation", dtype, part_in_tile(shared_.at(origin).deviation));
       const char* op = is_positive_[origin] ? "_positive_known_within" : "_known_within";
       graph.nodes.push_back({.op = op, .inputs = {exact, deviation}, .outputs = {value}});
     }
@@ -206,8 +225,22 @@ Tile TiledComputation::tile(const TilePlan& plan, const Box& box) const {
   return tile;
 }
 
-std::optional<std::vector<BoundedValue>> TiledComputation::bounded_values_of(const Tile& tile) const {
-  return bounded_values(tile.computation.graph, tile.computation.inputs, screening_model_);
+BoundedTile TiledComputation::bounded_tile(const TilePlan& plan, const Box& box, bool needs_bounds) const {
+  const auto part_of_source = [&](ValueId value) {
+    return part_of(whole_of(plan.graph.origin(value)), plan.graph.box_of(value, box));
+  };
+  const auto range_of_source = [&](ValueId value) { return whole_range_of(plan.graph.origin(value)); };
+  const bool may_skip = plan.keys && setting_.shown.empty();
+  if (const auto blocks = may_skip ? plan.keys->blocks(part_of_source, range_of_source) : std::nullopt) {
+    Tile part = tile_within(plan, box, &*blocks);
+    std::optional<BoundedRun> run =
+        bounded_run(part.computation.graph, part.computation.inputs, screening_model_, plan.keys->witnesses());
+    if (run && plan.keys->proves(*blocks, run->kept)) return {std::move(part), std::move(run->results)};
+  }
+  Tile whole = tile(plan, box);
+  std::optional<BoundedRun> run =
+      needs_bounds ? bounded_run(whole.computation.graph, whole.computation.inputs, screening_model_) : std::nullopt;
+  return {std::move(whole), run ? std::optional(std::move(run->results)) : std::nullopt};
 }
 
 std::unique_ptr<Oracle> TiledComputation::screening_oracle(const Tile& tile) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "base/watcher.hpp"
 #include "judge/estimate/oracle_estimate.hpp"
@@ -30,6 +31,12 @@ struct Tile {
   OracleSetting setting;  // with its part of what the kernel has shown
 };
 
+// A tile as the screen sees it: without the blocks that a mask hides, where it has bounds.
+struct BoundedTile {
+  Tile tile;
+  std::optional<std::vector<BoundedValue>> values;
+};
+
 // How well the σ of shared values is known. Each takes several times as long as the one before.
 enum class SharedErrors : std::uint8_t {
   bounded,   // a lower bound, without samples where the ops allow that
@@ -46,13 +53,15 @@ class TiledComputation {
   const Computation& computation() const { return computation_; }
   const Tiling& tiling() const { return tiling_; }
   const RoundingModel& model() const { return setting_.model; }
+  const std::string& source() const { return setting_.source; }
 
   // Works out the values that the plan's tiles share.
   void share(const TilePlan& plan, SharedErrors errors);
   bool has_shared_tie() const { return has_shared_tie_; }
 
-  Tile tile(const TilePlan& plan, const Box& box) const;
-  std::optional<std::vector<BoundedValue>> bounded_values_of(const Tile& tile) const;
+  Tile tile(const TilePlan& plan, const Box& box) const { return tile_within(plan, box, nullptr); }
+  // Unless it `needs_bounds`, they are worked out only where that shows that blocks may be left out.
+  BoundedTile bounded_tile(const TilePlan& plan, const Box& box, bool needs_bounds = true) const;
   // Its σ is a lower bound, which is several times cheaper.
   std::unique_ptr<Oracle> screening_oracle(const Tile& tile) const;
 
@@ -66,17 +75,22 @@ class TiledComputation {
     SharedErrors errors = SharedErrors::bounded;
   };
 
+  const Tensor& whole_of(ValueId source) const;
+  ValueRange whole_range_of(ValueId source) const;
+  Tile tile_within(const TilePlan& plan, const Box& box, const KeyAxis::Blocks* blocks) const;
   void put_shared(ValueId value, const Box& box, const Tensor& exact, const Tensor& deviation);
   void share_tile(const TilePlan& plan, const Box& box, SharedErrors errors);
 
   const Computation& computation_;
   const Tiling& tiling_;
-  const OracleSetting& setting_;
+  OracleSetting setting_;
   const Watcher& watcher_;
   RoundingModel screening_model_;
   std::vector<bool> is_positive_;      // by value
   std::map<ValueId, Tensor> tensors_;  // of the inputs and the constants
   std::map<ValueId, Shared> shared_;
+  mutable std::mutex mutex_of_ranges_;
+  mutable std::map<ValueId, ValueRange> ranges_;  // of those sources that were asked for
   std::atomic<bool> has_shared_tie_ = false;
 };
 
