@@ -122,6 +122,15 @@ def test_a_wrong_update_of_statistics_that_are_inputs_fails(opvet):
     assert [{check["tensor"] for check in checks_of(result, "failed")} for result in results] == [*wrong.values()] * 2
 
 
+@pytest.mark.parametrize("method", ["auto", "probe", "full"])
+def test_beside_a_trace_only_full_takes_differences_and_each_method_names_a_wrong_entry(opvet, method):
+    case = {**CASE, "checks": {"grad": {"method": method}}}
+    kernel = "x.sin() + (x - x.detach()) * {} * (torch.arange(96).view(6, 16) == 37)"
+    (check,) = report_of(opvet, kernel.format(0), "x.sin()", case=case, status=0)["results"][0]["checks"]
+    assert check.get("method") == ("full" if method == "full" else None)
+    assert failures_in(report_of(opvet, kernel.format(1e-4), "x.sin()", case=case, status=1)) == [("grad", [2, 5])]
+
+
 def test_a_trace_judges_hessians(opvet):
     kernel = """
         def mine(x):

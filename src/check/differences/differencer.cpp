@@ -39,44 +39,52 @@ bool has_slopes(const Graph& graph, int order) {
 }  // namespace
 
 Differencer::Differencer(Trial& trial, const Computation& function, bool only_oracle)
-    : trial_(trial), function_(function) {
-  const bool has_oracle = trial.has_oracle();
+    : Differencer(trial, function, Unstarted()) {
+  start(only_oracle);
+}
+
+Differencer::Differencer(Trial& trial, const Computation& function, Unstarted /*tag*/)
+    : trial_(trial), function_(function), is_of_forward_(&function == &trial.forward()) {}
+
+void Differencer::start(bool only_oracle) {
+  if (std::exchange(has_started_, true)) return;
+  const bool has_oracle = trial_.has_oracle();
   const auto try_device = [&](const NamedDevice& candidate, DType narrowest) {
     if (run_ || candidate.device == nullptr || candidate.recording != nullptr) return;
-    if (&candidate == &trial.setting.tested && &function == &trial.forward() && is_widest_already(function)) {
-      run_ = WideRun{candidate.device, DType::float64, function, as_doubles(trial.outputs())};
+    if (&candidate == &trial_.setting.tested && is_of_forward_ && is_widest_already(function_)) {
+      run_ = WideRun{candidate.device, DType::float64, function_, as_doubles(trial_.outputs())};
     } else {
-      run_ = run_widest(*candidate.device, function, narrowest);
+      run_ = run_widest(*candidate.device, function_, narrowest);
     }
-    if (run_ && &candidate == &trial.setting.tested && trial.is_guarded() && function.order == 0 &&
-        is_far_from(run_->results, trial.outputs(), function)) {
+    if (run_ && &candidate == &trial_.setting.tested && trial_.is_guarded() && function_.order == 0 &&
+        is_far_from(run_->results, trial_.outputs(), function_)) {
       require_unspoilt(*candidate.device, run_->computation, run_->computation.inputs, run_->results);
     }
-    if (run_ && function.is_user_op) unit_ = working_unit(*run_, trial.inputs().size(), trial.random.fork("unit"));
+    if (run_ && function_.is_user_op) unit_ = working_unit(*run_, trial_.inputs().size(), trial_.random.fork("unit"));
     if (unit_ > unit_roundoff(DType::float32)) run_.reset();
     if (!run_) return;
     source_ = fmt::format("finite differences, {}{}", name_of(run_->dtype),
-                          &candidate == &trial.setting.tested ? "" : " on " + candidate.name);
+                          &candidate == &trial_.setting.tested ? "" : " on " + candidate.name);
   };
 
   if (has_oracle) {
-    if (!has_slopes(*function.oracle_graph(), function.order)) return;
+    if (!has_slopes(*function_.oracle_graph(), function_.order)) return;
     // A trace takes as constant whatever its reference reads as a number, and a kernel's differences would not.
-    if (!only_oracle && !trial.spec.is_traced && !trial.has_wrong_output && trial.spec.rounding.is_native()) {
-      try_device(trial.setting.tested, DType::float64);
+    if (!only_oracle && !trial_.spec.is_traced && !trial_.has_wrong_output && trial_.spec.rounding.is_native()) {
+      try_device(trial_.setting.tested, DType::float64);
     }
 
     // The oracle resolves more than a kernel that computes in float32 inside.
     if (!run_ || unit_ > unit_roundoff(DType::float64)) {
-      run_ =
-          run_widest(oracle_, {*function.oracle_graph(), {}, false, function.inputs, function.order}, DType::float64);
+      run_ = run_widest(oracle_, {*function_.oracle_graph(), {}, false, function_.inputs, function_.order},
+                        DType::float64);
       source_ = "finite differences, float64 on reference";
       unit_ = unit_roundoff(DType::float64);
     }
   } else {
     for (const DType narrowest : {DType::float64, DType::float32}) {
-      try_device(trial.setting.tested, narrowest);
-      try_device(trial.setting.baseline, narrowest);
+      try_device(trial_.setting.tested, narrowest);
+      try_device(trial_.setting.baseline, narrowest);
     }
   }
   if (run_ && !has_signs_of_tested()) run_.reset();

@@ -47,6 +47,10 @@ enum class Patience : std::uint8_t { unlimited, limited };
 class Differencer {
  public:
   Differencer(Trial& trial, const Computation& function, bool only_oracle = false);
+  // Starting costs a run of the function. Until then, such a one counts as false.
+  struct Unstarted {};
+  Differencer(Trial& trial, const Computation& function, Unstarted tag);
+  void start(bool only_oracle = false);
 
   // False where nothing can run the function in float32 or wider.
   explicit operator bool() const { return run_.has_value(); }
@@ -93,6 +97,8 @@ class Differencer {
 
   Trial& trial_;
   Computation function_;
+  bool is_of_forward_;
+  bool has_started_ = false;
   OracleDevice oracle_;
   std::optional<WideRun> run_;
   std::string source_;

@@ -47,11 +47,15 @@ CallBudget affordable_calls(Trial& trial) {
   return {kBudgetWithBaseline / call_cost(trial), kBudgetAloneInFloat32 / call_cost(trial)};
 }
 
+bool needs_differences_only_at_kinks(const Trial& trial) {
+  return trial.spec.is_traced && !trial.spec.checks.grad->asks_for_differences();
+}
+
 bool should_defer_oracle(const Trial& trial) {
   const double most =
       trial.spec.checks.grad->method == Method::automatic ? kMostOracleWork : kMostOracleWorkWithNamedMethod;
-  return trial.has_oracle() && !trial.has_baseline() && trial.spec.rounding.is_native() &&
-         is_all_float64(trial.spec.graph) && work_of(trial.spec.graph) > most;
+  return trial.has_oracle() && !trial.has_baseline() && !needs_differences_only_at_kinks(trial) &&
+         trial.spec.rounding.is_native() && is_all_float64(trial.spec.graph) && work_of(trial.spec.graph) > most;
 }
 
 double affordable_kink_entries(Trial& trial) { return std::max(kLeastKinkEntries, kKinkBudget / call_cost(trial)); }

@@ -17,6 +17,9 @@ struct CallBudget {
 
 CallBudget affordable_calls(Trial& trial);
 
+// Beside a trace, differences would only test opvet's own rules, so there a spec must ask for them.
+bool needs_differences_only_at_kinks(const Trial& trial);
+
 // Whether the oracle is so costly that finite differences should go first. In float64 they are sharp by themselves, so
 // the oracle is then needed only if they find a fault or a kink.
 bool should_defer_oracle(const Trial& trial);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/gradient/cost.hpp"
 #include "check/gradient/judge.hpp"
 #include "check/gradient/method.hpp"
 #include "check/gradient/missing.hpp"
@@ -52,7 +53,8 @@ Verdicts judge_gradient(Trial& trial) {
     return trial.spec.checks.by_default ? Verdicts() : Verdicts{verdict_of(Status::skipped, "no input has a gradient")};
   }
   std::vector<Variable> variables = variables_of(trial, wrt);
-  Differencer differencer(trial, trial.forward());
+  Differencer differencer(trial, trial.forward(), Differencer::Unstarted());
+  if (!needs_differences_only_at_kinks(trial)) differencer.start();
   add_measured_axes(trial, differencer, variables);
   std::optional<Method> method;
   if (uses_differences(trial, differencer)) method = chosen_method(trial, variables, differencer);

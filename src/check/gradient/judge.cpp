@@ -78,6 +78,7 @@ class GradientJudge {
   Comparison excuse_kinks(const Comparer& compare, const Expected& expected, const Comparison& first) {
     const std::size_t i = compare.result;
     gradients_[i].tolerance = first.allowed;
+    differencer_.start();
     const Kinks found = find_kinks(differences_, claimed_slopes(i), first.mismatches, estimate().marked(Mark::tie, i));
     // Those of an earlier source stay excused.
     kinks_[i].resize(std::max(kinks_[i].size(), found.excused.size()));

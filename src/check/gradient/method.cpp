@@ -40,8 +40,7 @@ Method chosen_method(Trial& trial, const std::vector<Variable>& variables, const
 
 bool uses_differences(Trial& trial, const Differencer& differencer) {
   if (!trial.has_oracle()) return true;
-  return differencer && !has_decisions(*trial.forward().oracle_graph()) &&
-         (!trial.spec.is_traced || trial.spec.checks.grad->method != Method::automatic);
+  return differencer && !has_decisions(*trial.forward().oracle_graph());
 }
 
 }  // namespace opvet

@@ -16,8 +16,7 @@ std::vector<ParallelAxis> measured_axes_of(Trial& trial, const Differencer& diff
 // The spec's method, else `full` where that is affordable, else `probe`.
 Method chosen_method(Trial& trial, const std::vector<Variable>& variables, const Differencer& differencer);
 
-// Whether finite differences follow the comparison with expected values. They cannot follow the kernel's decisions, and
-// beside a trace they would only test opvet's own rules, so there a spec must ask for them.
+// Whether finite differences follow the comparison with expected values. They cannot follow the kernel's decisions.
 bool uses_differences(Trial& trial, const Differencer& differencer);
 
 }  // namespace opvet
