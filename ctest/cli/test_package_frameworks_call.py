@@ -390,3 +390,15 @@ def test_a_fork_has_the_callers_state_too():
     failure_of(*softmax_with(2), isolate=True)
     with attribute(torch.cuda, "is_initialized", lambda: True):
         assert "cannot use a GPU" in error_of(torch.neg, torch.neg, (X,), isolate=True)
+
+
+def test_a_traced_check_makes_only_the_calls_of_its_guards():
+    calls = []
+
+    def kernel(x):
+        calls.append(x.shape)
+        return x.exp()
+
+    passes(kernel, torch.exp, (torch.randn(3, 5, requires_grad=True),))
+    forwards, backwards = 5, 7
+    assert len(calls) == forwards + backwards

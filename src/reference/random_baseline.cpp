@@ -121,9 +121,9 @@ enum class Sequel : std::uint8_t { nothing, also_distribution, only_distribution
 Sequel sequel_of(Trial& trial, const Verdicts& verdicts, Judged judged) {
   const bool is_measured = judged == Judged::by_measure;
   const bool has_failed = has_failure(verdicts);
+  if (judged == Judged::by_trace || (is_measured && !draws_numbers(trial, has_failed))) return Sequel::nothing;
   // A few tokens may well be the baseline's by chance.
   const bool has_codes = !std::ranges::all_of(trial.outputs(), is_float, &Tensor::dtype);
-  if (judged == Judged::by_trace || (is_measured && !draws_numbers(trial, has_failed))) return Sequel::nothing;
   // So may a small mask, or one that seldom drops anything.
   if (!(has_failed || is_measured || has_codes)) {
     const int needed = trial.spec.is_built ? kTellingCallsOfPassedVariant : kTellingCalls;
