@@ -34,7 +34,9 @@ DeviceGradients::DeviceGradients(Trial& trial, const std::vector<Variable>& vari
     : variables(variables),
       cotangents(std::move(cotangents)),
       computation(differentiated(trial.forward(), this->cotangents, places_of(variables))),
-      raw(trial.run(computation)) {
+      estimate(std::make_unique<EarlyEstimate>(trial, computation)) {
+  estimate->start(trial.spec.checks.grad->tolerance);
+  raw = trial.run(computation);
   for (const Expected& gradient : symmetrized_values(variables, raw)) values.push_back(gradient.values);
 }
 
@@ -51,7 +53,7 @@ ExpectedValues expected_gradients(Trial& trial, const DeviceGradients& actual, b
     const auto symmetrize = [&variables](const Tensors& parts, std::size_t i) {
       return variables[i].symmetrized(parts[0]);
     };
-    return combined_estimate({estimate_of(trial, actual.computation, actual.raw, stored)}, symmetrize);
+    return combined_estimate({actual.estimate->take(actual.raw, stored)}, symmetrize);
   };
   return {trial, 1, {from_file, from_baseline, estimate}};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/expected/early_estimate.hpp"
 #include "check/expected/expected_values.hpp"
 #include "check/trial/variables.hpp"
 
@@ -14,6 +15,7 @@ struct DeviceGradients {
   const std::vector<Variable>& variables;
   Tensors cotangents;
   Computation computation;
+  std::unique_ptr<EarlyEstimate> estimate;
   Tensors raw;     // by variable; absent where a user's op gave none
   Tensors values;  // the same in float64, and symmetric where the input is
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/expected/early_estimate.hpp"
 #include "check/guards/repeat_guards.hpp"
 #include "check/trial/spoilt_calls.hpp"
 #include "check/trial/wide_run.hpp"
@@ -59,7 +60,10 @@ class OtherInputs {
         computation_(computation),
         first_(first),
         bound_(trial.bound(tolerance)),
-        other_(with_smaller_inputs(trial, computation)) {}
+        other_(with_smaller_inputs(trial, computation)),
+        estimate_(trial, other_) {
+    if (is_cheap_for_oracle()) estimate_.start(tolerance);
+  }
 
   Verdicts judge() {
     if (std::ranges::equal(other_.inputs, computation_.inputs, &Tensor::same_bits)) return {};
@@ -68,8 +72,7 @@ class OtherInputs {
       const bool is_lost = has_new_non_finite(results_, first_);
       if (is_lost) require_unspoilt(trial_.device(), other_, other_.inputs, results_);
       if (trial_.has_oracle()) {
-        return is_lost || any_repeats() || work_of(other_.graph) <= kMostWorkOfSecondOracle ? by_expected_values()
-                                                                                            : Verdicts();
+        return is_lost || any_repeats() || is_cheap_for_oracle() ? by_expected_values() : Verdicts();
       }
       if (!is_lost && !any_repeats()) return {};
       if (trial_.has_baseline()) return is_lost || baseline_changes() ? by_expected_values() : Verdicts();
@@ -84,6 +87,8 @@ class OtherInputs {
   }
 
  private:
+  bool is_cheap_for_oracle() const { return work_of(other_.graph) <= kMostWorkOfSecondOracle; }
+
   bool repeats(std::size_t i) const {
     return is_judged(i) && results_[i].same_bits(first_[i]) && has_finite_nonzero(first_[i]);
   }
@@ -126,12 +131,12 @@ class OtherInputs {
   }
 
   // A kernel that differs from these values on the case's own inputs too is wrong, or follows another source.
-  Verdicts by_expected_values() const {
+  Verdicts by_expected_values() {
     std::unique_ptr<Estimate> after;
     std::unique_ptr<Estimate> original;
     for (std::size_t i = 0; i < results_.size(); ++i) {
       if (!is_judged(i)) continue;
-      if (!after) after = estimate_of(trial_, other_, results_);
+      if (!after) after = estimate_.take(results_);
       const CheckResult verdict = verdict_by(*after, results_, i);
       if (!is_failure(verdict.status)) continue;
       if (!original) original = estimate_of(trial_, computation_, first_);
@@ -182,6 +187,7 @@ class OtherInputs {
   const Tensors& first_;
   std::optional<Bound> bound_;
   Computation other_;
+  EarlyEstimate estimate_;
   Tensors results_;
 };
 
@@ -215,8 +221,9 @@ Verdicts check_forward_not_stale(Trial& trial) {
 
 Verdicts check_backward_not_stale(Trial& trial, const Computation& computation, const Tensors& first) {
   if (!trial.is_guarded()) return {};
+  OtherInputs other(trial, computation, first, trial.spec.checks.grad->tolerance);
   Verdicts verdicts = check_negated_cotangents(trial, computation, first);
-  if (verdicts.empty()) verdicts = OtherInputs(trial, computation, first, trial.spec.checks.grad->tolerance).judge();
+  if (verdicts.empty()) verdicts = other.judge();
   return verdicts.empty() ? check_still_repeatable(trial, computation, first) : verdicts;
 }
 

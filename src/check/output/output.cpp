@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/expected/expected_values.hpp"
 #include "judge/compare/compare.hpp"
 
 namespace opvet {
