@@ -20,31 +20,36 @@ double rms_of_finite(std::span<const double> values) {
   return std::sqrt(squares / static_cast<double>(values.size()));
 }
 
+// A difference of 1 is already a suspect. The judge knows whether a code may round the other way.
+double disagreement_of_integers(std::span<const double> got, std::span<const double> wanted) {
+  double most = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) most = std::max(most, 2 * std::fabs(got[i] - wanted[i]));
+  return most;
+}
+
 }  // namespace
 
 double disagreement(const Tensor& actual, const Tensor& expected, double roundoff) {
   if (!expected) return 0;
   if (actual && !same_shape(actual.shape(), expected.shape())) return kInfinity;
   if (expected.count() == 0 || (actual && actual.same_bits(expected))) return 0;
-  const std::vector<double> wanted = expected.values();
-  const std::vector<double> got = actual ? actual.values() : std::vector<double>(wanted.size());
-  if (is_integral(expected.dtype())) {
-    // A difference of 1 is already a suspect. The judge knows whether a code may round the other way.
-    double most = 0;
-    for (std::size_t i = 0; i < got.size(); ++i) most = std::max(most, 2 * std::fabs(got[i] - wanted[i]));
-    return most;
-  }
+  if (is_integral(expected.dtype()))
+    return disagreement_of_integers(actual ? actual.values() : std::vector<double>(expected.count()),
+                                    expected.values());
   const double unit = std::max(roundoff, unit_roundoff(expected.dtype()));
   const double share = kRoundingsOfDType * unit + kRoundingsOfSum * std::min(unit, unit_roundoff(DType::float32));
   const double least = kRoundingsOfDType * unit_roundoff(expected.dtype()) * least_normal(expected.dtype());
-  const auto run =
-      static_cast<std::size_t>(std::max(expected.shape().empty() ? 1 : expected.shape().back(), kLeastEntriesOfScale));
+  const Index row = expected.shape().empty() ? 1 : expected.shape().back();
+  const Index run = std::min(std::max(row, kLeastEntriesOfScale), expected.count());
+  std::vector<double> wanted(run);
+  std::vector<double> got(run);
   double most = 0;
-  for (std::size_t start = 0; start < wanted.size(); start += run) {
-    const std::size_t end = std::min(start + run, wanted.size());
-    const std::size_t from = end - std::min(end, run);
-    const double scale = rms_of_finite(std::span(wanted).subspan(from, end - from));
-    for (std::size_t i = start; i < end; ++i) {
+  for (Index start = 0; start < expected.count(); start += run) {
+    const Index from = std::min(start, expected.count() - run);  // the last run takes its scale from as many entries
+    expected.read(from, wanted);
+    if (actual) actual.read(from, got);
+    const double scale = rms_of_finite(wanted);
+    for (Index i = start - from; i < run; ++i) {
       if (std::isnan(wanted[i]) || got[i] == wanted[i]) continue;
       if (!std::isfinite(got[i]) || std::isinf(wanted[i])) return kInfinity;
       most = std::max(most, std::fabs(got[i] - wanted[i]) / (share * (std::fabs(wanted[i]) + scale) + least));

@@ -17,6 +17,8 @@ constexpr Index kMostWorkOfCode = 12'000'000;
 constexpr double kWorkOfOracleEntry = 4;
 // Larger cotangents are drawn only once the reference has shown that it can make such a result.
 constexpr Index kMostEntriesOfGuess = 1 << 22;
+// A prime that is far from any power of two, so that no kernel's wrong index is off by a multiple of it.
+constexpr Index kPeriodOfCotangent = 6007;
 
 struct Call {
   Graph graph;
@@ -30,6 +32,19 @@ TensorTypes types_of_tensors(std::span<const Tensor> tensors) {
   return types;
 }
 
+// The entries of a large one repeat, which is many times quicker than drawing them.
+Tensor cotangent_of(const Fill& fill, const TensorType& type, Layout layout, const Random& random) {
+  if (count_of(type.shape) <= kPeriodOfCotangent) return generate(fill, type, layout, random);
+  const Tensor period = generate(fill, {type.dtype, {kPeriodOfCotangent}}, Layout::contiguous, random);
+  Tensor whole(type.dtype, type.shape);
+  for (std::span left = whole.bytes(); !left.empty();) {
+    const std::size_t count = std::min(left.size(), period.bytes().size());
+    std::copy_n(period.bytes().data(), count, left.data());
+    left = left.subspan(count);
+  }
+  return lay_out(whole, layout);
+}
+
 // One for each of the results, and absent where it gets none.
 Tensors cotangents_for(const Case& spec, const TensorTypes& results) {
   const GradOptions& options = spec.checks.grad.value();
@@ -40,7 +55,7 @@ Tensors cotangents_for(const Case& spec, const TensorTypes& results) {
     if (!is_wanted || !is_float(results[i].dtype)) continue;
     const Layout layout = results[i].shape.size() < least_rank_of(options.cotangent_layout) ? Layout::contiguous
                                                                                             : options.cotangent_layout;
-    cotangents[i] = generate(options.cotangent_fill.value_or(Operand().fill), results[i], layout, Random(i));
+    cotangents[i] = cotangent_of(options.cotangent_fill.value_or(Operand().fill), results[i], layout, Random(i));
   }
   return cotangents;
 }
