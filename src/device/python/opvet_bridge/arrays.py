@@ -9,12 +9,20 @@ import numpy as np
 
 PACKED_FLOAT4 = "float4_e2m1fn_x2"  # PyTorch's, with two codes in a byte
 COMPLEX = ("complex32", "complex64", "complex128")
+# The commonest classes, since each call of a kernel asks dozens of times.
+FRAMEWORK_OF_CLASS: dict[Any, str | None] = {
+    np.ndarray: "numpy",
+    **dict.fromkeys((type(None), bool, int, float, str, tuple, list, dict)),
+}
 
 
 def framework_of(value: Any) -> str | None:
     """None for what is no array."""
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return "torch"
+    cls = type(value)
+    if cls in FRAMEWORK_OF_CLASS:
+        return FRAMEWORK_OF_CLASS[cls]
+    if isinstance(value, tensor := getattr(sys.modules.get("torch"), "Tensor", ())):
+        return FRAMEWORK_OF_CLASS.setdefault(tensor, "torch")
     if isinstance(value, getattr(sys.modules.get("jax"), "Array", ())):
         return "jax"
     return "numpy" if isinstance(value, np.ndarray) else None

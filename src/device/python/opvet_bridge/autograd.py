@@ -43,7 +43,8 @@ class AutogradRun:
         if self.caller.file.is_adapter and len(graph.gradient_steps) > 1:  # a user's kernels may not compile
             results = self.caller.attempt(self.subject, self.framework.compiled(graph, self.compute), tensors)
         else:
-            results = self.compute(tensors)
+            with self.caller.memory_cap:
+                results = self.compute(tensors)
         return [
             self.caller.to_host(self.subject, graph.names[value], result, graph.types[value], is_last)
             for value, result in zip(graph.results, results)

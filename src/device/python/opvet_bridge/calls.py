@@ -15,9 +15,11 @@ from .graph import ABSENT, Graph, Node, NodeKind
 from .guards import check_written, poisoning_fresh_memory
 from .kernel_file import KernelFile
 from .large_blocks import LEAST_BYTES, packed_copy
-from .memory_cap import capping_memory
+from .memory_cap import MemoryCap
 from .observing.observer import Observer
 from .tensors import DTYPES, Tensor, TensorType, name_of, numpy_dtype, same_shape
+
+NO_CONTEXT = contextlib.nullcontext()
 
 
 class Caller:
@@ -30,17 +32,17 @@ class Caller:
         self.note_running = note_running
         self.is_dtype_declared = False
         self.seed = 0
-        self.caps_memory = False  # for a call that nobody has asked for, and that may need any amount
-        self.observer: Observer | None = None
+        self.memory_cap = MemoryCap()
+        self.observer: Observer | None = None  # only under that cap
         self.complex_arrays = ComplexArrays()
 
     @contextlib.contextmanager
     def request(self, seconds: float) -> Iterator[None]:
         """Surrounds the answer to a request. In a worker of its own, opvet keeps the time."""
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(self.framework.full_precision() if self.is_baseline else self.framework.as_kernel())
-            if self.framework.has_uninitialised_arrays:
-                stack.enter_context(poisoning_fresh_memory())
+        with (
+            self.framework.full_precision() if self.is_baseline else self.framework.as_kernel(),
+            poisoning_fresh_memory() if self.framework.has_uninitialised_arrays else NO_CONTEXT,
+        ):
             yield
 
     def inputs_for(self, graph: Graph, received: list[Tensor]) -> list[Tensor]:
@@ -54,21 +56,15 @@ class Caller:
         self.seed = seed
         self.framework.begin(graph)
 
-    @contextlib.contextmanager
-    def precautions(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            if self.caps_memory:
-                stack.enter_context(capping_memory())
-            if self.observer:
-                stack.enter_context(self.observer.watching())
-            yield
+    def watching(self, function: Callable[..., Any]) -> contextlib.AbstractContextManager[Any]:
+        return self.observer.watching() if self.observer else NO_CONTEXT
 
     def attempt(self, subject: str, function: Callable[..., Any], /, *arguments: Any, **attrs: Any) -> Any:
         """Runs code that is not ours, and turns whatever it raises into a Failure."""
         self.note_running(subject)
         try:
-            if (self.caps_memory or self.observer) and function != self.framework.to_numpy:
-                with self.precautions():
+            if self.memory_cap.is_wanted and function != self.framework.to_numpy:
+                with self.memory_cap, self.watching(function):
                     result = function(*arguments, **attrs)
             else:
                 result = function(*arguments, **attrs)
@@ -91,7 +87,7 @@ class Caller:
             return any(words in str(error) for words in phrases)
 
         if isinstance(error, MemoryError) or says(self.framework.lacks_memory):
-            if self.caps_memory:
+            if self.memory_cap.is_wanted:
                 return Failure(Fault.BEYOND_OPVET, "it would take too much memory")
             return Failure(Fault.CRASH, explain(subject, error))  # what the worker holds would starve later cases too
         if says(self.framework.misshapes) and not self.is_baseline:

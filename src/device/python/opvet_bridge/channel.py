@@ -1,5 +1,6 @@
 """Messages between opvet and this worker; see device/wire/channel.hpp."""
 
+import functools
 import mmap
 import os
 import socket
@@ -29,14 +30,17 @@ class Reader:
         return start
 
     def integer(self) -> int:
-        return INTEGER.unpack_from(self.data, self.skip(8))[0]
+        self.position += 8
+        return INTEGER.unpack_from(self.data, self.position - 8)[0]
 
     def real(self) -> float:
         return struct.unpack_from("d", self.data, self.skip(8))[0]
 
     def integers(self) -> tuple[int, ...]:
-        count = self.integer()
-        return struct.unpack_from(f"{count}q", self.data, self.skip(8 * count))
+        start = self.position + 8
+        (count,) = INTEGER.unpack_from(self.data, self.position)
+        self.position = start + 8 * count
+        return struct.unpack_from(f"{count}q", self.data, start)
 
     def blob(self) -> bytes:
         start = self.skip(self.integer())
@@ -70,6 +74,11 @@ class Writer:
             self.text(text)
 
 
+@functools.lru_cache(maxsize=64)
+def padded_name(name: str) -> bytes:
+    return name.encode(errors="replace")[: KERNEL_NAME_BYTES - 1].ljust(KERNEL_NAME_BYTES, b"\0")
+
+
 class Channel:
     def __init__(self, socket_descriptor: int, memory: int) -> None:
         self.socket = socket.socket(fileno=socket_descriptor)
@@ -85,8 +94,7 @@ class Channel:
 
     def note_running_kernel(self, name: str) -> None:
         """Leaves the name where opvet finds it after a crash."""
-        encoded = name.encode(errors="replace")[: KERNEL_NAME_BYTES - 1] + b"\0"
-        self.kernel_name[: len(encoded)] = encoded
+        self.kernel_name[:] = padded_name(name)
 
     def receive(self) -> Reader:
         packet = self.socket.recv(8 + PACKET_BYTES)

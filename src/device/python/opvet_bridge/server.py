@@ -13,6 +13,7 @@ from .cost import Meter, TooCostly, meter_plain_call
 from .failure import Failure, Fault, explain
 from .graph import ABSENT, Graph
 from .guards import guarded, is_far_apart
+from .observing.line_events import lines
 from .observing.observer import Observer
 from .protocol import (
     FRAMEWORK_DEVICE,
@@ -115,7 +116,7 @@ class Server:
         assert self.caller
         graph, inputs = decode_graph(request.blob()), read_inputs(request)
         is_vast = any(tensor.placement and is_far_apart(tensor.placement, tensor.array.size) for tensor in inputs)
-        self.caller.caps_memory = is_vast or kind in (RequestKind.OBSERVE, RequestKind.COST)
+        self.caller.memory_cap.is_wanted = is_vast or kind in (RequestKind.OBSERVE, RequestKind.COST)
         with self.caller.request(seconds=request.real()):
             return ANSWERS[kind](self.caller, graph, self.caller.inputs_for(graph, inputs), request.integer())
 
@@ -132,7 +133,9 @@ class Server:
         """False once opvet has asked the worker to close. Raises ConnectionError where opvet has hung up."""
         try:
             request = self.channel.receive()
-            if (kind := RequestKind(request.integer())) == RequestKind.CLOSE:
+            if (kind := RequestKind(request.integer())) != RequestKind.OBSERVE:
+                lines.rest()
+            if kind == RequestKind.CLOSE:
                 return False
             self.channel.send(self.reply_to(kind, request))
         except MemoryError:

@@ -97,6 +97,7 @@ class Arguments:
         for place, leaf in found.items():
             if place not in self.keys:
                 self.sort(place, leaf)
+        self.is_flat = all((name,) in found for name in self.given)  # no argument holds others
         # A kernel may read such a length from the object, where it does not vary.
         self.held_lengths = {
             leaf for place, leaf in found.items() if type(leaf) is int and leaf > 1 and is_in_object(place)
@@ -128,6 +129,8 @@ class Arguments:
         values = with_stand_ins({**values, **arrays})
         new = {place: values[name] for name, place in self.places.items() if name in values}
         further = {name: values[name] for name in self.further if name in values}
+        if self.is_flat:
+            return {**self.given, **{place[0]: leaf for place, leaf in new.items()}, **further}
         return {**with_leaves(dict(self.given), new, undo), **further}
 
     def arrays_in(self, position: int | str, option: str) -> list[str]:

@@ -57,13 +57,14 @@ class Call:
     def require_held_shapes(self, values: Mapping[str, Any]) -> None:
         """A module or an object may hold a size as a number, so a variant that changes it is refused."""
         for name, given in self.inputs.items():
-            shape, own = tuple(values[name].shape), tuple(given.shape)
+            shape, own = values[name].shape, given.shape
+            if shape == own:
+                continue
+            is_kept = False
             if name in self.arguments.arrays:
                 axes = [axis for axis, length in enumerate(own) if length in self.arguments.held_lengths]
                 is_kept = not axes or (len(shape) == len(own) and all(shape[axis] == own[axis] for axis in axes))
                 is_kept &= not self.arguments.forms[name].has_pairs or shape[-1:] == own[-1:]
-            else:
-                is_kept = shape == own
             if not is_kept:
                 raise ValueError(f"{name} has the shape {list(own)}")
 
@@ -84,8 +85,10 @@ class Call:
         def needs_gradient(name: str, given: Any) -> bool:
             return has_gradients and values.get(name + REQUIRES_GRAD, getattr(given, "requires_grad", False))
 
-        keep_nodes(undo, list(arguments.given.values()))
-        keep_leaves(undo, arguments.constants.values())
+        if not arguments.is_flat:
+            keep_nodes(undo, list(arguments.given.values()))
+        if arguments.constants:
+            keep_leaves(undo, arguments.constants.values())
         for name in self.inputs.keys() & arguments.arrays.keys() & values.keys():
             given = self.inputs[name]
             values[name] = like(values[name], given, name in overwritten, needs_gradient(name, given))

@@ -14,6 +14,7 @@ from typing import Any
 
 from opvet_bridge.channel import Channel
 from opvet_bridge.frameworks import load_framework
+from opvet_bridge.observing.line_events import lines
 from opvet_bridge.process import answer_all
 from opvet_bridge.server import Opening, Server
 
@@ -165,4 +166,5 @@ class Host:
         except Leaving as leaving:
             raise leaving.error from None
         finally:
+            lines.rest()
             self.end_workers()

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from opvet_bridge.calls import Caller
+from opvet_bridge.calls import NO_CONTEXT, Caller
 from opvet_bridge.cost import TooCostly
 from opvet_bridge.failure import Failure, Fault, Guard, explain, frames_text
 from opvet_bridge.frameworks.base import Framework
@@ -139,6 +139,9 @@ class HostedCaller(Caller):
         if has_keys or before != list(map(fingerprint_of, watched)):
             raise Failure(Fault.UNSUPPORTED, f"{self.case.op} draws random numbers")
 
+    def watching(self, function: Callable[..., Any]) -> contextlib.AbstractContextManager[Any]:
+        return NO_CONTEXT if function == self.run_flat else super().watching(function)
+
     def run_flat(self, /, *inputs: Any, **attrs: Any) -> list[Any]:
         case, call = self.case, self.case.call
         self.undo.close()
@@ -154,10 +157,11 @@ class HostedCaller(Caller):
                 prepared = with_leaves(prepared, keys, self.undo)
         with (
             self.seeding_arguments(),
-            contextlib.nullcontext() if case.has_gradients else sys.modules["torch"].no_grad(),
+            NO_CONTEXT if case.has_gradients else sys.modules["torch"].no_grad(),
+            self.watching(self.function),
         ):
             returned = call.run(self.function, prepared)
-        with contextlib.nullcontext() if self.is_baseline else as_malformed(case.op, case.is_trial):
+        with NO_CONTEXT if self.is_baseline else as_malformed(case.op, case.is_trial):
             if case.outputs is None:
                 return [leaf for _, leaf in leaves(returned) if leaf is not None]
             results = case.outputs.flat(returned, call.state(self.function, prepared), list(values.values()))
@@ -175,6 +179,8 @@ class HostedCaller(Caller):
             is_placed = tensor.placement is not None and tensor.placement.extent == NOTHING
             apart.append(Tensor(tensor.array, None if is_placed else tensor.placement, self.case.call.inputs.get(name)))
             as_given.append(apart[-1]._replace(placement=self.placements[name]) if is_placed else None)
+        if not any(as_given):
+            return apart
         is_intact = all(buffer.view.tobytes() == buffer.array.tobytes() for buffer in guarded(as_given) if buffer)
         return [placed if placed and is_intact else packed for placed, packed in zip(as_given, apart)]
 
@@ -209,7 +215,7 @@ class HostedCaller(Caller):
             if self.case.is_varied:
                 self.enter_precautions(stack)
             try:
-                with self.watchdog.limiting(seconds) if self.watchdog else contextlib.nullcontext():
+                with self.watchdog.limiting(seconds) if self.watchdog else NO_CONTEXT:
                     yield
             except TimedOut as late:
                 raise Failure(

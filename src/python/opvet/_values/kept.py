@@ -103,9 +103,11 @@ def keeping_modes() -> Iterator[None]:
     """The grad mode, which a kernel that raises may leave changed, and JAX's 64-bit mode, which a wide run sets."""
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     is_wide = jax and jax.config.jax_enable_x64
+    has_grad_mode = torch and torch.is_grad_enabled()
     try:
-        with torch.set_grad_enabled(torch.is_grad_enabled()) if torch else contextlib.nullcontext():
-            yield
+        yield
     finally:
+        if torch and torch.is_grad_enabled() != has_grad_mode:
+            torch.set_grad_enabled(has_grad_mode)
         if jax and jax.config.jax_enable_x64 != is_wide:
             jax.config.update("jax_enable_x64", is_wide)

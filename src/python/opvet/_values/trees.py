@@ -72,8 +72,7 @@ def slots_of(node: Any) -> list[str]:
 
 def branches_of(node: Any) -> Branches | None:
     """None for a leaf."""
-    kind = kind_of(node)
-    if kind == Kind.LEAF or framework_of(node) or isinstance(node, (int, float)):
+    if framework_of(node) or (kind := kind_of(node)) == Kind.LEAF or isinstance(node, (int, float)):
         return None
     if kind == Kind.SEQUENCE:
         return dict(enumerate(node))
@@ -135,6 +134,8 @@ def nodes(tree: Any) -> Iterator[tuple[Place, Any, Branches | None]]:
 
 
 def leaves(tree: Any) -> Iterator[tuple[Place, Any]]:
+    if framework_of(tree):
+        return iter([((), tree)])
     return ((place, node) for place, node, branches in nodes(tree) if branches is None)
 
 

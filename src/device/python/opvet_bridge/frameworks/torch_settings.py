@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -29,11 +29,13 @@ COARSE_PRODUCTS = (
 # Below torch.backends, from PyTorch 2.9 on, these have an `fp32_precision`.
 PRECISION_OWNERS = ("cuda.matmul", "mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")
 
+Flag = tuple[Any, str]  # its owner and its name
+
 
 def compiler_settings() -> dict[str, Any]:
     """Those that `forbidding_eager_fallback` changes. It does not import the compiler."""
     config = getattr(sys.modules.get("torch._dynamo"), "config", None)
-    return {name: getattr(config, name) for name in WITHOUT_FALLBACK if hasattr(config, name)}
+    return {name: getattr(config, name) for name in WITHOUT_FALLBACK if hasattr(config, name)} if config else {}
 
 
 def set_compiler(settings: dict[str, Any]) -> None:
@@ -69,34 +71,31 @@ def restore_precisions(earlier: list[str]) -> None:
                 owner.fp32_precision = attempt
 
 
-@contextlib.contextmanager
-def switched_off(owner: Any, name: str) -> Iterator[None]:
+def set_flags(flags: Iterable[Flag], is_on: bool) -> None:
     """PyTorch's own test suite forbids to set these flags, but between brackets."""
-    may_set = torch.backends.__allow_nonbracketed_mutation
-    if not getattr(owner, name, False):
-        yield
-        return
-    with may_set():
-        setattr(owner, name, False)
-    try:
-        yield
-    finally:
-        with may_set():
-            setattr(owner, name, True)
+    with torch.backends.__allow_nonbracketed_mutation():
+        for owner, name in flags:
+            setattr(owner, name, is_on)
+
+
+def switch_off(stack: contextlib.ExitStack, flags: Iterable[Flag]) -> None:
+    """Until the stack ends."""
+    on = [(owner, name) for owner, name in flags if getattr(owner, name, False)]
+    stack.callback(set_flags, on, True)
+    set_flags(on, False)
 
 
 @contextlib.contextmanager
 def full_precision() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         # All of cuDNN goes, since its default of TF32 is a state that no setter brings back.
-        stack.enter_context(switched_off(torch.backends.cudnn, "enabled"))
-        for name in COARSE_PRODUCTS:
-            stack.enter_context(switched_off(torch.backends.cuda.matmul, name))
+        products = torch.backends.cuda.matmul
+        switch_off(stack, [(torch.backends.cudnn, "enabled"), *((products, name) for name in COARSE_PRODUCTS)])
         stack.callback(restore_precisions, [owner.fp32_precision for owner in precision_owners()])
         # PyTorch raises where this older setting disagrees with the newer ones, so both change.
         with contextlib.suppress(RuntimeError):
-            if (products := torch.get_float32_matmul_precision()) != "highest":
-                stack.callback(torch.set_float32_matmul_precision, products)
+            if (precision := torch.get_float32_matmul_precision()) != "highest":
+                stack.callback(torch.set_float32_matmul_precision, precision)
                 torch.set_float32_matmul_precision("highest")
         for owner in precision_owners():
             if owner.fp32_precision not in ("ieee", "none"):

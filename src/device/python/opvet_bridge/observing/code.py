@@ -39,6 +39,10 @@ def owner_of(module: str, file: str) -> Owner:
     return Owner.OTHER if is_standard or package in FRAMEWORKS | OWN_PACKAGES else Owner.USER
 
 
+def owner_at(frame: FrameType) -> Owner:
+    return owner_of(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
+
+
 def place_text(file: str, line: int) -> str:
     return f"{Path(file).name}:{line}"
 

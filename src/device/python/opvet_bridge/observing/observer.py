@@ -2,14 +2,14 @@
 
 import collections
 import contextlib
-import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
 from ..failure import BeyondOpvet
-from .code import Owner, branches_in_file_of, numbers_at, owner_of, place_text
+from .code import Owner, branches_in_file_of, numbers_at, owner_at, place_text
 from .launches import add_launch
+from .line_events import lines
 from .observation import Observation
 
 # In entries, which take about 30 ns each: a line that calls a few ops, one that Triton's interpreter runs, and a call
@@ -39,9 +39,8 @@ class Observer:
             self.is_over_limit = True
             raise BeyondOpvet("it would take too long")
 
-    def on_call(self, frame: FrameType, *_: Any) -> Any:
-        code = frame.f_code
-        owner = owner_of(str(frame.f_globals.get("__name__")), code.co_filename)
+    def on_call(self, frame: FrameType) -> Any:
+        code, owner = frame.f_code, owner_at(frame)
         if owner == Owner.USER:
             return self.follower_of(code)
         if owner == Owner.TRITON and code.co_name == "run":
@@ -49,7 +48,7 @@ class Observer:
             self.work_of_line = WORK_OF_INTERPRETED_LINE
         elif owner == Owner.COMPILER and "prior" in code.co_varnames and "callback" in code.co_freevars:
             self.observation.work += WORK_OF_COMPILED_CALL
-            sys.settrace(None)
+            lines.break_off()
         return None
 
     def follower_of(self, code: CodeType) -> Any:
@@ -69,14 +68,15 @@ class Observer:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            if self.watches_tensors:
-                from .comparisons import ComparisonWatch  # it imports PyTorch
-
-                stack.enter_context(ComparisonWatch(self.observation, lambda: place_text(*self.running), self.spend))
-            stack.callback(sys.settrace, sys.gettrace())
-            sys.settrace(self.on_call)
+        with self.watching_tensors(), lines.reported_to(self.on_call):
             yield
+
+    def watching_tensors(self) -> contextlib.AbstractContextManager[Any]:
+        if not self.watches_tensors:
+            return contextlib.nullcontext()
+        from .comparisons import ComparisonWatch  # it imports PyTorch
+
+        return ComparisonWatch(self.observation, lambda: place_text(*self.running), self.spend)
 
     def concluded(self) -> Observation:
         ran = {(code.co_filename, line): code for code, _, line in self.steps}

@@ -15,7 +15,7 @@ from ..building.values import Untraceable, Value
 from ..calls import Caller
 from ..failure import summary
 from ..frameworks.torch_devices import has_strided_views
-from ..frameworks.torch_settings import switched_off
+from ..frameworks.torch_settings import switch_off
 from ..frameworks.torch_tape import is_own_backward, nodes_behind
 from ..graph import ABSENT, Graph, Trace
 from ..guards import buffer_for
@@ -35,8 +35,7 @@ SPARE_BITS = 9
 def plain_kernels(is_on_cpu: bool) -> Iterator[None]:
     """Libraries run whole layers as one op, which has no formula."""
     with contextlib.ExitStack() as stack:
-        for library in (torch.backends.mkldnn, torch.backends.cudnn):
-            stack.enter_context(switched_off(library, "enabled"))
+        switch_off(stack, [(torch.backends.mkldnn, "enabled"), (torch.backends.cudnn, "enabled")])
         stack.enter_context(sdpa_kernel([SDPBackend.FLASH_ATTENTION] * is_on_cpu + [SDPBackend.MATH]))
         if "torch._dynamo" in sys.modules:
             if hasattr(torch.compiler, "set_stance"):
