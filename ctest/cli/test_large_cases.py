@@ -49,6 +49,9 @@ def test_one_wrong_entry_is_named_in_an_output_and_in_a_gradient(opvet):
         ({"forward": "out = _kept.setdefault(0, out)"}, "stale: a call with halved inputs"),
         ({"backward": "d_x = _kept.setdefault(0, d_x)"}, "a call with negated cotangents"),
         ({"forward": "x[-1, -1] = 0"}, "changed its input x: 1 of 4197376 entries, the first at [1023, 4098]"),
+        ({"forward": "x[500, 0] = 0"}, "changed its input x: 1 of 4197376 entries, the first at [500, 0]"),
+        ({"forward": "out.view('u4')[-1, -2] = 0x7F7F7F7F"}, "unwritten: 1 of 4197376 entries"),
+        ({"backward": "d_x[-1, -1] = _kept.setdefault(0, d_x[-1, -1])"}, "a call with negated cotangents"),
         ({"forward": "np.lib.stride_tricks.as_strided(x[-1], [4100])[-1] = 1"}, "the first past the end"),
     ],
 )

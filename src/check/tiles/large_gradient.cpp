@@ -1,4 +1,5 @@
 // The check `grad` of a large case, with its guard.
+#include "base/thread_pool.hpp"
 #include "check/expected/expected_values.hpp"
 #include "check/gradient/cost.hpp"
 #include "check/gradient/missing.hpp"
@@ -10,14 +11,26 @@
 namespace opvet {
 namespace {
 
+constexpr Index kEntriesOfComparedBlock = Index{1} << 20;  // one thread's share at a time
+
 bool is_negative_of(const Tensor& a, const Tensor& b) {
   if (!a || !b || a.type() != b.type()) return !a && !b;
-  std::vector<double> others;
-  return !a.any_run([&](std::span<const double> values, Index first) {
-    others.resize(values.size());
-    b.read(first, others);
-    return !std::ranges::equal(values, others, [](double x, double y) { return x == -y; });
-  });
+  const Tensor flat = a.reshaped({a.count()});
+  const Index blocks = (a.count() + kEntriesOfComparedBlock - 1) / kEntriesOfComparedBlock;
+  std::atomic<bool> differs = false;
+  const auto compare_block = [&](std::size_t block) {
+    const Index start = static_cast<Index>(block) * kEntriesOfComparedBlock;
+    std::vector<double> others;
+    const auto run_differs = [&](std::span<const double> values, Index first) {
+      others.resize(values.size());
+      b.read(start + first, others);
+      return !std::ranges::equal(values, others, [](double x, double y) { return x == -y; });
+    };
+    if (part_of(flat, {{start}, {std::min(kEntriesOfComparedBlock, a.count() - start)}}).any_run(run_differs))
+      differs = true;
+  };
+  parallel_for(blocks, blocks, compare_block, [&] { return differs.load(); });
+  return !differs;
 }
 
 // A gradient is linear in its cotangents. Empty where a call with negated ones gives just the negated gradients, and

@@ -11,12 +11,16 @@
 #include <system_error>
 #include <tuple>
 
+#include "base/thread_pool.hpp"
+
 namespace opvet {
 namespace {
 
 constexpr std::size_t kPacketBytes = 1 << 16;  // fits a socket's buffer, so sending never blocks
 constexpr std::size_t kPageBytes = 4096;
 constexpr std::uint64_t kMostKeptBytes = 64 << 20;
+// A larger message is given back as it is read. Up to this, the next call of the case finds its pages ready.
+constexpr std::uint64_t kMostBytesHeldTwice = std::uint64_t{2} << 30;
 constexpr std::size_t kBytesPerRead = 16 << 20;
 
 void move_front(std::span<const std::byte>& from, std::span<std::byte>& to) {
@@ -93,15 +97,17 @@ void MessageReader::get_bytes(std::span<std::byte> bytes) {
 }
 
 void MessageReader::read_spilled(std::span<std::byte> bytes) {
-  while (!bytes.empty()) {
-    const auto start = static_cast<off_t>(kKernelNameBytes + spilled_read_);
-    const ssize_t count = pread(memory_, bytes.data(), std::min(bytes.size(), kBytesPerRead), start);
-    if (count <= 0) throw std::runtime_error("cannot read from shared memory");
-    // So a large message is never in memory twice.
-    if (spilled_ > kMostKeptBytes) fallocate(memory_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, count);
-    spilled_read_ += count;
-    bytes = bytes.subspan(count);
-  }
+  const auto read_piece = [&](std::size_t piece) {
+    const std::size_t first = piece * kBytesPerRead;
+    const auto start = static_cast<off_t>(kKernelNameBytes + spilled_read_ + first);
+    const auto count = static_cast<ssize_t>(std::min(bytes.size() - first, kBytesPerRead));
+    if (TEMP_FAILURE_RETRY(pread(memory_, &bytes[first], count, start)) != count)
+      throw std::runtime_error("cannot read from shared memory");
+    if (spilled_ > kMostBytesHeldTwice) fallocate(memory_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, count);
+  };
+  const std::size_t pieces = (bytes.size() + kBytesPerRead - 1) / kBytesPerRead;
+  parallel_for(pieces, pieces, read_piece);
+  spilled_read_ += bytes.size();
 }
 
 std::int64_t MessageReader::get_integer() {

@@ -85,11 +85,13 @@ class Channel:
         self.socket.setblocking(True)  # whatever socket.setdefaulttimeout says
         self.memory = memory
         self.kernel_name = mmap.mmap(memory, KERNEL_NAME_BYTES)
+        self.mapped = memoryview(b"")  # for large messages; mapping their pages anew takes as long as a copy
 
     def close(self) -> None:
         if self.socket.fileno() >= 0:
             self.socket.close()
             self.kernel_name.close()
+            self.mapped = memoryview(b"")
             os.close(self.memory)
 
     def note_running_kernel(self, name: str) -> None:
@@ -106,8 +108,9 @@ class Channel:
         size = spilled + len(packet) - 8
         if size >= LEAST_BYTES:  # it is read where it is, so the reply may hold no view of it
             os.pwrite(self.memory, packet[8:], KERNEL_NAME_BYTES + spilled)
-            mapped = mmap.mmap(self.memory, KERNEL_NAME_BYTES + size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
-            return Reader(memoryview(mapped)[KERNEL_NAME_BYTES:])
+            if len(self.mapped) < KERNEL_NAME_BYTES + size:
+                self.mapped = memoryview(mmap.mmap(self.memory, KERNEL_NAME_BYTES + size))
+            return Reader(self.mapped[KERNEL_NAME_BYTES : KERNEL_NAME_BYTES + size])
         message = memoryview(bytearray(size))
         done = 0
         while done < spilled:

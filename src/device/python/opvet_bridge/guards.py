@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .failure import Failure, Fault, Guard
-from .large_blocks import LEAST_BYTES, has_word, have_same_bits, large_block
+from .large_blocks import LEAST_BYTES, copy_into, has_word, have_same_bits, large_block
 from .tensors import DTYPES, Placement, Tensor, name_of, packed
 
 BAND_BYTES = 4096
@@ -82,7 +82,7 @@ class GuardedBuffer:
         if is_large:
             self.memory[: self.start], self.memory[self.start + self.extent_bytes :] = self.bands()
         self.view = self.entries_in(self.memory, array.dtype)
-        self.view[...] = array
+        copy_into(self.view, array)
         self.before = None if is_large else bytes(self.memory)
         self.fetch: Callable[[], Any] | None = None  # refreshes `memory`, where the kernel works on a copy of it
         self.flat: Any = None  # the framework's own tensor of that memory
