@@ -201,6 +201,14 @@ def check_row(workload: str, bench: Bench) -> Row:
     )
 
 
+def floor_row(bench: Bench) -> Row:
+    found = from_python(bench, "floor")
+    ours, peer = found["ours"], found["peer"]
+    return Row(
+        duration(ours), f"recipe {duration(peer)}", f"{ours / peer:.1f}× its time", "the bare steps, without opvet"
+    )
+
+
 def python_scaling_row(workload: str, notes: str, bench: Bench) -> Row:
     found = from_python(bench, workload)
     ours, tenth = found["ours"], found["peer"]
@@ -224,6 +232,7 @@ ROWS: dict[str, Callable[[Bench], Row]] = {
     "scaling/variants": functools.partial(python_scaling_row, "more_variants", "500 variants of an RMS norm"),
     "scaling/calls": functools.partial(python_scaling_row, "more_calls", "10,000 watched calls"),
     **{f"check/{name}": functools.partial(check_row, name) for name in ("given", "variants", "attention")},
+    "check/floor": floor_row,
     "matmul_2048": large_matmul_row,
     **{f"model/{op}": functools.partial(model_size_row, op) for op in model_size.CASES},
     "model/scaling": model_scaling_row,

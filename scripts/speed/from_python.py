@@ -11,9 +11,12 @@ from typing import Any, NamedTuple
 import opvet
 import torch
 import torch.nn.functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
 
 Function = Callable[..., torch.Tensor]
 CONTRACT = {"finite": True, "max_abs": 1e4}
+TURNS, RUNS_OF_SHORT_WORK = 7, 21
+FORWARD_CALLS, BACKWARD_CALLS = 5, 7  # that a check makes of a kernel
 
 
 class Subject(NamedTuple):
@@ -44,6 +47,38 @@ def recipe(subject: Subject, args: list[torch.Tensor]) -> None:
         torch.testing.assert_close(*found, check_dtype=False)
 
 
+class PassingOn(TorchDispatchMode):
+    """A tracer that notes nothing."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, op: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        return op(*arguments, **(options or {}))
+
+
+def bare_steps(subject: Subject, args: list[torch.Tensor]) -> None:
+    """The least that a check with opvet's guards must do. It has no guard bands, rules, noise, second process or report."""
+
+    def call(function: Function, dtype: torch.dtype, has_backward: bool) -> list[torch.Tensor]:
+        inputs = [arg.to(dtype, copy=True).requires_grad_() for arg in args]
+        out = function(*inputs)
+        return list(torch.autograd.grad(out, inputs, torch.ones_like(out))) if has_backward else [out.detach()]
+
+    call(subject.reference, torch.float32, False)
+    with PassingOn():
+        call(subject.reference, torch.float32, False)
+    for has_backward, calls in (False, FORWARD_CALLS), (True, BACKWARD_CALLS):
+        first, *others = (call(subject.kernel, torch.float32, has_backward) for _ in range(calls))
+        for other in others:
+            all(map(torch.equal, first, other))
+        for _ in "given", "halved":
+            exact, noisy = (call(subject.reference, torch.float64, has_backward) for _ in range(2))
+            for actual, expected, sample in zip(first, exact, noisy):
+                ((actual - expected).abs() <= (sample - expected).abs()).all()
+
+
 def seconds(work: Callable[[], Any], runs: int) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -51,6 +86,12 @@ def seconds(work: Callable[[], Any], runs: int) -> float:
         return time.perf_counter() - start
 
     return statistics.median(once() for _ in range(runs))
+
+
+def in_turns(ours: Callable[[], Any], peer: Callable[[], Any], turns: int, runs: int) -> dict[str, Any]:
+    """So both meet the same states of the machine."""
+    pairs = [(seconds(ours, runs), seconds(peer, runs)) for _ in range(turns)]
+    return dict(zip(("ours", "peer"), map(statistics.median, zip(*pairs))))
 
 
 def check(subject: Subject, cases: int) -> None:
@@ -98,14 +139,17 @@ def beside_recipe(subject: Subject, cases: int) -> dict[str, Any]:
         for args in drawn:
             recipe(subject, args)
 
-    runs = 3 if cases else 21
     return {
-        "ours": seconds(lambda: check(subject, cases), runs),
-        "peer": seconds(recipes, runs),
+        **in_turns(lambda: check(subject, cases), recipes, TURNS, 1 if cases else RUNS_OF_SHORT_WORK),
         "calls": len(calls),
         "shapes": len(drawn),
         "is_named": names_planted_entry(subject, cases),
     }
+
+
+def floor(subject: Subject) -> dict[str, Any]:
+    args = [torch.randn(shape) for shape in subject.shapes]
+    return in_turns(lambda: bare_steps(subject, args), lambda: recipe(subject, args), TURNS, RUNS_OF_SHORT_WORK)
 
 
 def watch(steps: int) -> None:
@@ -122,6 +166,7 @@ def beside_tenth(work: Callable[[int], None], tenth: int) -> dict[str, Any]:
 
 WORKLOADS: dict[str, Callable[[], dict[str, Any]]] = {
     "given": lambda: beside_recipe(NORM, 0),
+    "floor": lambda: floor(NORM),
     "variants": lambda: beside_recipe(NORM, 50),
     "attention": lambda: beside_recipe(ATTENTION, 50),
     "more_variants": lambda: beside_tenth(lambda cases: check(NORM, cases), 50),
