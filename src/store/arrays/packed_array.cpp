@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "store/arrays/packed_bits.hpp"
+#include "tensor/transpose.hpp"
 
 namespace opvet {
 namespace {
@@ -78,11 +79,12 @@ class PackedDataset : public Dataset {
   void read_stored(const Box& box, std::span<std::byte> entries) const {
     const std::size_t size = array_.stored_size;
     if (array_.fortran_order) {
-      std::vector<std::byte> stored(entries.size());
-      read_runs(reversed_axes(shape_), {reversed_axes(box.start), reversed_axes(box.size)}, stored);
-      std::byte* next = entries.data();
-      for_each_offset(box.size, reversed_axes(packed_strides(reversed_axes(box.size))), 0,
-                      [&](Index offset) { next = std::copy_n(&stored[offset * size], size, next); });
+      read_runs(reversed_axes(shape_), {reversed_axes(box.start), reversed_axes(box.size)}, entries);
+      // Each transpose brings one more axis from the end to its place.
+      for (auto axis = box.size.begin(); box.size.end() - axis > 1; ++axis) {
+        const std::vector<std::byte> stored(entries.begin(), entries.end());
+        transpose_entries(stored, entries, count_of(Shape(axis + 1, box.size.end())), *axis, size);
+      }
     } else {
       read_runs(shape_, box, entries);
     }
