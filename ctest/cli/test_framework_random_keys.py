@@ -30,3 +30,15 @@ def test_a_pair_of_integers_is_no_key():
     pair = jax.numpy.array([3, 5], np.uint32)
     assert "distribution" not in str(failure_of(lambda key: key * 5, lambda key: key * 3, (pair,)))
     assert "distribution" not in str(failure_of(lambda key: key, lambda key: key[::-1], (pair,)))
+
+
+def test_jax_linearises_a_kernel_once_for_each_gradient():
+    calls = []
+
+    @jax.custom_vjp
+    def doubled(x):
+        return 2 * x
+
+    doubled.defvjp(lambda x: (2 * x, calls.append("forward")), lambda _, d: (calls.append("backward") or 2 * d,))
+    passes(doubled, lambda x: 2 * x, (X[:2],))
+    assert calls.count("forward") == calls.count("backward") > 0

@@ -1,5 +1,6 @@
 """JAX's random keys among the arguments. Like generators they follow opvet's seed, and no variant changes them."""
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -32,8 +33,18 @@ def keys_among(reference: Callable[..., Any], args: Any, kwargs: Any) -> list[An
     return keys
 
 
-def key_for_seed(key: Any, seed: int) -> Any:
+def folded(key: Any, seed: int) -> Any:
     random = sys.modules["jax"].random
     if not is_typed_key(key) or not key.shape:
         return random.fold_in(key, seed)
     return random.split(random.fold_in(key.ravel()[0], seed), key.shape)
+
+
+@functools.cache
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return sys.modules["jax"].jit(function)
+
+
+def key_for_seed(key: Any, seed: int) -> Any:
+    """A random kernel takes thousands, and an eager fold costs more than a small kernel."""
+    return compiled(folded)(key, seed)

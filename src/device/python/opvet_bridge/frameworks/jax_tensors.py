@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -17,6 +18,13 @@ from .base import PYTHON, Autograd
 GRAPHS_BETWEEN_CLEARINGS = 500
 # These ops, or their derivatives, multiply matrices at JAX's default precision, which on a GPU is TF32.
 OPS_WITH_DEFAULT_PRODUCTS = ("matmul", "conv2d", "attention", "qr")
+
+
+@functools.cache
+def small_step_on(device: Any) -> Callable[[], jax.Array]:
+    """It is compiled ahead, so it runs at once also inside a transformation, and far quicker than an eager op."""
+    one = jax.device_put(np.float32(1), device)
+    return functools.partial(jax.jit(jax.lax.add).lower(one, one).compile(), one, one)
 
 
 class Tensors(Autograd):
@@ -48,7 +56,8 @@ class Tensors(Autograd):
             raise Failure(Fault.UNSUPPORTED, f"JAX {jax.__version__} sees no GPU: {error}") from None
         if not is_guest:
             jax.config.update("jax_default_device", self.device)
-        self.one = jax.device_put(np.float32(1), self.device)
+        self.small_step = small_step_on(self.device)
+        self.pullbacks: dict[Any, Callable[..., Any]] = {}  # that of the latest `primals`, by its `replay`
         self.finish()  # a GPU that runs no kernel is not available
         self.always_wide = jax.config.jax_enable_x64
         self.description = f"JAX {jax.__version__}, {PYTHON}"
@@ -92,8 +101,7 @@ class Tensors(Autograd):
         return TensorType(name_of(tensor.dtype), tensor.shape)
 
     def finish(self) -> None:
-        with jax.ensure_compile_time_eval():  # under jax.jit the sum would be a tracer, which cannot be waited for
-            (self.one + self.one).block_until_ready()
+        self.small_step().block_until_ready()
 
     def compiled(self, graph: Graph, compute: Callable[..., Any]) -> Callable[..., Any]:
         # Run eagerly, each of its hundreds of steps would be compiled on its own.
@@ -110,12 +118,15 @@ class Tensors(Autograd):
         return tensor.astype(getattr(jnp, kind.dtype)).reshape(kind.shape)
 
     def primals(self, wrt: list[Any], replay: Callable[..., list[Any]]) -> list[Any]:
-        return list(jax.vjp(replay, *wrt)[0])
+        results, pullback = jax.vjp(replay, *wrt)
+        self.pullbacks = {replay: pullback}
+        return list(results)
 
     def gradients(
         self, values: list[Any], cotangents: list[Any], wrt: list[Any], replay: Callable[..., list[Any]], again: bool
     ) -> list[Any]:
-        return list(jax.vjp(replay, *wrt)[1](cotangents))
+        pullback = self.pullbacks.pop(replay, None) or jax.vjp(replay, *wrt)[1]
+        return list(pullback(cotangents))
 
     def tangents(self, point: Any, tangent: Any, replay: Callable[[Any], list[Any]], needs_own_rule: bool) -> list[Any]:
         if needs_own_rule:
