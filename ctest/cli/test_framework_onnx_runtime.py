@@ -73,6 +73,7 @@ def test_a_product_that_the_runtime_narrows_passes_with_a_note(opvet):
     )
     report = judge(opvet, model, "--strict", x=X[:, :64], status=0)
     assert "qdq_matmulnbits_accuracy_level" in report["notes"][-1]
+    judge(opvet, model, "--strict", x=X[:, :64], y=run(model, X[:, :64]), status=0)
 
 
 def quantised_softmax(steps):
@@ -97,7 +98,7 @@ def test_the_fused_softmax_is_blamed_just_where_it_is_wrong(opvet):
         pytest.skip("this ONNX Runtime is right")
     assert np.array_equal(codes, np.rint(weights * 254))
     (result,) = judge(opvet, quantised_softmax(255), x=x, status=1)["results"]
-    assert "runs them as QLinearSoftmax" in result["message"] and "254" in result["message"]
+    assert "runs them as QLinearSoftmax" in result["message"]
 
 
 def test_a_sigmoid_that_loses_its_tail_is_a_limit(opvet):

@@ -96,6 +96,18 @@ RunOptions with_onnx_devices(const Arguments& arguments, const fs::path& model, 
   return options;
 }
 
+// Small errors beside large entries are also those of a lost epsilon or a lost bound. So `normwise` excuses only a
+// transform, and what follows from the tails of functions.
+CaseResult past_own_limits(const Case& spec, const CaseResult& failure, const CaseRunner& runner, std::size_t device,
+                           const nlohmann::json& plan) {
+  CaseResult result = explorer::past_limits(spec, failure, runner, device);
+  const Index stretch = spec.graph.nodes.at(0).attrs.integer("stretch");
+  if (result.kind != FailureKind::normwise || plan.at("stretches").at(stretch).at("has_transform")) return result;
+  Case without_tails = spec;
+  without_tails.graph.nodes[0].attrs.set("loses_tails", true);
+  return runner.judge(without_tails, device).status == Status::passed ? result : failure;
+}
+
 }  // namespace
 
 int onnx_command(const Arguments& arguments) {
@@ -111,9 +123,8 @@ int onnx_command(const Arguments& arguments) {
   const nlohmann::json plan = nlohmann::json::parse(std::ifstream(folder.path() / "plan.json"));
   return Outcome(arguments, cases).follow([&](Observer& observer) {
     Report report = run_cases(cases, options, observer,
-                              [](const Case& spec, CaseResult failure, const CaseRunner& runner, std::size_t device) {
-                                return explorer::past_limits(spec, std::move(failure), runner, device);
-                              });
+                              [&](const Case& spec, const CaseResult& failure, const CaseRunner& runner,
+                                  std::size_t device) { return past_own_limits(spec, failure, runner, device, plan); });
     if (!options.strict) explorer::report_limits(report.results);
     report.devices.at(0).description = plan.at("runtime");
     for (const nlohmann::json& note : plan.at("notes")) report.notes.push_back(note);

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from opvet_bridge.frameworks.base import Framework
-from opvet_bridge.graph import Node
+from opvet_bridge.graph import Node, Trace
 from opvet_bridge.kernel_file import KernelFile
 from opvet_bridge.onnx_graph.device import ANY_OWN_OP, ModelFile, Places
 from opvet_bridge.onnx_graph.model import Model
@@ -20,6 +20,7 @@ from .fusions import at_accuracy
 from .plan import PLAN_FILE, Planner
 from .runs import runs_for
 from .stretches import Stretches
+from .tails import lose_tails
 
 
 @functools.cache
@@ -46,6 +47,12 @@ class StretchFile(ModelFile):
         body = self.model_for(node).body
         return {name: place for place, name in enumerate(body.inputs)}, body.outputs
 
+    def trace_of(self, node: Node, arrays: list[Any], places: Places, outputs: list[str]) -> Trace:
+        trace = super().trace_of(node, arrays, places, outputs)
+        if node.keywords().get("loses_tails"):  # as cli/commands/onnx.cpp sets it
+            lose_tails(trace.graph)
+        return trace
+
 
 class DumpFile(KernelFile):
     """It answers each case by what the runtime has computed."""
@@ -57,7 +64,7 @@ class DumpFile(KernelFile):
         self.folder = folder
         self.functions = {ANY_OWN_OP: self.results}
 
-    def results(self, *_inputs: np.ndarray, stretch: int) -> list[np.ndarray]:
+    def results(self, *_inputs: np.ndarray, stretch: int, **_attrs: Any) -> list[np.ndarray]:
         plan = plan_in(self.folder)
         planned = plan["stretches"][stretch]
         stored = [plan["runs"][planned["run"]][name] for name in planned["outputs"]]

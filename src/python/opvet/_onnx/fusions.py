@@ -11,11 +11,10 @@ from opvet_bridge.onnx_graph.quantised import AT_ACCURACY_LEVEL, HALF_OF_LEVEL, 
 from .stretches import Stretches
 
 PACKED_PRODUCT = RUNTIME + "MatMulNBits"
-KNOWN_FAULTS = {
-    "QLinearSoftmax": "in ONNX Runtime 1.32, QLinearSoftmax rounds 1 / y_scale down: to 254 for a scale of 1/255",
-}
+# Those that MatMulNBits takes. A runtime picks one for weights that are not quantised in blocks.
+BLOCK_SIZES = (16, 32, 64, 128, 256)
 
-Accuracy = dict[str, Any]  # the attributes accuracy_level and block_size
+Accuracy = dict[str, Any]  # the attributes of AT_ACCURACY_LEVEL
 
 
 class Fusions:
@@ -36,7 +35,7 @@ def description_of(stretch: Body, fused: Sequence[Node]) -> str:
     lines = [f"its {len(stretch.nodes)} nodes have {', '.join(own)}"] if len(stretch.nodes) > 1 else []
     if run.keys() - own.keys():
         lines.append(f"the runtime runs them as {', '.join(run)}")
-    return "\n".join([*lines, *(KNOWN_FAULTS[op] for op in run if op in KNOWN_FAULTS)])
+    return "\n".join(lines)
 
 
 def lowered_accuracy(stretch: Body, fused: Sequence[Node]) -> Accuracy | None:
@@ -49,12 +48,28 @@ def lowered_accuracy(stretch: Body, fused: Sequence[Node]) -> Accuracy | None:
     return None
 
 
+def weights_of_products(stretch: Body) -> dict[Node, Node]:
+    """The DequantizeLinear of each product that a runtime may make a MatMulNBits of."""
+    weights = {node.outputs[0]: node for node in stretch.nodes if node.proto.op_type == "DequantizeLinear"}
+    products = [node for node in stretch.nodes if node.op in ("MatMul", "Gemm") and node.inputs[1] in weights]
+    return {node: weights[node.inputs[1]] for node in products}
+
+
+def possible_narrowings(stretch: Body) -> list[Accuracy]:
+    """For a dump, which does not tell. Each surely rounds, so that no other error of that size passes for it."""
+    sizes = {node.attrs.get("block_size", 0) for node in weights_of_products(stretch).values()}
+    return [
+        {"accuracy_level": LEVEL_OF_INT8, "block_size": size, "surely": 1}
+        for size in BLOCK_SIZES
+        if size in sizes or 0 in sizes
+    ]
+
+
 def at_accuracy(stretch: Body, accuracy: Accuracy) -> Body:
     """Its products with quantised weights get what MatMulNBits gets with these attributes."""
-    weights = {node.outputs[0] for node in stretch.nodes if node.proto.op_type == "DequantizeLinear"}
-    nodes = []
+    products, nodes = weights_of_products(stretch), []
     for node in stretch.nodes:
-        if node.op not in ("MatMul", "Gemm") or node.inputs[1] not in weights:
+        if node not in products:
             nodes.append(node)
             continue
         narrowed = f"{node.outputs[0]} #activations"

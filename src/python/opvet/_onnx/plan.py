@@ -16,13 +16,16 @@ from opvet_bridge.onnx_graph.rules import in_bytes
 from opvet_bridge.tensors import DTYPES, FLOATS
 
 from .dumps import in_type_of, some_of
-from .fusions import Fusions, description_of, lowered_accuracy
+from .fusions import Accuracy, Fusions, at_accuracy, description_of, lowered_accuracy, possible_narrowings
 from .runs import Runs
 from .stretches import Stretches
+from .tails import has_transform
 
 SPEC_FILE, PLAN_FILE = "onnx.json", "plan.json"  # as in cli/commands/onnx.cpp
 # A case needs an input, also where its stretch reads only weights.
 NO_INPUTS: dict[str, Any] = {"nothing": {"shape": [], "fixed": True}}
+# A narrowing explains a dump if it leaves less than this share of the dump's distance from the model.
+SHARE_LEFT_BY_NARROWING = 1 / 16
 
 
 def unique(name: str, taken: Container[str]) -> str:
@@ -54,6 +57,20 @@ def own_results(stretch: Body, tensors: Arrays) -> list[np.ndarray]:
     if not all(isinstance(result, Item) for result in results):
         raise ModelError("it gives a sequence or an optional, and no tensor")
     return [result.array for result in results]
+
+
+def narrowing_shown(stretch: Body, tensors: Arrays) -> Accuracy | None:
+    """The rounding of the activations to int8 that a dump's results show, if any."""
+
+    def distance_from(body: Body) -> float:
+        pairs = zip(own_results(body, tensors), (tensors[name] for name in stretch.outputs))
+        with np.errstate(all="ignore"):
+            misses = [np.abs(own.astype(np.float64) - dumped.astype(np.float64)) for own, dumped in pairs]
+        return sum(float(miss[np.isfinite(miss)].sum()) for miss in misses)
+
+    narrowings = possible_narrowings(stretch)
+    enough = SHARE_LEFT_BY_NARROWING * distance_from(stretch) if narrowings else 0
+    return next((one for one in narrowings if distance_from(at_accuracy(stretch, one)) < enough), None)
 
 
 class Planner:
@@ -108,8 +125,16 @@ class Planner:
             }
             fused = fusions.nodes_for(stretch)
             accuracy = lowered_accuracy(stretch, fused)
+            if optimised is None and "skip" not in self.cases[name]:
+                accuracy = narrowing_shown(stretch, tensors)
             self.stretches.append(
-                {"run": len(self.runs) - 1, "end": end, "outputs": stretch.outputs, "accuracy": accuracy}
+                {
+                    "run": len(self.runs) - 1,
+                    "end": end,
+                    "outputs": stretch.outputs,
+                    "accuracy": accuracy,
+                    "has_transform": has_transform(stretch),
+                }
             )
             self.contents[name] = description_of(stretch, fused)
             self.judged.update(stretches.places_before(end))

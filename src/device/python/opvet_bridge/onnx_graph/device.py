@@ -55,6 +55,9 @@ class ModelFile(KernelFile):
     def model_for(self, node: Node) -> Model:
         return self.model
 
+    def trace_of(self, node: Node, arrays: list[Any], places: Places, outputs: list[str]) -> Trace:
+        return self.model_for(node).trace(arrays, places, outputs)
+
     def function_for(self, node: Node) -> Callable[..., Any]:
         model, (places, outputs) = self.model_for(node), self.named(node)
         return lambda *arrays, **_attrs: model.run({name: arrays[place] for name, place in places.items()}, outputs)
@@ -65,7 +68,7 @@ def trace_call(caller: Caller, graph: Graph, inputs: list[Tensor]) -> Trace:
     assert isinstance(file, ModelFile)
     places, outputs = file.named(node)
     in_graph = {name: graph.inputs.index(node.inputs[place]) for name, place in places.items()}
-    return file.model_for(node).trace([tensor.array for tensor in inputs], in_graph, outputs)
+    return file.trace_of(node, [tensor.array for tensor in inputs], in_graph, outputs)
 
 
 def trace_reference(caller: Caller, graph: Graph, inputs: list[Tensor], _needs_gradient: bool) -> Trace | str:

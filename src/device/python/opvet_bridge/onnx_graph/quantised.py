@@ -27,6 +27,7 @@ LARGEST_CODE = 127
 # With this added, a code lies where float16 holds just the whole numbers.
 OFFSET_OF_CODES = 1024 + 128
 # No model has this op. It gives the activations of another product those two attributes of MatMulNBits.
+# With `surely`, a kernel must round them.
 OWN_DOMAIN, AT_ACCURACY_LEVEL = "opvet", "AtAccuracyLevel"
 
 
@@ -168,13 +169,16 @@ def unpacked(packed: Item, rows: int, bits: int) -> Item:
     return codes.apply("BitwiseAnd", 2**bits - 1).reshape([rows, codes.array.size // rows])
 
 
-def maybe_in_int8(x: Item, block_size: int) -> Item:
-    """Each block of the last axis has its own scale. A cast stands for the rounding, so a kernel may leave it out."""
+def in_int8(x: Item, block_size: int, surely: bool) -> Item:
+    """Each block of the last axis has its own scale. A cast stands for a rounding that a kernel may leave out."""
     wide, depth, limits = x.widened(), x.shape[-1], np.finfo(np.float32)
     in_blocks = np.arange(-(-depth // block_size) * block_size).clip(max=depth - 1).reshape(-1, block_size)
     peaks = wide.apply("Abs").take(in_blocks, -1).reduce("ReduceMax", [-1])
     steps = (peaks / LARGEST_CODE).apply("Clip", limits.tiny, limits.max).take(np.arange(depth) // block_size, -1)
-    codes = (wide / steps + OFFSET_OF_CODES).to(np.float16).to(wide.dtype) - OFFSET_OF_CODES
+    if surely:
+        codes = (wide / steps).apply("Round")
+    else:
+        codes = (wide / steps + OFFSET_OF_CODES).to(np.float16).to(wide.dtype) - OFFSET_OF_CODES
     return (codes * steps).to(x.dtype)
 
 
@@ -182,7 +186,7 @@ def maybe_in_int8(x: Item, block_size: int) -> Item:
 def at_accuracy_level(_interpreter: Interpreter, node: Node, x: Item) -> Item:
     level = node.attrs.get("accuracy_level", 0)
     if level == LEVEL_OF_INT8 and x.array.size:
-        return maybe_in_int8(x, node.attrs["block_size"])
+        return in_int8(x, node.attrs["block_size"], bool(node.attrs.get("surely")))
     return x.to(HALF_OF_LEVEL.get(level, x.dtype)).to(x.dtype)
 
 
