@@ -20,6 +20,8 @@ class PivotedLu {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
+  bool is_finite() const { return factors_.is_finite(); }
+
   void run() {
     if (call_.pass == Pass::sample) factors_.shake(call_.inner_amplitude, which_, call_.noise);
     for (Index step = 0; step < steps_; ++step) eliminate(step, pivot_row(step));
@@ -96,7 +98,7 @@ class PivotedLu {
     return factors_.rows;
   }
 
-  // A kernel factors its matrix plus noise of (2 + √k) c ‖l_i ∘ u_j‖₂.
+  // A kernel factors its matrix plus noise of (2 + √k) c ‖l_i ∘ u_j‖₂, and of what underflows in those products.
   void keep_backward_error() {
     call_.inner_amplitude.resize(call_.in[0].size());
     Matrix<Real> amplitudes(factors_.rows, factors_.columns);
@@ -106,7 +108,9 @@ class PivotedLu {
         Real squares = 0;
         for (Index k = 0; k <= std::min(i, j); ++k)
           squares += std::pow((k == i ? 1 : factors_(i, k)) * factors_(k, j), 2);
-        amplitudes(order_[i], j) = elimination_roundings(steps_) * call_.arithmetic.unit * std::sqrt(squares);
+        const Real size = std::sqrt(squares);
+        amplitudes(order_[i], j) = elimination_roundings(steps_) * call_.arithmetic.unit * size +
+                                   std::min<Real>(size, call_.arithmetic.tiny) / 2;
         if (i > overflow && j >= overflow) amplitudes(order_[i], j) = kNaN;
       }
     }
@@ -137,8 +141,8 @@ class PivotedLu {
 template <class Real>
 void pivoted_lu_oracle(OracleCall<Real>& call) {
   for (Index which = 0; which < matrix_count(call.shape(0)); ++which) {
-    if (Matrix<Real>(call.in[0], which, call.shape(0).end()[-2], call.shape(0).back()).is_finite()) {
-      PivotedLu<Real>(call, which).run();
+    if (PivotedLu<Real> lu(call, which); lu.is_finite()) {
+      lu.run();
     } else {
       refuse_matrix(call, which, "prim.lu got a matrix that is not finite");
     }

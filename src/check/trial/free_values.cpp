@@ -79,7 +79,10 @@ Tensor FreeValues::slopes_of_agreement(const Tensors& free) const {
     if (!is_float(type.dtype)) continue;
     of.push_back(rest_.results[result]);
     cotangents.push_back(gradient.add_input("entries of the kernel", type));
-    inputs.push_back(Tensor::from_values(type.dtype, type.shape, actual_[result]));
+    std::vector<double> weights = actual_[result];
+    const double norm = norm_of(weights);
+    for (double& weight : weights) weight = norm > 0 ? weight / norm / norm : 0;
+    inputs.push_back(Tensor::from_values(type.dtype, type.shape, weights));
   }
   gradient.results = gradient.add_gradient(of, cotangents, {rest_.inputs[0]});
   return Oracle::create(gradient, inputs, {}, Random(0), shown_)->values()[0];

@@ -16,7 +16,7 @@ class FreeValues {
 
   // The definition's entries less the kernel's, each as a share of the norm of its result.
   std::vector<double> misses(const Tensors& free);
-  // By the first free value, the gradient of the sum of the definition's entries times the kernel's.
+  // By the first free value, the gradient of the sum of the definition's entries times the kernel's, as such shares.
   Tensor slopes_of_agreement(const Tensors& free) const;
   // Whether misses of this norm may be rounding errors.
   bool is_near(double distance) const { return distance <= near_; }

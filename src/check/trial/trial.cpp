@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "check/trial/vector_phases.hpp"
+#include "check/trial/fitted_definition.hpp"
 #include "check/trial/vector_signs.hpp"
 #include "graph/freedom.hpp"
 #include "graph/var.hpp"
@@ -106,7 +106,7 @@ void Trial::run_forward() {
     }
   }
   if (std::optional<Graph>& definition = forward_.definition) {
-    definition = with_phases_behind_results(std::move(*definition), forward_.inputs, values);
+    definition = fitted_to_results(std::move(*definition), forward_.inputs, values);
     signs_ = signs_behind_results(*definition, forward_.inputs, values);
   }
   outputs_ = std::move(values);

@@ -5,13 +5,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "check/trial/free_values.hpp"
-#include "graph/op_error.hpp"
-
 namespace opvet {
 namespace {
 
-constexpr std::string_view kFreeAngle = "prim.free_angle";
 // A sweep that leaves more than this share of the distance is the last.
 constexpr double kShareOfLastSweep = 0.98;
 // Below this share of their size, the terms of an angle show only its cosine or only its sine.
@@ -55,26 +51,34 @@ Tensor angles_by_slopes(const FreeValues& fit, const Shape& shape) {
   return angles;
 }
 
-// Where that leaves the results apart, it turns one angle at a time.
-Tensor nearest_angles(FreeValues& fit, const Shape& shape) {
-  Tensor angles(DType::float64, shape);
+double allowed_angle(double angle, double is_sign) {
+  return is_sign != 0 ? std::numbers::pi * std::round(angle / std::numbers::pi) : angle;
+}
+
+}  // namespace
+
+// Where the slopes leave the results apart, it turns one angle at a time.
+Tensor nearest_angles(FreeValues& fit, const Tensor& is_sign) {
+  const std::span are_signs = is_sign.entries<double>();
+  Tensor angles(DType::float64, is_sign.shape());
   std::vector<double> misses = fit.misses({angles});
-  const Tensor guess = angles_by_slopes(fit, shape);
+  Tensor guess = angles_by_slopes(fit, is_sign.shape());
+  std::ranges::transform(guess.entries<double>(), are_signs, guess.entries<double>().begin(), allowed_angle);
   if (std::vector<double> guessed = fit.misses({guess}); norm_of(guessed) < norm_of(misses)) {
     angles = guess.clone();
     misses = std::move(guessed);
   }
   for (bool goes_on = !fit.is_near(norm_of(misses)); goes_on;) {
     const double before = norm_of(misses);
-    for (double& angle : angles.entries<double>()) {
-      if (fit.calls_left() <= 0) break;
+    for (Index i = 0; i < angles.count() && fit.calls_left() > 0; ++i) {
+      double& angle = angles.entries<double>()[i];
       const double first = angle;
       std::array<std::vector<double>, 4> quarters{misses};
       for (std::size_t quarter = 1; quarter < quarters.size(); ++quarter) {
         angle += std::numbers::pi / 2;
         quarters.at(quarter) = fit.misses({angles});
       }
-      angle = std::remainder(first + nearest_turn_of(quarters), 2 * std::numbers::pi);
+      angle = allowed_angle(std::remainder(first + nearest_turn_of(quarters), 2 * std::numbers::pi), are_signs[i]);
       if (std::vector<double> turned = fit.misses({angles}); norm_of(turned) < norm_of(misses)) {
         misses = std::move(turned);
       } else {
@@ -84,23 +88,6 @@ Tensor nearest_angles(FreeValues& fit, const Shape& shape) {
     goes_on = norm_of(misses) < kShareOfLastSweep * before;
   }
   return angles;
-}
-
-}  // namespace
-
-Graph with_phases_behind_results(Graph definition, const Tensors& inputs, const Tensors& results) {
-  try {
-    for (Node& node : definition.nodes) {
-      if (node.op != kFreeAngle) continue;
-      FreeValues fit(definition, inputs, {}, node.outputs, results);
-      node = {.kind = NodeKind::constant,
-              .outputs = node.outputs,
-              .constant = nearest_angles(fit, definition.type_of(node.outputs[0]).shape)};
-    }
-  } catch (const OpError&) {
-    // If the oracle refuses the case itself, the checks say so.
-  }
-  return definition;
 }
 
 }  // namespace opvet

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "graph/graph.hpp"
+#include "check/trial/free_values.hpp"
 
 namespace opvet {
 
-// With a constant for each prim.free_angle: the angles that bring the definition nearest to a kernel's results.
-Graph with_phases_behind_results(Graph definition, const Tensors& inputs, const Tensors& results);
+// The angles that bring a definition nearest to a kernel's results. Where `is_sign` is not 0, an angle is 0 or ±π.
+Tensor nearest_angles(FreeValues& fit, const Tensor& is_sign);
 
 }  // namespace opvet

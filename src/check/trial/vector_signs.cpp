@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "check/trial/free_values.hpp"
+#include "check/trial/signed_sum.hpp"
 #include "graph/freedom.hpp"
 #include "graph/reverse.hpp"
 #include "graph/rewrite.hpp"
@@ -18,6 +19,8 @@ using Signs = std::map<ValueId, Tensor>;
 
 // Signs that change the distance by less than this share have no say in the results.
 constexpr double kLeastShareOfSign = 1e-6;
+// In multiply-adds, for all matrices. That is about half a second, and enough for 20 signs more than the results tell.
+constexpr double kWorkOfSignedSums = 0x1p27;
 
 Tensors values_with_signs(const Graph& graph, const Tensors& inputs, const Signs& signs) {
   return Oracle::create(graph, inputs, {}, Random(0), signs)->values();
@@ -80,10 +83,40 @@ class SignFit {
     return opposed_to(values_with_signs(gradient, inputs, earlier_));
   }
 
+  // Where the results are linear in the vectors, negating one shows its term. Gives the distance that is left.
+  double solve_linear(FreeValues& fit, std::vector<bool>& best) const {
+    std::vector<double> misses = fit.misses(negated(best));
+    for (Index first = 0; first < count_; first += paired_) {
+      if (fit.is_near(norm_of(misses)) || fit.calls_left() < static_cast<double>(paired_)) break;
+      std::vector<std::vector<double>> terms;
+      std::vector<double> target(misses.size());
+      std::ranges::transform(misses, target.begin(), std::negate());
+      for (Index vector = first; vector < first + paired_; ++vector) {
+        std::vector<bool> tried = best;
+        tried[vector].flip();
+        std::vector<double>& term = terms.emplace_back(fit.misses(negated(tried)));
+        for (std::size_t i = 0; i < term.size(); ++i) target[i] += term[i] = (misses[i] - term[i]) / 2;
+      }
+      const double work = kWorkOfSignedSums * static_cast<double>(paired_) / static_cast<double>(count_);
+      const std::optional<std::vector<bool>> flips = nearest_signed_sum(std::move(terms), std::move(target), work);
+      if (!flips) break;
+      std::vector<bool> tried = best;
+      for (Index vector = 0; vector < paired_; ++vector)
+        tried[first + vector] = best[first + vector] != (*flips)[vector];
+      if (std::vector<double> left = fit.misses(negated(tried));
+          norm_of(left) < (1 - kLeastShareOfSign) * norm_of(misses)) {
+        best = tried;
+        misses = std::move(left);
+      }
+    }
+    return norm_of(misses);
+  }
+
   // It tries all signs of a few neighbouring vectors at a time, and takes more of them while no change helps.
   std::vector<bool> searched(std::vector<bool> best, const Tensors& actual) const {
     FreeValues fit(graph_, inputs_, earlier_, node_.outputs, actual);
-    double nearest = norm_of(fit.misses(negated(best)));
+    FreeValues with_own_budget = fit;
+    double nearest = solve_linear(with_own_budget, best);
     const auto goes_on = [&] { return !fit.is_near(nearest) && fit.calls_left() > 0; };
     bool has_say = false;
     for (Index width = 1; width <= paired_ && goes_on();) {
@@ -176,7 +209,7 @@ Signs signs_behind_results(const Graph& definition, const Tensors& inputs, const
   }
   // A sign passes where a gradient is stopped.
   const Graph graph = rewritten(definition, [](Graph& target, const Node& node) {
-    return op_of(node) != nullptr && op_of(node)->hides_slope ? vars_of(target, node.inputs) : keep(target, node);
+    return op_of(node) != nullptr && op_of(node)->hides_slope ? Vars{Var(target, node.inputs[0])} : keep(target, node);
   });
   try {
     for (const Node& node : graph.nodes) {

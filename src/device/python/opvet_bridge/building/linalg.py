@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..tensors import Shape
+from .counting import Spectrum
 from .values import Value, concatenate
 
 
@@ -79,13 +80,16 @@ def svd(x: Value, full_matrices: bool = False) -> tuple[Value, Value, Value]:
     *stack, m, n = x.shape
     k = min(m, n)
     u, s, vh = x.graph.emit_all("svd", [x], [((*stack, *sizes), x.dtype) for sizes in ((m, k), (k,), (k, n))])
+    x.graph.spectra[s.id] = Spectrum(x.id, max(m, n))
     if not full_matrices:
         return u, s, vh
     return completed(u), s, transposed(completed(transposed(vh))) if n > k else vh
 
 
 def eigh(x: Value, upper: bool) -> tuple[Value, Value]:
-    values, vectors = x.graph.emit_all("eigh", [symmetric(x, upper)], [(x.shape[:-1], x.dtype), (x.shape, x.dtype)])
+    x = symmetric(x, upper)
+    values, vectors = x.graph.emit_all("eigh", [x], [(x.shape[:-1], x.dtype), (x.shape, x.dtype)])
+    x.graph.spectra[values.id] = Spectrum(x.id, x.shape[-1])
     return values, vectors
 
 

@@ -6,13 +6,14 @@ import abc
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..arrays import name_of_dtype
 from ..graph import ABSENT, Graph, Node, NodeKind
 from ..tensors import DTYPES, FLOATS, Shape, Tensor, TensorType, name_of, numpy_dtype, packed
+from .counting import Spectrum, count_values_sharply
 
 # A loop over 400 steps of a recurrence fits. The oracle takes some seconds for so many, and a refusal about two.
 MOST_NODES = 20_000
@@ -153,6 +154,7 @@ class Builder(abc.ABC):
         self.graph = Graph([], [], [], (), ())
         self.has_float64 = has_float64
         self.numbers: dict[tuple[str, DType], Value] = {}
+        self.spectra: dict[int, Spectrum] = {}  # by the id of the singular values or eigenvalues
 
     @abc.abstractmethod
     def dtype(self, name: str) -> DType: ...
@@ -213,6 +215,18 @@ class Builder(abc.ABC):
             is_taken = value in own or value.id in self.graph.inputs
             own.append(value.strided(value.shape, packed(value.shape).strides) if is_taken else value)
         self.graph.results = tuple(value.id for value in [*own, *assumptions])
+        self.keep_orders_behind(assumptions)
+        if self.spectra:
+            count_values_sharply(self.graph, self.spectra)
+
+    def keep_orders_behind(self, assumptions: Sequence[Value]) -> None:
+        """A mask or an index that became a constant picks by the reference's order, so a kernel must have that one."""
+        orders = {node.outputs[0]: node for node in self.graph.nodes if node.op == "prim.free_order"}
+        for value, node in orders.items():
+            if self.graph.between((value,), tuple(one.id for one in assumptions)):
+                shape = cast(TensorType, self.graph.types[value]).shape
+                node.kind, node.op, node.inputs = NodeKind.CONSTANT, "", ()
+                node.constant = Tensor(np.broadcast_to(np.eye(shape[-1]), shape).copy())
 
     def emit(self, op: str, inputs: Sequence[Value | None], of: Shape, dtype: DType, /, **attrs: Any) -> Value:
         return self.emit_all(op, inputs, [(of, dtype)], **attrs)[0]

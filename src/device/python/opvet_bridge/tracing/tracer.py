@@ -39,6 +39,8 @@ EXACT = {
 }
 # These ask or tell a device something about a tensor, and leave its entries alone.
 BOOKKEEPING = {"record_stream", "is_pinned", "_fused_sdp_choice", "result_type", "promote_types", "can_cast"}
+# It only raises for a matrix that has no factors, so no result hangs on it.
+BOOKKEEPING.add("_linalg_check_errors")
 # Each gives the op, the arguments and the options that are traced in its place.
 SAME_CALLS: dict[Any, Callable[..., Any]] = {
     # A compiled graph's cast.
