@@ -174,11 +174,18 @@ def model_size_row(op: str, bench: Bench) -> Row:
 
 
 def model_scaling_row(bench: Bench) -> Row:
-    (small, _), (large, _) = (model_size_run(bench, "softmax", {"x": [rows, 32000]}, False) for rows in (410, 4100))
+    """The time in user mode leaves out page faults, which a virtual machine makes far dearer for a large case."""
+
+    def seconds_at(rows: int) -> tuple[float, float]:
+        before = os.times().children_user
+        result, _ = model_size_run(bench, "softmax", {"x": [rows, 32000]}, False)
+        return result["seconds"], os.times().children_user - before
+
+    (_, start_up), (small, small_user), (large, large_user) = map(seconds_at, (1, 410, 4100))
     return Row(
-        duration(large["seconds"]),
-        f"a tenth: {duration(small['seconds'])}",
-        f"{large['seconds'] / small['seconds']:.1f}× the time",
+        duration(large),
+        f"a tenth: {duration(small)}",
+        f"{large / small:.1f}× the time, {(large_user - start_up) / (small_user - start_up):.1f}× that in user mode",
         "softmax of 4100×32000; at a tenth, " + planted_at_size(bench, "softmax", {"x": [410, 32000]}),
     )
 
