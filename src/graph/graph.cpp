@@ -116,15 +116,16 @@ void pass_on_lineage(Graph& graph, std::size_t first, const Lineage& lineage) {
 Graph pruned(Graph graph) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId result : graph.results) needed[result] = true;
-  std::vector<Node> kept;
+  const auto is_idle = [&](const Node& node) {
+    return std::ranges::none_of(node.outputs, [&](ValueId value) { return value != kAbsent && needed[value]; });
+  };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId value) { return value != kAbsent && needed[value]; })) continue;
+    if (is_idle(*node)) continue;
     for (const ValueId input : node->inputs) {
       if (input != kAbsent) needed[input] = true;
     }
-    kept.push_back(std::move(*node));
   }
-  graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  std::erase_if(graph.nodes, is_idle);
   return graph;
 }
 

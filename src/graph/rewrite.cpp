@@ -18,7 +18,10 @@ Graph rewritten(const Graph& source, const Replace& replace, const std::function
   ValueIds as_result(source.values.size());
   std::iota(as_result.begin(), as_result.end(), 0);
   ValueIds as_operand = as_result;
-  for (Node node : source.nodes) {
+  graph.nodes.reserve(source.nodes.size());
+  Node node;  // it keeps its memory
+  for (const Node& given : source.nodes) {
+    node = given;
     for (ValueId& input : node.inputs) input = input == kAbsent ? kAbsent : as_operand[input];
     const std::size_t first = graph.nodes.size();
     const Vars outputs = replace(graph, node);

@@ -13,10 +13,12 @@ namespace opvet {
 namespace {
 
 // A graph that states this allowance, as a stored trace may, does not get it twice.
-Graph with_shifts(const Graph& source) {
+Graph with_shifts(Graph source) {
   if (std::ranges::count(source.nodes, "prim.may_shift", &Node::op) > 0) return source;
+  const auto ignores_shift = [](const Node& node) { return op_of(node) != nullptr && op_of(node)->ignores_shift; };
+  if (std::ranges::none_of(source.nodes, ignores_shift)) return pruned(std::move(source));
   return rewritten(source, [&](Graph& graph, Node node) {
-    if (op_of(node) != nullptr && op_of(node)->ignores_shift) {
+    if (ignores_shift(node)) {
       node.inputs[0] =
           emit("prim.may_shift", {Var(graph, node.inputs[0])}, {{"axis", node.attrs.integer("axis")}}).id();
     }
@@ -128,7 +130,7 @@ Graph lower_to_oracles(Graph graph, const RoundingModel& model) {
   std::vector<WeightedSum> sums;
   NarrowProducts products;
   if (model.is_fused) {
-    graph = with_shifts(graph);
+    graph = with_shifts(std::move(graph));
     sums = weighted_sums(graph);
     products = narrow_products(graph, sums, has_units);
   }

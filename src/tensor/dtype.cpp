@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <map>
 #include <string>
 
 namespace opvet {
@@ -51,15 +52,22 @@ std::vector<std::string_view> dtype_names() {
 }
 
 std::optional<DType> parse_dtype(std::string_view text) {
+  static const auto kByName = [] {
+    std::map<std::string_view, DType> by_name;
+    for (const DTypeTraits& traits : kDTypes) {
+      for (const std::string_view name : traits.names) by_name.emplace(name, traits.dtype);
+    }
+    by_name.erase("");
+    return by_name;
+  }();
+  if (const auto found = kByName.find(text); found != kByName.end()) return found->second;
   std::string name(text);
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   for (const std::string_view prefix : {"torch.", "numpy.", "np.", "jax.numpy.", "jnp.", "paddle.", "tl."}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
-  for (const DTypeTraits& traits : kDTypes) {
-    if (!name.empty() && std::ranges::count(traits.names, name) > 0) return traits.dtype;
-  }
-  return std::nullopt;
+  const auto found = kByName.find(name);
+  return found == kByName.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace opvet

@@ -28,10 +28,10 @@ std::string gradient_obstacle(const Case& spec, std::size_t place) {
   if (recipe != spec.inputs.end() && !recipe->is_differentiable) return R"(it has "differentiable": false)";
   const std::vector<bool> reached = depends_on(graph, {input});
   for (const Node& node : graph.nodes) {
-    for (std::size_t i = 0; op_of(node) != nullptr && i < node.inputs.size(); ++i) {
-      const Operand& operand = op_of(node)->operand(i);
-      if (node.inputs[i] != kAbsent && reached[node.inputs[i]] && !operand.differentiable &&
-          !op_of(node)->hides_slope) {
+    const Op* op = op_of(node);
+    for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
+      const Operand& operand = op->operand(i);
+      if (node.inputs[i] != kAbsent && reached[node.inputs[i]] && !operand.differentiable && !op->hides_slope) {
         return fmt::format("{} gives none to its {}", node.op, operand.name);
       }
     }
