@@ -8,9 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..building.complex_values import Complex
 from ..building.values import MOST_NODES, Untraceable, Value, concatenate, is_float, is_integral
 from . import entrywise, layers, linalg, moves, reductions, special  # noqa: F401 (they fill RULES)
-from .rules import RULES, Item, JaxBuilder, Step
+from .complex_ops import COMPLEX_RULES
+from .rules import RULES, Item, JaxBuilder, Step, is_complex
 
 # Each runs the jaxpr among its parameters. Those with a derivative of their own are checked against their trace's.
 CALLS = {"jit", "pjit", "closed_call", "core_call", "remat", "remat2", "checkpoint"}
@@ -20,6 +22,14 @@ JAXPR_PARAMETERS = ("jaxpr", "call_jaxpr", "fun_jaxpr")
 
 def is_key(variable: Any) -> bool:
     return jax.dtypes.issubdtype(variable.aval.dtype, jax.dtypes.prng_key)
+
+
+def can_round(variable: Any) -> bool:
+    return is_complex(variable.aval.dtype) or not is_integral(variable.aval.dtype)
+
+
+def dtype_of_parts(variable: Any) -> Any:
+    return np.finfo(variable.aval.dtype).dtype if is_complex(variable.aval.dtype) else variable.aval.dtype
 
 
 def as_list(results: Any) -> list[Any]:
@@ -71,7 +81,7 @@ class Interpreter:
         are_known = all(item.is_known for item in inputs)
         # Random numbers are constants, and so is what follows from integers alone.
         is_drawn = any(map(is_key, [*equation.invars, *equation.outvars]))
-        is_exact = is_drawn or all(is_integral(variable.aval.dtype) for variable in equation.outvars)
+        is_exact = is_drawn or not any(map(can_round, equation.outvars))
         if are_known and is_exact and name not in CUSTOM_CALLS and not name.startswith("remat"):
             return list(map(self.graph.known, as_list(bound(*(item.array for item in inputs)))))
         if name in CALLS | CUSTOM_CALLS:
@@ -87,13 +97,19 @@ class Interpreter:
 
     def by_rule(self, equation: Any, inputs: list[Item], bound: Callable[..., Any]) -> list[Item]:
         name = equation.primitive.name
-        types = [(tuple(one.aval.shape), self.graph.working_dtype(one.aval.dtype)) for one in equation.outvars]
-        step = Step(self.graph, equation.primitive, equation.params, inputs, *types[0])
-        values = RULES[name](step) if name in RULES else NotImplemented
+        types = [(tuple(one.aval.shape), self.graph.working_dtype(dtype_of_parts(one))) for one in equation.outvars]
+        input_types = [one.aval.dtype for one in equation.invars]
+        step = Step(self.graph, equation.primitive, equation.params, inputs, *types[0], input_types, self.entries_of)
+        has_complex = any(is_complex(one.aval.dtype) for one in (*equation.invars, *equation.outvars))
+        rules = COMPLEX_RULES if has_complex else RULES
+        values = rules[name](step) if name in rules else NotImplemented
         if values is NotImplemented:
-            raise Untraceable(f"the primitive {name} is unknown")
+            raise Untraceable(f"the primitive {name} is unknown{' for complex numbers' if has_complex else ''}")
         results = []
         for value, (shape, dtype) in zip(as_list(values), types, strict=True):
+            if isinstance(value, Complex):
+                results.append(value.pairs().to(dtype).expand((*shape, 2)))
+                continue
             # JAX passes a gradient through a float8, which here is a code without one.
             self.has_hidden_gradient |= value.has_gradient and not is_float(dtype) and not is_integral(dtype)
             results.append(value.to(dtype).expand(shape))
@@ -105,15 +121,19 @@ class Interpreter:
         self.deferred.append((function, inputs, items))
         return items
 
-    def assumed(self, item: Item) -> int:
-        """The real entry of a predicate or an index. The trace holds only while it has that."""
+    def entries_of(self, item: Item) -> Any:
         while item.array is None:
             function, inputs, outputs = self.deferred.pop(0)
             for output, array in zip(outputs, as_list(function(*(one.array for one in inputs)))):
                 output.array = array
+        return item.array
+
+    def assumed(self, item: Item) -> int:
+        """The real entry of a predicate or an index. The trace holds only while it has that."""
+        entry = int(self.entries_of(item))
         if not item.is_known:
-            self.assumptions.append(item.value.compare("equal", int(item.array)))
-        return int(item.array)
+            self.assumptions.append(item.value.compare("equal", entry))
+        return entry
 
     def run_cond(self, equation: Any, inputs: list[Item]) -> list[Item]:
         return self.run(equation.params["branches"][self.assumed(inputs[0])], inputs[1:])

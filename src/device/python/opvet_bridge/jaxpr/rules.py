@@ -2,12 +2,13 @@
 NotImplemented. Their dtypes and shapes are then made those of the real results."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..building.complex_numbers import from_parts
 from ..building.numpy_builder import NumpyBuilder
 from ..building.tables import RuleTable
 from ..building.values import Value, is_float
@@ -22,6 +23,10 @@ RULES = RuleTable()
 rule = RULES.rule
 
 
+def is_complex(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "") == "c"  # that of a key has none
+
+
 class JaxBuilder(NumpyBuilder):
     def known(self, array: Any) -> "Item":
         return Item(self, array, is_known=True)
@@ -31,6 +36,8 @@ class JaxBuilder(NumpyBuilder):
 
     def value_of(self, array: Any) -> Value:
         entries = np.asarray(array)
+        if is_complex(entries.dtype):
+            return from_parts(self.value_of(entries.real), self.value_of(entries.imag))
         if entries.ndim == 0 and is_float(entries.dtype):
             number = float(entries)
             is_short = not math.isfinite(number) or (math.frexp(number)[0] * 2**MOST_BITS_OF_EXACT_NUMBER).is_integer()
@@ -62,6 +69,8 @@ class Step:
     inputs: Sequence[Item]
     shape: Shape  # of the first result
     dtype: np.dtype
+    input_types: Sequence[Any]
+    entries_of: Callable[[Item], Any]  # the real ones
 
     @property
     def name(self) -> str:

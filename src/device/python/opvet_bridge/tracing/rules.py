@@ -18,7 +18,6 @@ Rule = Callable[..., Any]
 RULES = RuleTable()
 rule = RULES.rule  # for all overloads of the ops that it names
 KNOWN = object()
-OWN_NAMESPACE = "opvet"  # of the ops that only formulas call
 
 
 def named(op: Any, arguments: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:

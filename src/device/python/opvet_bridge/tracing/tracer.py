@@ -16,7 +16,7 @@ from .aten import batch_norms, indexing, linalg
 from .complex_ops.formulas import COMPLEX_FORMULAS
 from .complex_ops.rules import COMPLEX_RULES
 from .memory import Memory, address_of, in_memory
-from .rules import KNOWN, OWN_NAMESPACE, RULES, Call, Rule, named
+from .rules import KNOWN, RULES, Call, Rule, named
 from .torch_builder import FLOAT_TYPES
 
 # These read only the shape of a tensor that they are given.
@@ -236,7 +236,7 @@ class Tracer(TorchDispatchMode):
         if are_known and (is_exact or not any(map(can_round, results))):
             return result
         is_complex = any(tensor.is_complex() for tensor in given + results)
-        rule = (COMPLEX_RULES if is_complex else RULES).get(name) if op.namespace in ("aten", OWN_NAMESPACE) else None
+        rule = (COMPLEX_RULES if is_complex else RULES).get(name) if op.namespace == "aten" else None
         if (rule and self.by_rule(rule, op, arguments, options, results + updated)) or not given:
             return result
         if torch.Tag.nondeterministic_seeded in op.tags:

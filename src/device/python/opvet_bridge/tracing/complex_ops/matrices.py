@@ -1,6 +1,6 @@
 """Complex linear algebra by that of real matrices of twice the size, in which a + bi is the block [[a, −b], [b, a]].
 
-Such matrices multiply and invert as the complex ones do. They have each singular value and eigenvalue twice."""
+Such matrices multiply and invert as the complex ones do."""
 
 from typing import Any
 
@@ -26,11 +26,6 @@ def from_columns(columns: Tensor) -> Tensor:
 
 def from_blocks(blocks: Tensor) -> Tensor:
     return from_columns(blocks[..., ::2])
-
-
-def once_each(doubled: Tensor) -> Tensor:
-    """The mean of the two has a gradient, which either alone lacks."""
-    return (doubled[..., ::2] + doubled[..., 1::2]) / 2
 
 
 def unknown(like: Tensor) -> Tensor:

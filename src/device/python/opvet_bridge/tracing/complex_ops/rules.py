@@ -7,6 +7,7 @@ from ...building import complex_numbers
 from ...building.complex_numbers import COMPLEX_FUNCTIONS
 from ...building.values import Value
 from ..rules import Call, Rule
+from .decompositions import DECOMPOSITIONS
 
 # PyTorch's numbers for dividing a transform by 1, by the root of its size, and by its size.
 POWERS_OF_SIZE = (0, 0.5, 1)
@@ -44,4 +45,5 @@ COMPLEX_RULES: dict[str, Rule] = {
     "_fft_r2c": transform_of_reals,
     "_fft_c2r": transform_to_reals,
     **dict.fromkeys(COMPLEX_FUNCTIONS, function),
+    **DECOMPOSITIONS,
 }
