@@ -132,6 +132,34 @@ def test_complex_singular_vectors_have_room_for_the_errors_of_lapack():
     failure_of(lambda z: left(z + z.flip(-1) * 1e-11), left, z)
 
 
+VECTORS = {
+    "singular": lambda x: linalg.svd(x).U[:, 0],
+    "further": lambda x: linalg.svd(x[:2, :3]).Vh[-1],
+    "of qr": lambda x: linalg.qr(x).Q[:, 1],
+    "complex": lambda x: linalg.svd(x + 0j).U[:, 0],
+}
+
+
+@pytest.mark.parametrize("name", VECTORS)
+@pytest.mark.parametrize("read", [lambda entry: entry, torch.Tensor.item], ids=["tensor", "item"])
+def test_a_sign_that_a_branch_fixes_is_not_free(name, read):
+    def reference(x):
+        vector = VECTORS[name](x)
+        return -vector if read(vector[0].real) < 0 else vector
+
+    x = (draw(4, 4),)
+    passes(lambda x: VECTORS[name](x) * VECTORS[name](x)[0].real.sign(), reference, x)
+    failure_of(lambda x: -reference(x), reference, x)
+
+
+def test_a_branch_on_a_size_leaves_the_signs_free():
+    def reference(x):
+        u = linalg.svd(x).U
+        return u if u.abs().max() > 0.1 and u[0, 0].square().item() < 2 else u * 0
+
+    assert is_traced(passes(lambda x: -reference(x), reference, (draw(4, 4),)))
+
+
 @pytest.mark.parametrize(("vectors", "entries"), [(20, 4), (48, 48)])
 def test_a_few_entries_may_mix_many_vectors(vectors, entries):
     weights, signs = draw(entries, vectors + 2), draw(vectors).sign()

@@ -14,6 +14,7 @@
 #include "graph/validate.hpp"
 #include "oracle/decision.hpp"
 #include "reference/random_baseline.hpp"
+#include "reference/sign_branches.hpp"
 #include "rounding/allowances.hpp"
 #include "rounding/view_gradients.hpp"
 
@@ -188,6 +189,8 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   const Trace trace = source.baseline.trace(spec.graph, source.inputs, needs_gradient(spec.checks));
   TracedCase traced = defined_by_trace(spec, trace);
   if (!traced.spec) return traced;
+  if (branches_on_signs(traced.assumptions, source.inputs))
+    return {.refusal = "its control flow hangs on the sign of a decomposition's vector"};
   DrawWatch watched(source.baseline);
   std::string refusal = disagreement(*traced.spec, {watched, source.inputs, source.seed, source.watcher},
                                      check_own_output, Runs::also_float64);

@@ -22,7 +22,7 @@ Tensor value_in(Graph definition, const Tensors& inputs, ValueId value) {
 
 Tensor fitted_value(Graph definition, std::size_t place, const Tensors& inputs, const Tensors& results) {
   const Node node = definition.nodes[place];
-  const Tensor own = value_in(definition, inputs, node.outputs[0]);
+  Tensor own = value_in(definition, inputs, node.outputs[0]);
   if (own.count() == 0) return own;
   if (node.op == kFreeOrder) {
     // The order is sought together with the angles, and must not follow from them.

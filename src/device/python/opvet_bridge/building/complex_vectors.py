@@ -63,7 +63,8 @@ def zero_for_each(columns: Complex) -> Value:
 
 
 def phases_of(angles: Value) -> Complex:
-    """As a row."""
+    """As a row, for free angles."""
+    angles.graph.with_free_signs.append(angles)
     return with_roundings_of_one(Complex(angles.apply("prim.cos"), angles.apply("prim.sin"))).map(as_row)
 
 

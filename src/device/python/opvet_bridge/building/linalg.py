@@ -81,6 +81,7 @@ def svd(x: Value, full_matrices: bool = False) -> tuple[Value, Value, Value]:
     k = min(m, n)
     u, s, vh = x.graph.emit_all("svd", [x], [((*stack, *sizes), x.dtype) for sizes in ((m, k), (k,), (k, n))])
     x.graph.spectra[s.id] = Spectrum(x.id, max(m, n))
+    x.graph.with_free_signs += [u, vh]
     if not full_matrices:
         return u, s, vh
     return completed(u), s, transposed(completed(transposed(vh))) if n > k else vh
@@ -90,6 +91,7 @@ def eigh(x: Value, upper: bool) -> tuple[Value, Value]:
     x = symmetric(x, upper)
     values, vectors = x.graph.emit_all("eigh", [x], [(x.shape[:-1], x.dtype), (x.shape, x.dtype)])
     x.graph.spectra[values.id] = Spectrum(x.id, x.shape[-1])
+    x.graph.with_free_signs.append(vectors)
     return values, vectors
 
 
@@ -97,6 +99,7 @@ def qr(x: Value, complete: bool) -> tuple[Value, Value]:
     *stack, m, n = x.shape
     k = min(m, n)
     q, r = x.graph.emit_all("qr", [x], [((*stack, m, k), x.dtype), ((*stack, k, n), x.dtype)])
+    x.graph.with_free_signs += [q, r]
     if not complete or m == k:
         return q, r
     return completed(q), concatenate([r, x.graph.as_value(0, x.dtype).expand((*stack, m - k, n))], len(stack))

@@ -155,6 +155,7 @@ class Builder(abc.ABC):
         self.has_float64 = has_float64
         self.numbers: dict[tuple[str, DType], Value] = {}
         self.spectra: dict[int, Spectrum] = {}  # by the id of the singular values or eigenvalues
+        self.with_free_signs: list[Value] = []  # the vectors of decompositions, and their angles
 
     @abc.abstractmethod
     def dtype(self, name: str) -> DType: ...
@@ -218,6 +219,10 @@ class Builder(abc.ABC):
         self.keep_orders_behind(assumptions)
         if self.spectra:
             count_values_sharply(self.graph, self.spectra)
+
+    def follows_free_signs(self, value: Value) -> bool:
+        sources = tuple(one.id for one in self.with_free_signs)
+        return bool(sources) and (value.id in sources or bool(self.graph.between(sources, (value.id,))))
 
     def keep_orders_behind(self, assumptions: Sequence[Value]) -> None:
         """A mask or an index that became a constant picks by the reference's order, so a kernel must have that one."""

@@ -207,7 +207,10 @@ class Tracer(TorchDispatchMode):
         if not tensor.is_floating_point():
             self.assume(tensor)
         elif not self.memory.is_known(tensor) and self.memory.read(tensor).is_rounded:
-            self.read_numbers.append((self.memory.read(tensor), tensor.clone()))
+            value = self.memory.read(tensor)
+            self.read_numbers.append((value, tensor.clone()))
+            if self.graph.follows_free_signs(value):
+                self.assumptions.append(value.compare("less", 0).compare("equal", self.graph.constant(tensor < 0)))
             return 1 + self.nudge
         return 1
 
