@@ -88,17 +88,17 @@ std::optional<Shape> as_three_axes(const Shape& shape, const Attrs& attrs) {
 // In another order than the entries', which lets it vectorise. Each of `results` starts at `start`.
 template <class Real, class Term, class Combine>
 void fold_quickly(const Real* x, const Shape& three, std::span<Real> results, Real start, Term term, Combine combine) {
-  constexpr Index kLanes = 32;
+  constexpr Index kLanes = 8;
   const Index length = three[1];
   const Index inner = three[2];
   std::ranges::fill(results, start);
   for (Real* result = results.data(); result != results.data() + results.size(); result += inner) {
     Index done = 0;
-    if (inner == 1 && length >= kLanes) {
+    if (inner == 1) {
       std::array<Real, kLanes> lanes;
       lanes.fill(start);
       for (; done + kLanes <= length; done += kLanes, x += kLanes) {
-#pragma GCC unroll 32
+#pragma GCC unroll 8
         for (Index lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], term(x[lane]));
       }
       *result = std::accumulate(lanes.begin(), lanes.end(), start, combine);
