@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from time import sleep
 from typing import Any, NamedTuple
 
 import h5py
@@ -25,6 +26,7 @@ from speed.measure import Bench, output_and_mebibytes, peak_mebibytes, wall_seco
 from speed.workloads import LARGE_SVD, WORKLOADS, Workload, gradcheck_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
+SECONDS_UNTIL_MEMORY_IS_COLD = 6
 
 
 class Row(NamedTuple):
@@ -174,14 +176,20 @@ def model_size_row(op: str, bench: Bench) -> Row:
 
 
 def model_scaling_row(bench: Bench) -> Row:
-    """The time in user mode leaves out page faults, which a virtual machine makes far dearer for a large case."""
+    """A virtual machine takes seconds for each GB that was not used lately.
+
+    A pause keeps the small case from being the only one in warm memory. The time in user mode leaves that cost out.
+    """
 
     def seconds_at(rows: int) -> tuple[float, float]:
+        sleep(SECONDS_UNTIL_MEMORY_IS_COLD)
         before = os.times().children_user
         result, _ = model_size_run(bench, "softmax", {"x": [rows, 32000]}, False)
         return result["seconds"], os.times().children_user - before
 
-    (_, start_up), (small, small_user), (large, large_user) = map(seconds_at, (1, 410, 4100))
+    (_, start_up), (small, small_user), (large, large_user) = (
+        np.median([seconds_at(rows) for _ in range(bench.repeats)], axis=0) for rows in (1, 410, 4100)
+    )
     return Row(
         duration(large),
         f"a tenth: {duration(small)}",

@@ -176,6 +176,15 @@ TEST(Screen, SkipsTheBlocksThatAnyMaskHides) {
   }
 }
 
+// One open entry of a shared value would send all of it to the whole model.
+TEST(Screen, SharesNoValueOfTheResultsOwnSize) {
+  const Case spec = case_of_keys(written_out(R"({"op": "matmul", "inputs": ["weights", "v"], "outputs": ["sums"]},
+                                                {"op": "neg", "inputs": ["sums"], "outputs": ["out"]})"));
+  const TilePlan plan = Tiling::create(spec.graph, {}, 3e5).value().plans.at(0);
+  for (const TilePlan& shared : plan.shared) EXPECT_NE(shared.shape, plan.shape);
+  EXPECT_TRUE(plan.keys.has_value());
+}
+
 TEST(Screen, KeepsTheBlocksThatStillCount) {
   EXPECT_THAT(MaskedCase(kAddedMask, kCausal, 0, -20).shares_of_work(), testing::Each(1));
   // A row that is all masked by a finite number has weights on all keys.

@@ -1,5 +1,7 @@
 #include "judge/tiles/key_axis.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <set>
 #include <utility>

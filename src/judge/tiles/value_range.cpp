@@ -28,7 +28,7 @@ double largest_size(ValueRange range) { return std::max(std::fabs(range.low), st
 
 OPVET_VECTORIZED bool lie_within(std::span<const double> values, ValueRange range) {
   Index outside = 0;
-  for (const double value : values) outside += (value >= range.low) & (value <= range.high) ? 0 : 1;
+  for (const double value : values) outside += ((value >= range.low) & (value <= range.high)) != 0 ? 0 : 1;
   return outside == 0;
 }
 
