@@ -307,3 +307,27 @@ def test_the_smallest_line_of_a_module_fits_the_screen():
 def test_a_search_gets_no_axis_that_its_trace_cannot_afford():
     report = passes(*[lambda x: torch.searchsorted(x.sort().values, x)] * 2, (torch.randn(7),), cases=1)
     assert report.json["never_reached"] == ["N7 over 260, where the baseline costs too much"]
+
+
+@pytest.mark.parametrize("least", [1e30, 1e20])
+def test_an_overflow_of_ordinary_factors_is_a_limit_only_on_the_way_to_a_huge_result(least):
+    def kernel(x):
+        product = x.prod(-1)
+        return torch.where(product.abs() > least, product * torch.inf, product)
+
+    torch.manual_seed(0)
+    arguments = (kernel, lambda x: x.prod(-1), (1.5 + torch.rand(64, 20) / 2,))
+    options = {"cases": 30, "domains": {0: (1.5, 2)}}
+    if least < 1e29:
+        assert failure_of(*arguments, **options).report.findings[0].result["kind"] == "wrong"
+    else:
+        assert [limit.result["kind"] for limit in passes(*arguments, **options).limits] == ["range"]
+
+
+def test_a_nan_for_a_tiny_result_stays_wrong_where_the_reference_has_no_overflow():
+    def bell(x):
+        return (-x * x).exp()
+
+    torch.manual_seed(0)
+    arguments = (lambda x: torch.where(x.abs() > 8.5, torch.nan, bell(x)), bell, (torch.randn(4, 50),))
+    assert failure_of(*arguments, cases=30, domains={0: (-9, 9)}).report.findings[0].result["kind"] == "wrong"
