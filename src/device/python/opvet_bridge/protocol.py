@@ -166,6 +166,14 @@ def write_attr(writer: Writer, value: Any) -> None:
         writer.integers(*((len(value), *value) if isinstance(value, tuple) else (value,)))
 
 
+@functools.cache
+def head_of_node(kind: NodeKind, op: str) -> bytes:
+    head = Writer()
+    head.integers(kind)
+    head.text(op)
+    return b"".join(head.parts)
+
+
 def trace_reply(trace: Trace | str) -> Writer:
     """A text says why there is no trace, and is empty for a framework that has no tracer."""
     reply = Writer()
@@ -180,8 +188,7 @@ def trace_reply(trace: Trace | str) -> Writer:
         reply.integers(0, DTYPES[kind.dtype].wire_code, len(kind.shape), *kind.shape)
     reply.integers(len(graph.nodes))
     for node in graph.nodes:
-        reply.integers(node.kind)
-        reply.text(node.op)
+        reply.parts.append(head_of_node(node.kind, node.op))
         reply.integers(len(node.inputs), *node.inputs, len(node.outputs), *node.outputs, len(node.attrs))
         for name, value in node.attrs.items():
             reply.text(name)

@@ -138,6 +138,8 @@ class Value:
 
 
 def broadcast_shape(*values: Value) -> Shape:
+    if len(shapes := {value.shape for value in values} - {()}) == 1:
+        return tuple(shapes.pop())
     rank = max(len(value.shape) for value in values)
     padded = [(1,) * (rank - len(value.shape)) + value.shape for value in values]
     return tuple(next((size for size in sizes if size != 1), 1) for sizes in zip(*padded))

@@ -9,6 +9,7 @@ from ..arrays import Form
 from ..building.bits import reinterpreted
 from ..building.complex_numbers import conjugate
 from ..building.values import Builder, Untraceable, Value
+from .torch_builder import FLOAT_TYPES
 from .views import Patches, View
 
 
@@ -32,6 +33,11 @@ def address_of(tensor: torch.Tensor) -> int:
 
 def entries_in_storage(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() // tensor.element_size()
+
+
+def is_plain_float(tensor: torch.Tensor) -> bool:
+    """Its memory holds just its values."""
+    return tensor.dtype in FLOAT_TYPES and not tensor.is_neg()
 
 
 def in_memory(tensor: torch.Tensor) -> torch.Tensor:
@@ -68,14 +74,14 @@ class Memory:
         self.storages[address_of(tensor)] = Contents(tensor, is_known=not missing, missing=missing)
 
     def read(self, tensor: torch.Tensor) -> Value:
+        if is_plain_float(tensor):
+            return self.read_plain(tensor)
         return with_signs_of(tensor, self.read_plain(in_memory(tensor)))
 
     def read_plain(self, tensor: torch.Tensor) -> Value:
-        contents = self.storages.setdefault(address_of(tensor), Contents(tensor))
-        view = View.of(tensor)
-        if view not in contents.read:
-            contents.read[view] = self.value_of(contents, tensor, view)
-        return contents.read[view]
+        address, view = address_of(tensor), View.of(tensor)
+        contents = self.storages.get(address) or self.storages.setdefault(address, Contents(tensor))
+        return contents.read.get(view) or contents.read.setdefault(view, self.value_of(contents, tensor, view))
 
     def value_of(self, contents: Contents, tensor: torch.Tensor, view: View) -> Value:
         if contents.missing:
@@ -118,14 +124,13 @@ class Memory:
 
     def write(self, tensor: torch.Tensor, value: Value) -> None:
         """Comes before the real write, since the rest of the storage may be known only by its real entries."""
-        plain = in_memory(tensor)
-        self.write_plain(
-            plain, with_signs_of(tensor, value.to(self.graph.working_dtype(plain.dtype)).expand(plain.shape))
-        )
+        plain = tensor if is_plain_float(tensor) else in_memory(tensor)
+        value = value.to(self.graph.working_dtype(plain.dtype)).expand(plain.shape)
+        self.write_plain(plain, value if plain is tensor else with_signs_of(tensor, value))
 
     def write_plain(self, tensor: torch.Tensor, value: Value) -> None:
         view, count = View.of(tensor), entries_in_storage(tensor)
-        if tensor.numel() == count and view.is_packed_along(view.axes_in_memory):
+        if tensor.numel() == count and (tensor.is_contiguous() or view.is_packed_along(view.axes_in_memory)):
             self.storages[address_of(tensor)] = Contents(tensor, value, view, is_known=False)
         elif tensor.numel() > 0:
             flat, old = tensor.as_strided([count], [1], 0), self.storages.get(address_of(tensor))

@@ -21,6 +21,8 @@ class TorchBuilder(Builder):
         return getattr(torch, name)
 
     def working_dtype(self, dtype: torch.dtype) -> torch.dtype:
+        if dtype is torch.float32:  # a trace asks several times for each op
+            return dtype
         return torch.uint8 if name_of_dtype(dtype) == PACKED_FLOAT4 else super().working_dtype(dtype)
 
     def entries_of(self, tensor: torch.Tensor) -> np.ndarray:

@@ -63,20 +63,18 @@ COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 FOR_ANY_DEVICE = torch._C.DispatchKey.CompositeExplicitAutograd
 
 
-def tensors_in(item: Any) -> Iterator[torch.Tensor]:
-    if isinstance(item, torch.Tensor):
-        yield item
-    elif isinstance(item, (list, tuple)):
-        for part in item:
-            yield from tensors_in(part)
+def tensors_in(item: Any) -> list[torch.Tensor]:
+    if isinstance(item, (list, tuple)):
+        return [tensor for part in item for tensor in tensors_in(part)]
+    return [item] if isinstance(item, torch.Tensor) else []
 
 
 def mapped(item: Any, function: Callable[[torch.Tensor], Any]) -> Any:
-    if isinstance(item, torch.Tensor):
-        return function(item)
+    if type(item) in (list, tuple):
+        return type(item)([mapped(part, function) for part in item])
     if isinstance(item, dict):
         return {key: mapped(part, function) for key, part in item.items()}
-    return type(item)(mapped(part, function) for part in item) if type(item) in (list, tuple) else item
+    return function(item) if isinstance(item, torch.Tensor) else item
 
 
 def can_round(tensor: torch.Tensor) -> bool:
@@ -109,6 +107,7 @@ def is_without_entries(arguments: Any, options: dict[str, Any]) -> bool:
     return any(tensor.is_meta for tensor in tensors_in(arguments[:1]))
 
 
+@functools.cache
 def in_parts(op: Any) -> Callable[..., Any] | None:
     """For an op that only calls others, and cannot run twice if it has a side effect. Without autograd, as in inference
     mode, composite ops arrive whole."""
@@ -191,7 +190,7 @@ class Tracer(TorchDispatchMode):
 
     def as_autograd_sees(self, op: Any, arguments: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The arguments of an op that the reference itself calls. What the op updates must not be a copy."""
-        if len(self.in_progress) > 1:
+        if len(self.in_progress) > 1 or not self.follows_autograd:
             return arguments, options
         updated = set(map(id, batch_norms.statistics_updated_by(op, arguments, options)))
         return mapped((arguments, options), lambda tensor: tensor if id(tensor) in updated else self.cut_off(tensor))
@@ -224,7 +223,7 @@ class Tracer(TorchDispatchMode):
         result = op(*arguments, **options)
         self.has_drawn |= torch.Tag.nondeterministic_seeded in op.tags
         name = op.overloadpacket.__name__
-        given, results = list(tensors_in([arguments, *options.values()])), list(tensors_in(result))
+        given, results = tensors_in([*arguments, *options.values()]), tensors_in(result)
         if name == "clone" and is_tracked_lazy_view(given[0]):
             self.resolved_views[id(result)] = result
         if name == "_local_scalar_dense":
@@ -238,7 +237,7 @@ class Tracer(TorchDispatchMode):
         is_exact = name in EXACT or (name in ("_to_copy", "_pin_memory") and result.dtype == given[0].dtype)
         if are_known and (is_exact or not any(map(can_round, results))):
             return result
-        is_complex = any(tensor.is_complex() for tensor in given + results)
+        is_complex = any(map(torch.is_complex, given + results))
         rule = (COMPLEX_RULES if is_complex else RULES).get(name) if op.namespace == "aten" else None
         if (rule and self.by_rule(rule, op, arguments, options, results + updated)) or not given:
             return result
@@ -323,7 +322,7 @@ class Tracer(TorchDispatchMode):
         is_in_place = written[0] == op._schema.arguments[0].name and name.endswith("_")
         if op.namespace != "aten" or not (is_in_place or set(written) <= set(options)):
             raise self.unknown()
-        targets = list(tensors_in([named(op, arguments, options)[key] for key in written]))
+        targets = tensors_in([named(op, arguments, options)[key] for key in written])
         if torch.Tag.nondeterministic_seeded in op.tags:
             if not all(map(self.memory.is_known, tensors_in([arguments[1:], *options.values()]))):
                 raise Untraceable(f"{op} draws random numbers that depend on the inputs")
