@@ -52,7 +52,7 @@ TEST(Screen, StaysBelowTheSigmaOfEveryOp) {
   int bounded = 0;
   for (const Op* op : public_ops()) {
     if (op->identities || !op->vectors.empty()) continue;
-    for (Case example : parse_spec(example_spec(*op), "example.json")) {
+    for (const Case& example : parse_spec(example_spec(*op), "example.json")) {
       const double share = largest_share_of_sigma(example);
       EXPECT_LT(share, kMostShareOfSigma) << op->name;
       bounded += share > 0 ? 1 : 0;
@@ -67,7 +67,7 @@ std::string random_chain(Random& random, const char* dtype) {
   std::vector<std::string> values{"x", "y", "row", "column", "alike"};
   std::vector<std::string> nodes;
   const auto add = [&](const std::string& op, const std::vector<std::string>& inputs, const std::string& attrs = "") {
-    const std::string name = fmt::format("v{}", nodes.size());
+    std::string name = fmt::format("v{}", nodes.size());
     nodes.push_back(fmt::format(R"({{"op": "{}", "inputs": ["{}"], "outputs": ["{}"], "attrs": {{{}}}}})", op,
                                 fmt::join(inputs, R"(", ")"), name, attrs));
     return name;
