@@ -140,6 +140,7 @@ class HostedCaller(Caller):
             raise Failure(Fault.UNSUPPORTED, f"{self.case.op} draws random numbers")
 
     def watching(self, function: Callable[..., Any]) -> contextlib.AbstractContextManager[Any]:
+        """`run_flat` watches just the user's function, so that its own ops count as no work of the search."""
         return NO_CONTEXT if function == self.run_flat else super().watching(function)
 
     def run_flat(self, /, *inputs: Any, **attrs: Any) -> list[Any]:

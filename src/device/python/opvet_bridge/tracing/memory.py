@@ -9,7 +9,6 @@ from ..arrays import Form
 from ..building.bits import reinterpreted
 from ..building.complex_numbers import conjugate
 from ..building.values import Builder, Untraceable, Value
-from .torch_builder import FLOAT_TYPES
 from .views import Patches, View
 
 
@@ -33,11 +32,6 @@ def address_of(tensor: torch.Tensor) -> int:
 
 def entries_in_storage(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() // tensor.element_size()
-
-
-def is_plain_float(tensor: torch.Tensor) -> bool:
-    """Its memory holds just its values."""
-    return tensor.dtype in FLOAT_TYPES and not tensor.is_neg()
 
 
 def in_memory(tensor: torch.Tensor) -> torch.Tensor:
@@ -74,9 +68,9 @@ class Memory:
         self.storages[address_of(tensor)] = Contents(tensor, is_known=not missing, missing=missing)
 
     def read(self, tensor: torch.Tensor) -> Value:
-        if is_plain_float(tensor):
-            return self.read_plain(tensor)
-        return with_signs_of(tensor, self.read_plain(in_memory(tensor)))
+        plain = in_memory(tensor)
+        value = self.read_plain(plain)
+        return value if plain is tensor else with_signs_of(tensor, value)
 
     def read_plain(self, tensor: torch.Tensor) -> Value:
         address, view = address_of(tensor), View.of(tensor)
@@ -124,7 +118,7 @@ class Memory:
 
     def write(self, tensor: torch.Tensor, value: Value) -> None:
         """Comes before the real write, since the rest of the storage may be known only by its real entries."""
-        plain = tensor if is_plain_float(tensor) else in_memory(tensor)
+        plain = in_memory(tensor)
         value = value.to(self.graph.working_dtype(plain.dtype)).expand(plain.shape)
         self.write_plain(plain, value if plain is tensor else with_signs_of(tensor, value))
 
