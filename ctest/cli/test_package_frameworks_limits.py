@@ -309,21 +309,6 @@ def test_a_search_gets_no_axis_that_its_trace_cannot_afford():
     assert report.json["never_reached"] == ["N7 over 260, where the baseline costs too much"]
 
 
-@pytest.mark.parametrize("least", [1e30, 1e20])
-def test_an_overflow_of_ordinary_factors_is_a_limit_only_on_the_way_to_a_huge_result(least):
-    def kernel(x):
-        product = x.prod(-1)
-        return torch.where(product.abs() > least, product * torch.inf, product)
-
-    torch.manual_seed(0)
-    arguments = (kernel, lambda x: x.prod(-1), (1.5 + torch.rand(64, 20) / 2,))
-    options = {"cases": 30, "domains": {0: (1.5, 2)}}
-    if least < 1e29:
-        assert failure_of(*arguments, **options).report.findings[0].result["kind"] == "wrong"
-    else:
-        assert [limit.result["kind"] for limit in passes(*arguments, **options).limits] == ["range"]
-
-
 def test_a_nan_for_a_tiny_result_stays_wrong_where_the_reference_has_no_overflow():
     def bell(x):
         return (-x * x).exp()

@@ -30,7 +30,8 @@ Index scanned_axis(const Forward& f) { return axis_index(f.attrs.integer("axis")
 
 // It has as many roundings as a loop, and its gradient never divides by x.
 Var cumprod_formula(const Forward& f) {
-  return scan_by_pairs(f.in[0], scanned_axis(f), [](Var earlier, Var later) { return earlier * later; });
+  const Var products = scan_by_pairs(f.in[0], scanned_axis(f), [](Var earlier, Var later) { return earlier * later; });
+  return emit("prim.may_reorder", {products, f.in[0]}, {{"axis", scanned_axis(f)}});
 }
 
 const RegisterOp kCumprod(

@@ -25,7 +25,7 @@ const CarryRule* carry_rule_of(const Node& node) {
     const std::vector<std::pair<std::vector<std::string_view>, CarryRule>> groups{
         {{"reshape", "cast", "prim.convert", "prim.detach", "prim.may_round", "prim.may_shift", "_stored", "_jitter",
           "_parts_of_gradient", "_recomputed", "_errors_at_peak", "_errors_of_row", "_with_error", "_undecided",
-          "_known_within", "_positive_known_within"},
+          "_known_within", "_positive_known_within", "prim.may_reorder"},
          {Reach::one, {same, none}}},
         {{"add", "sub", "neg", "where", "prim.where", "transpose", "slice", "concat", "prim.concat", "_prim.unstride",
           "_prim.accumulate"},

@@ -106,6 +106,7 @@ _KERNELS = {
     "free_unitary": lambda x: torch.stack([torch.ones_like(x).diag_embed(), torch.zeros_like(x).diag_embed()], -1),
     "counted_values": lambda values, matrices, *, side: values.clone(),
     "may_shift": lambda x, *, axis: x.clone(),
+    "may_reorder": lambda x, factors, *, axis, backward: x.clone(),
     "may_round": lambda x, *, to, gradient: x.clone(),
     "conv": lambda x, weight, bias, **attrs: _by_rank("conv", x)(x, weight, bias, **_given(**attrs)),
     "conv_transpose": lambda x, weight, bias, **attrs: _by_rank("conv_transpose", x)(

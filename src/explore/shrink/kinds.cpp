@@ -86,18 +86,6 @@ bool fails_for_fully_masked_row(const ExploredCase& explored, const CaseResult& 
   return explored.holds_minus_infinity() && excess_of(result).is_only_nan_for_infinity;
 }
 
-// A long product of ordinary factors may overflow on its way to a huge result. So it may on its way to a tiny one,
-// where the oracle's own order has lost other entries. In float16, the results at both ends are ordinary.
-bool overflows_on_way_to_extremes(const ExploredCase& explored, const CaseResult& result) {
-  const Excess excess = excess_of(result);
-  const auto is_large = [](const Mismatch& entry) { return std::fabs(entry.expected) > 1; };
-  const auto is_excused = [&](const CheckResult& check) {
-    return !is_failure(check.status) || check.undecided > 0 || std::ranges::all_of(check.worst, is_large);
-  };
-  return explored.dtype() != DType::float16 && excess.is_only_at_extremes && excess.is_only_not_finite &&
-         std::ranges::all_of(result.checks, is_excused);
-}
-
 // The exact value is no number of the dtype, though the inputs are ordinary.
 Diagnosis of_unanswered_entries(const CheckResult& check) {
   const bool is_nan =
@@ -144,8 +132,7 @@ class Diagnoser {
       last = &diagnosis.ordinary.value().second;
     }
     if (fails_for_fully_masked_row(explored, *last)) return accepted_within({.finite = true});
-    if (!excess_of(*last).is_only_unanswered)
-      return overflows_on_way_to_extremes(explored, *last) ? Diagnosis{FailureKind::range} : diagnosis;
+    if (!excess_of(*last).is_only_unanswered) return diagnosis;
     return broken.finite ? accepted_within({.finite = true}) : of_unanswered_entries(*last->first_failure());
   }
 

@@ -52,7 +52,8 @@ def running(x: Value, name: str, axis: int) -> Any:
         return formulas.running_extreme(x, axis, largest=name == "cummax")
     # XLA keeps the partial results of a scan in its half type, unlike those of a reduction.
     if x.is_half:
-        return scan_by_doubling(x, axis, JOINS[name])
+        scanned = scan_by_doubling(x, axis, JOINS[name])
+        return scanned.apply("prim.may_reorder", x, axis=axis) if name == "cumprod" else scanned
     if name == "cumsum":
         return (
             x.apply("cumsum", axis=axis) if x.is_float else x.apply("prim.int_cumsum", dtype=np.dtype(int), axis=axis)

@@ -156,12 +156,8 @@ def norm(op: Any, z: torch.Tensor, *arguments: Any, dtype: torch.dtype | None = 
 
 @formula("cumprod")
 def running_product(op: Any, z: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
-    z = z.to(dtype or z.dtype)
-    length, reach = z.shape[dim] if z.ndim else 1, 1
-    while reach < length:
-        joined = z.narrow(dim, 0, length - reach) * z.narrow(dim, reach, length - reach)
-        z, reach = torch.cat([z.narrow(dim, 0, reach), joined], dim), 2 * reach
-    return z
+    """Its rule takes no other dtype."""
+    return z.to(dtype or z.dtype).cumprod(dim)
 
 
 @formula("prod")

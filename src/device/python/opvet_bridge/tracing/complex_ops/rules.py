@@ -5,6 +5,8 @@ from typing import Any
 
 from ...building import complex_numbers
 from ...building.complex_numbers import COMPLEX_FUNCTIONS
+from ...building.complex_values import Complex
+from ...building.formulas import scan_by_doubling
 from ...building.values import Value
 from ..rules import Call, Rule
 from .decompositions import DECOMPOSITIONS
@@ -38,9 +40,21 @@ def transform_to_reals(call: Call, z: Value, axes: list[int], normalisation: int
     return scaled(complex_numbers.fourier_to_reals(z, axes, length), call.shape, axes, normalisation)
 
 
+def running_product(call: Call, z: Value, dim: int, dtype: Any = None) -> Any:
+    if call.real_arguments[0].dtype != call.real_results[0].dtype:
+        return NotImplemented
+    if not call.shape:
+        return z
+    axis = dim % len(call.shape)
+    products = scan_by_doubling(z, axis, lambda x, y: (Complex.of_pairs(x) * Complex.of_pairs(y)).pairs())
+    sizes = Complex.of_pairs(z).squared_size().apply("sqrt")
+    return products.apply("prim.may_reorder", complex_numbers.from_parts(sizes, sizes), axis=axis)
+
+
 COMPLEX_RULES: dict[str, Rule] = {
     "complex": from_parts,
     "clone": lambda call, z, **_: z,
+    "cumprod": running_product,
     "_fft_c2c": complex_transform,
     "_fft_r2c": transform_of_reals,
     "_fft_c2r": transform_to_reals,
