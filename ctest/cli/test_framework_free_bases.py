@@ -1,7 +1,7 @@
 """The order of eigenpairs, the further vectors of a complex decomposition, and the signs of many mixed vectors."""
 
 import pytest
-from checking import failure_of, is_traced, passes
+from checking import error_of, failure_of, is_traced, passes
 
 torch = pytest.importorskip("torch")
 linalg = torch.linalg
@@ -170,3 +170,36 @@ def test_a_few_entries_may_mix_many_vectors(vectors, entries):
     x = (draw(vectors + 2, vectors),)
     assert is_traced(passes(lambda x: mixed(x, signs), lambda x: mixed(x), x))
     failure_of(lambda x: mixed(x, signs * 1.01), lambda x: mixed(x), x)
+
+
+def left_vectors(x, has_other_signs=False):
+    u = linalg.svd(x).U
+    return u * u[..., :1, :].detach().sign() if has_other_signs else u
+
+
+def test_each_matrix_may_add_up_a_dozen_vectors():
+    x = (draw(4, 12, 12),)
+    assert is_traced(passes(lambda x: left_vectors(x, True).sum((1, 2)), lambda x: left_vectors(x).sum((1, 2)), x))
+    failure_of(lambda x: 1.01 * left_vectors(x).sum((1, 2)), lambda x: left_vectors(x).sum((1, 2)), x)
+
+
+@pytest.mark.parametrize(
+    ("shape", "mix"), [((24, 24), torch.sum), ((5, 4, 4), torch.sum), ((40, 40), lambda u: u[:8].sum(1))]
+)
+def test_a_sum_of_more_signs_than_it_tells_neither_fails_nor_passes(shape, mix):
+    def reference(x):
+        return mix(left_vectors(x))
+
+    x = (draw(*shape).requires_grad_(),)
+    for kernel in (lambda x: mix(left_vectors(x, True)), lambda x: 1.01 * reference(x)):
+        assert "free signs" in error_of(kernel, reference, x)
+    failure_of(lambda x: reference(x) * torch.nan, reference, x)
+
+
+def test_vectors_are_judged_beside_a_sum_that_is_undecided():
+    def results(u):
+        return u[:, :3], u.sum()
+
+    x = (draw(24, 24),)
+    passes(lambda x: results(left_vectors(x, True)), lambda x: results(left_vectors(x)), x)
+    failure_of(lambda x: results(1.001 * left_vectors(x)), lambda x: results(left_vectors(x)), x)

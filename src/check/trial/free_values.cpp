@@ -44,6 +44,7 @@ FreeValues::FreeValues(const Graph& definition, const Tensors& inputs, const std
     const ValueId result = definition.results[i];
     if (!follows[result] || actual[i].count() != count_of(definition.type_of(result).shape)) continue;
     rest_.results.push_back(result);
+    compared_.push_back(i);
     actual_.push_back(actual[i].values());
     if (is_float(actual[i].dtype()))
       near_ = std::clamp(kRoundingsOfNear * unit_roundoff(actual[i].dtype()), near_, kFarthestNear);

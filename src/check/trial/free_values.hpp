@@ -16,6 +16,8 @@ class FreeValues {
 
   // The definition's entries less the kernel's, each as a share of the norm of its result.
   std::vector<double> misses(const Tensors& free);
+  // The places among the definition's results of those whose entries `misses` lists.
+  const std::vector<std::size_t>& compared_results() const { return compared_; }
   // By the first free value, the gradient of the sum of the definition's entries times the kernel's, as such shares.
   Tensor slopes_of_agreement(const Tensors& free) const;
   // Whether misses of this norm may be rounding errors.
@@ -28,6 +30,7 @@ class FreeValues {
   Tensors fixed_;
   std::map<ValueId, Tensor> shown_;
   std::vector<std::vector<double>> actual_;  // by result of `rest_`
+  std::vector<std::size_t> compared_;
   double near_ = 0;
   double calls_left_ = 0;
 };

@@ -14,6 +14,8 @@ namespace {
 constexpr double kLeastShareOfDirection = 1e-6;
 // In float32 a direction tells about 13 bits. With so few signs for each, a wrong sum matches none by chance.
 constexpr std::size_t kMostSignsPerDirection = 8;
+// Each sign that settles no direction doubles the search, and so many take about half a second.
+constexpr std::size_t kMostUnsettledSigns = 20;
 
 // Takes the part along a unit vector out of `entries`, and gives its size.
 double take_out(const std::vector<double>& unit, std::vector<double>& entries) {
@@ -45,8 +47,13 @@ class SignedSumSearch {
     std::erase_if(order_, [&](std::size_t term) { return norm_of(parts_[term]) <= least; });
   }
 
+  bool matches_by_chance() const {
+    return order_.size() > std::max<std::size_t>(kMostSignsPerDirection * left_.size(), kMostSearchedSigns);
+  }
+  bool takes_too_long() const { return order_.size() > left_.size() + kMostUnsettledSigns; }
+
   std::optional<std::vector<bool>> run() {
-    if (order_.empty() || order_.size() > kMostSignsPerDirection * left_.size()) return std::nullopt;
+    if (order_.empty() || matches_by_chance()) return std::nullopt;
     descend(order_.size(), 0);
     return best_;
   }
@@ -83,6 +90,12 @@ class SignedSumSearch {
 };
 
 }  // namespace
+
+bool sum_tells_signs(std::vector<std::vector<double>> terms) {
+  std::vector<double> zeros(terms.front().size());
+  const SignedSumSearch search(std::move(terms), std::move(zeros), 0);
+  return !search.matches_by_chance() && !search.takes_too_long();
+}
 
 std::optional<std::vector<bool>> nearest_signed_sum(std::vector<std::vector<double>> terms, std::vector<double> target,
                                                     double work) {

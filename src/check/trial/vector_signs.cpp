@@ -7,18 +7,20 @@
 
 #include "check/trial/free_values.hpp"
 #include "check/trial/signed_sum.hpp"
+#include "check/trial/untold_signs.hpp"
 #include "graph/freedom.hpp"
 #include "graph/reverse.hpp"
 #include "graph/rewrite.hpp"
 #include "oracle/oracle.hpp"
+#include "tensor/statistics.hpp"
 
 namespace opvet {
 namespace {
 
 using Signs = std::map<ValueId, Tensor>;
+// By the place of a result. An entry is infinite where it is undecided, and else 0.
+using Probes = std::map<std::size_t, Tensor>;
 
-// Signs that change the distance by less than this share have no say in the results.
-constexpr double kLeastShareOfSign = 1e-6;
 // In multiply-adds, for all matrices. That is about half a second, and enough for 20 signs more than the results tell.
 constexpr double kWorkOfSignedSums = 0x1p27;
 
@@ -44,8 +46,13 @@ bool reaches_results(const Graph& graph, const Node& node) {
 // leaves the results apart, they mix the vectors in another way, and a search goes on from there.
 class SignFit {
  public:
-  SignFit(const Graph& graph, const Node& node, const Tensors& inputs, const Signs& earlier)
-      : graph_(graph), node_(node), inputs_(inputs), earlier_(earlier) {
+  SignFit(const Graph& graph, const Node& node, const Tensors& inputs, const Signs& earlier, const Tensors& actual)
+      : graph_(graph),
+        node_(node),
+        inputs_(inputs),
+        earlier_(earlier),
+        actual_(actual),
+        fit_(graph, inputs, earlier, node.outputs, actual) {
     Graph with_outputs = graph;
     with_outputs.results.insert(with_outputs.results.end(), node.outputs.begin(), node.outputs.end());
     results_ = values_with_signs(with_outputs, inputs, earlier);
@@ -54,48 +61,77 @@ class SignFit {
     for (const Tensor& output : outputs_) shapes_.push_back(output.shape());
     paired_ = paired_vectors(op_of(node)->vectors, shapes_);
     count_ = paired_ * VectorLayout(op_of(node)->vectors.back(), shapes_.back()).matrices;
+    const Tensors opposite = values_with_signs(graph_, inputs_, with_negated(std::vector(count_, true)));
+    const auto is_same = [](const Tensor& a, const Tensor& b) { return a.values() == b.values(); };
+    is_even_ = std::ranges::equal(results_, opposite, is_same);
+    guess_ = is_even_ ? std::vector(count_, false) : by_terms(opposite);
+    misses_of_guess_ = fit_.misses(negated(guess_));
   }
 
   // The earlier signs and these. Just the earlier ones, where no result changes with these.
-  Signs nearest_to(const Tensors& actual) const {
-    const Tensors opposite = values_with_signs(graph_, inputs_, with_negated(std::vector(count_, true)));
-    const auto is_same = [](const Tensor& a, const Tensor& b) { return a.values() == b.values(); };
-    const bool is_even = std::ranges::equal(results_, opposite, is_same);
-    const std::vector<bool> opposed =
-        searched(is_even ? std::vector(count_, false) : by_terms(actual, opposite), actual);
-    return is_even && std::ranges::count(opposed, true) == 0 ? earlier_ : with_negated(opposed);
+  Signs nearest() const {
+    const std::vector<bool> opposed = searched();
+    return is_even_ && std::ranges::count(opposed, true) == 0 ? earlier_ : with_negated(opposed);
+  }
+
+  // No sign makes a result infinite or NaN, so such a result is judged as it is.
+  Probes untold_entries() const {
+    FreeValues fit = fit_;
+    if (fit.is_near(norm_of(misses_of_guess_)) || fit.calls_left() < 2 * static_cast<double>(count_)) return {};
+    const std::vector<bool> untold = entries_of_untold_signs(
+        count_, [&](Index vector) { return change_of_sign(fit, guess_, misses_of_guess_, vector); });
+    if (untold.empty()) return {};
+    Probes probes;
+    auto first = untold.begin();
+    for (const std::size_t result : fit.compared_results()) {
+      Tensor probe(DType::float64, results_[result].shape());
+      std::transform(first, first + probe.count(), probe.entries<double>().begin(),
+                     [](bool is_untold) { return is_untold ? kInfinity : 0; });
+      first += probe.count();
+      if (has_non_finite(probe) && is_float(graph_.type_of(graph_.results[result]).dtype) &&
+          !has_non_finite(actual_[result]))
+        probes[result] = probe;
+    }
+    return probes;
   }
 
  private:
-  std::vector<bool> by_terms(const Tensors& actual, const Tensors& opposite) const {
+  std::vector<bool> by_terms(const Tensors& opposite) const {
     Graph gradient = graph_;
     Tensors inputs = inputs_;
     ValueIds of;
     ValueIds cotangents;
-    for (std::size_t i = 0; i < actual.size(); ++i) {
+    for (std::size_t i = 0; i < actual_.size(); ++i) {
       const TensorType& type = graph_.type_of(graph_.results[i]);
-      if (!is_float(type.dtype) || actual[i].count() != results_[i].count()) continue;
+      if (!is_float(type.dtype) || actual_[i].count() != results_[i].count()) continue;
       of.push_back(graph_.results[i]);
       cotangents.push_back(gradient.add_input("odd part", type));
-      inputs.push_back(Tensor::from_values(type.dtype, type.shape, odd_part(actual[i], results_[i], opposite[i])));
+      inputs.push_back(Tensor::from_values(type.dtype, type.shape, odd_part(actual_[i], results_[i], opposite[i])));
     }
     gradient.results = gradient.add_gradient(of, cotangents, vector_outputs(node_));
     return opposed_to(values_with_signs(gradient, inputs, earlier_));
   }
 
+  // `misses` are those of `signs`.
+  std::vector<double> change_of_sign(FreeValues& fit, std::vector<bool> signs, const std::vector<double>& misses,
+                                     Index vector) const {
+    signs[vector].flip();
+    std::vector<double> change = fit.misses(negated(signs));
+    std::ranges::transform(change, misses, change.begin(), std::minus());
+    return change;
+  }
+
   // Where the results are linear in the vectors, negating one shows its term. Gives the distance that is left.
   double solve_linear(FreeValues& fit, std::vector<bool>& best) const {
-    std::vector<double> misses = fit.misses(negated(best));
+    std::vector<double> misses = misses_of_guess_;
     for (Index first = 0; first < count_; first += paired_) {
       if (fit.is_near(norm_of(misses)) || fit.calls_left() < static_cast<double>(paired_)) break;
       std::vector<std::vector<double>> terms;
       std::vector<double> target(misses.size());
       std::ranges::transform(misses, target.begin(), std::negate());
       for (Index vector = first; vector < first + paired_; ++vector) {
-        std::vector<bool> tried = best;
-        tried[vector].flip();
-        std::vector<double>& term = terms.emplace_back(fit.misses(negated(tried)));
-        for (std::size_t i = 0; i < term.size(); ++i) target[i] += term[i] = (misses[i] - term[i]) / 2;
+        std::vector<double>& term = terms.emplace_back(change_of_sign(fit, best, misses, vector));
+        for (std::size_t i = 0; i < term.size(); ++i) target[i] += term[i] /= -2;
       }
       const double work = kWorkOfSignedSums * static_cast<double>(paired_) / static_cast<double>(count_);
       const std::optional<std::vector<bool>> flips = nearest_signed_sum(std::move(terms), std::move(target), work);
@@ -113,8 +149,9 @@ class SignFit {
   }
 
   // It tries all signs of a few neighbouring vectors at a time, and takes more of them while no change helps.
-  std::vector<bool> searched(std::vector<bool> best, const Tensors& actual) const {
-    FreeValues fit(graph_, inputs_, earlier_, node_.outputs, actual);
+  std::vector<bool> searched() const {
+    std::vector<bool> best = guess_;
+    FreeValues fit = fit_;
     FreeValues with_own_budget = fit;
     double nearest = solve_linear(with_own_budget, best);
     const auto goes_on = [&] { return !fit.is_near(nearest) && fit.calls_left() > 0; };
@@ -187,16 +224,28 @@ class SignFit {
   const Node& node_;
   const Tensors& inputs_;
   const Signs& earlier_;
+  const Tensors& actual_;
+  FreeValues fit_;
   Tensors results_;  // of the graph, with the oracle's own signs
   Tensors outputs_;  // of the node, likewise
   std::vector<Shape> shapes_;
   Index paired_ = 0;
   Index count_ = 0;  // of paired vectors in all matrices
+  bool is_even_ = false;
+  std::vector<bool> guess_;  // which vectors to negate, by their terms alone
+  std::vector<double> misses_of_guess_;
 };
+
+Tensor with_zeros_at(const Tensor& result, const Tensor& probe) {
+  std::vector<double> entries = result.values();
+  std::ranges::transform(entries, probe.entries<double>(), entries.begin(),
+                         [](double entry, double flag) { return flag == 0 ? entry : 0; });
+  return Tensor::from_values(result.dtype(), result.shape(), entries);
+}
 
 }  // namespace
 
-Signs signs_behind_results(const Graph& definition, const Tensors& inputs, const Tensors& results) {
+Signs signs_behind_results(Graph& definition, const Tensors& inputs, Tensors results) {
   if (std::ranges::none_of(definition.nodes, has_free_vectors)) return {};
   Signs signs;
   if (definition.results == definition.nodes.back().outputs && has_free_vectors(definition.nodes.back()) &&
@@ -208,13 +257,22 @@ Signs signs_behind_results(const Graph& definition, const Tensors& inputs, const
     return signs;
   }
   // A sign passes where a gradient is stopped.
-  const Graph graph = rewritten(definition, [](Graph& target, const Node& node) {
+  Graph graph = rewritten(definition, [](Graph& target, const Node& node) {
     return op_of(node) != nullptr && op_of(node)->hides_slope ? Vars{Var(target, node.inputs[0])} : keep(target, node);
   });
   try {
-    for (const Node& node : graph.nodes) {
-      if (has_free_vectors(node) && reaches_results(graph, node))
-        signs = SignFit(graph, node, inputs, signs).nearest_to(results);
+    std::vector<Node> decompositions;
+    std::ranges::copy_if(graph.nodes, std::back_inserter(decompositions),
+                         [&](const Node& node) { return has_free_vectors(node) && reaches_results(graph, node); });
+    for (const Node& node : decompositions) {
+      const SignFit fit(graph, node, inputs, signs, results);
+      const Probes untold = fit.untold_entries();
+      for (const auto& [result, probe] : untold) {
+        leave_result_undecided(definition, result, probe);
+        leave_result_undecided(graph, result, probe);
+        results[result] = with_zeros_at(results[result], probe);
+      }
+      signs = untold.empty() ? fit.nearest() : SignFit(graph, node, inputs, signs, results).nearest();
     }
   } catch (const OpError&) {
     // The oracle keeps its own signs. If it refuses the case itself, the checks say so.

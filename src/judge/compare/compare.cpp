@@ -196,7 +196,9 @@ void doubt_blind_pass(CheckResult& verdict, Visibility visibility, std::optional
   const Index unjudged = is_float(dtype) ? counts[Undecided::choice] + counts[Undecided::range] : counts.total();
   if (counts[Undecided::convention] > 0 && counts.total() == verdict.entries) {
     verdict.status = Status::inconclusive;
-    verdict.message = "no entry has an agreed answer here, as after a NaN, an infinity or a fully masked row";
+    verdict.message =
+        "no entry has an agreed answer here, as after a NaN, an infinity, a fully masked row, or a sum over many "
+        "vectors with free signs";
   } else if (visibility == Visibility::hidden && is_float(dtype)) {
     verdict.status = Status::inconclusive;
     verdict.message = (bound ? fmt::format("rtol {} and atol {}", bound->rtol, bound->atol)
