@@ -3,6 +3,7 @@
 #include "support/decisions.hpp"
 #include "support/describe.hpp"
 #include "support/elementwise.hpp"
+#include "support/open_roundings.hpp"
 
 namespace opvet {
 namespace {
@@ -73,7 +74,7 @@ template <class Round>
 RegisterOp rounding(const std::string& name, const std::string& summary, Round /*round*/) {
   return RegisterOp(elementwise({.name = "prim." + name,
                                  .summary = summary,
-                                 .oracle = oracle_of([](auto& call) { decide_on_input(call, Round()); }),
+                                 .oracle = oracle_of([](auto& call) { round_input(call, Round()); }),
                                  .exact = true,
                                  .decides = always,
                                  .sources = same_entries},

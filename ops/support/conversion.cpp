@@ -3,6 +3,7 @@
 #include "support/decisions.hpp"
 #include "support/elementwise.hpp"
 #include "support/formulas.hpp"
+#include "support/open_roundings.hpp"
 #include "support/repeat_input.hpp"
 
 namespace opvet {
@@ -38,7 +39,7 @@ void convert_to_minifloat(OracleCall<Real>& call, DType from, DType to) {
                : rounded(std::clamp<Real>(x, lowest_finite(to), largest_finite(to)));
   };
   // Libraries narrow float64 by way of float32.
-  decide_on_input(call, saturated, from == DType::float64 ? unit_roundoff(DType::float32) : 0);
+  round_input(call, saturated, from == DType::float64 ? unit_roundoff(DType::float32) : 0);
   for (std::size_t i = 0; call.pass == Pass::outcome && i < call.out[0].size(); ++i) {
     const Real x = call.in[0][i];
     const Real lost = rounded(x + std::copysign(call.decision->margin(i), x));
@@ -59,7 +60,7 @@ void convert_to_integer(OracleCall<Real>& call, DType from, DType to) {
   const auto whole = [to](Real entry) -> Real {
     return std::isnan(entry) ? 0 : std::clamp<Real>(std::trunc(entry), lowest_finite(to), largest_finite(to));
   };
-  decide_on_input(call, whole);
+  round_input(call, whole);
   leave_to_convention(call, [&](std::size_t i) { return whole(x[i]) != std::trunc(x[i]); });
 }
 

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <unordered_map>
 
 #include "judge/compare/compare.hpp"
 #include "judge/verdict/tally.hpp"
+#include "oracle/stretched_outcomes.hpp"
 
 namespace opvet {
 namespace {
@@ -68,17 +70,37 @@ class ChoiceMatch {
     std::set<int> sampled;
     for (const Index entry : open_.mismatches) {
       const auto found = varying_.find(entry);
-      const auto is_settled = [&] {
-        return passes(
-            entry, found == varying_.end() ? Bounds{own_.entries<double>()[entry], allowed(entry)} : bounds_of(entry));
-      };
       for (const int draw : {found == varying_.end() ? 0 : found->second.nearest(actual(entry)).first_draw, 0, 1}) {
-        if (draw < 0 || is_settled() || sampled.size() == kMostSampledOutcomes || !sampled.insert(draw).second)
+        if (draw < 0 || is_settled(entry) || sampled.size() == kMostSampledOutcomes || !sampled.insert(draw).second)
           continue;
         const Tensor other = outcomes_.allowed(draw);
         std::ranges::transform(allowed_.entries<double>(), other.entries<double>(), allowed_.entries<double>().begin(),
                                [](double a, double b) { return std::max(a, b); });
       }
+    }
+  }
+
+  // Where some entry has outcomes that were seldom drawn, others have outcomes that never were. An entry that misses
+  // gets the span of the stretched outcomes, if open roundings move it beyond what was drawn.
+  void reach_for_rare_outcomes() {
+    if (std::ranges::all_of(varying_, [](const auto& item) { return item.second.is_listed(); })) return;
+    std::unordered_map<Index, Interval> missed;
+    for (const Index entry : open_.mismatches) {
+      const double own = own_.entries<double>()[entry];
+      if (!is_settled(entry)) missed[entry] = varying_.contains(entry) ? varying_.at(entry).span : Interval{own, own};
+    }
+    for (int draw = 0; draw < kFewOutcomes && !missed.empty(); ++draw) {
+      const Tensor values = stretched_values(draw);
+      for (auto& [entry, span] : missed) {
+        const double value = values.entries<double>()[entry];
+        if (!std::isfinite(value) || (value >= span.low - allowed(entry) && value <= span.high + allowed(entry)))
+          continue;
+        span = {std::min(span.low, value), std::max(span.high, value)};
+        const Bounds bounds{std::midpoint(span.low, span.high),
+                            (span.high - span.low) / 2 + allowed(entry) + roundings_of(value)};
+        if (passes(entry, bounds)) reached_[entry] = bounds;
+      }
+      std::erase_if(missed, [&](const auto& item) { return reached_.contains(item.first); });
     }
   }
 
@@ -106,8 +128,8 @@ class ChoiceMatch {
     std::vector<Index> decided;
     for (const Index entry : open_.mismatches) {
       allowed.entries<double>()[entry] = this->allowed(entry);
-      if (!varying_.contains(entry)) continue;
-      const Bounds bounds = bounds_of(entry);
+      if (!varying_.contains(entry) && !reached_.contains(entry)) continue;
+      const Bounds bounds = reached_.contains(entry) ? reached_.at(entry) : bounds_of(entry);
       expected.entries<double>()[entry] = bounds.centre;
       // Between two indices or codes there may be none that is right, so a range judges nothing inside it.
       const bool is_undecided = !is_float(open_.dtype) && bounds.radius > this->allowed(entry) && passes(entry, bounds);
@@ -127,6 +149,19 @@ class ChoiceMatch {
   double allowed(Index entry) const { return allowed_.entries<double>()[entry]; }
   bool passes(Index entry, Bounds bounds) const {
     return error_ratio(actual(entry), bounds.centre, bounds.radius) <= 1;
+  }
+
+  bool is_settled(Index entry) const {
+    return passes(entry,
+                  varying_.contains(entry) ? bounds_of(entry) : Bounds{own_.entries<double>()[entry], allowed(entry)});
+  }
+
+  Tensor stretched_values(int draw) const {
+    try {
+      return outcomes_.value(kFirstStretchedOutcome + draw);
+    } catch (const OpError&) {
+      return own_;  // a stretched rounding has made an index that is out of range
+    }
   }
 
   // The result's own roundings, for an outcome whose size is not the estimate's.
@@ -177,6 +212,7 @@ class ChoiceMatch {
   Tensor allowed_;
   std::vector<bool> is_mismatch_;
   std::unordered_map<Index, EntryOutcomes> varying_;
+  std::unordered_map<Index, Bounds> reached_;  // by stretched outcomes
 };
 
 }  // namespace
@@ -188,6 +224,7 @@ std::vector<Index> decide_by_choices(const OpenResult& open, Expected& expected,
   if (outcomes.count == 0 || open.estimate.value(open.result).count() != allowed.count()) return {};
   ChoiceMatch match(open, std::move(outcomes), allowed);
   if (!open.has_explicit_tolerance) match.sample_nearest_outcomes();
+  if (open.estimate.origin == Origin::oracle) match.reach_for_rare_outcomes();
   if (is_of_estimate) match.drop_contradictions();
   expected.values = expected.values.clone();
   std::vector<Index> decided = match.apply(expected.values, allowed);
