@@ -270,7 +270,7 @@ void add_kinds(Lines& lines, std::string_view title, const std::vector<const Cas
 // Empty where every entry was judged.
 std::string undecided_remark(const Report& report) {
   constexpr std::array<std::string_view, kUndecidedNames.size()> kWords{
-      "without an agreed answer", "at a kink or a tie", "behind too many decisions", "beyond the range"};
+      "without an agreed answer", "at a kink or a tie", "behind too many decisions", "without a bound"};
   Lines parts;
   for (std::size_t reason = 0; reason < kWords.size(); ++reason) {
     Index count = 0;

@@ -132,8 +132,8 @@ class MeasuredEstimate final : public Estimate {
     const Tensor sizes = sizes_of(result);
     const EntryScales scales(sizes);
     const double rms = root_mean_square(value);
-    Tensor allowed = allowed_error(model_, value, squares_.roots(result, value.shape()), samples_, allowance,
-                                   coarser(own.precision, own.dtype));
+    Tensor allowed =
+        allowed_error(model_, value, spread_of(result), samples_, allowance, coarser(own.precision, own.dtype));
     const Tensor jitter = jitter_.roots(result, value.shape());
     const double usual_jitter = root_mean_square(jitter);
     const auto longest = longest_sum(computation_.inputs, value);
@@ -149,6 +149,7 @@ class MeasuredEstimate final : public Estimate {
         roundings * std::min(own.compute_unit, float32_unit) + kRoundedSteps * step_unit + parts_share;
     // The samples then hold the kernel's own errors, which may excuse no more than half of its digits.
     const bool is_own_noise = !narrow_ && own.wide_unit > unit / kLeastGainOfWideRun;
+    const Tensor moves = moves_.roots(result, value.shape());
     for (Index i = 0; i < value.count(); ++i) {
       double& entry = allowed.entries<double>()[i];
       const double size = std::isfinite(value.entries<double>()[i]) ? std::fabs(value.entries<double>()[i]) : 0;
@@ -159,9 +160,13 @@ class MeasuredEstimate final : public Estimate {
           std::min(unit, float32_unit) * (kMostJitterOfScale * scale + kMostJitterOfTerms * terms) +
           kRoundedSteps * unit * gradient_terms_;
       if (is_own_noise) entry = std::min(entry, std::sqrt(unit) * (size + scale + terms) + least_error(own.precision));
-      entry += floor_share * scale + kRoundedSteps * own.compute_unit * size +
-               std::min(model_.deviations * std::max(jitter.entries<double>()[i], usual_jitter), most_jitter);
-      if (may_overflow(result, i, scale)) entry = kInfinity;
+      const double floor =
+          floor_share * scale + kRoundedSteps * own.compute_unit * size +
+          std::min(model_.deviations * std::max(jitter.entries<double>()[i], usual_jitter), most_jitter);
+      entry += floor;
+      // Half of the digits, beside what the op's own sensitivity explains.
+      const double far = std::sqrt(unit) * (size + scale) + floor + model_.deviations * moves.entries<double>()[i];
+      if (may_overflow(result, i, scale) || passes_only_by_gap(result, i, far, entry)) entry = kInfinity;
     }
     return allowed;
   }
@@ -271,10 +276,18 @@ class MeasuredEstimate final : public Estimate {
             static_cast<bool>(values_[i])};
   }
 
+  Tensor spread_of(std::size_t result) const {
+    Tensor spread = moves_.roots(result, values_[result].shape());
+    const Tensor gaps = gaps_.roots(result, spread.shape());
+    std::ranges::transform(spread.entries<double>(), gaps.entries<double>(), spread.entries<double>().begin(),
+                           [](double move, double gap) { return std::hypot(move, gap); });
+    return spread;
+  }
+
   // Of each entry, or of its terms where those have cancelled: an error of one rounding in them is what the samples
   // show.
   Tensor sizes_of(std::size_t result) const {
-    Tensor sizes = squares_.roots(result, values_[result].shape());
+    Tensor sizes = spread_of(result);
     const double roundings = results_[result].step / kSampleStepRoundings * std::sqrt(samples_);
     std::ranges::transform(sizes.entries<double>(), values_[result].entries<double>(), sizes.entries<double>().begin(),
                            [&](double root, double value) { return std::fmax(root / roundings, std::fabs(value)); });
@@ -331,6 +344,18 @@ class MeasuredEstimate final : public Estimate {
                             : std::max(size, scale) > largest / kOverflowHeadroom;
   }
 
+  // A baseline that is far off in the case's dtype allows the kernel several times as much. An entry that is as far
+  // from both of its runs may be a right kernel's or a wrong one's.
+  bool passes_only_by_gap(std::size_t result, Index entry, double far, double allowed) const {
+    if (allowed <= far || !narrow_ ||
+        entry >= std::min(tested_.results[result].count(), narrow_->results[result].count()))
+      return false;
+    const double actual = tested_.results[result].entries<double>()[entry];
+    const double error = std::fabs(actual - values_[result].entries<double>()[entry]);
+    return far < error && error <= allowed &&
+           std::fabs(actual - narrow_->results[result].entries<double>()[entry]) > far;
+  }
+
   // Every run of one sample gets the same moves.
   std::optional<Tensors> run_moved(const WideRun& run, double step, DType dtype) const {
     Random direction = random_.fork(samples_);
@@ -372,10 +397,10 @@ class MeasuredEstimate final : public Estimate {
       const auto [found, is_new] = moved.try_emplace({own.step, own.precision});
       if (is_new) found->second = without_jumps(run_moved(*wide_, own.step, own.precision), own.step);
       if (const std::optional<Tensors>& sample = found->second)
-        squares_.add(*sample, wide_->results, is_half(own.precision) ? kSampleWeightInHalf : kSampleWeight, i);
+        moves_.add(*sample, wide_->results, is_half(own.precision) ? kSampleWeightInHalf : kSampleWeight, i);
     }
     if (narrow_ && narrow_->dtype != wide_->dtype) {
-      if (const std::optional<Tensors> narrow = run_moved(*narrow_, step, dtype_)) squares_.add(*narrow, *wide, 1);
+      if (const std::optional<Tensors> narrow = run_moved(*narrow_, step, dtype_)) gaps_.add(*narrow, *wide, 1);
     }
     if (samples_ >= 2 && (narrow_ || wide_->dtype != dtype_)) add_jitter();
   }
@@ -404,7 +429,8 @@ class MeasuredEstimate final : public Estimate {
   double wide_unit_ = unit_roundoff(DType::float64);
   Tensors values_;
   std::vector<Result> results_;
-  Squares squares_;
+  Squares moves_;  // of the wide results, when the inputs move
+  Squares gaps_;   // between the narrow and the wide results
   Squares jitter_;
   Tensors last_gaps_;
   int samples_ = 0;
