@@ -47,3 +47,12 @@ def test_ties_excuse_no_code_in_another_row_and_no_large_error(row, codes):
 
 def test_ties_do_not_excuse_a_layer_that_truncates():
     failure_of(lambda x: model(x, first=torch.trunc), lambda x: model(x), with_ties(32))
+
+
+def test_ties_do_not_excuse_more_rare_codes_than_a_right_kernel_has():
+    def coarse_layer(x, offset=0.0):
+        return ((x / STEP).round() @ WEIGHTS[0] / 8 + offset).round()
+
+    x = (with_ties(32)[0][1:],)
+    passes(lambda x: coarse_layer(x), lambda x: coarse_layer(x), x)
+    failure_of(lambda x: coarse_layer(x, 0.2), lambda x: coarse_layer(x), x)

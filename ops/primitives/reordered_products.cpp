@@ -1,6 +1,7 @@
 // A kernel may multiply many factors in another order than the oracle, and so leave the range of its type on the way.
 #include <cmath>
 
+#include "graph/var.hpp"
 #include "support/describe.hpp"
 #include "support/repeat_input.hpp"
 #include "support/tile_axes.hpp"

@@ -25,6 +25,8 @@ constexpr int kDrawsWithoutChange = 16;
 constexpr std::size_t kLeastDrawsOfSharedDecision = 8;
 // The allowed error under another outcome takes all the samples again, and one such outcome serves many entries.
 constexpr std::size_t kMostSampledOutcomes = 16;
+// A right kernel may have so many times more outcomes that no other draw has than the draw with the most of them.
+constexpr std::size_t kMarginOfRareOutcomes = 2;
 
 using Draws = std::bitset<kManyOutcomes>;
 
@@ -89,6 +91,7 @@ class ChoiceMatch {
       const double own = own_.entries<double>()[entry];
       if (!is_settled(entry)) missed[entry] = varying_.contains(entry) ? varying_.at(entry).span : Interval{own, own};
     }
+    if (!are_as_few_as_in_a_draw(missed)) return;
     for (int draw = 0; draw < kFewOutcomes && !missed.empty(); ++draw) {
       const Tensor values = stretched_values(draw);
       for (auto& [entry, span] : missed) {
@@ -154,6 +157,23 @@ class ChoiceMatch {
   bool is_settled(Index entry) const {
     return passes(entry,
                   varying_.contains(entry) ? bounds_of(entry) : Bounds{own_.entries<double>()[entry], allowed(entry)});
+  }
+
+  // A right kernel is one more draw, so it has about as many outcomes of its own as a draw has. Equal rows count once.
+  bool are_as_few_as_in_a_draw(const std::unordered_map<Index, Interval>& missed) const {
+    std::vector<std::size_t> own_of_draw(outcomes_.count);
+    for (const auto& [entry, outcomes] : varying_) {
+      for (const EntryOutcomes::Value& one : outcomes.values) {
+        if (one.draws == 1) ++own_of_draw[one.first_draw];
+      }
+    }
+    const Index width = own_.shape().empty() ? 1 : own_.shape().back();
+    std::set<std::pair<Index, double>> distinct;
+    for (const auto& [entry, span] : missed) {
+      if (std::isnan(actual(entry))) return false;
+      distinct.emplace(entry % width, actual(entry));
+    }
+    return distinct.size() <= kMarginOfRareOutcomes * (std::ranges::max(own_of_draw) + 1);
   }
 
   Tensor stretched_values(int draw) const {
