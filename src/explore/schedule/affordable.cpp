@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "explore/subjects/cost_ladder.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -11,10 +12,13 @@ namespace {
 constexpr Index kMeasuredLimits = 8;
 constexpr int kMostMeasurements = 4;
 
-// Nothing where the baseline refuses it.
+// Nothing where the baseline refuses it. A cost that is known to be ordinary counts as none.
 std::optional<Index> cost_of(const ExploredCase& explored, Index limit) {
   try {
-    return explored.subject().reference->cost(explored.with_plain_values().realise("", 0), limit);
+    const Reference& reference = *explored.subject().reference;
+    const Case plain = explored.with_plain_values().realise("", 0);
+    if (!is_known_to_cost_at_most(explored, kMostCostOfCase)) return reference.cost(plain, limit);
+    return reference.answer(plain).refusal ? std::nullopt : std::optional<Index>(0);
   } catch (const InputError&) {
     return std::nullopt;  // its inputs have no values
   }

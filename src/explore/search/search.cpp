@@ -12,6 +12,7 @@
 #include "explore/search/broadcast_forms.hpp"
 #include "explore/shrink/kinds.hpp"
 #include "explore/shrink/limits.hpp"
+#include "explore/subjects/cost_ladder.hpp"
 
 namespace opvet::explorer {
 namespace {
@@ -58,6 +59,7 @@ bool may_explode(const ExploredCase& explored) {
   if (longest == axes.end() ||
       (longest->value <= kLongestHarmlessAxis && explored.entries() <= kMostEntriesOfPlainCase))
     return false;
+  if (is_known_to_cost_at_most(explored, kMostCostOfSuspect)) return false;
   constexpr Index kLimit = kMostCostOfSuspect / kFactorOfTrial;
   const auto cost_at = [&](Index length) -> double {
     const std::optional<ExploredCase> trial = explored.with_plain_values().with({{longest->key, length}});

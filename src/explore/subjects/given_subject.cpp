@@ -5,19 +5,13 @@
 #include <utility>
 
 #include "explore/subjects/axis_attributes.hpp"
-#include "explore/subjects/explored_case.hpp"
+#include "explore/subjects/cost_ladder.hpp"
 #include "explore/subjects/given_values.hpp"
 #include "explore/subjects/infer_sizes.hpp"
 #include "explore/subjects/scalar_model.hpp"
 
 namespace opvet::explorer {
 namespace {
-
-// The lengths at which a reference's cost is measured. Each step makes a quadratic cost at most 20 times as large.
-constexpr std::array<Index, 7> kCostLadder{17, 64, 260, 1030, 4100, 16'400, 70'000};
-
-// A reference makes at least a few values of each entry of its inputs.
-constexpr Index kLeastCostOfEntry = 2;
 
 // An expected failure would come back in every variant.
 void skip_expected_failures(Case& given) {
@@ -111,9 +105,7 @@ class GivenSubject : public Subject {
         return values_.has_meaning(one.input) && inputs_[one.input].dtype() != DType::boolean;
       });
     }
-    for (const Dim& dim : model_.named.dims) {
-      if (reference->is_baseline() && model_.is_length(dim)) find_longest(dim);
-    }
+    if (reference->is_baseline()) learn_costs();
     learn_values_and_scalars();
     std::ranges::copy(values_.unreached(), std::back_inserter(unreached));
   }
@@ -242,24 +234,17 @@ class GivenSubject : public Subject {
     if (reference->is_baseline()) values_.learn_reaches(ValueProber(*own, model_, *reference));
   }
 
-  // A reference may take a time or a memory that grows faster than its inputs, as attention does.
-  void find_longest(const Dim& dim) {
-    Index affordable = dim.size;
-    Index shown = 0;
-    for (const Index length : kCostLadder) {
-      if (length <= dim.size) continue;
-      const std::optional<ExploredCase> trial =
-          ExploredCase::make(*this, Chooser({{{ChoiceKind::size, dim.name}, length}}));
-      if (!trial || std::exchange(shown, trial->entries()) == trial->entries()) continue;
-      // No size plan makes a case so large, and each case is measured itself.
-      if (trial->input_entries() > kMostCostOfLongCase / kLeastCostOfEntry) return;
-      if (reference->cost(trial->realise(name, 0), kMostCostOfLongCase).value_or(0) > kMostCostOfLongCase) {
-        model_.longest[dim.name] = affordable;
-        unreached.push_back(fmt::format("{} over {}, where the baseline costs too much", dim.name, affordable));
-        return;
-      }
-      affordable = length;
+  void learn_costs() {
+    std::vector<CostOfLength> costs;
+    for (const Dim& dim : model_.named.dims) {
+      if (dim.values.size() == 1 && !model_.open_dims.contains(dim.name)) continue;  // it never changes
+      const CostOfLength& cost =
+          costs.emplace_back(model_.is_length(dim) ? climb_cost_ladder(*this, dim) : CostOfLength());
+      if (!cost.longest) continue;
+      model_.longest[dim.name] = *cost.longest;
+      unreached.push_back(fmt::format("{} over {}, where the baseline costs too much", dim.name, *cost.longest));
     }
+    linear_cost = linear_cost_of_all(costs);
   }
 
   // Whether the baseline refuses the variant once one of its axes of length 1 is any longer.

@@ -29,6 +29,12 @@ struct Steering {
   bool varies_scalars = true;
 };
 
+// A baseline costs at most so much times the product of a case's lengths, where the case has these attributes.
+struct LinearCost {
+  double per_product = 0;
+  std::vector<Attrs::Item> attrs;
+};
+
 // What is explored: an op of the catalogue, or a case of the user's.
 class Subject {
  public:
@@ -71,6 +77,7 @@ class Subject {
   std::unique_ptr<Reference> reference;   // null for the catalogue
   std::vector<std::string> remarks;       // for the summary: how its cases vary
   std::vector<std::string> unreached;     // what none of them has
+  std::optional<LinearCost> linear_cost;
   // Other forms of the user's call, which only the search tries.
   std::vector<BroadcastInput> broadcasts;
   std::vector<Settings> stand_ins;
