@@ -33,5 +33,13 @@ TEST(ResultForecast, GuessesNothingForOtherRanksOrAfterALengthThatFollowsNoInput
   EXPECT_FALSE(forecast.guess({{DType::float32, {6}}}));
 }
 
+TEST(ResultForecast, LearnsEachSetOfRanksByItself) {
+  ResultForecast forecast;
+  forecast.learn({{DType::float32, {6}}}, {{DType::float32, {}}});
+  forecast.learn({{DType::float32, {2, 3}}}, {{DType::float32, {2}}});
+  EXPECT_EQ(forecast.guess({{DType::float32, {9}}}), (TensorTypes{{DType::float32, {}}}));
+  EXPECT_EQ(forecast.guess({{DType::float32, {5, 8}}}), (TensorTypes{{DType::float32, {5}}}));
+}
+
 }  // namespace
 }  // namespace opvet::explorer

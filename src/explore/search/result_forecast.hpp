@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -23,9 +24,13 @@ class ResultForecast {
     std::optional<Index> constant;
   };
 
-  std::vector<std::size_t> input_ranks_;  // of the first call; others teach nothing
-  std::vector<std::size_t> result_ranks_;
-  std::vector<Rule> rules_;
+  using Ranks = std::vector<std::size_t>;
+  struct Pattern {
+    Ranks result_ranks;  // of the first call; others teach nothing
+    std::vector<Rule> rules;
+  };
+
+  std::map<Ranks, Pattern> patterns_;  // by the ranks of the inputs
 };
 
 }  // namespace opvet::explorer
