@@ -400,5 +400,5 @@ def test_a_traced_check_makes_only_the_calls_of_its_guards():
         return x.exp()
 
     passes(kernel, torch.exp, (torch.randn(3, 5, requires_grad=True),))
-    forwards, backwards = 5, 7
+    forwards, backwards = 5, 6
     assert len(calls) == forwards + backwards

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 Function = Callable[..., torch.Tensor]
 CONTRACT = {"finite": True, "max_abs": 1e4}
 TURNS, RUNS_OF_SHORT_WORK = 7, 21
-FORWARD_CALLS, BACKWARD_CALLS = 5, 7  # that a check makes of a kernel
+FORWARD_CALLS, BACKWARD_CALLS = 5, 6  # that a check makes of a kernel
 
 
 class Subject(NamedTuple):

@@ -36,7 +36,7 @@ DeviceGradients::DeviceGradients(Trial& trial, const std::vector<Variable>& vari
       computation(differentiated(trial.forward(), this->cotangents, places_of(variables))),
       estimate(std::make_unique<EarlyEstimate>(trial, computation)) {
   estimate->start(trial.spec.checks.grad->tolerance);
-  raw = trial.run(computation);
+  raw = run_gradient(trial, computation);
   for (const Expected& gradient : symmetrized_values(variables, raw)) values.push_back(gradient.values);
 }
 

@@ -55,15 +55,7 @@ struct LargeGradient {
 
   const std::string& name_of_input(std::size_t i) const { return trial.spec.inputs[wrt[i]].name; }
 
-  // Under autograd, the same call shows whether the outputs change when a gradient is wanted.
-  Tensors run() const {
-    if (!trial.setting.tested.has_autograd || !trial.spec.checks.output) return trial.run(computation);
-    Tensors results = trial.run(with_results_first(trial.forward().graph.results, computation));
-    const auto first_gradient = results.begin() + std::ssize(trial.outputs());
-    trial.has_same_outputs_beside_gradient =
-        std::equal(results.begin(), first_gradient, trial.outputs().begin(), std::mem_fn(&Tensor::same_bits));
-    return {first_gradient, results.end()};
-  }
+  Tensors run() const { return run_gradient(trial, computation); }
 
   TiledVerdicts judge(const Tensors& gradients, const Tensors& stored = {}) {
     TiledComputation tiled = tiles_of(trial, computation, tiling.value());

@@ -137,4 +137,13 @@ Tensors mean_cotangents(Trial& trial) {
   });
 }
 
+Tensors run_gradient(Trial& trial, const Computation& gradient) {
+  if (!trial.setting.tested.has_autograd || !trial.spec.checks.output) return trial.run(gradient);
+  Tensors results = trial.run(with_results_first(trial.forward().graph.results, gradient));
+  const auto first_gradient = results.begin() + std::ssize(trial.outputs());
+  trial.has_same_outputs_beside_gradient =
+      std::equal(results.begin(), first_gradient, trial.outputs().begin(), std::mem_fn(&Tensor::same_bits));
+  return {first_gradient, results.end()};
+}
+
 }  // namespace opvet

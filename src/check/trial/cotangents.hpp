@@ -29,4 +29,8 @@ inline Computation with_results_first(const ValueIds& outputs, Computation gradi
   return gradient;
 }
 
+// The tested device's results of a gradient of the trial's forward. Under autograd, the same call shows whether the
+// outputs change when a gradient is wanted. Throws DeviceFailure.
+Tensors run_gradient(Trial& trial, const Computation& gradient);
+
 }  // namespace opvet
