@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/checks.hpp"
+#include "check/expected/early_estimate.hpp"
 #include "reference/random_baseline.hpp"
 #include "reference/traced_case.hpp"
 
@@ -25,7 +26,8 @@ struct TracedVerdicts {
 // Nothing where the baseline must be measured.
 std::optional<TracedVerdicts> run_traced_checks(const Trial& trial, const BaselineDevice& baseline, TraceNotes& notes) {
   const TrialSetting& setting = trial.setting;
-  const TraceSource source{baseline.untouched(), trial.inputs(), setting.seed, setting.watcher};
+  SharedEstimate estimate;
+  const TraceSource source{baseline.untouched(), trial.inputs(), setting.seed, setting.watcher, &estimate};
   const TracedCase traced = trace_case(trial.spec, source);
   std::string refusal = traced.refusal;
   if (traced.spec) {
@@ -34,7 +36,8 @@ std::optional<TracedVerdicts> run_traced_checks(const Trial& trial, const Baseli
                     .bound = setting.bound,
                     .seed = setting.seed,
                     .watcher = setting.watcher,
-                    .traced_baseline = &baseline.untouched()});
+                    .traced_baseline = &baseline.untouched(),
+                    .outputs_estimate = &estimate});
     Verdicts verdicts = run_checks(on_trace);
     refusal = traced.doubt_about(verdicts, source);
     if (refusal.empty())

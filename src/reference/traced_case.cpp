@@ -129,7 +129,11 @@ std::string disagreement(Case traced, const TraceSource& source, Verdicts (*chec
   traced.checks.grad = GradOptions{.wrt = traced.checks.grad.value_or(GradOptions()).wrt,
                                    .outputs = traced.checks.grad.value_or(GradOptions()).outputs};
   const auto first_failure = [&](Device& baseline, const Tensors& inputs) -> std::optional<CheckResult> {
-    Trial trial(traced, inputs, {.tested = {&baseline}, .seed = source.seed, .watcher = source.watcher});
+    Trial trial(traced, inputs,
+                {.tested = {&baseline},
+                 .seed = source.seed,
+                 .watcher = source.watcher,
+                 .outputs_estimate = source.outputs_estimate});
     const Verdicts verdicts = check(trial);
     const auto found = std::ranges::find_if(verdicts, is_failure, &CheckResult::status);
     return found == verdicts.end() ? std::nullopt : std::optional(*found);
@@ -192,8 +196,9 @@ TracedCase checked_trace(const Case& spec, const TraceSource& source) {
   if (branches_on_signs(traced.assumptions, source.inputs))
     return {.refusal = "its control flow hangs on the sign of a decomposition's vector"};
   DrawWatch watched(source.baseline);
-  std::string refusal = disagreement(*traced.spec, {watched, source.inputs, source.seed, source.watcher},
-                                     check_own_output, Runs::also_float64);
+  std::string refusal =
+      disagreement(*traced.spec, {watched, source.inputs, source.seed, source.watcher, source.outputs_estimate},
+                   check_own_output, Runs::also_float64);
   traced.has_drawn = watched.has_drawn();
   if (refusal.empty() && needs_gradient(spec.checks) && trace.may_hide_gradient)
     refusal = disagreement_on_gradient(*traced.spec, source, Runs::also_float64);

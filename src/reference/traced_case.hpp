@@ -11,6 +11,7 @@ struct TraceSource {
   const Tensors& inputs;
   std::uint64_t seed;
   Watcher watcher;
+  SharedEstimate* outputs_estimate = nullptr;  // with the trial of the kernel
 };
 
 struct TracedCase {

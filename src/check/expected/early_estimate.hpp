@@ -26,4 +26,16 @@ class EarlyEstimate {
   HelperGroup helpers_;  // last, so that its task ends before the rest
 };
 
+// One estimate of the outputs for two trials, as those of a traced baseline and of its kernel.
+class SharedEstimate {
+ public:
+  // As estimate_of. The second trial gets the first one's, unless the kernels' results have a say in it.
+  std::shared_ptr<Estimate> of_outputs(Trial& trial, const Tensors& stored);
+
+ private:
+  Graph graph_;
+  Tensors inputs_;
+  std::shared_ptr<Estimate> estimate_;
+};
+
 }  // namespace opvet

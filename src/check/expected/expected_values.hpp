@@ -14,7 +14,7 @@ std::string source_of_reference_file(const Trial& trial);
 struct ValueReaders {
   std::function<std::vector<Expected>(const StoredCase&)> file;
   std::function<std::vector<Expected>()> baseline;
-  std::function<std::unique_ptr<Estimate>(const Tensors& from_file)> estimate;
+  std::function<std::shared_ptr<Estimate>(const Tensors& from_file)> estimate;
 };
 
 class ExpectedValues {
@@ -44,7 +44,7 @@ class ExpectedValues {
   const Trial& trial_;
   int order_;
   std::vector<Expected> file_;
-  std::unique_ptr<Estimate> estimate_;
+  std::shared_ptr<Estimate> estimate_;
   std::vector<Expected> baseline_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/expected/early_estimate.hpp"
 #include "check/expected/expected_values.hpp"
 #include "judge/compare/compare.hpp"
 
@@ -23,7 +24,11 @@ ExpectedValues expected_outputs(Trial& trial) {
     for (const Tensor& output : trial.run_baseline(forward)) given.push_back(rounded_values(output));
     return given;
   };
-  const auto estimate = [&](const Tensors& stored) { return estimate_of(trial, forward, trial.outputs(), stored); };
+  const auto estimate = [&](const Tensors& stored) -> std::shared_ptr<Estimate> {
+    SharedEstimate* shared = trial.setting.outputs_estimate;
+    if (shared != nullptr) return shared->of_outputs(trial, stored);
+    return estimate_of(trial, forward, trial.outputs(), stored);
+  };
   return {trial, 0, {from_file, from_baseline, estimate}};
 }
 

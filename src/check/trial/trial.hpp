@@ -12,6 +12,8 @@
 
 namespace opvet {
 
+class SharedEstimate;
+
 // A device, as the checks know it.
 struct NamedDevice {
   Device* device = nullptr;
@@ -29,8 +31,9 @@ struct TrialSetting {
   std::optional<Bound> bound;  // from the command line
   std::uint64_t seed = 0;
   Watcher watcher;
-  Device* traced_baseline = nullptr;  // where the case's definition is a trace of it
-  bool counts_as_large = false;       // it is judged in tiles where its ops allow that, however small it is
+  Device* traced_baseline = nullptr;           // where the case's definition is a trace of it
+  bool counts_as_large = false;                // it is judged in tiles where its ops allow that, however small it is
+  SharedEstimate* outputs_estimate = nullptr;  // where another trial has the same case and seed
 };
 
 // The results of a case that come from a decomposition, and so are free up to signs or more.

@@ -1,0 +1,36 @@
+#include "graph/sameness.hpp"
+
+#include <gtest/gtest.h>
+
+#include "graph/var.hpp"
+
+namespace opvet {
+namespace {
+
+struct ScaledSum {
+  std::string name = "x";
+  DType dtype = DType::float32;
+  double factor = 2;
+  Index axis = 0;
+  std::string op = "mul";
+
+  Graph graph() const {
+    Graph graph;
+    const Var x(graph, graph.add_input(name, {dtype, {3, 3}}));
+    graph.results = {emit("sum", {emit(op, {x, constant(x, factor)})}, {{"axes", Shape{axis}}}).id()};
+    return graph;
+  }
+};
+
+TEST(Sameness, LeavesOnlyNamesAside) {
+  const Graph plain = ScaledSum().graph();
+  EXPECT_TRUE(is_same_function(plain, ScaledSum{.name = "y"}.graph()));
+  for (const ScaledSum& other : {ScaledSum{.dtype = DType::float16}, {.factor = 3}, {.axis = 1}, {.op = "div"}})
+    EXPECT_FALSE(is_same_function(plain, other.graph()));
+  Graph earlier_result = plain;
+  earlier_result.results = earlier_result.inputs;
+  EXPECT_FALSE(is_same_function(plain, earlier_result));
+}
+
+}  // namespace
+}  // namespace opvet
