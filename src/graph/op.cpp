@@ -24,6 +24,7 @@ DType Signature::float_dtype() const {
 
 Signature signature_of(const Graph& graph, const Node& node) {
   Signature signature{.attrs = node.attrs};
+  signature.inputs.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) {
     signature.inputs.push_back(input == kAbsent ? std::nullopt : graph.values[input].type);
   }

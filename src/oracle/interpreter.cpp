@@ -241,6 +241,7 @@ class WideOracle final : public Oracle {
   void plan() {
     const std::vector<bool> is_positive = positive_values(graph_);
     for (const ValueId result : graph_.results) slots_[result].is_kept = true;
+    steps_.reserve(graph_.nodes.size());
     for (const Node& node : graph_.nodes) {
       Step& step = steps_.emplace_back(Step{&node, op_of(node), signature_of(graph_, node)});
       for (const ValueId output : node.outputs) {

@@ -64,13 +64,17 @@ ReverseRules rules_noting_sums(Graph& graph, std::set<ValueId>& inner_sums) {
   return rules;
 }
 
+bool is_rounded_constant(const Graph& graph, const Node& node) {
+  if (node.kind != NodeKind::constant) return false;
+  const Tensor stored = node.constant.cast(graph.type_of(node.outputs[0]).dtype);
+  return !stored.cast(node.constant.dtype()).same_bits(node.constant);
+}
+
 // A kernel may round a constant such as 0.1 to its dtype, or keep it wider. The constants of rules and formulas are
 // added after this, and stay exact.
 Graph with_stored_constants(const Graph& source) {
-  return rewritten(source, keep, [](const Node& node, Var output) {
-    const bool is_rounded = node.kind == NodeKind::constant &&
-                            !node.constant.cast(output.dtype()).cast(node.constant.dtype()).same_bits(node.constant);
-    return is_rounded ? emit("_stored", {output}) : output;
+  return rewritten(source, keep, [&](const Node& node, Var output) {
+    return is_rounded_constant(source, node) ? emit("_stored", {output}) : output;
   });
 }
 
@@ -94,8 +98,7 @@ std::map<ValueId, DType> values_behind_half_results(const Graph& graph) {
 }
 
 // Derivative rules and formulas, with a mark on each value that a kernel may store in a half type.
-Graph expanded(const Graph& graph, bool is_fused, const std::vector<WeightedSum>& sums,
-               const NarrowProducts& products) {
+Graph expanded(Graph graph, bool is_fused, const std::vector<WeightedSum>& sums, const NarrowProducts& products) {
   std::set<ValueId> inner_sums;
   const auto rules = [&](Graph& target) {
     ReverseRules noting = rules_noting_sums(target, inner_sums);
@@ -112,10 +115,14 @@ Graph expanded(const Graph& graph, bool is_fused, const std::vector<WeightedSum>
     if (op == nullptr || op->exact || !is_half(output.dtype())) return output;
     return emit("_stored", {output}, {{"if_it_fits", inner_sums.contains(node.outputs[0])}});
   };
-  const bool has_constants = std::ranges::count(graph.nodes, NodeKind::constant, &Node::kind) > 0;
-  return rewritten(has_constants ? without_gradient_steps(with_stored_constants(graph), rules)
-                                 : without_gradient_steps(graph, rules),
-                   expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
+  if (std::ranges::any_of(graph.nodes, [&](const Node& node) { return is_rounded_constant(graph, node); }))
+    graph = with_stored_constants(graph);
+  const auto is_derivative = [](const Node& node) {
+    return node.kind == NodeKind::gradient || node.kind == NodeKind::tangent;
+  };
+  graph =
+      std::ranges::any_of(graph.nodes, is_derivative) ? without_gradient_steps(graph, rules) : pruned(std::move(graph));
+  return rewritten(graph, expand_formulas([](const Op& op) { return op.oracle.in_double == nullptr; }), mark_stored);
 }
 
 }  // namespace
@@ -134,7 +141,7 @@ Graph lower_to_oracles(Graph graph, const RoundingModel& model) {
     sums = weighted_sums(graph);
     products = narrow_products(graph, sums, has_units);
   }
-  graph = expanded(graph, model.is_fused, sums, products);
+  graph = expanded(std::move(graph), model.is_fused, sums, products);
   if (has_units || !products.empty()) graph = with_narrow_operands(graph, products);
   if (has_units) graph = with_starts_of_products(graph);
   if (!model.is_native()) note_half_parts(graph, model);

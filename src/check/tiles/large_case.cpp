@@ -27,10 +27,12 @@ bool needs_whole_tensors(const Graph& graph, const Node& node) {
   return op->identities || has_free_vectors(node);
 }
 
+bool has_formula(const Case& spec) { return !spec.is_user_op || spec.definition; }
+
 bool allows_tiles(const Case& spec) {
-  if (spec.is_user_op && !spec.definition) return false;
   const Graph& graph = spec.graph_with_rules();
-  return std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_whole_tensors(graph, node); });
+  return has_formula(spec) &&
+         std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_whole_tensors(graph, node); });
 }
 
 template <class Work>
@@ -56,10 +58,10 @@ OracleSetting setting_of_tiles(Trial& trial) {
 }
 
 bool suits_tiles(const Case& spec) {
-  if (!allows_tiles(spec)) return false;
+  if (!has_formula(spec)) return false;
   const Graph& graph = spec.graph_with_rules();
   const auto is_large = [](const Value& value) { return count_of(value.type->shape) >= kLeastEntriesOfLargeValue; };
-  return std::ranges::any_of(graph.values, is_large) || work_of(graph) >= kLeastWorkOfLargeCase;
+  return (std::ranges::any_of(graph.values, is_large) || work_of(graph) >= kLeastWorkOfLargeCase) && allows_tiles(spec);
 }
 
 bool is_all_in_tiles(const Case& spec) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "check/trial/wide_run.hpp"
@@ -20,8 +21,7 @@ constexpr double kLeastRelativeStep = 0x1p-46;
 constexpr double kLeastStep = 0x1p-1000;
 
 // Why the input has no gradient; empty if it has one.
-std::string gradient_obstacle(const Case& spec, std::size_t place) {
-  const Graph graph = pruned(spec.graph_with_rules());
+std::string gradient_obstacle(const Case& spec, const Graph& graph, std::size_t place) {
   const ValueId input = graph.inputs[place];
   if (!is_float(graph.type_of(input).dtype)) return fmt::format("it is {}", name_of(graph.type_of(input).dtype));
   const auto recipe = std::ranges::find(spec.inputs, graph.name_of(input), &InputRecipe::name);
@@ -40,6 +40,9 @@ std::string gradient_obstacle(const Case& spec, std::size_t place) {
 }
 
 double power_of_two_below(double value) {
+  constexpr auto kExponentBits = std::bit_cast<std::uint64_t>(kInfinity);
+  if (value > 0 && std::isnormal(value))
+    return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & kExponentBits);
   return value > 0 && std::isfinite(value) ? std::ldexp(1.0, std::ilogb(value)) : 0;
 }
 
@@ -51,13 +54,14 @@ double in_few_bits(double share) {
 }
 
 Places differentiable_inputs(const Case& spec, const std::vector<std::string>& names) {
+  const Graph graph = pruned(spec.graph_with_rules());
   Places places;
   for (std::size_t place = 0; names.empty() && place < spec.graph.inputs.size(); ++place) {
-    if (gradient_obstacle(spec, place).empty()) places.push_back(place);
+    if (gradient_obstacle(spec, graph, place).empty()) places.push_back(place);
   }
   for (const std::string& name : names) {
     const std::size_t place = places.emplace_back(spec.graph.find_input(name).value());
-    const std::string obstacle = gradient_obstacle(spec, place);
+    const std::string obstacle = gradient_obstacle(spec, graph, place);
     if (!obstacle.empty())
       throw OpError(ErrorKind::no_gradient, "/checks", fmt::format("{} has no gradient: {}", name, obstacle));
   }
@@ -103,8 +107,9 @@ Tensor Variable::symmetrized(const Tensor& gradient) const {
 
 double Variable::room(Index entry) const {
   const double x = values.entries<double>()[entry];
-  return std::isfinite(x) ? std::min({x - domain_.low, domain_.high - x, largest_finite(DType::float64) - std::fabs(x)})
-                          : 0;
+  return std::isfinite(x)
+             ? std::min({x - domain_.low, domain_.high - x, std::numeric_limits<double>::max() - std::fabs(x)})
+             : 0;
 }
 
 double Variable::step(Index entry, double relative) const {

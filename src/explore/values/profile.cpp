@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <cmath>
 
 #include "explore/values/entry_values.hpp"
@@ -239,7 +240,7 @@ void draw_between(std::span<double> values, std::vector<double> sample, Random& 
   for (std::size_t i = 0; sample.size() > kMostNeighbours && i < kMostNeighbours; ++i)
     std::swap(sample[i], sample[random.integer(static_cast<Index>(i), std::ssize(sample) - 1)]);
   sample.resize(std::min(sample.size(), kMostNeighbours));
-  std::ranges::sort(sample);
+  boost::sort::pdqsort(sample.begin(), sample.end());
   for (double& value : values) {
     const double place = random.uniform() * static_cast<double>(sample.size() - 1);
     const auto below = static_cast<std::size_t>(place);
