@@ -1,5 +1,6 @@
 """`opvet.check` on NumPy functions: what it passes on, and what it gives back."""
 
+import ctypes
 import itertools
 import os
 import sys
@@ -176,3 +177,17 @@ def test_bad_input_gets_an_error_that_names_it(arguments, options, complaint):
     with pytest.raises(package.Error) as raised:
         package.check(*arguments, **options)
     assert complaint in str(raised.value)
+
+
+@pytest.mark.parametrize("length", [50, 50_000, 5_000_000])
+@pytest.mark.parametrize(
+    ("place", "words"), [(-1, "before the start"), (7, "changed its input x"), (None, "past the end")]
+)
+def test_a_write_beside_or_into_an_input_of_any_size_is_found(length, place, words):
+    def kernel(x):
+        result = -x
+        with_neighbours = np.ctypeslib.as_array((ctypes.c_float * (length + 2)).from_address(x.ctypes.data - 4))
+        with_neighbours[1 + (length if place is None else place)] = 3
+        return result
+
+    assert words in str(failure_of(kernel, np.negative, (np.ones(length, np.float32),), checks=["output"]))

@@ -8,8 +8,6 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from .large_blocks import LEAST_BYTES
-
 KERNEL_NAME_BYTES = 256
 PACKET_BYTES = 1 << 16
 INTEGER = struct.Struct("q")
@@ -106,17 +104,11 @@ class Channel:
         if spilled == 0:
             return Reader(packet, 8)
         size = spilled + len(packet) - 8
-        if size >= LEAST_BYTES:  # it is read where it is, so the reply may hold no view of it
-            os.pwrite(self.memory, packet[8:], KERNEL_NAME_BYTES + spilled)
-            if len(self.mapped) < KERNEL_NAME_BYTES + size:
-                self.mapped = memoryview(mmap.mmap(self.memory, KERNEL_NAME_BYTES + size))
-            return Reader(self.mapped[KERNEL_NAME_BYTES : KERNEL_NAME_BYTES + size])
-        message = memoryview(bytearray(size))
-        done = 0
-        while done < spilled:
-            done += os.preadv(self.memory, [message[done:spilled]], KERNEL_NAME_BYTES + done)
-        message[spilled:] = packet[8:]
-        return Reader(message)
+        # It is read where it is, so the reply may hold no view of it.
+        os.pwrite(self.memory, packet[8:], KERNEL_NAME_BYTES + spilled)
+        if len(self.mapped) < KERNEL_NAME_BYTES + size:
+            self.mapped = memoryview(mmap.mmap(self.memory, KERNEL_NAME_BYTES + size))
+        return Reader(self.mapped[KERNEL_NAME_BYTES : KERNEL_NAME_BYTES + size])
 
     def send(self, message: Writer) -> None:
         if sum(map(len, message.parts)) <= PACKET_BYTES:

@@ -20,6 +20,8 @@ M_PERTURB = -6  # of glibc's mallopt
 USERS_PERTURB = int(os.environ.get("MALLOC_PERTURB_") or 0)
 PAST_INT32 = 1 << 31
 MAP_NORESERVE = 0x4000
+# A larger packed input is compared with the array itself, which takes more steps and saves a copy.
+MOST_BYTES_OF_SNAPSHOT = 1 << 17
 FRESH_BYTE = 0x7F  # a NaN in float16, and near the largest number in the other floats
 
 
@@ -73,8 +75,8 @@ class GuardedBuffer:
         self.array = array
         self.words = (self.extent_bytes + 2 * BAND_BYTES + ALIGNMENT) // 8 + 1
         self.word = DTYPES[name_of(array.dtype)].guard_bytes
-        # A large packed input is compared with the array itself, which saves a copy.
-        is_large = array.nbytes >= LEAST_BYTES and array.flags.c_contiguous and self.placement == packed(array.shape)
+        is_own_witness = array.nbytes > MOST_BYTES_OF_SNAPSHOT and array.flags.c_contiguous and self.is_packed
+        is_large = is_own_witness and array.nbytes >= LEAST_BYTES
         self.memory: Any = (
             first.memory if first else large_block(8 * self.words) if is_large else bytearray(self.word) * self.words
         )
@@ -83,13 +85,18 @@ class GuardedBuffer:
             self.memory[: self.start], self.memory[self.start + self.extent_bytes :] = self.bands()
         self.view = self.entries_in(self.memory, array.dtype)
         copy_into(self.view, array)
-        self.before = None if is_large else bytes(self.memory)
+        self.before = None if is_own_witness else bytes(self.memory)
         self.fetch: Callable[[], Any] | None = None  # refreshes `memory`, where the kernel works on a copy of it
         self.flat: Any = None  # the framework's own tensor of that memory
         for other in [first, *first.neighbours] if first else []:
             other.before = self.before
             other.neighbours.append(self)
             self.neighbours.append(other)
+
+    @property
+    def is_packed(self) -> bool:
+        """And alone in its memory."""
+        return self.placement == packed(self.shape)
 
     def entries_in(self, memory: Any, dtype: np.dtype) -> np.ndarray:
         size = dtype.itemsize

@@ -1,6 +1,7 @@
 """In a worker: the two devices of `opvet kernelbench`. The baseline's worker also writes the spec."""
 
 import collections
+import contextlib
 import functools
 import importlib.util
 import sys
@@ -133,7 +134,8 @@ class Candidate:
         self.take_sizes(instance)
         is_given = all(inputs[name].shape == one.shape for name, one in instance.inputs.items())
         forbid_tf32_in_cudnn()  # again, since a candidate may spell out the default
-        with self.interpreter_budget.limiting(is_given):
+        with contextlib.ExitStack() as stack:
+            self.interpreter_budget.enter(stack, is_given)
             results = model(instance.args(inputs))
         for result in results:
             if torch.is_tensor(result) and type(result) not in (torch.Tensor, torch.nn.Parameter):

@@ -99,6 +99,10 @@ class HostedCaller(Caller):
         self.running = ""
         self.tell_running = note_running
         self.placements = case.placements()
+        self.generators = list(filter(is_generator, case.call.arguments.constants.values()))
+        self.checks_ranges = is_baseline and any(
+            framework_of(one) == "torch" and device_of(one) != "cpu" for one in case.call.inputs.values()
+        )
         self.undo = contextlib.ExitStack()  # of the latest call
         self.earlier = EarlierResults(self.read)
         self.owes_gradient = case.is_varied and not is_baseline
@@ -128,11 +132,10 @@ class HostedCaller(Caller):
     @contextlib.contextmanager
     def seeding_arguments(self) -> Iterator[None]:
         """A generator among them has the caller's state under seed 0, and follows any other seed."""
-        generators = list(filter(is_generator, self.case.call.arguments.constants.values()))
         if self.seed > 0:
-            for place, generator in enumerate(generators, 1):
+            for place, generator in enumerate(self.generators, 1):
                 reseed(generator, (self.seed * SEED_STEP + place) % 2**32)
-        watched = generators if self.seed == SEED_THAT_FORBIDS_DRAWS else []
+        watched = self.generators if self.seed == SEED_THAT_FORBIDS_DRAWS else []
         before = list(map(fingerprint_of, watched))
         yield
         has_keys = self.seed == SEED_THAT_FORBIDS_DRAWS and self.case.call.arguments.keys
@@ -150,14 +153,14 @@ class HostedCaller(Caller):
         call.require_held_shapes(values)
         has_given_shapes = all(values[name].shape == array.shape for name, array in call.inputs.items())
         with as_own_limit():
-            self.undo.enter_context(self.interpreter_budget.limiting(has_given_shapes))
+            self.interpreter_budget.enter(self.undo, has_given_shapes)
             overwritten = case.changing if case.is_differentiable else ()
             prepared = call.prepare(self.function, {**attrs, **values}, self.undo, overwritten, case.has_gradients)
             if self.seed > 0:
                 keys = {place: key_for_seed(key, self.seed) for place, key in call.arguments.keys.items()}
                 prepared = with_leaves(prepared, keys, self.undo)
         with (
-            self.seeding_arguments(),
+            self.seeding_arguments() if self.generators or call.arguments.keys else NO_CONTEXT,
             NO_CONTEXT if case.has_gradients else sys.modules["torch"].no_grad(),
             self.watching(self.function),
         ):
@@ -191,43 +194,46 @@ class HostedCaller(Caller):
         except Exception:  # noqa: BLE001
             raise Failure(Fault.BEYOND_OPVET, "an earlier call has left the device unusable") from None
 
-    def enter_precautions(self, stack: contextlib.ExitStack) -> None:
+    @contextlib.contextmanager
+    def taking_precautions(self) -> Iterator[None]:
         """For variants, which are not the caller's choice."""
         # They overflow on purpose, and the caller may have made warnings into errors.
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        stack.enter_context(np.errstate(all="ignore"))
-        self.triton_budget.enter(stack)
-        arrays = self.case.call.inputs.values()
-        if self.is_baseline and any(framework_of(one) == "torch" and device_of(one) != "cpu" for one in arrays):
-            from .range_checks import CheckingOnHost  # it imports PyTorch
+        with warnings.catch_warnings(), np.errstate(all="ignore"), contextlib.ExitStack() as stack:
+            warnings.simplefilter("ignore")
+            self.triton_budget.enter(stack)
+            if self.checks_ranges:
+                from .range_checks import CheckingOnHost  # it imports PyTorch
 
-            stack.enter_context(CheckingOnHost())
+                stack.enter_context(CheckingOnHost())
+            yield
 
     @contextlib.contextmanager
     def request(self, seconds: float) -> Iterator[None]:
         self.require_working_device()
-        with as_own_limit(), contextlib.ExitStack() as stack:
+        try:
+            with (
+                as_own_limit(),
+                keeping_modes(),
+                super().request(seconds),
+                contextlib.closing(self.undo),
+                self.taking_precautions() if self.case.is_varied else NO_CONTEXT,
+            ):
+                try:
+                    with self.watchdog.limiting(seconds) if self.watchdog else NO_CONTEXT:
+                        yield
+                except TimedOut as late:
+                    raise Failure(
+                        Fault.TIMEOUT, f"{self.running} timed out after {seconds:.3g} s{frames_text(late)}"
+                    ) from None
+                self.earlier.require_unchanged()
+        except Failure as failure:
+            # The case has no result for such an update, as where a flag makes both functions work in place.
+            if self.is_baseline and failure.guard == Guard.CHANGED_INPUT:
+                raise Failure(Fault.EXCEPTION, "the reference updates an argument that it left as given") from None
+            raise
+        finally:
             if self.watchdog:  # opvet takes a name that stays for the death of this process
-                stack.callback(self.tell_running, "")
-            stack.enter_context(keeping_modes())
-            stack.enter_context(super().request(seconds))
-            stack.callback(self.undo.close)
-            if self.case.is_varied:
-                self.enter_precautions(stack)
-            try:
-                with self.watchdog.limiting(seconds) if self.watchdog else NO_CONTEXT:
-                    yield
-            except TimedOut as late:
-                raise Failure(
-                    Fault.TIMEOUT, f"{self.running} timed out after {seconds:.3g} s{frames_text(late)}"
-                ) from None
-            except Failure as failure:
-                # The case has no result for such an update, as where a flag makes both functions work in place.
-                if self.is_baseline and failure.guard == Guard.CHANGED_INPUT:
-                    raise Failure(Fault.EXCEPTION, "the reference updates an argument that it left as given") from None
-                raise
-            self.earlier.require_unchanged()
+                self.tell_running("")
 
     def failure_for(self, subject: str, error: BaseException) -> Failure:
         if isinstance(error, (TimedOut, TooCostly, Leaving)):

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from opvet_bridge.failure import BeyondOpvet
@@ -20,11 +19,9 @@ class InterpreterBudget:
     def __init__(self) -> None:
         self.most_steps = MOST_STEPS
 
-    @contextlib.contextmanager
-    def limiting(self, has_given_shapes: bool) -> Iterator[None]:
-        """Surrounds one call, with its backward."""
-        if os.environ.get("TRITON_INTERPRET") != "1" or "triton" not in sys.modules:
-            yield
+    def enter(self, stack: contextlib.ExitStack, has_given_shapes: bool) -> None:
+        """For one call with its backward, until the stack ends."""
+        if "triton" not in sys.modules or os.environ.get("TRITON_INTERPRET") != "1":
             return
         from triton.runtime.interpreter import TensorHandle
 
@@ -39,6 +36,4 @@ class InterpreterBudget:
                 raise BeyondOpvet("Triton's interpreter would take too long")
             make_value(*arguments, **options)
 
-        with contextlib.ExitStack() as stack:
-            replace_attribute(stack, TensorHandle, "__init__", counted)
-            yield
+        replace_attribute(stack, TensorHandle, "__init__", counted)

@@ -73,7 +73,7 @@ def restore_precisions(earlier: list[str]) -> None:
 
 def set_flags(flags: Iterable[Flag], is_on: bool) -> None:
     """PyTorch's own test suite forbids to set these flags, but between brackets."""
-    with torch.backends.__allow_nonbracketed_mutation():
+    with torch.backends.__allow_nonbracketed_mutation() if torch.backends.flags_frozen() else contextlib.nullcontext():
         for owner, name in flags:
             setattr(owner, name, is_on)
 
