@@ -21,12 +21,13 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 import torch
-from speed import model_size, planted, planted_at_model_size
+from speed import long_reference, model_size, planted, planted_at_model_size
 from speed.measure import Bench, output_and_mebibytes, peak_mebibytes, wall_seconds
 from speed.workloads import LARGE_SVD, WORKLOADS, Workload, gradcheck_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
 SECONDS_UNTIL_MEMORY_IS_COLD = 6
+TRACED_CASES = 41
 
 
 class Row(NamedTuple):
@@ -135,6 +136,15 @@ def large_matmul_row(bench: Bench) -> Row:
     command = bench.run_command([{"name": "large", "op": "matmul", "inputs": {"x": [2048, 2048], "y": [2048, 2048]}}])
     time, memory = wall_seconds(command), peak_mebibytes(command)
     return Row(f"{duration(time)}, {memory:.0f} MiB", notes="float32, output and gradient")
+
+
+def traced_row(checks: list[str], bench: Bench) -> Row:
+    case = {**long_reference.CASE, "checks": {check: {} for check in checks}}
+    cases = [{"name": f"case{i}", **case} for i in range(TRACED_CASES)]
+    kernel_file = long_reference.__file__
+    results = bench.results(cases, "--device", kernel_file, "--baseline", kernel_file, "--jobs", "1")
+    seconds = float(np.median([result["seconds"] for result in results]))
+    return Row(duration(seconds), notes="a whole case with a traced reference of 50 ops")
 
 
 def model_size_run(bench: Bench, op: str, inputs: dict[str, list[int]], is_planted: bool) -> tuple[Any, float]:
@@ -248,6 +258,8 @@ ROWS: dict[str, Callable[[Bench], Row]] = {
     "scaling/calls": functools.partial(python_scaling_row, "more_calls", "10,000 watched calls"),
     **{f"check/{name}": functools.partial(check_row, name) for name in ("given", "variants", "attention")},
     "check/floor": floor_row,
+    "traced/output": functools.partial(traced_row, ["output"]),
+    "traced/grad": functools.partial(traced_row, ["output", "grad"]),
     "matmul_2048": large_matmul_row,
     **{f"model/{op}": functools.partial(model_size_row, op) for op in model_size.CASES},
     "model/scaling": model_scaling_row,
