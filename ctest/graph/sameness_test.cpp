@@ -32,5 +32,18 @@ TEST(Sameness, LeavesOnlyNamesAside) {
   EXPECT_FALSE(is_same_function(plain, earlier_result));
 }
 
+TEST(Sameness, TwinsComeFromTheSameStepsOnTheSameInputs) {
+  Graph graph;
+  const Var x(graph, graph.add_input("x", {DType::float32, {3}}));
+  const Var y(graph, graph.add_input("y", {DType::float32, {3}}));
+  const auto step = [](Var input, double factor) {
+    return emit("exp", {emit("mul", {input, constant(input, factor)})}).id();
+  };
+  const ValueIds made{step(x, 2), step(x, 2), step(x, 3), step(y, 2)};
+  const ValueIds twins = first_twins(graph);
+  EXPECT_EQ(twins[made[1]], made[0]);
+  for (const ValueId own : {made[0], made[2], made[3]}) EXPECT_EQ(twins[own], own);
+}
+
 }  // namespace
 }  // namespace opvet

@@ -18,7 +18,11 @@ void compare_operands(OracleCall<Real>& call) {
     const Real right = is_exact ? y.exact(i) : y[i];
     return left == right ? 0 : left - right;
   };
-  decide_entries(call, difference, [](Real gap) -> Real { return Holds()(gap, 0) ? 1 : 0; });
+  const auto decide = [](Real gap) -> Real { return Holds()(gap, 0) ? 1 : 0; };
+  decide_entries(call, difference, decide);
+  keep_to_one_side(
+      call, [&](std::size_t i) { return difference(i, false); }, static_cast<Real>(kInfinity),
+      [&](std::size_t, int side) { return decide(side); });
   // where(x > 0, x, x / 100) has a kink at 0. A threshold for each row is as a rule one of the row's entries, and no
   // kink.
   const bool is_ordering = Holds()(1, 0) != Holds()(-1, 0);
@@ -74,7 +78,7 @@ template <class Round>
 RegisterOp rounding(const std::string& name, const std::string& summary, Round /*round*/) {
   return RegisterOp(elementwise({.name = "prim." + name,
                                  .summary = summary,
-                                 .oracle = oracle_of([](auto& call) { round_input(call, Round()); }),
+                                 .oracle = oracle_of([](auto& call) { round_input_to_whole(call, Round()); }),
                                  .exact = true,
                                  .decides = always,
                                  .sources = same_entries},

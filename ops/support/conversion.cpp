@@ -60,7 +60,7 @@ void convert_to_integer(OracleCall<Real>& call, DType from, DType to) {
   const auto whole = [to](Real entry) -> Real {
     return std::isnan(entry) ? 0 : std::clamp<Real>(std::trunc(entry), lowest_finite(to), largest_finite(to));
   };
-  round_input(call, whole);
+  round_input_to_whole(call, whole);
   leave_to_convention(call, [&](std::size_t i) { return whole(x[i]) != std::trunc(x[i]); });
 }
 

@@ -26,7 +26,7 @@ Real choose_outcome(Decision<Real>& decision, std::size_t entry, Real quantity, 
   if (shown == low || shown == high || (shown > low && shown < high && is_outcome(decide, shown))) return shown;
   decision.most_ways = 2;
   if (decision.outcome == kNoOutcome) return decide(quantity);
-  if (decision.outcome < 2) return decision.outcome == 0 ? low : high;
+  if (decision.outcome < kFirstDrawnOutcome) return decision.outcome == 0 ? low : high;
   const Real between = decide(quantity + margin * decision.uniform());
   if (between != low && between != high) return between;
   return decision.uniform() < 0 ? low : high;
@@ -56,6 +56,18 @@ template <class Real, class Decide>
 void decide_on_input(OracleCall<Real>& call, Decide decide, double least_share = 0) {
   const auto input = [&](std::size_t i, bool is_exact) { return (is_exact ? call.exact_in : call.in)[0][i]; };
   decide_entries(call, input, decide, least_share);
+}
+
+// Where decisions share a quantity, out[i] = on_side(i, side) for each entry whose gap(i) from their threshold is open.
+// A margin beyond `reach` spans further thresholds, and is left as it is.
+template <class Real, class Gap, class OnSide>
+void keep_to_one_side(OracleCall<Real>& call, Gap gap, Real reach, OnSide on_side) {
+  const Decision<Real>& decision = *call.decision;
+  if (call.pass != Pass::outcome || decision.outcome == kNoOutcome || !decision.kin.shares_quantity) return;
+  for (std::size_t i = 0; i < call.out[0].size(); ++i) {
+    const bool is_open = std::fabs(gap(i)) < decision.margin(i) && decision.margin(i) < reach;
+    if (is_open && call.out[0][i] != decision.shown(i)) call.out[0][i] = on_side(i, decision.side_of(i));
+  }
 }
 
 // Any answer passes for the entries that `has_no_answer` picks, since devices disagree on them in good faith.

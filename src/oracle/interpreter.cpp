@@ -5,10 +5,12 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/decisions.hpp"
 #include "graph/freedom.hpp"
 #include "oracle/exact_steps.hpp"
 #include "oracle/oracle.hpp"
 #include "oracle/oracle_rules.hpp"
+#include "oracle/stretched_outcomes.hpp"
 #include "rounding/allowances.hpp"
 #include "tensor/convert.hpp"
 
@@ -227,12 +229,18 @@ class WideOracle final : public Oracle {
   }
 
   void take_outcome(OutcomeId outcome) {
-    if (!std::exchange(knows_exact_decisions_, true)) find_exact_decisions();
+    if (!std::exchange(knows_decisions_, true)) {
+      find_exact_decisions();
+      kin_ = kin_of_decisions(graph_);
+    }
+    const std::vector<bool> is_stretched =
+        outcome.number >= kFirstStretchedOutcome ? values_summed_into_decisions(graph_) : std::vector<bool>();
     for (Step& step : steps_) {
       if (!step.decision) continue;
       const ValueId output = step.node->outputs.back();
-      step.decision->begin_outcome(outcome.number, output,
-                                   outcome.follows ? slots_[output].shown : std::span<const Real>(),
+      step.decision->kin = kin_.at(output);
+      step.decision->is_stretched = !is_stretched.empty() && is_stretched[output];
+      step.decision->begin_outcome(outcome.number, outcome.follows ? slots_[output].shown : std::span<const Real>(),
                                    model_.deviations / std::sqrt(std::max(samples_, 1)));
     }
     run_again(Pass::outcome);
@@ -489,7 +497,8 @@ class WideOracle final : public Oracle {
   Random random_;
   Noise noise_;
   int samples_ = 0;
-  bool knows_exact_decisions_ = false;
+  bool knows_decisions_ = false;
+  std::map<ValueId, DecisionKin> kin_;
   std::vector<Slot> slots_;  // by value id
   std::vector<Step> steps_;
   Tensors values_;

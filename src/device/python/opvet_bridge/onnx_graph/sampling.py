@@ -70,7 +70,8 @@ class GridAxis:
         if mode == "nearest":
             pairs = [(coordinates.apply("Round"), coordinates.like(1))]
         else:
-            places = [coordinates.apply("Floor") + step for step in range(1 - REACH[mode], REACH[mode] + 1)]
+            below = coordinates.apply("Floor")
+            places = [below + step for step in range(1 - REACH[mode], REACH[mode] + 1)]
             pairs = [(place, weights_at(coordinates - place, mode, CUBIC_COEFFICIENT_OF_GRID)) for place in places]
         if self.padding == "zeros":
             pairs = [(place, place.apply("Equal", self.inside(place)).where(weight, 0)) for place, weight in pairs]
