@@ -20,6 +20,8 @@ SPLITS = {
     "frac": lambda x, _: (x.floor().long(), x.floor().long() + 1, x.frac()),
     "remainder": lambda x, _: (x.floor().long(), x.floor().long() + 1, x % 1),
     "fmod": lambda x, _: (x.floor().long(), x.floor().long() + 1, x.fmod(1.0)),
+    "quotient": lambda x, _: ((x // 1).long(), (x // 1).long() + 1, x % 1),
+    "stride of one": lambda x, _: ((x / 1).long(), (x * 1).long() + 1, x.frac()),
     "ceiling": lambda x, _: (x.floor().long(), x.ceil().long(), x - x.floor()),
 }
 

@@ -45,5 +45,24 @@ TEST(Sameness, TwinsComeFromTheSameStepsOnTheSameInputs) {
   for (const ValueId own : {made[0], made[2], made[3]}) EXPECT_EQ(twins[own], own);
 }
 
+TEST(Sameness, AFactorOfOneAndAWiderDtypeLeaveATwin) {
+  Graph graph;
+  const Var x(graph, graph.add_input("x", {DType::float16, {3}}));
+  const auto by = [](const std::string& op, Var input, double number) {
+    return emit(op, {input, constant(input, number)});
+  };
+  const Var wide = emit("cast", {x}, {{"to", std::string("float32")}});
+  const ValueIds same{by("mul", x, 1).id(), emit("mul", {constant(x, 1), x}).id(), by("div", wide, 1).id()};
+  const ValueIds others{by("div", x, 2).id(),
+                        by("add", x, 1).id(),
+                        emit("div", {constant(x, 1), x}).id(),
+                        emit("cast", {x}, {{"to", std::string("bfloat16")}}).id(),
+                        emit("exp", {x}).id(),
+                        emit("exp", {wide}).id()};
+  const ValueIds twins = first_twins(graph);
+  for (const ValueId value : same) EXPECT_EQ(twins[value], x.id());
+  for (const ValueId value : others) EXPECT_EQ(twins[value], value);
+}
+
 }  // namespace
 }  // namespace opvet

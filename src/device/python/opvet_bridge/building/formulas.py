@@ -96,8 +96,29 @@ def truncated_quotient(x: Value, y: Value) -> Value:
     return x.apply("prim.floor_divide", y) + is_too_low.to(x.dtype)
 
 
-def truncated_remainder(x: Value, y: Value) -> Value:
-    return x - y * ((x / y).apply("prim.trunc") if x.is_float else truncated_quotient(x, y))
+def is_infinite(x: Value) -> Value:
+    return x.apply("abs").compare("equal", math.inf)
+
+
+def remainder(x: Value, y: Value, is_floored: bool) -> Value:
+    """It has the sign of y if the quotient is floored, and else that of x."""
+    if not x.is_float:
+        return x.apply("prim.remainder", y) if is_floored else x - y * truncated_quotient(x, y)
+    # By an infinite divisor, a finite number leaves itself. Floored, it leaves the divisor if their signs differ.
+    is_endless = is_infinite(y)
+    quotient = (x / y).apply("prim.floor" if is_floored else "prim.trunc")
+    rest = x - is_endless.where(x.graph.as_value(0, y.dtype), y) * quotient
+    if not is_floored:
+        return rest
+    return is_endless.apply("prim.bitwise_and", (x * y).compare("less", 0)).where(rest + y, rest)
+
+
+def sign_of_truncated_remainder(x: Value, y: Value, rest: Value) -> Value:
+    """From the roundings of the quotient alone, so that it agrees with them where they are open."""
+    below, above = ((x / y).apply(f"prim.{rounding}") for rounding in ("floor", "ceil"))
+    is_positive = above.compare("greater", 0).compare("equal", y.compare("greater", 0))
+    signs = below.compare("not_equal", above).where(is_positive.where(x.graph.as_value(1, x.dtype), -1), 0)
+    return is_nan(rest).apply("prim.bitwise_or", is_infinite(y)).where(sign_or_nan(rest), signs)
 
 
 def total(x: Value, axes: Sequence[int]) -> Value:

@@ -1,5 +1,6 @@
 """Rules of the primitives that work entry by entry."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..building import bits, formulas
 from ..building.formulas import LARGEST_MULTIPLIED_POWER, PRIMITIVE_FUNCTIONS, RELATIONS, larger, smaller
-from ..building.values import Value
+from ..building.values import Value, is_float, is_integral
 from .rules import Step, rule
 
 FUNCTIONS = {
@@ -47,8 +48,14 @@ def divide(step: Step) -> Value:
 
 @rule("rem")
 def remainder(step: Step) -> Value:
-    x, y = step.values
-    return formulas.truncated_remainder(x.widened(), y.widened())
+    """`%` and `//` go on to test its sign, which must agree with the quotient that it was taken for."""
+    x, y = (value.widened() for value in step.values)
+    rest = formulas.remainder(x, y, is_floored=False).to(step.dtype)
+    if rest.is_float:
+        step.graph.signs[rest] = functools.cache(
+            lambda: formulas.sign_of_truncated_remainder(x, y, rest.widened()).to(rest.dtype)
+        )
+    return rest
 
 
 @rule("neg")
@@ -63,7 +70,7 @@ def absolute(step: Step) -> Value:
 
 @rule("sign")
 def sign(step: Step) -> Value:
-    return formulas.sign_or_nan(step.x)
+    return step.graph.signs[step.x]() if step.x in step.graph.signs else formulas.sign_or_nan(step.x)
 
 
 @rule("rsqrt")
@@ -125,6 +132,8 @@ def compare(step: Step) -> Value:
     x, y = step.values
     if x is y and x.is_float and step.name in ("eq", "ne"):
         return formulas.is_nan(x).compare("equal", step.name == "ne")
+    if x in step.graph.signs and step.inputs[1].is_known and not np.any(step.inputs[1].array):
+        x = step.graph.signs[x]()
     return x.compare(RELATIONS[step.name], y)
 
 
@@ -155,7 +164,16 @@ def select(step: Step) -> Value:
     return chosen
 
 
-@rule("convert_element_type", "copy", "copy_p", "sharding_constraint", "name", "stage")
+@rule("convert_element_type")
+def convert(step: Step) -> Value:
+    """The 3 of `x % 3` comes as an integer, and must be the same constant as that of `x / 3`."""
+    (item,) = step.inputs
+    if item.is_known and not step.shape and is_float(step.dtype) and is_integral(step.input_types[0]):
+        return step.graph.as_value(float(item.array), step.dtype)
+    return step.x
+
+
+@rule("copy", "copy_p", "sharding_constraint", "name", "stage")
 def same(step: Step) -> Value:
     return step.x
 

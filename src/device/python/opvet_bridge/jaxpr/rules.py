@@ -28,6 +28,10 @@ def is_complex(dtype: Any) -> bool:
 
 
 class JaxBuilder(NumpyBuilder):
+    def __init__(self, has_float64: bool) -> None:
+        super().__init__(has_float64)
+        self.signs: dict[Value, Callable[[], Value]] = {}  # of the values whose sign has a formula of its own
+
     def known(self, array: Any) -> "Item":
         return Item(self, array, is_known=True)
 

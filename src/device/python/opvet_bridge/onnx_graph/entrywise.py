@@ -74,14 +74,7 @@ def total(step: Step) -> Value:
 @rule("Mod")
 def remainder(step: Step) -> Value:
     x, y = (value.widened() for value in step.values)
-    if not x.is_float:
-        return formulas.truncated_remainder(x, y) if step.attrs["fmod"] else x.apply("prim.remainder", y)
-    # By an infinite divisor, a finite number leaves itself.
-    is_left = (x / y).apply("abs").compare("less", 1)
-    rest = is_left.where(x, formulas.truncated_remainder(x, is_left.where(step.graph.as_value(1, y.dtype), y)))
-    if step.attrs["fmod"]:
-        return rest
-    return (formulas.sign_of(rest) * formulas.sign_of(y)).compare("less", 0).where(rest + y, rest)
+    return formulas.remainder(x, y, is_floored=not step.attrs["fmod"])
 
 
 @rule("Pow")

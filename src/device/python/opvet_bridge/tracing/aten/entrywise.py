@@ -52,13 +52,8 @@ def div(call: Call, x: Operand, y: Operand, rounding_mode: str | None = None) ->
 
 @rule("remainder", "fmod")
 def remainder(call: Call, x: Operand, y: Operand) -> Any:
-    is_by_one = y == 1
     x, y = (operand.widened() for operand in call.operands(x, y))
-    if is_by_one and x.is_float:  # with no division, it shares its decision with the floor of x
-        return x - x.apply("prim.trunc" if call.name == "fmod" else "prim.floor")
-    if call.name == "fmod":
-        return formulas.truncated_remainder(x, y)
-    return x - y * (x / y).apply("prim.floor") if x.is_float else x.apply("prim.remainder", y)
+    return formulas.remainder(x, y, is_floored=call.name == "remainder")
 
 
 @rule("neg")
