@@ -28,6 +28,8 @@ if(OPVET_SANITIZE)
   set(is_test $<BOOL:$<TARGET_PROPERTY:OPVET_IS_TEST>>)
   add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<NOT:${is_test}>>:${sanitize}>")
   add_link_options(-fsanitize=address,undefined)
+  # Under sanitizers, GCC gives this warning for variants that are sound. The plain build keeps it.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
 endif()
 
 # These let the loops over entries vectorise, and change no result.
