@@ -114,7 +114,8 @@ def remainder(x: Value, y: Value, is_floored: bool) -> Value:
 
 
 def sign_of_truncated_remainder(x: Value, y: Value, rest: Value) -> Value:
-    """From the roundings of the quotient alone, so that it agrees with them where they are open."""
+    """From the roundings of the quotient alone, so that it agrees with them where they are open. It only selects and
+    compares: a product of signs would count as rounded, and a test for 0 would then be open too."""
     below, above = ((x / y).apply(f"prim.{rounding}") for rounding in ("floor", "ceil"))
     is_positive = above.compare("greater", 0).compare("equal", y.compare("greater", 0))
     signs = below.compare("not_equal", above).where(is_positive.where(x.graph.as_value(1, x.dtype), -1), 0)
